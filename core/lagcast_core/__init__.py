@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: tensor regression, the rolling window and the forecaster."""

@@ -1,0 +1,1 @@
+"""The lagcast service and its command line."""
