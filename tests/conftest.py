@@ -1,0 +1,20 @@
+import uuid
+
+import pytest
+
+from tests.support.server import Server
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One keyless server on SQLite, shared by all tests: use `stream_name` for your stream."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def stream_name(server):
+    """A name that no other test uses. The stream is deleted afterwards."""
+    name = f"s{uuid.uuid4().hex[:12]}"
+    yield name
+    server.http.delete(f"/v1/streams/{name}")
