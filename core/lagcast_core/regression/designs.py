@@ -1,0 +1,119 @@
+"""The inputs X of a slice-wise regression, as products that never form more than they must.
+
+Users' tensors are samples x columns x slices. In here the slice comes first, so that each slice is
+a matrix that BLAS can read. A design shared by all slices has a first axis of length one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from lagcast_core.arrays import Floats
+from lagcast_core.errors import InputError
+from lagcast_core.regression.sketches import Sketch
+
+_CACHED_VALUES = 1 << 16
+
+
+def as_floats(values: ArrayLike) -> Floats:
+    """float32 stays float32; anything else becomes float64."""
+    array = np.asarray(values)
+    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+
+
+def slices_first(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> Floats:
+    """slices x samples x columns with contiguous rows; a view if the memory already is that."""
+    tensor = as_floats(values)
+    if tensor.ndim not in (2, 3) or not tensor.size:
+        raise InputError(f"{name} must be samples x columns [x slices], not {tensor.shape}")
+    view = np.moveaxis(np.atleast_3d(tensor), 2, 0)
+    dtype = np.dtype(dtype or view.dtype)
+    if view.dtype == dtype and view.strides[2] == view.itemsize:
+        return view
+    copy = np.empty(view.shape, dtype)
+    # Transposing a block at a time reads memory once instead of once per slice.
+    step = max(1, _CACHED_VALUES // tensor[0].size)
+    for row in range(0, len(tensor), step):
+        copy[:, row : row + step] = view[:, row : row + step]
+    return copy
+
+
+def sum_of_squares(slices: Floats, name: str) -> float:
+    total = float(np.vecdot(slices, slices).sum(dtype=np.float64))
+    if not np.isfinite(total):
+        raise InputError(f"{name} holds NaN, infinite or overflowing values")
+    return total
+
+
+@dataclass(frozen=True)
+class Design:
+    """Row t of slice m is `values[m, t + offset]` for each offset, side by side."""
+
+    values: Floats
+    offsets: tuple[int, ...] = (0,)
+    samples: int = 0
+
+    @property
+    def inputs(self) -> int:
+        return len(self.offsets) * int(self.values.shape[2])
+
+    def blocks(self) -> list[Floats]:
+        """Views that, joined along their last axis, are X."""
+        return [self.values[:, offset : offset + self.samples] for offset in self.offsets]
+
+    def dense(self) -> Floats:
+        blocks = self.blocks()
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
+
+    def times(self, basis: Floats) -> Floats:
+        """X_m @ basis for every slice: slices x samples x columns of the basis."""
+        width = basis.shape[1]
+        # One wide product reads the window once for all lags.
+        wide = np.hstack(np.split(basis.astype(self.values.dtype), len(self.offsets)))
+        parts = np.split(self.values @ wide, len(self.offsets), axis=2)
+        total = np.zeros((len(self.values), self.samples, width), self.values.dtype)
+        for offset, part in zip(self.offsets, parts, strict=True):
+            total += part[:, offset : offset + self.samples]
+        return total
+
+    def transposed_times(self, residuals: Floats) -> Floats:
+        """The sum over slices of X_m^T @ residuals[m]: inputs x columns of the residuals."""
+        if len(self.values) == 1:
+            residuals = residuals.sum(axis=0, keepdims=True)
+        slices, steps, columns = self.values.shape
+        wide = np.zeros((slices, steps, len(self.offsets), residuals.shape[2]), self.values.dtype)
+        for block, offset in enumerate(self.offsets):
+            wide[:, offset : offset + self.samples, block] = residuals
+        product = (wide.reshape(slices, steps, -1).mT @ self.values).sum(axis=0)
+        return np.vstack(np.split(product.T.reshape(columns, -1), len(self.offsets), axis=1))
+
+    def sketched(self, sketch: Sketch, slice_index: int) -> Floats:
+        """S @ X_m."""
+        return np.hstack([sketch @ block[slice_index] for block in self.blocks()])
+
+
+def as_design(inputs: ArrayLike | Design, dtype: DTypeLike | None = None) -> Design:
+    """samples x inputs x slices, or samples x inputs for one matrix that all slices share."""
+    if isinstance(inputs, Design):
+        return inputs
+    values = slices_first(inputs, "X", dtype)
+    return Design(values, samples=values.shape[1])
+
+
+def lagged(
+    window: ArrayLike, lags: int | Sequence[int], dtype: DTypeLike | None = None
+) -> tuple[Design, Floats]:
+    """X and Y of the autoregression of a steps x locations x variables window, as views of it.
+
+    With `lags=K`, input `k * locations + p` of the row for step t is `window[t - 1 - k, p]`. A
+    sequence names the lags instead; 0 is the step itself. Y is `window[max(lags):]`.
+    """
+    values = slices_first(window, "the window", dtype)
+    back = [int(lag) for lag in (lags if np.iterable(lags) else range(1, lags + 1))]
+    if not back or min(back) < 0 or max(back) >= values.shape[1]:
+        raise InputError(f"lags={lags} does not fit a window of {values.shape[1]} steps")
+    longest = max(back)
+    design = Design(values, tuple(longest - lag for lag in back), values.shape[1] - longest)
+    return design, np.moveaxis(values[:, longest:], 0, 2)

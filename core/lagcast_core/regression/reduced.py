@@ -1,0 +1,166 @@
+"""The slice-wise problem with its input factor confined to a subspace: small enough to iterate on.
+
+With an orthonormal basis Q, W_m = Q U C_m V^T and C_m = sum_k S[m, k] G_k, the data enter only
+through (X_m Q)^T (X_m Q) and (X_m Q)^T Y_m. A sweep improves U, V, S and G in turn.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from lagcast_core.arrays import Floats
+from lagcast_core.regression.tucker import leading_vectors, orthonormal, unfold
+
+
+@dataclass(frozen=True)
+class Point:
+    """Orthonormal U, V and S, the matrices C_m, and how far the loss is below that of W = 0."""
+
+    inputs: Floats
+    outputs: Floats
+    slices: Floats
+    mixed: Floats
+    gain: float
+
+
+@dataclass(frozen=True)
+class Reduced:
+    gram: Floats  # slices (or 1) x basis x basis
+    cross: Floats  # slices x basis x outputs
+    ridge: float
+    metric: sparse.csr_array | None  # I + mu L, the weight of the predictions' square
+
+    def weigh(self, outputs: Floats) -> Floats:
+        return outputs if self.metric is None else self.metric @ outputs
+
+    def first_point(self, ranks: tuple[int, ...]) -> Point:
+        """Truncate the ridge solution, measuring each direction by its effect on predictions."""
+        damped = self.gram + self.ridge * np.eye(self.gram.shape[1])
+        root = np.linalg.cholesky(damped.mean(axis=0)).T
+        whitened = (root @ np.linalg.inv(damped)) @ self.cross
+        inputs = leading_vectors(unfold(whitened, 1), ranks[0])
+        whitened = inputs.T @ whitened
+        outputs = leading_vectors(unfold(whitened, 2), ranks[1])
+        slices = leading_vectors(unfold(whitened @ outputs, 0), ranks[2])
+        return self.best_core(orthonormal(np.linalg.solve(root, inputs)), outputs, slices)
+
+    def best_core(self, inputs: Floats, outputs: Floats, slices: Floats) -> Point:
+        return self._solve_core(inputs, outputs, slices, (inputs.T @ self.cross) @ outputs)
+
+    def sweep(self, point: Point) -> Point:
+        """One round of alternating least squares. The gain never falls."""
+        inputs, mixed = self._improve_inputs(point)
+        gram, cross = inputs.T @ self.gram @ inputs, inputs.T @ self.cross
+        outputs, mixed = self._improve_outputs(point.outputs, mixed, gram, cross)
+        cross = cross @ outputs
+        slices = self._improve_slices(point.slices, outputs, mixed, gram, cross)
+        return self._solve_core(inputs, outputs, slices, cross)
+
+    def moments(self, point: Point) -> tuple[Floats, Floats]:
+        """What U is multiplied by in the loss's quadratic terms: per design slice, and ridge."""
+        mixed = point.mixed
+        fitted = mixed @ (point.outputs.T @ self.weigh(point.outputs)) @ mixed.mT
+        if len(self.gram) == 1:
+            fitted = fitted.sum(axis=0, keepdims=True)
+        return fitted, self.ridge * (mixed @ mixed.mT).sum(axis=0)
+
+    def _improve_inputs(self, point: Point) -> tuple[Floats, Floats]:
+        if point.inputs.shape[0] == point.inputs.shape[1]:
+            return point.inputs, point.mixed
+        fitted, shrunk = self.moments(point)
+        left = np.linalg.inv(self.gram.mean(axis=0) + self.ridge * np.eye(len(point.inputs)))
+        right = _inverse(fitted.sum(axis=0))
+        inputs = _conjugate_gradients(
+            lambda u: (self.gram @ u @ fitted).sum(axis=0) + u @ shrunk,
+            ((self.cross @ point.outputs) @ point.mixed.mT).sum(axis=0),
+            point.inputs,
+            lambda residual: left @ residual @ right,
+            steps=1 if len(self.gram) == 1 and self.metric is None else 4,
+        )
+        inputs, triangle = np.linalg.qr(inputs)
+        return inputs, triangle @ point.mixed
+
+    def _improve_outputs(
+        self, outputs: Floats, mixed: Floats, gram: Floats, cross: Floats
+    ) -> tuple[Floats, Floats]:
+        if outputs.shape[0] == outputs.shape[1]:
+            return outputs, mixed
+        fitted = (mixed.mT @ gram @ mixed).sum(axis=0)
+        shrunk = self.ridge * (mixed.mT @ mixed).sum(axis=0)
+        right = _inverse(fitted + shrunk)
+        outputs = _conjugate_gradients(
+            lambda v: self.weigh(v) @ fitted + v @ shrunk,
+            unfold(cross, 2) @ mixed.reshape(-1, mixed.shape[2]),
+            outputs,
+            lambda residual: residual @ right,
+            steps=1 if self.metric is None else 6,
+        )
+        outputs, triangle = np.linalg.qr(outputs)
+        return outputs, mixed @ triangle.T
+
+    def _improve_slices(
+        self, slices: Floats, outputs: Floats, mixed: Floats, gram: Floats, cross: Floats
+    ) -> Floats:
+        count, rank = slices.shape
+        if count == rank:
+            return slices
+        core = np.tensordot(slices.T, mixed, 1)
+        flat = core.reshape(rank, -1)
+        curved = gram[:, None] @ (core @ (outputs.T @ self.weigh(outputs))) + self.ridge * core
+        normal = curved.reshape(len(gram), rank, -1) @ flat.T
+        residual = (cross.reshape(count, -1) @ flat.T)[..., None] - normal @ slices[..., None]
+        return orthonormal(slices + (_inverse(normal) @ residual)[..., 0])
+
+    def _solve_core(self, inputs: Floats, outputs: Floats, slices: Floats, cross: Floats) -> Point:
+        gram = inputs.T @ self.gram @ inputs
+        count, rank = slices.shape
+        target = cross if count == rank else np.tensordot(slices.T, cross, 1)
+        if rank < len(gram) and rank < count:
+            # Slices with designs of their own couple the slices of the core.
+            pairs = np.tensordot(slices[:, :, None] * slices[:, None], gram, (0, 0))
+            gram = pairs.transpose(0, 2, 1, 3).reshape(rank * inputs.shape[1], -1)
+            target = target.reshape(len(gram), -1)
+        if self.metric is None:
+            core = np.linalg.solve(gram + self.ridge * np.eye(gram.shape[-1]), target)
+        else:
+            scales, left = np.linalg.eigh(gram)
+            weights, right = np.linalg.eigh(outputs.T @ self.weigh(outputs))
+            curvature = scales[..., None] * weights + self.ridge
+            core = left @ ((left.mT @ target @ right) / curvature) @ right.T
+        core = core.reshape(rank, *cross.shape[1:])
+        mixed = core if count == rank else np.tensordot(slices, core, 1)
+        return Point(inputs, outputs, slices, mixed, float(np.vdot(mixed, cross)))
+
+
+def _inverse(matrices: Floats) -> Floats:
+    """Invert positive semi-definite matrices, damped so that an unused rank does no harm."""
+    damping = 1e-13 * np.trace(matrices, axis1=-2, axis2=-1) + 1e-150
+    return np.linalg.inv(matrices + np.multiply.outer(damping, np.eye(matrices.shape[-1])))
+
+
+def _conjugate_gradients(
+    apply: Callable[[Floats], Floats],
+    target: Floats,
+    start: Floats,
+    precondition: Callable[[Floats], Floats],
+    steps: int,
+) -> Floats:
+    """A few steps towards apply(x) = target. One step means that the preconditioner is exact."""
+    residual = target - apply(start)
+    direction = precondition(residual)
+    if steps == 1:
+        return start + direction
+    size = np.vdot(residual, direction)
+    for _ in range(steps):
+        curved = apply(direction)
+        curvature = np.vdot(direction, curved)
+        if curvature <= 0 or size <= 0:
+            break
+        start = start + size / curvature * direction
+        residual = residual - size / curvature * curved
+        preconditioned = precondition(residual)
+        before, size = size, np.vdot(residual, preconditioned)
+        direction = preconditioned + size / before * direction
+    return start

@@ -1,0 +1,34 @@
+"""Random maps S from many samples to a few, with E[S^T S] = I."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from lagcast_core.arrays import Floats
+from lagcast_core.errors import InputError
+
+SketchKind = Literal["count", "gaussian", "sparse"]
+Sketch = Floats | sparse.csc_array
+
+
+def draw_sketch(
+    kind: SketchKind, size: int, samples: int, rng: np.random.Generator, dtype: DTypeLike = float
+) -> Sketch:
+    """A `size` x `samples` matrix.
+
+    count: one random sign per sample. gaussian: dense normal entries.
+    sparse: random signs on 1 / sqrt(samples) of each column, at least one.
+    """
+    if kind not in get_args(SketchKind):
+        raise InputError(f"sketch must be one of {get_args(SketchKind)}, not {kind!r}")
+    if size < 1:
+        raise InputError(f"sketch_size must be at least 1, not {size}")
+    if kind == "gaussian":
+        return (rng.standard_normal((size, samples)) / size**0.5).astype(dtype, copy=False)
+    per_sample = 1 if kind == "count" else int(np.ceil(size / samples**0.5))
+    rows = rng.integers(size, size=samples * per_sample)
+    signs = rng.choice([-1.0, 1.0], len(rows)) / per_sample**0.5
+    starts = np.arange(samples + 1) * per_sample
+    return sparse.csc_array((signs.astype(dtype), rows, starts), shape=(size, samples))
