@@ -1,0 +1,67 @@
+"""What the client returns for tables and for writes."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+_TIME_COLUMNS = frozenset({"origin", "time", "last_time", "until"})
+
+
+class Table(list[dict[str, Any]]):
+    """The server's rows: a list of dicts that can also become a data frame.
+
+    In a frame, ISO times become datetimes, in UTC if they had an offset.
+    """
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame(self._columns())
+
+    def to_polars(self) -> "polars.DataFrame":
+        import polars
+
+        return polars.DataFrame(self._columns(), strict=False)
+
+    def _columns(self) -> dict[str, list[Any]]:
+        names = dict.fromkeys(name for row in self for name in row)
+        columns = {name: [row.get(name) for row in self] for name in names}
+        for name in _TIME_COLUMNS & columns.keys():
+            parsed = {text: _parse_time(text) for text in set(columns[name])}
+            columns[name] = [parsed[text] for text in columns[name]]
+        return columns
+
+
+def _parse_time(time: Any) -> Any:
+    if not isinstance(time, str):
+        return time
+    moment = datetime.fromisoformat(time)
+    # Offsets change with daylight saving, and a frame's column has only one zone.
+    return moment.astimezone(UTC) if moment.tzinfo else moment
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What the server stored durably. Receipts add up with `+`."""
+
+    accepted: int = 0
+    replaced: int = 0
+    too_old: int = 0
+    unused_columns: frozenset[str] = field(default_factory=frozenset)
+
+    @classmethod
+    def read(cls, answer: dict[str, Any]) -> Self:
+        unused = frozenset(answer.get("unused_columns", ()))
+        return cls(answer["accepted"], answer["replaced"], answer["too_old"], unused)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.accepted + other.accepted,
+            self.replaced + other.replaced,
+            self.too_old + other.too_old,
+            self.unused_columns | other.unused_columns,
+        )

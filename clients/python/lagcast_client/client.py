@@ -1,0 +1,120 @@
+"""The blocking and async clients: a connection, joined to the routes that both share."""
+
+import os
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from lagcast_client.exchange import Exchange
+from lagcast_client.plans import Awaiting, Blocking
+from lagcast_client.routes.data import DataRoutes
+from lagcast_client.routes.forecasts import ForecastRoutes
+from lagcast_client.routes.insights import InsightRoutes
+from lagcast_client.routes.service import ServiceRoutes
+from lagcast_client.writers import CAPACITY, INTERVAL, AsyncWriter, Writer
+
+DEFAULT_URL = "http://localhost:8000"
+TIMEOUT = 60.0
+RETRIES = 5
+
+
+class _Stream(DataRoutes, ForecastRoutes, InsightRoutes):
+    def __init__(self, http: Any, name: str, retries: int) -> None:
+        # These would lead to another route, however they were quoted.
+        if "/" in name or name in ("", ".", ".."):
+            raise ValueError(f"{name!r} cannot name a stream")
+        self.name, self._http = name, http
+        self._exchange = Exchange(f"/v1/streams/{quote(name)}", retries)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+class Stream(Blocking, _Stream):
+    """One stream of a `Client`."""
+
+    def writer(self, *, interval: float = INTERVAL, capacity: int = CAPACITY) -> Writer:
+        """A buffer of up to `capacity` rows that is sent every `interval` seconds."""
+        return Writer(self._http, self._exchange, interval, capacity)
+
+
+class AsyncStream(Awaiting, _Stream):
+    """One stream of an `AsyncClient`."""
+
+    def writer(self, *, interval: float = INTERVAL, capacity: int = CAPACITY) -> AsyncWriter:
+        """A buffer of up to `capacity` rows that is sent every `interval` seconds."""
+        return AsyncWriter(self._http, self._exchange, interval, capacity)
+
+
+def _connection(url: str, api_key: str | None, timeout: float) -> dict[str, Any]:
+    if not url.lower().startswith(("http://", "https://")):
+        raise ValueError(f"the URL must start with http:// or https://, as in {DEFAULT_URL}")
+    key = (os.environ.get("LAGCAST_API_KEY", "") if api_key is None else api_key).strip()
+    # httpx would refuse such a header too, but quoting the key in its message.
+    if not key.isprintable():
+        raise ValueError("the API key holds a control character")
+    headers = {"Authorization": f"Bearer {key}".encode()} if key else {}
+    return {"base_url": url, "headers": headers, "timeout": timeout}
+
+
+class Client(Blocking, ServiceRoutes):
+    """A connection to a lagcast service. Safe to share between threads.
+
+    `api_key` defaults to the environment's LAGCAST_API_KEY. A request that meets a network
+    fault or an overloaded server is tried `retries` more times, with growing pauses.
+    """
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        api_key: str | None = None,
+        timeout: float = TIMEOUT,
+        retries: int = RETRIES,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._http = httpx.Client(**_connection(url, api_key, timeout), transport=transport)
+        self._exchange = Exchange("", retries)
+
+    def stream(self, name: str) -> Stream:
+        """A handle on the stream of that name. Its first write creates it."""
+        return Stream(self._http, name, self._exchange.retries)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class AsyncClient(Awaiting, ServiceRoutes):
+    """`Client` for asyncio: the same methods, awaited."""
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        api_key: str | None = None,
+        timeout: float = TIMEOUT,
+        retries: int = RETRIES,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._http = httpx.AsyncClient(**_connection(url, api_key, timeout), transport=transport)
+        self._exchange = Exchange("", retries)
+
+    def stream(self, name: str) -> AsyncStream:
+        """A handle on the stream of that name. Its first write creates it."""
+        return AsyncStream(self._http, name, self._exchange.retries)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

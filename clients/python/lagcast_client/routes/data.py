@@ -1,0 +1,157 @@
+"""Routes for the stream itself, its observations and its places."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from lagcast_client import uploads
+from lagcast_client.answers import Receipt, Table
+from lagcast_client.errors import LagcastError, ResponseError
+from lagcast_client.exchange import new_key
+from lagcast_client.plans import Plan, operation
+from lagcast_client.routes.base import Document, Ids, StreamRoutes, Time
+from lagcast_client.uploads import Body, Rows
+
+_DOWNLOAD_TYPES = {".csv": "text/csv", ".json": "application/json", ".parquet": uploads.PARQUET}
+
+
+class DataRoutes(StreamRoutes):
+    @operation
+    def status(self) -> Plan[Document]:
+        """Settings in force, size, origin, model age and the last refit error."""
+        return self._exchange.json("GET")
+
+    @operation
+    def configure(self, /, *, confirm: bool = False, **settings: Any) -> Plan[Document]:
+        """Change the named settings, creating the stream if need be; None restores a default.
+
+        A change that would discard stored data needs `confirm`. Returns the status.
+        """
+        query = {"confirm": confirm or None}
+        return self._exchange.json("PUT", "", query, body=uploads.json_body(settings))
+
+    @operation
+    def delete(self) -> Plan[None]:
+        """Delete the stream with its observations, settings and model."""
+        yield from self._exchange.send("DELETE")
+
+    @operation
+    def observe(
+        self,
+        /,
+        rows: Rows,
+        *,
+        idempotency_key: str | None = None,
+        chunk_cells: int = uploads.CHUNK_CELLS,
+        **options: Any,
+    ) -> Plan[Receipt]:
+        """Store one row, any iterable of rows, or a data frame; returns once they are durable.
+
+        Large input goes in chunks, each stored whole or not at all. Repeating a call under the
+        same `idempotency_key` stores nothing twice. `options` are the input options.
+        """
+        key, receipt, sent = idempotency_key or new_key(), Receipt(), 0
+        for body, count in uploads.chunks(rows, chunk_cells):
+            try:
+                receipt += yield from self._post(body, f"{key}:{sent}+{count}", options)
+            except LagcastError as error:
+                if isinstance(error, ResponseError):
+                    error.count_rows_from(sent)
+                if sent:
+                    error.add_note(f"The first {sent} rows are stored.")
+                error.add_note(f"To repeat this call safely, pass idempotency_key={key!r}.")
+                raise
+            sent += count
+        return receipt
+
+    @operation
+    def observe_bytes(
+        self,
+        /,
+        content: bytes,
+        content_type: str = uploads.PARQUET,
+        *,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> Plan[Receipt]:
+        """Store a ready-made body, in any input format, with one request."""
+        return self._post(Body(content, content_type), idempotency_key, options)
+
+    def _post(self, body: Body, key: str | None, options: Document) -> Plan[Receipt]:
+        answer = yield from self._exchange.json(
+            "POST", "/observations", options, body=body, key=key
+        )
+        return Receipt.read(answer)
+
+    @operation
+    def observations(
+        self, location: Ids = None, variable: Ids = None, *, start: Time = None, end: Time = None
+    ) -> Plan[Table]:
+        """The stored rows, exactly. `start` and `end` are both included."""
+        return self._table("/observations", location, variable, **{"from": start, "to": end})
+
+    @operation
+    def download_observations(
+        self,
+        file: str | PathLike[str],
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        start: Time = None,
+        end: Time = None,
+    ) -> Plan[None]:
+        """Stream the stored rows into a .csv, .json or .parquet file, in bounded memory."""
+        accept = _DOWNLOAD_TYPES.get(Path(file).suffix.lower())
+        if accept is None:
+            raise ValueError(f"{file} must end in one of {', '.join(_DOWNLOAD_TYPES)}")
+        query = {"location": location, "variable": variable, "from": start, "to": end}
+        return self._download("/observations", Path(file), query, accept)
+
+    @operation
+    def delete_observations(
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        start: Time = None,
+        end: Time = None,
+        everything: bool = False,
+    ) -> Plan[int]:
+        """Retract the matching rows and count them. With no filter, `everything` must be set."""
+        query = {"location": location, "variable": variable, "from": start, "to": end}
+        answer = yield from self._exchange.json(
+            "DELETE", "/observations", {**query, "all": everything or None}
+        )
+        return int(answer["deleted"])
+
+    @operation
+    def series(self, location: Ids = None, variable: Ids = None) -> Plan[Table]:
+        """Each series' last reading, and whether it is live."""
+        return self._table("/series", location, variable)
+
+    @operation
+    def history(
+        self, location: Ids = None, variable: Ids = None, *, steps: int | None = None
+    ) -> Plan[Table]:
+        """The newest steps on the stream's grid, as the model sees them."""
+        return self._table("/history", location, variable, steps=steps)
+
+    @operation
+    def locations(self) -> Plan[Table]:
+        """The locations' coordinates and attributes."""
+        return self._table("/locations")
+
+    @operation
+    def set_locations(self, rows: Rows) -> Plan[None]:
+        """Replace the table of `location, latitude, longitude` and any attributes."""
+        yield from self._exchange.send("PUT", "/locations", body=uploads.whole(rows))
+
+    @operation
+    def edges(self) -> Plan[Table]:
+        """The links between locations."""
+        return self._table("/edges")
+
+    @operation
+    def set_edges(self, rows: Rows) -> Plan[None]:
+        """Replace the table of `source, target, weight`."""
+        yield from self._exchange.send("PUT", "/edges", body=uploads.whole(rows))

@@ -1,0 +1,130 @@
+"""Rows and data frames, turned into request bodies of bounded size."""
+
+import importlib.util
+import io
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple, Protocol
+
+PARQUET = "application/vnd.apache.parquet"
+CHUNK_CELLS = 500_000
+
+
+class Frame(Protocol):
+    """A pandas or polars DataFrame, or a pandas Series."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+Row = Mapping[str, Any]
+Rows = Row | Iterable[Row] | Frame
+
+
+class Body(NamedTuple):
+    content: bytes
+    content_type: str
+
+
+def json_body(document: object) -> Body:
+    return Body(json.dumps(document, default=plain).encode(), "application/json")
+
+
+def whole(rows: Rows) -> Body:
+    """The rows as a single body, for tables that replace what was there."""
+    return next((body for body, _ in chunks(rows, sys.maxsize)), json_body([]))
+
+
+def chunks(rows: Rows, cells: int) -> Iterator[tuple[Body, int]]:
+    """Bodies of about `cells` table cells, each with its number of rows."""
+    frame = _as_frame(rows)
+    # Parquet is exact and fast; pandas writes it only with pyarrow's help.
+    if frame is not None and (_is(frame, "polars") or importlib.util.find_spec("pyarrow")):
+        size = max(1, cells // max(1, frame.shape[1]))
+        for start in range(0, frame.shape[0], size):
+            part = frame[start : start + size]
+            yield _frame_body(part), len(part)
+        return
+    batch, filled = [], 0
+    for row in records(rows):
+        batch.append(row)
+        filled += len(row)
+        if filled >= cells:
+            yield json_body(batch), len(batch)
+            batch, filled = [], 0
+    if batch:
+        yield json_body(batch), len(batch)
+
+
+def records(rows: Any) -> Iterator[dict[str, Any]]:
+    """Copies of the rows, holding only what JSON can carry."""
+    if (frame := _as_frame(rows)) is not None:
+        rows = frame.iter_rows(named=True) if _is(frame, "polars") else frame.to_dict("records")
+    for row in [rows] if isinstance(rows, Mapping) else rows:
+        if not isinstance(row, Mapping):
+            raise TypeError(
+                f"expected dicts of column: value, or a data frame, but got {type(row).__name__}"
+            )
+        yield {str(column): plain(value) for column, value in row.items()}
+
+
+def plain(value: Any) -> Any:
+    """A cell or parameter as JSON spells it. NaN and NaT mean not observed."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float | Decimal):
+        if math.isfinite(value):
+            return float(value)
+        # JSON has no infinity; as text, the server refuses it and names the row.
+        return None if math.isnan(value) else str(value)
+    if isinstance(value, date):
+        return value.isoformat() if value == value else None
+    if hasattr(value, "dtype"):
+        return str(value) if value.dtype.kind == "M" else plain(value.item())
+    if value is getattr(sys.modules.get("pandas"), "NA", None):
+        return None
+    raise TypeError(f"cannot send {value!r}: expected text, a number or a time")
+
+
+def _is(value: object, library: str, kind: str = "DataFrame") -> bool:
+    # Whoever holds a frame has imported its library, so the client never has to.
+    return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
+
+
+def _as_frame(rows: Any) -> Any:
+    """A frame with everything in columns, or None for other input."""
+    if _is(rows, "polars"):
+        return rows
+    if _is(rows, "pandas", "Series"):
+        rows = rows.to_frame("value" if rows.name is None else rows.name)
+    if not _is(rows, "pandas"):
+        return None
+    if rows.columns.nlevels > 1:
+        raise ValueError("the frame has several levels of columns; stack() all but one into rows")
+    pandas = sys.modules["pandas"]
+    if rows.index.names == [None] and isinstance(
+        rows.index, pandas.DatetimeIndex | pandas.PeriodIndex
+    ):
+        rows = rows.rename_axis("time")
+    levels = [name for name in rows.index.names if name is not None and name not in rows.columns]
+    frame = (rows.reset_index(levels) if levels else rows).reset_index(drop=True)
+    for name, dtype in frame.dtypes.items():
+        if isinstance(dtype, pandas.PeriodDtype):
+            frame[name] = frame[name].dt.to_timestamp()
+    return frame.rename(columns=str)
+
+
+def _frame_body(frame: Any) -> Body:
+    file = io.BytesIO()
+    if _is(frame, "polars"):
+        frame.write_parquet(file)
+    elif any(dtype.name == "object" for dtype in frame.dtypes):
+        # Such a column may mix types, which Parquet cannot hold.
+        return json_body(list(records(frame)))
+    else:
+        frame.to_parquet(file, engine="pyarrow", index=False)
+    return Body(file.getvalue(), PARQUET)
