@@ -1,0 +1,49 @@
+"""What is known about locations apart from their readings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagcast_core.arrays import Floats
+from lagcast_core.observations import positions
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Attribute = str | float | bool | None
+
+
+@dataclass(frozen=True)
+class Places:
+    """`locations` maps an id to its attributes, among them `latitude` and `longitude` if known.
+
+    `edges` are (source, target, weight). `dataclasses.asdict` gives JSON that `from_json` reads.
+    """
+
+    locations: Mapping[str, Mapping[str, Attribute]] = field(default_factory=dict)
+    edges: Sequence[tuple[str, str, float]] = ()
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Places":
+        edges = [(source, target, weight) for source, target, weight in document.get("edges", ())]
+        return cls(document.get("locations", {}), edges)
+
+    def coordinates(self, ids: Sequence[str]) -> Floats | None:
+        """P x 2 latitudes and longitudes, NaN where unknown; None if none is known."""
+        rows = [self.locations.get(name, {}) for name in ids]
+        known = np.array([[row.get("latitude"), row.get("longitude")] for row in rows], float)
+        return known if np.isfinite(known).any() else None
+
+    def adjacency(self, ids: Sequence[str]) -> "csr_array | None":
+        """P x P weights of the edges among `ids`; None if there are none."""
+        if not self.edges:
+            return None
+        from scipy.sparse import csr_array
+
+        sources, targets, weights = zip(*self.edges, strict=True)
+        source, target = positions(sources, ids), positions(targets, ids)
+        known = (source >= 0) & (target >= 0)
+        entries = np.array(weights, float)[known], (source[known], target[known])
+        return csr_array(entries, shape=(len(ids), len(ids))) if known.any() else None
