@@ -1,0 +1,183 @@
+"""Moving the log into segments, and deleting rows from them. Every step is one atomic commit."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from lagcast_core.observations import Observations
+from lagcast_service.store.head import Head
+from lagcast_service.store.manifest import Manifest, Piece, Segment
+from lagcast_service.store.parts import Part, Selection, distinct, encode
+from lagcast_service.store.spans import spans_of, spans_without
+from lagcast_service.store.stream import StoredStream
+
+LOG_BATCHES = 256
+LOG_ROWS = 1 << 18
+SEGMENT_ROWS = 1 << 16  # as cut; a segment may double before it is cut again
+SEGMENT_PIECES = 16
+REWRITE_ROWS = 1 << 21  # in one commit
+
+
+def log_is_long(head: Head) -> bool:
+    return (
+        head.sequence - head.segments.sequence >= LOG_BATCHES
+        or head.log.written - head.segments.written >= LOG_ROWS
+    )
+
+
+def compact(stream: StoredStream, head: Head) -> None:
+    """Empty the log as of `head` into the segments. Others may append meanwhile.
+
+    Rows join their segment as a new piece, and a segment is merged only once it has doubled or has
+    many pieces. So rows that arrive in any order are rewritten only a few times each.
+    """
+    log = stream.log(head)
+    if not log:
+        return
+    edit = _Edit(stream, head)
+    logged = Part.concat(log)
+    allowance = 4 * max(len(logged), LOG_ROWS)  # segments that fill together take turns
+    segments: list[Segment] = []
+    for pieces, new in edit.manifest.place([logged]):
+        if new is None:
+            segments.append(Segment(pieces))
+        elif not pieces or _starts_a_segment(pieces, new):
+            segments += [Segment(pieces)] * bool(pieces) + edit.cut(edit.settle([new]))
+        elif allowance > 0 and _is_untidy(pieces, new):
+            allowance -= Segment(pieces).rows
+            segments += edit.replace(pieces, edit.settle([*edit.load(pieces), new]))
+        else:
+            segments.append(Segment((*pieces, edit.write(edit.settle([new])))))
+    edit.changes |= dict.fromkeys(head.log_keys())
+    spans = spans_of(Observations.concat([*edit.spans(), logged.rows]))
+    edit.commit(segments, spans, sequence=head.sequence, written=head.log.written)
+
+
+def _starts_a_segment(pieces: tuple[Piece, ...], new: Part) -> bool:
+    old = Segment(pieces)
+    return old.rows >= SEGMENT_ROWS // 2 and bool(new.rows.time[0] > old.last)
+
+
+def _is_untidy(pieces: tuple[Piece, ...], new: Part) -> bool:
+    doubled = Segment(pieces).rows + len(new) > 2 * max(SEGMENT_ROWS, pieces[0].rows)
+    return doubled or len(pieces) >= SEGMENT_PIECES
+
+
+def delete(stream: StoredStream, selection: Selection, *, retraction: bool) -> int:
+    """Delete the selected rows and count them. A retraction makes readers start afresh."""
+    return _rewrite(
+        stream,
+        lambda segment: selection.overlaps(segment.first, segment.last),
+        lambda part: part.where(~selection.matches(part.rows)),
+        selection,
+        retraction,
+    )
+
+
+def drop_replaced(stream: StoredStream, events: bool) -> None:
+    """Keep only the last row sent for each reading, so that a change of kind revives none."""
+    _rewrite(stream, lambda segment: events or len(segment.pieces) > 1, Part.last_sent, None, True)
+
+
+def _rewrite(
+    stream: StoredStream,
+    concerns: Callable[[Segment], bool],
+    change: Callable[[Part], Part],
+    deleted: Selection | None,
+    retraction: bool,
+) -> int:
+    total = 0
+    done_until: int | None = None
+
+    def step(head: Head) -> bool:
+        nonlocal total, done_until
+        edit = _Edit(stream, head)
+        segments: list[Segment] = []
+        removed, rewritten, reached, finished = 0, 0, done_until, True
+        for segment in edit.manifest.segments:
+            if (done_until is not None and segment.last <= done_until) or not concerns(segment):
+                segments.append(segment)
+            elif rewritten >= REWRITE_ROWS:
+                segments.append(segment)
+                finished = False
+            else:
+                before = edit.settle(edit.load(segment.pieces))
+                after = change(before)
+                removed += len(before) - len(after)
+                rewritten += segment.rows
+                reached = segment.last
+                same = len(after) == segment.rows
+                segments += [segment] if same else edit.replace(segment.pieces, after)
+        if edit.changes or (finished and total):
+            spans = edit.spans()[0] if segments else None
+            edit.commit(
+                segments,
+                spans_without(spans, deleted) if spans and deleted and finished else spans,
+                removed=head.segments.removed + removed,
+                retractions=head.retractions + (retraction and removed > 0),
+                emptied=head.segments.emptied + (removed > 0 and not segments),
+            )
+        total, done_until = total + removed, reached
+        return finished
+
+    stream.retrying(lambda head: compact(stream, head))
+    while not stream.retrying(step):
+        pass
+    return total
+
+
+class _Edit:
+    """A new manifest in the making."""
+
+    def __init__(self, stream: StoredStream, head: Head) -> None:
+        self.stream, self.head = stream, head
+        self.manifest = stream.manifest(head)
+        self.changes: dict[str, Any] = {}
+
+    def load(self, pieces: Sequence[Piece]) -> list[Part]:
+        return self.stream.parts([piece.key for piece in pieces])
+
+    def spans(self) -> list[Observations]:
+        keys = [self.manifest.spans] if self.manifest.spans else []
+        return [part.rows for part in self.stream.parts(keys)]
+
+    def settle(self, parts: Sequence[Part]) -> Part:
+        merged = Part.concat(parts).by_time()
+        return merged if self.head.events else merged.last_sent()
+
+    def write(self, part: Part) -> Piece:
+        key = _new_key("piece")
+        self.changes[key] = encode(part.rows.trimmed(), part.sequence)
+        time = part.rows.time
+        return Piece(key, int(time[0]), int(time[-1]), len(part), int(part.sequence.max()))
+
+    def cut(self, part: Part) -> list[Segment]:
+        """Segments of about equal size. The rows of one instant stay together."""
+        time = part.rows.time
+        count = max(1, round(len(part) / SEGMENT_ROWS))
+        starts = distinct(np.searchsorted(time, time[np.arange(count) * len(part) // count]))
+        bounds = pairwise([*starts, len(part)])
+        return [Segment((self.write(part.take(slice(a, b))),)) for a, b in bounds]
+
+    def replace(self, pieces: Sequence[Piece], part: Part) -> list[Segment]:
+        self.changes |= dict.fromkeys(piece.key for piece in pieces)
+        return self.cut(part) if part else []
+
+    def commit(self, segments: list[Segment], spans: Observations | None, **counts: int) -> None:
+        old_keys = self.head.segments.manifest, self.manifest.spans
+        self.changes |= dict.fromkeys(filter(None, old_keys))
+        key = None
+        if spans:
+            key, spans_key = _new_key("manifest"), _new_key("spans")
+            self.changes[key] = Manifest(tuple(segments), spans_key)
+            self.changes[spans_key] = encode(spans.trimmed())
+        self.changes["segments"] = replace(self.head.segments, manifest=key, **counts)
+        self.stream.commit(self.head, ["segments"], self.changes)
+
+
+def _new_key(kind: str) -> str:
+    return f"{kind}/{uuid.uuid4().hex}"

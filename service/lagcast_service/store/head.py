@@ -1,0 +1,169 @@
+"""The small documents that say what state a stream is in.
+
+Each has its own kind of writer, so that appends, compaction and refits seldom race one another.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from lagcast_core.observations import Clock
+from lagcast_service.store.errors import UnreadableStore
+
+FORMAT = 1
+
+HEAD_KEYS = ("config", "log", "segments", "model", "attempt")
+
+
+class Revision(NamedTuple):
+    """Everything that a fit depends on. Within an incarnation each number only rises."""
+
+    settings: int
+    places: int
+    retractions: int
+    sequence: int
+
+
+class Config(Struct, frozen=True):
+    format: int
+    incarnation: str
+    settings: dict[str, Any] = {}
+    settings_version: int = 0
+    places_version: int = 0
+    events: bool = False
+
+
+class Log(Struct, frozen=True):
+    sequence: int = 0
+    clock: Clock | None = None
+    written: int = 0  # rows ever accepted
+    added: int = 0  # those that replaced no other
+    receipts: int = 0  # idempotency keys ever recorded
+    written_at: float = 0.0
+
+
+class Segments(Struct, frozen=True):
+    manifest: str | None = None
+    sequence: int = 0  # the log is compacted up to here
+    written: int = 0  # `Log.written` at that sequence
+    removed: int = 0  # rows ever retracted or expired
+    retractions: int = 0
+    emptied: int = 0  # times that every row was deleted
+
+
+class ModelInfo(Struct, frozen=True):
+    version: int
+    revision: Revision
+    grid: str  # the model means nothing on another time grid
+    written: int  # `Log.written` when it was fitted
+    rows: int
+    fitted_at: float
+    seconds: float
+
+    @property
+    def settings_version(self) -> int:
+        return self.revision.settings
+
+
+class Attempt(Struct, frozen=True):
+    """The latest refit, whether or not it gave a model."""
+
+    revision: Revision
+    finished_at: float
+    seconds: float
+    published: int  # the last model version given out
+    error: str | None = None
+    failures: int = 0  # in a row
+
+
+@dataclass(frozen=True)
+class Head:
+    config: Config
+    log: Log
+    segments: Segments
+    model: ModelInfo | None
+    attempt: Attempt | None
+    stored: Mapping[str, bytes | None] = field(repr=False)
+
+    @classmethod
+    def decode(cls, stored: Mapping[str, bytes | None]) -> "Head":
+        decode = msgspec.json.decode
+        config = decode(stored["config"] or b"", type=Config)
+        check_format(config.format)
+        return cls(
+            config,
+            decode(stored["log"] or b"{}", type=Log),
+            decode(stored["segments"] or b"{}", type=Segments),
+            decode(stored["model"], type=ModelInfo) if stored["model"] else None,
+            decode(stored["attempt"], type=Attempt) if stored["attempt"] else None,
+            stored,
+        )
+
+    @property
+    def incarnation(self) -> str:
+        return self.config.incarnation
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.config.settings
+
+    @property
+    def settings_version(self) -> int:
+        return self.config.settings_version
+
+    @property
+    def places_version(self) -> int:
+        return self.config.places_version
+
+    @property
+    def events(self) -> bool:
+        return self.config.events
+
+    @property
+    def sequence(self) -> int:
+        return self.log.sequence
+
+    @property
+    def retractions(self) -> int:
+        return self.segments.retractions
+
+    @property
+    def rows(self) -> int:
+        return self.log.added - self.segments.removed
+
+    @property
+    def clock(self) -> Clock | None:
+        return self.log.clock if self.rows else None
+
+    @property
+    def revision(self) -> Revision:
+        return Revision(self.settings_version, self.places_version, self.retractions, self.sequence)
+
+    @property
+    def version(self) -> tuple[str, Revision]:
+        """Differs whenever the stream's window may."""
+        return self.incarnation, self.revision
+
+    def is_fitted_through(self, revision: Revision) -> bool:
+        """Whether a refit that saw at least this much has succeeded."""
+        succeeded = self.attempt if self.attempt and not self.attempt.error else self.model
+        return succeeded is not None and succeeded.revision >= revision
+
+    def log_keys(self, after: int = 0) -> list[str]:
+        """The keys of the batches past `after` that are not yet compacted."""
+        first = max(after, self.segments.sequence) + 1
+        return [self.log_key(sequence) for sequence in range(first, self.sequence + 1)]
+
+    def log_key(self, sequence: int) -> str:
+        return f"log/{self.incarnation}/{sequence}"
+
+
+def check_format(stored_format: int) -> None:
+    if stored_format > FORMAT:
+        raise UnreadableStore(
+            f"the stream is stored in format {stored_format} and this release reads up to "
+            f"{FORMAT}: upgrade lagcast"
+        )

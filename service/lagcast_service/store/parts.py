@@ -1,0 +1,132 @@
+"""A part: immutable rows with the sequence numbers that brought them, and its stored form."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import cramjam
+import msgspec
+import numpy as np
+
+from lagcast_core.arrays import Bools, Ints
+from lagcast_core.observations import Clock, Observations
+from lagcast_service.store.head import FORMAT, check_format
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows of equal time stand in the order they were sent."""
+
+    rows: Observations
+    sequence: Ints
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def concat(cls, parts: Sequence["Part"]) -> "Part":
+        if len(parts) == 1:
+            return parts[0]
+        rows = Observations.concat([part.rows for part in parts])
+        return cls(rows, np.concatenate([part.sequence for part in parts]))
+
+    def take(self, index: Ints | Bools | slice) -> "Part":
+        return Part(self.rows.take(index), self.sequence[index])
+
+    def where(self, keep: Bools) -> "Part":
+        return self if keep.all() else self.take(keep)
+
+    def by_time(self) -> "Part":
+        time = self.rows.time
+        in_order = (time[1:] >= time[:-1]).all()
+        return self if in_order else self.take(np.argsort(time, kind="stable"))
+
+    def last_sent(self) -> "Part":
+        """Without the readings that a later one replaced."""
+        if len(distinct(reading_marks(self.rows))) == len(self):
+            return self
+        numbered = replace(self.rows, value=np.arange(len(self), dtype=np.float64))
+        return self.take(np.sort(numbered.ordered().value.astype(np.int64)))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows by id and by the half-open time range [start, stop). None is no restriction."""
+
+    locations: Collection[str] | None = None
+    variables: Collection[str] | None = None
+    start: int | None = None
+    stop: int | None = None
+
+    def overlaps(self, first: int, last: int) -> bool:
+        return (self.start is None or last >= self.start) and (
+            self.stop is None or first < self.stop
+        )
+
+    def matches(self, rows: Observations) -> Bools:
+        return rows.matches(**vars(self))
+
+
+def series_marks(rows: Observations) -> Ints:
+    """A 64-bit hash of each row's series, valid in this process only."""
+    locations = np.fromiter(map(hash, rows.locations), np.int64, len(rows.locations))
+    variables = np.fromiter(map(hash, rows.variables), np.int64, len(rows.variables))
+    return locations[rows.location] + (variables * 0x2545F4914F6CDD1D)[rows.variable]
+
+
+def reading_marks(rows: Observations) -> Ints:
+    """The same for (time, location, variable). Marks count rows; they never decide one's fate."""
+    return series_marks(rows) + rows.time * 0x5851F42D4C957F2D
+
+
+def distinct(numbers: Ints) -> Ints:
+    """`np.unique` by sorting, which is several times faster than its hashing on random numbers."""
+    ordered = np.sort(numbers)
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return ordered[first]
+
+
+class _Stored(msgspec.Struct):
+    format: int
+    clock: Clock
+    locations: tuple[str, ...]
+    variables: tuple[str, ...]
+    time_gaps: bytes
+    location: bytes
+    variable: bytes
+    value: bytes
+    sequence: bytes  # empty in the log, where the key tells it
+
+
+def encode(rows: Observations, sequence: Ints | None = None) -> bytes:
+    gaps = rows.time.astype("<i8")
+    gaps[1:] -= rows.time[:-1]
+    stored = _Stored(
+        FORMAT,
+        rows.clock,
+        rows.locations,
+        rows.variables,
+        gaps.tobytes(),
+        rows.location.astype("<i4", copy=False).tobytes(),
+        rows.variable.astype("<i4", copy=False).tobytes(),
+        rows.value.astype("<f8", copy=False).tobytes(),
+        b"" if sequence is None else sequence.astype("<i8", copy=False).tobytes(),
+    )
+    return bytes(cramjam.zstd.compress(msgspec.msgpack.encode(stored), level=1))
+
+
+def decode(data: bytes, sequence: int = 0) -> Part:
+    stored = msgspec.msgpack.decode(cramjam.zstd.decompress(data), type=_Stored)
+    check_format(stored.format)
+    rows = Observations(
+        stored.clock,
+        np.frombuffer(stored.time_gaps, "<i8").cumsum(),
+        np.frombuffer(stored.location, "<i4"),
+        np.frombuffer(stored.variable, "<i4"),
+        np.frombuffer(stored.value, "<f8"),
+        stored.locations,
+        stored.variables,
+    )
+    if stored.sequence:
+        return Part(rows, np.frombuffer(stored.sequence, "<i8"))
+    return Part(rows, np.broadcast_to(np.int64(sequence), len(rows)))

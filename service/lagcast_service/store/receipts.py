@@ -1,0 +1,85 @@
+"""What a write is answered with, and the memory of answers that makes a retry harmless."""
+
+import hashlib
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Observations
+from lagcast_service.store.head import Head
+from lagcast_service.store.stream import StoredStream
+
+REMEMBERED_KEYS = 100_000  # a stream; they fill a ring of slots, each naming its receipt
+
+
+@dataclass(frozen=True)
+class Receipt:
+    accepted: int  # rows stored, those that replaced a reading included
+    replaced: int
+    too_old: int
+    repeated: bool = False  # the idempotency key was known: these are the first answer's counts
+
+
+class Remembered(msgspec.Struct, frozen=True):
+    receipt: Receipt
+    checksum: int
+    emptied: int
+    slot: int
+
+
+def receipt_key(idempotency_key: str) -> str:
+    return "receipt/" + hashlib.blake2b(idempotency_key.encode(), digest_size=16).hexdigest()
+
+
+def checksum(rows: Observations) -> int:
+    """Tells a retry from another request under the same key, however the ids are numbered."""
+    total = zlib.crc32(msgspec.json.encode([sorted(rows.locations), sorted(rows.variables)]))
+    total = zlib.crc32(np.ascontiguousarray(rows.time, "<i8").data, total)
+    return zlib.crc32(np.ascontiguousarray(rows.value, "<f8").data, total)
+
+
+def slot_keys(first: int, count: int) -> list[str]:
+    return [f"slot/{number % REMEMBERED_KEYS}" for number in range(first, first + count)]
+
+
+class Receipts:
+    """The receipts that one commit looks up and adds."""
+
+    def __init__(self, head: Head, stored: Mapping[str, bytes | None]) -> None:
+        self._head = head
+        self._known = {
+            key: msgspec.json.decode(data, type=Remembered) for key, data in stored.items() if data
+        }
+        self._added: dict[str, Remembered] = {}
+        self.count = head.log.receipts
+
+    def recall(self, key: str, rows_checksum: int) -> Receipt | None:
+        earlier = self._known.get(key)
+        # Once every row was deleted, the same file must load again.
+        if earlier is None or earlier.emptied != self._head.segments.emptied:
+            return None
+        if earlier.checksum != rows_checksum:
+            raise InputError("this key was already used for other rows", field="Idempotency-Key")
+        first = earlier.receipt
+        return Receipt(first.accepted, first.replaced, first.too_old, repeated=True)
+
+    def remember(self, key: str, rows_checksum: int, receipt: Receipt) -> None:
+        slot = self._known[key].slot if key in self._known else self.count
+        self.count += key not in self._known
+        emptied = self._head.segments.emptied
+        self._known[key] = self._added[key] = Remembered(receipt, rows_checksum, emptied, slot)
+
+    def changes(self, stream: StoredStream) -> dict[str, Any]:
+        before = self._head.log.receipts
+        changes: dict[str, Any] = {}
+        if self.count > max(before, REMEMBERED_KEYS):
+            displaced = stream.read(slot_keys(before, self.count - before))
+            changes = dict.fromkeys(key.decode() for key in displaced if key)
+        for key, remembered in self._added.items():
+            changes |= {key: remembered, slot_keys(remembered.slot, 1)[0]: key.encode()}
+        return changes

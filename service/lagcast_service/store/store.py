@@ -1,0 +1,266 @@
+"""The store as the service sees it, the same over every backend."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from cachetools import TTLCache
+from msgspec.structs import replace
+
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Observations
+from lagcast_service.store import compaction
+from lagcast_service.store.appending import Append, Appender
+from lagcast_service.store.backend import Backend
+from lagcast_service.store.errors import UnknownStream, WouldDiscard
+from lagcast_service.store.head import FORMAT, Attempt, Config, Head, ModelInfo
+from lagcast_service.store.models import MODEL_KEY, ArrayGroups, unpack
+from lagcast_service.store.parts import Selection
+from lagcast_service.store.receipts import Receipt
+from lagcast_service.store.snapshot import Snapshot
+from lagcast_service.store.sqlite import SqliteBackend
+from lagcast_service.store.stream import IDLE_SECONDS, Cache, StoredStream
+
+REDIS_SCHEMES = ("redis", "rediss", "redis+cluster", "rediss+cluster")
+WRITERS = 256  # streams whose writer is kept warm
+
+Document = dict[str, Any]
+
+
+def is_shared(url: str) -> bool:
+    """Whether several processes serve this store together, as opposed to a SQLite file."""
+    return "://" in url
+
+
+def open_store(url: str, *, accept_loss: bool = False) -> "Store":
+    """`url` is the path of a SQLite file, or a Redis URL."""
+    if not is_shared(url):
+        return Store(SqliteBackend(Path(url).absolute()))
+    if url.partition("://")[0] not in REDIS_SCHEMES:
+        schemes = ", ".join(f"{scheme}://" for scheme in REDIS_SCHEMES)
+        raise InputError(f"a store is a file or a URL that starts with one of {schemes}")
+    from lagcast_service.store.redis import RedisBackend
+
+    return Store(RedisBackend(url, accept_loss=accept_loss))
+
+
+class Store:
+    """Blocking and thread-safe. A method that writes returns once its change is durable."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._cache = Cache()
+        self._appenders: TTLCache[str, Appender] = TTLCache(WRITERS, IDLE_SECONDS)
+        self._appenders_lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def ping(self) -> None:
+        self._backend.ping()
+
+    def evict_idle(self) -> None:
+        """Free what is cached for streams that have not been used lately."""
+        self._cache.expire()
+        with self._appenders_lock:
+            self._appenders.expire()
+
+    def stream(self, name: str) -> StoredStream:
+        return StoredStream(self._backend, self._cache, name)
+
+    def names(self) -> list[str]:
+        """Sorted. One that an interrupted import left behind has no head."""
+        return self._backend.names()
+
+    def head(self, name: str) -> Head | None:
+        try:
+            return self.stream(name).head()
+        except UnknownStream:
+            return None
+
+    def heads(self) -> dict[str, Head]:
+        return {name: head for name in self.names() if (head := self.head(name))}
+
+    def create(self, name: str) -> Head:
+        """The stream's head, after making it if need be."""
+        while (head := self.head(name)) is None:
+            config = msgspec.json.encode(Config(FORMAT, uuid.uuid4().hex))
+            self._backend.commit(name, {"config": None}, {"config": config})
+        return head
+
+    def delete(self, name: str) -> bool:
+        with self._appenders_lock:
+            self._appenders.pop(name, None)
+        return self._backend.drop(name)
+
+    def put_settings(
+        self,
+        name: str,
+        settings: Document,
+        *,
+        events: bool = False,
+        cutoff: int | None = None,
+        confirm: bool = False,
+    ) -> Head:
+        """Replace the settings. `cutoff` is the oldest time that a changed retention keeps."""
+        stream = self.stream(name)
+
+        def put(head: Head) -> None:
+            if (head.settings, head.events) == (settings, events):
+                return
+            if not confirm:
+                _refuse_discarding(Snapshot(stream, head), events, cutoff)
+            if events != head.events:
+                compaction.drop_replaced(stream, head.events)
+            version = head.settings_version + 1
+            config = replace(
+                head.config, settings=settings, settings_version=version, events=events
+            )
+            stream.commit(head, ["log"] if events != head.events else [], {"config": config})
+
+        self.create(name)
+        stream.retrying(put)
+        if cutoff is not None:
+            self.expire(name, cutoff)
+        return stream.head()
+
+    def places(self, name: str) -> Document:
+        return _document(self.stream(name).head_with(["places"])[1][0])
+
+    def update_places(self, name: str, change: Callable[[Document], Document]) -> Head:
+        """`change` may run more than once."""
+        stream = self.stream(name)
+
+        def update(head: Head) -> None:
+            (before,) = stream.read(["places"])
+            after = msgspec.json.encode(change(_document(before)))
+            if after != before:
+                config = replace(head.config, places_version=head.places_version + 1)
+                stream.commit(head, [], {"config": config, "places": after})
+
+        self.create(name)
+        stream.retrying(update)
+        return stream.head()
+
+    def append(
+        self,
+        name: str,
+        rows: Observations,
+        *,
+        key: str | None = None,
+        cutoff: int | None = None,
+        max_series: int | None = None,
+    ) -> Receipt:
+        """Store the rows from `cutoff` on, all or none, creating the stream if need be."""
+        request = Append(rows, key, cutoff, max_series)
+        with self._appenders_lock:
+            appender = self._appenders.get(name) or Appender(self.stream(name))
+            self._appenders[name] = appender
+        with suppress(UnknownStream):
+            return appender.append(request)
+        request.check_series(len(request.rows.locations), len(request.rows.variables))
+        self.create(name)
+        return appender.append(request)
+
+    def snapshot(self, name: str, head: Head | None = None) -> Snapshot:
+        stream = self.stream(name)
+        return Snapshot(stream, head or stream.head())
+
+    def retract(
+        self,
+        name: str,
+        *,
+        locations: Collection[str] | None = None,
+        variables: Collection[str] | None = None,
+        start: int | None = None,
+        stop: int | None = None,
+    ) -> int:
+        """Delete the matching rows with start <= time < stop, and count them."""
+        selection = Selection(locations, variables, start, stop)
+        return compaction.delete(self.stream(name), selection, retraction=True)
+
+    def expire(self, name: str, cutoff: int) -> int:
+        """Delete the rows before `cutoff`, which readers have already stopped using."""
+        if next(self.snapshot(name).read(stop=cutoff), None) is None:
+            return 0
+        return compaction.delete(self.stream(name), Selection(stop=cutoff), retraction=False)
+
+    def model(self, name: str) -> tuple[ModelInfo, ArrayGroups] | None:
+        head, (data,) = self.stream(name).head_with([MODEL_KEY])
+        return (head.model, unpack(data)) if head.model and data else None
+
+    def publish(
+        self, name: str, fitted: Head, model: bytes | None, *, grid: str, seconds: float
+    ) -> bool:
+        """Serve the packed model fitted on `fitted` (None: too little data), unless it is stale."""
+
+        def changes(head: Head) -> Document:
+            now = time.time()
+            version = head.attempt.published + 1 if head.attempt else 1
+            written, rows = fitted.log.written, fitted.rows
+            info = ModelInfo(version, fitted.revision, grid, written, rows, now, seconds)
+            attempt = Attempt(fitted.revision, now, seconds, version)
+            return {"model": info if model else None, MODEL_KEY: model, "attempt": attempt}
+
+        return self._conclude_refit(name, fitted, changes)
+
+    def record_failure(self, name: str, fitted: Head, error: str, *, seconds: float) -> bool:
+        """Note that a refit failed. The old model keeps serving."""
+
+        def changes(head: Head) -> Document:
+            last = head.attempt
+            published, failures = (last.published, last.failures) if last else (0, 0)
+            now = time.time()
+            return {
+                "attempt": Attempt(fitted.revision, now, seconds, published, error, failures + 1)
+            }
+
+        return self._conclude_refit(name, fitted, changes)
+
+    def _conclude_refit(self, name: str, fitted: Head, changes: Callable[[Head], Document]) -> bool:
+        stream = self.stream(name)
+
+        def conclude(head: Head) -> bool:
+            if _is_stale(fitted, head):
+                return False
+            stream.commit(head, ["attempt"], changes(head))
+            return True
+
+        try:
+            return stream.retrying(conclude)
+        except UnknownStream:
+            return False
+
+
+def _is_stale(fitted: Head, now: Head) -> bool:
+    return (fitted.incarnation, fitted.settings_version, fitted.retractions) != (
+        now.incarnation,
+        now.settings_version,
+        now.retractions,
+    ) or now.is_fitted_through(fitted.revision)
+
+
+def _refuse_discarding(stored: Snapshot, events: bool, cutoff: int | None) -> None:
+    if cutoff is not None and (count := sum(map(len, stored.read(stop=cutoff)))):
+        raise WouldDiscard(f"this would delete {count:,} older observations", field="retention")
+    if stored.head.events and not events:
+        if count := sum(len(rows) - len(rows.ordered()) for rows in stored.read()):
+            raise WouldDiscard(
+                f"this would delete {count:,} events that share a time, location and variable",
+                field="kind",
+            )
+
+
+def _document(data: bytes | None) -> Document:
+    return msgspec.json.decode(data or b"{}", type=Document)

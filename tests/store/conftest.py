@@ -1,0 +1,46 @@
+import pytest
+
+from lagcast_service.store import compaction, open_store
+from tests.support.redis_servers import RedisCluster, RedisServer
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_cluster(tmp_path_factory):
+    with RedisCluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "redis_server", "redis_cluster"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "store.db")
+    return request.getfixturevalue(request.param).url
+
+
+@pytest.fixture
+def store(url):
+    with open_store(url) as opened:
+        yield opened
+        for name in opened.names():
+            opened.delete(name)
+        assert opened.names() == []
+
+
+@pytest.fixture
+def other(url):
+    """The same store, as a second process sees it."""
+    with open_store(url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def tiny_segments(monkeypatch):
+    sizes = dict(LOG_BATCHES=4, LOG_ROWS=60, SEGMENT_ROWS=20, SEGMENT_PIECES=3, REWRITE_ROWS=50)
+    for name, size in sizes.items():
+        monkeypatch.setattr(compaction, name, size)

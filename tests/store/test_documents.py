@@ -1,0 +1,121 @@
+"""The contract for streams, settings, places and models, on every backend."""
+
+import numpy as np
+import pytest
+
+from lagcast_service.store import UnreadableStore, WouldDiscard
+from lagcast_service.store.models import pack
+from tests.store.rows import ramp, stored, table
+
+pytestmark = pytest.mark.usefixtures("tiny_segments")
+
+
+def publish(store, head, weight):
+    model = pack({"model": {"a/b": np.array([weight])}})
+    return store.publish("s", head, model, grid="1", seconds=0.5)
+
+
+def served(store):
+    info, groups = store.model("s")
+    return info.version, groups["model"]["a/b"].item()
+
+
+def test_streams_are_listed_and_deleted(store, other):
+    names = [f"stream-{number}" for number in range(9)]
+    heads = {name: store.create(name) for name in names}
+    assert other.heads() == heads
+    assert other.create(names[0]) == heads[names[0]]
+    assert (other.delete(names[0]), other.delete(names[0])) == (True, False)
+    assert (store.names(), store.head(names[0])) == (names[1:], None)
+
+
+def test_versions_rise_only_with_a_change(store, other):
+    for _ in range(2):
+        store.put_settings("s", {"horizon": 3})
+        store.update_places("s", lambda places: places | {"edges": [["a", "b", 1.0]]})
+    head = other.update_places("s", lambda places: places | {"locations": {"a": {}}})
+    assert (head.settings, head.settings_version, head.places_version) == ({"horizon": 3}, 1, 2)
+    assert store.places("s") == {"edges": [["a", "b", 1.0]], "locations": {"a": {}}}
+
+
+def test_a_retention_that_discards_rows_needs_confirming(store):
+    store.append("s", table(ramp(0, 10)))
+    store.put_settings("s", {"retention": 50}, cutoff=-40)
+    with pytest.raises(WouldDiscard, match="delete 4 older"):
+        store.put_settings("s", {"retention": 5}, cutoff=4)
+    assert (stored(store), store.head("s").settings) == (ramp(0, 10), {"retention": 50})
+    store.put_settings("s", {"retention": 5}, cutoff=4, confirm=True)
+    assert stored(store) == ramp(4, 10)
+
+
+def test_events_become_readings_only_when_confirmed(store):
+    store.put_settings("s", {"kind": "events"}, events=True)
+    store.append("s", table([(1, "a", "v", 1), (1, "a", "v", 2), (2, "a", "v", 3)]))
+    with pytest.raises(WouldDiscard, match="delete 1 events"):
+        store.put_settings("s", {})
+    assert store.put_settings("s", {}, confirm=True).rows == 2
+    assert stored(store) == [(1, "a", "v", 2), (2, "a", "v", 3)]
+
+
+def test_replaced_readings_do_not_come_back_as_events(store):
+    for value in range(10):
+        store.append("s", table([(1, "a", "v", value)]))
+    assert store.put_settings("s", {"kind": "events"}, events=True).rows == 1
+    assert stored(store) == [(1, "a", "v", 9)]
+
+
+def test_an_older_model_never_replaces_a_newer_one(store, other):
+    store.append("s", table(ramp(0, 5)))
+    older = store.head("s")
+    store.append("s", table(ramp(5, 6)))
+    newer = store.head("s")
+    store.append("s", table(ramp(6, 7)))
+    assert publish(store, newer, 2.0)
+    assert not publish(other, older, 1.0)
+    assert not publish(other, newer, 3.0)
+    assert not other.record_failure("s", older, "late", seconds=1)
+    assert served(other) == (1, 2.0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda store: store.put_settings("s", {"step": 2}),
+        lambda store: store.retract("s", stop=1),
+        lambda store: store.delete("s") and store.append("s", table(ramp(0, 5))),
+    ],
+    ids=["settings", "retraction", "incarnation"],
+)
+def test_a_model_of_data_that_has_since_changed_is_not_published(store, change):
+    store.append("s", table(ramp(0, 5)))
+    fitted = store.head("s")
+    change(store)
+    assert not publish(store, fitted, 1.0)
+    assert store.model("s") is None
+
+
+def test_a_failed_refit_leaves_the_old_model_serving(store):
+    store.append("s", table(ramp(0, 5)))
+    publish(store, store.head("s"), 1.0)
+    store.append("s", table(ramp(5, 6)))
+    for _ in range(2):
+        store.record_failure("s", store.head("s"), "not finite", seconds=1)
+    attempt = store.head("s").attempt
+    assert (attempt.error, attempt.failures, served(store)) == ("not finite", 2, (1, 1.0))
+    assert publish(store, store.head("s"), 2.0)
+    assert (store.head("s").attempt.error, served(store)) == (None, (2, 2.0))
+
+
+def test_a_later_format_is_refused_not_misread(store):
+    head = store.create("s")
+    store.stream("s").commit(head, [], {"config": {"format": 2, "incarnation": "x"}})
+    with pytest.raises(UnreadableStore, match="upgrade"):
+        store.head("s")
+
+
+def test_a_missing_part_is_reported_not_skipped(store, other):
+    store.append("s", table(ramp(0, 5)))
+    head = store.head("s")
+    store.stream("s").commit(head, [], dict.fromkeys(head.log_keys()))
+    with pytest.raises(UnreadableStore, match="damaged"):
+        stored(other)
