@@ -110,11 +110,15 @@ class Observations:
             return rows
         if keep_repeats:
             return rows.take(np.lexsort((rows.value, series, rows.time)))
-        order = np.lexsort((series, rows.time))
-        time, series = rows.time[order], series[order]
-        return rows.take(
-            order[np.append((time[1:] != time[:-1]) | (series[1:] != series[:-1]), True)]
-        )
+        return rows.take(rows.survivors())
+
+    def survivors(self) -> Ints:
+        """Row numbers of the last one sent of each identity, in order of time and series."""
+        series = self.series
+        order = np.lexsort((series, self.time))
+        time, series = self.time[order], series[order]
+        last = np.append((time[1:] != time[:-1]) | (series[1:] != series[:-1]), True)
+        return order[last[: len(order)]]
 
 
 def positions(ids: Sequence[str], among: Sequence[str]) -> Ints:

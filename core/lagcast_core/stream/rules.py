@@ -1,9 +1,14 @@
 """What a user may state about a stream. Whatever is None is inferred from the data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
+from lagcast_core.arrays import Floats
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Clock
 from lagcast_core.stream.steps import Step
 
 Kind = Literal["readings", "events"]
@@ -38,3 +43,33 @@ class Rules:
     def combine(self) -> Aggregate:
         """How the readings within one step become one value."""
         return self.aggregate or ("sum" if self.events else "mean")
+
+    def check_clock(self, clock: Clock) -> None:
+        """Refuse lengths that make no sense for this kind of time."""
+        if self.step and clock == "utc" and self.step.unit == "step":
+            raise InputError(
+                f"times here are calendar times, so the step {self.step} needs a unit, as in 1h",
+                field="step",
+            )
+        for name in ("step", "horizon", "window", "retention") if clock == "steps" else ():
+            if length := getattr(self, name):
+                length.in_steps(Step(1, "step"), name)
+
+    def window_steps(self, step: Step) -> int:
+        return max(2, self.window.in_steps(step, "window")) if self.window else WINDOW_STEPS
+
+    def horizon_steps(self, step: Step) -> int:
+        if self.horizon:
+            return self.horizon.in_steps(step, "horizon")
+        if step.unit == "mo":
+            return max(4, 12 // step.count)
+        if step.unit == "d":
+            return 14 if step.count == 1 else 8
+        return {"ns": 24, "bd": 10, "step": 12}[step.unit]
+
+    def bounds_of(self, variables: Sequence[str]) -> Floats | None:
+        """M x 2, infinite where none is stated."""
+        if not self.bounds:
+            return None
+        default = self.bounds.get(EVERY, (-np.inf, np.inf))
+        return np.array([self.bounds.get(name, default) for name in variables])

@@ -1,0 +1,39 @@
+"""Infer which variables leave out their zeros, as tables of sales do."""
+
+import numpy as np
+
+from lagcast_core.arrays import Bools
+from lagcast_core.stream.tensor import Tensor
+
+STEPS = 512
+LOCATIONS = 256
+SMALL = 12  # a series' mean, up to which a zero now and then is to be expected
+MANY_GAPS = 0.1
+
+
+def zero_variables(tensor: Tensor) -> Bools:
+    """Per variable: whole counts, never zero, whose gaps lie mostly in series of small ones."""
+    shape = (-1, len(tensor.locations), len(tensor.variables))
+    stride = -(-len(tensor.locations) // LOCATIONS)
+    values = tensor.values[-STEPS:].reshape(shape)[:, ::stride]
+    seen = tensor.counts[-STEPS:].reshape(shape)[:, ::stride]
+    # A look at the last rows settles nearly all other data.
+    zero = _are_counts(values[-4:], seen[-4:] > 0)
+    if not zero.any():
+        return zero
+    values, seen = values[:, :, zero], seen[:, :, zero] > 0
+    readings = seen.sum(axis=0)
+    span = len(seen) - seen[::-1].argmax(axis=0) - seen.argmax(axis=0)
+    gaps = np.where(readings > 0, span - readings, 0)
+    # One long outage is no sign of left-out zeros, so count the runs too.
+    runs = np.maximum((seen[:-1] & ~seen[1:]).sum(axis=0) - ~seen[-1], 0)
+    small = np.where(seen, np.minimum(values, 1e9), 0).sum(axis=0) <= SMALL * readings
+    telling = small & (gaps >= MANY_GAPS * span)
+    enough = (runs * telling).sum(axis=0) >= np.maximum(3, 1.5 * (telling & (runs > 0)).sum(axis=0))
+    mostly = 2 * (gaps * telling).sum(axis=0) >= gaps.sum(axis=0)
+    zero[zero] = _are_counts(values, seen) & enough & mostly
+    return zero
+
+
+def _are_counts(values: np.ndarray, seen: Bools) -> Bools:
+    return np.asarray((~seen | (values >= 1) & (values == np.floor(values))).all(axis=(0, 1)))

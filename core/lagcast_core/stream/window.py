@@ -1,0 +1,275 @@
+"""The rolling window: what the model sees of a stream, and from where it forecasts."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.errors import InputError
+from lagcast_core.history import History
+from lagcast_core.observations import Clock, Observations
+from lagcast_core.stream.absent import zero_variables
+from lagcast_core.stream.alignment import infer_grid
+from lagcast_core.stream.grid import Grid
+from lagcast_core.stream.inputs import gather_inputs
+from lagcast_core.stream.intake import Intake, split_inputs
+from lagcast_core.stream.origin import OriginRule, early_values, reporting
+from lagcast_core.stream.places import Places
+from lagcast_core.stream.rules import Rules
+from lagcast_core.stream.sample import TimeSample
+from lagcast_core.stream.source import Source
+from lagcast_core.stream.strays import first_trusted
+from lagcast_core.stream.tensor import NEVER, Tensor
+
+_NO_PLACES = Places()
+
+
+@dataclass(frozen=True)
+class _Focus:
+    """What follows from the tensor as it now stands."""
+
+    origin: int
+    rows: slice  # of the tensor, ending with the origin
+    zero: Bools  # per variable: an empty step is a zero
+    known: Bools
+    live: Bools
+
+
+class Window:
+    """Follows a source batch by batch, and always equals a window built from it afresh.
+
+    Locations and variables are sorted, and series are numbered `location * M + variable`. After
+    rows are deleted or rules change, build a new one. Not thread-safe. `now` gives the real time
+    in nanoseconds, and only serves to distrust clocks that run ahead of it.
+    """
+
+    def __init__(self, rules: Rules, source: Source, now: Callable[[], int] | None = None) -> None:
+        self.rules, self._source, self._now = rules, source, now
+        self._sample = TimeSample()
+        self._intake: Intake | None = None
+        self._pinned: int | None = None
+        self._focused: _Focus | None = None
+        self._history: tuple[Places, History] | None = None
+        self._graph: tuple[Places, tuple[str, ...], dict[str, Any]] | None = None
+        if extent := source.extent():
+            self._build(*extent)
+
+    def update(self, batch: Observations) -> None:
+        """Take in rows that the source already holds. Seeing a batch twice does no harm."""
+        self._pinned = self._focused = self._history = None
+        rows, inputs = split_inputs(batch, self.rules)
+        if self._sample.add(rows):
+            grid = infer_grid(self._sample, rows.clock, self.rules)
+            if not self._intake or grid != self._intake.grid:
+                return self._load(grid)
+        if self._intake:
+            self._intake.add(rows, inputs)
+            self._intake.refresh()
+
+    def pin(self, time: int) -> None:
+        """Until the next update, forecast from the step of `time`, complete or not."""
+        self._pinned, self._focused, self._history = self.grid.index_of(time), None, None
+        nothing = Observations.empty(self.grid.clock)
+        self._taken.add(nothing, nothing, trusted=self._pinned)
+        self._taken.readings.cover(np.array([self._pinned]))
+        self._taken.refresh()
+
+    @property
+    def ready(self) -> bool:
+        """Whether there is anything to forecast. All that follows needs it, but for `status`."""
+        return self._intake is not None
+
+    @property
+    def grid(self) -> Grid:
+        return self._taken.grid
+
+    @property
+    def signature(self) -> str:
+        """A model fitted under another signature does not fit this window."""
+        return str(self.grid.step)
+
+    @property
+    def origin(self) -> int:
+        return self._focus.origin
+
+    @property
+    def horizon(self) -> int:
+        return self.rules.horizon_steps(self.grid.step)
+
+    @property
+    def locations(self) -> tuple[str, ...]:
+        return self._tensor.locations
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self._tensor.variables
+
+    @property
+    def known(self) -> Bools:
+        """Per series: whether it has a reading in the window."""
+        return self._focus.known
+
+    @property
+    def live(self) -> Bools:
+        """Per series: whether it still reports, and so counts in totals."""
+        return self._focus.live
+
+    def select(
+        self, locations: Collection[str] | None = None, variables: Collection[str] | None = None
+    ) -> Ints:
+        """The known series of these ids, rising. No ids means all."""
+        location = _find(locations, self.locations, "location")
+        variable = _find(variables, self.variables, "variable")
+        series = (location[:, None] * len(self.variables) + variable).ravel()
+        return series[self.known[series]]
+
+    def last_seen(self) -> tuple[Ints, Floats]:
+        """Per series: its newest step and the value there; the origin and NaN if not `known`."""
+        tensor = self._tensor
+        steps = np.where(self.known, tensor.last, self.origin)
+        values = tensor.values[tensor.rows_of(steps), np.arange(len(steps))]
+        return steps, np.where(self.known, values, np.nan)
+
+    def retention_floor(self) -> int | None:
+        """The time before which rows are past `retention`.
+
+        It counts back from the origin, so a wrong clock deletes nothing.
+        """
+        step = self._oldest_kept(self.origin) if self.ready else None
+        return None if step is None else self.grid.start_of(step)
+
+    def history(self, places: Places | None = None) -> History:
+        """Views of the tensor up to the origin. A later update may correct cells in place."""
+        places = places or _NO_PLACES
+        if not self._history or self._history[0] is not places:
+            tensor, known, rows = self._tensor, self._taken.inputs.tensor, self._focus.rows
+            inputs = gather_inputs(known, tensor.steps[rows], self.locations, self.horizon)
+            zero = np.tile(self._focus.zero, len(self.locations))
+            history = History(
+                values=tensor.cube(rows),
+                steps=tensor.steps[rows],
+                locations=self.locations,
+                variables=self.variables,
+                timeline=self.grid,
+                early=early_values(tensor, rows.stop - 1, zero),
+                inputs=inputs,
+                input_names=() if inputs is None else known.variables,
+                bounds=self.rules.bounds_of(self.variables),
+                **self._neighbours(places),
+            )
+            self._history = places, history
+        return self._history[1]
+
+    def status(self) -> dict[str, Any]:
+        """The settings in force, which of them were inferred, and the window's size."""
+        rules, ready = self.rules, self.ready
+        zero = (
+            [n for n, z in zip(self.variables, self._focus.zero, strict=True) if z] if ready else []
+        )
+        inferable = {"step": rules.step, "horizon": rules.horizon}
+        inferable |= {} if rules.events else {"absent": rules.absent}
+        return {
+            "settings": {
+                "step": str(self.grid.step) if ready else rules.step and str(rules.step),
+                "timezone": rules.timezone,
+                "horizon": self.horizon if ready else None,
+                "window": self._taken.readings.limit if ready else None,
+                "kind": rules.kind,
+                "absent": rules.absent or ("zero" if zero or rules.events else "missing"),
+                "aggregate": rules.combine,
+            },
+            "inferred": [name for name, stated in inferable.items() if stated is None],
+            "zero_variables": zero,
+            "steps": len(self._tensor.steps[self._focus.rows]) if ready else 0,
+            "locations": len(self.locations) if ready else 0,
+            "variables": len(self.variables) if ready else 0,
+            "series": int(self.known.sum()) if ready else 0,
+            "live_series": int(self.live.sum()) if ready else 0,
+            "rows_far_ahead": len(self._taken.far_ahead) if ready else 0,
+        }
+
+    @property
+    def _taken(self) -> Intake:
+        if not self._intake:
+            raise InputError("there are no observations to forecast yet")
+        return self._intake
+
+    @property
+    def _tensor(self) -> Tensor:
+        return self._taken.readings.tensor
+
+    @property
+    def _focus(self) -> _Focus:
+        if self._focused:
+            return self._focused
+        rules, sheet, tensor = self.rules, self._taken.readings, self._tensor
+        absent = rules.absent or ("zero" if rules.events else None)
+        zero = np.full(len(self.variables), absent == "zero") if absent else zero_variables(tensor)
+        known = tensor.last >= tensor.steps[0]
+        zero_series = np.tile(zero, len(self.locations)) & known
+        tensor.fill_zeros(np.where(zero_series, -NEVER if rules.events else tensor.first, NEVER))
+        heard, origin = reporting(sheet, self.grid.step), self._pinned
+        if origin is None:
+            rule = OriginRule(sheet, self.grid, self._sample, self._taken.newest, rules.events)
+            origin = rule.origin(heard, zero_series)
+        oldest = max(first_trusted(sheet.filled), self._oldest_kept(origin) or -NEVER)
+        start, stop = np.searchsorted(tensor.steps, [min(oldest, origin), origin + 1]).tolist()
+        origin = int(tensor.steps[stop - 1])
+        known &= tensor.last >= min(oldest, origin)
+        live = (heard | zero_series) & known
+        self._focused = _Focus(origin, slice(start, stop), zero, known, live)
+        return self._focused
+
+    def _oldest_kept(self, origin: int) -> int | None:
+        retention = self.rules.retention
+        if retention is None:
+            return None
+        earliest = -(2**63 - 2**57) // self.grid.step.length + 1  # the first step that has a time
+        return max(origin - retention.in_steps(self.grid.step, "retention"), earliest)
+
+    def _neighbours(self, places: Places) -> dict[str, Any]:
+        ids = self.locations
+        if not self._graph or self._graph[0] is not places or self._graph[1] is not ids:
+            fields = {"coordinates": places.coordinates(ids), "edges": places.adjacency(ids)}
+            self._graph = places, ids, fields
+        return self._graph[2]
+
+    def _build(self, first: int, last: int) -> None:
+        """Read ever more of the source's end, until the window is full or all is read."""
+        for share in (256, 16, 1):
+            start = last - (last - first) // share if share > 1 else -NEVER
+            self._sample, self._intake = TimeSample(), None
+            clock: Clock | None = None
+            for chunk in self._source.read(start, NEVER):
+                if self._sample.add(split_inputs(chunk, self.rules)[0]):
+                    clock = chunk.clock
+            if clock is None:
+                continue
+            grid = infer_grid(self._sample, clock, self.rules)
+            steps = max(self.rules.window_steps(grid.step), 1024)
+            if share == 1 or (last - start) // grid.step.length >= 2 * steps:
+                self._load(grid, start)
+                if self._taken.readings.floor > grid.index_of(max(start, first)) + steps // 2:
+                    return
+
+    def _load(self, grid: Grid, start: int = -NEVER) -> None:
+        self._intake = None  # frees the old tensor first
+        intake = Intake(self.rules, self._source, grid, self._now)
+        for chunk in self._source.read(start, NEVER):
+            intake.add(*split_inputs(chunk, self.rules))
+        intake.refresh()
+        self._intake = intake if len(intake.readings.filled) else None
+
+
+def _find(wanted: Collection[str] | None, ids: tuple[str, ...], field: str) -> Ints:
+    if not wanted:
+        return np.arange(len(ids))
+    found = {name: bisect_left(ids, name) for name in wanted}
+    for name, at in found.items():
+        if at == len(ids) or ids[at] != name:
+            some = ", ".join(map(repr, ids[:5])) + (", ..." if len(ids) > 5 else "")
+            raise InputError(f"no {field} {name!r} is forecast; there are {some}", field=field)
+    return np.array(sorted(found.values()))
