@@ -1,0 +1,181 @@
+"""From the pieces of one table to observations."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Observations
+from lagcast_service.ingest.batch import Attributes, Batch
+from lagcast_service.ingest.ids import Ids, combine, id_fault, read_ids
+from lagcast_service.ingest.layout import Layout, find_layout, value_columns
+from lagcast_service.ingest.numbers import NumberReader
+from lagcast_service.ingest.options import ReadOptions, option
+from lagcast_service.ingest.places import read_coordinates
+from lagcast_service.ingest.table import Column, Piece, Reread, listed, shown
+from lagcast_service.ingest.times.reader import TimeReader
+from lagcast_service.ingest.times.repeated_hour import RepeatedHours
+
+DEFAULT_LOCATION = "all"
+DEFAULT_VARIABLE = "value"
+
+
+class Converter:
+    """Holds what must stay the same from one piece of a table to the next."""
+
+    def __init__(self, options: ReadOptions, timezone: str, events: bool, reread: Reread) -> None:
+        self._options, self._events = options, events
+        self._numbers = NumberReader(options.decimal, reread)
+        self._times = TimeReader(options, timezone, reread)
+        self._repeated = RepeatedHours(timezone, events)
+        self._layout: Layout | None = None
+        self._unused: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
+
+    def batches(self, pieces: Iterator[Piece]) -> Iterator[Batch]:
+        for piece in pieces:
+            self._notes.update(dict.fromkeys(piece.notes))
+            if len(piece.rows):
+                yield self._convert(piece)
+        if (held := self._repeated.release()) is not None:
+            yield self._batch(held, {})
+
+    def _batch(self, observations: Observations, attributes: Attributes) -> Batch:
+        notes = (*self._notes, *self._numbers.notes)
+        return Batch(observations, tuple(self._unused), notes, attributes, self._times.zone())
+
+    def _convert(self, piece: Piece) -> Batch:
+        first = self._layout is None
+        layout = self._layout = self._layout or find_layout(piece, self._options, self._numbers)
+        self._numbers.not_values.update(layout.time, layout.location)
+        piece = _with_columns(piece, layout.keys)
+        times = self._times.read([piece.columns[name] for name in layout.time])
+        location, attributes = self._locations(piece, layout)
+        variable = None
+        if layout.variable is not None:
+            column = piece.columns[layout.variable]
+            variable = read_ids(column, tidy=piece.saved_by_hand, default=DEFAULT_VARIABLE)
+
+        names = value_columns(piece, layout, self._options, self._numbers)
+        used = {*layout.keys, *names}
+        unused = [column for name, column in piece.columns.items() if name not in used]
+        self._unused.update(dict.fromkeys(column.name for column in unused))
+        if first and not self._events:
+            keys = [ids.codes for ids in (location, variable) if ids is not None]
+            self._check_columns(names, unused, [times.instants, *keys])
+        labels, matrix = self._values(piece, layout, names)
+
+        cells = np.flatnonzero(~np.isnan(matrix))
+        rows, columns = np.divmod(cells, len(labels))
+        if location is None and labels != [DEFAULT_VARIABLE] and not (variable and len(labels) < 2):
+            location = Ids.of(labels, columns).take(np.arange(len(cells)))
+            labels = [DEFAULT_VARIABLE] * len(labels)
+        else:
+            location = (location or Ids.constant(DEFAULT_LOCATION, len(matrix))).take(rows)
+        if variable is None:
+            variable = Ids.of(labels, np.arange(len(labels))).take(columns)
+        else:
+            variable = variable.take(rows)
+        observations = Observations(
+            times.clock,
+            times.instants[rows],
+            location.codes,
+            variable.codes,
+            matrix.ravel()[cells],
+            location.names,
+            variable.names,
+        )
+        return self._batch(self._repeated.hold(observations, times, rows), attributes)
+
+    def _locations(self, piece: Piece, layout: Layout) -> tuple[Ids | None, Attributes]:
+        if not layout.location:
+            return None, {}
+        columns = [piece.columns[name] for name in layout.location]
+        parts = [read_ids(column, tidy=piece.saved_by_hand) for column in columns]
+        location = parts[0] if len(parts) == 1 else combine(parts)
+        if len(parts) == 1 and not layout.coordinates:
+            return location, {}
+        attributes: Attributes = {}
+        first_rows = location.first_rows()
+        for name, row in zip(location.names, first_rows, strict=True):
+            if fault := id_fault(name):
+                raise columns[0].error(row, fault)
+            attributes[name] = {
+                column.name: part.names[part.codes[row]]
+                for column, part in zip(columns, parts, strict=True)
+                if len(parts) > 1 and column.name not in layout.coordinates
+            }
+        if layout.coordinates:
+            points = read_coordinates(piece, layout.coordinates, self._numbers)
+            for name, row in zip(location.names, first_rows, strict=True):
+                attributes[name] |= points(row)
+        return location, attributes
+
+    def _values(self, piece: Piece, layout: Layout, names: list[str]) -> tuple[list[str], Floats]:
+        """A label and a column of values for each value column."""
+        labels = [DEFAULT_VARIABLE if name == layout.value else name for name in names]
+        for label in labels:
+            if fault := id_fault(label):
+                raise InputError(f"the column {shown(label)} cannot name a series: {fault}")
+        columns = [self._numbers.read(piece.columns[name], piece) for name in names]
+        if layout.variable is not None and layout.location and len(names) > 1:
+            raise InputError(
+                f"with a {layout.variable!r} column one column holds the values, but "
+                f"{listed(names)} all could. Set {option('value_column')}"
+            )
+        if self._events or self._options.count_rows:
+            valueless = np.ones(len(piece.rows), bool)
+            for values in columns:
+                valueless &= np.isnan(values)
+            if valueless.any():
+                if DEFAULT_VARIABLE not in labels and not (layout.variable and len(labels) == 1):
+                    labels.append(DEFAULT_VARIABLE)
+                    columns.append(np.full(len(valueless), np.nan))
+                count = labels.index(DEFAULT_VARIABLE) if len(labels) > 1 else 0
+                columns[count] = np.where(valueless, 1.0, columns[count])
+        if not columns:
+            return [DEFAULT_VARIABLE], np.full((len(piece.rows), 1), np.nan)
+        return labels, np.stack(columns, axis=1)
+
+    def _check_columns(self, values: list[str], unused: list[Column], keys: list[Ints]) -> None:
+        """Refuse a table of readings that would lose its point with the unused columns."""
+        texts = [column for column in unused if column.is_text]
+        if not (values or self._options.count_rows):
+            counting = "If each row is an event, such as a trip, set the stream's kind to events"
+            if len(unused) == 1:
+                index = unused[0].first_filled()
+                cause = f"{unused[0].show(index)} is not a number, and no other column holds values"
+                raise unused[0].error(index, f"{cause}. {counting}")
+            others = f" among {listed([column.name for column in unused])}" if unused else ""
+            raise InputError(f"no column of numbers was found{others}. {counting}", field="value")
+        if not texts:
+            return
+        distinct = _count_distinct(keys)
+        if 4 * distinct > 3 * len(keys[0]):
+            return
+        for column in texts:
+            if _count_distinct([*keys, column.distinct()[1]]) >= 1.3 * distinct:
+                raise InputError(
+                    "many rows differ only in this column and would replace each other. Add it "
+                    f"to {option('location_column')} or set {option('variable_column')}; if each "
+                    "row is an event, set the stream's kind to events",
+                    field=column.name,
+                )
+
+
+def _count_distinct(keys: list[Ints]) -> int:
+    table = pa.table(keys, names=[str(position) for position in range(len(keys))])
+    return len(table.group_by(table.column_names, use_threads=False).aggregate([]))
+
+
+def _with_columns(piece: Piece, names: list[str]) -> Piece:
+    """A key that no JSON row of this piece has is null in all of them."""
+    absent = {
+        name: Column(name, pa.nulls(len(piece.rows)), piece.rows)
+        for name in names
+        if name not in piece.columns
+    }
+    return replace(piece, columns=piece.columns | absent) if absent else piece

@@ -1,0 +1,64 @@
+"""Parquet, and Arrow tables in memory."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from lagcast_core.errors import InputError, LimitError
+from lagcast_service.ingest.formats.source import Source, check_decompressed
+from lagcast_service.ingest.table import Piece, check_shape, piece_rows, row_numbers
+from lagcast_service.limits import MAX_ROWS, MIB
+
+
+def parquet_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
+    import pyarrow.parquet as pq
+
+    with source.seekable() as file:
+        try:
+            metadata = pq.read_metadata(file)
+            schema = metadata.schema.to_arrow_schema()
+            check_shape(0, len(schema))
+            if source.limited:
+                _check_limits(metadata)
+            # Text stays encoded, and lists stay unread: either can unpack to any size.
+            flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+            Piece.of(schema.names, [pa.nulls(0)] * len(schema), row_numbers(0, 0))
+            reader = pq.ParquetFile(
+                file, metadata=metadata, read_dictionary=flat, buffer_size=MIB, pre_buffer=False
+            )
+            before = 0
+            for batch in reader.iter_batches(
+                piece_rows(len(flat)), columns=flat, use_threads=False
+            ):
+                batch.validate(full=True)
+                read = dict(zip(batch.schema.names, batch.columns, strict=True))
+                unread = pa.nulls(len(batch), pa.list_(pa.null()))
+                arrays = [read.get(name, unread) for name in schema.names]
+                piece = Piece.of(schema.names, arrays, row_numbers(before, len(batch)))
+                before += len(batch)
+                yield piece, before / max(metadata.num_rows, 1)
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise InputError(f"the Parquet data is damaged or cut short: {error}") from error
+
+
+def arrow_pieces(table: pa.Table) -> Iterator[Piece]:
+    size = piece_rows(table.num_columns)
+    for before in range(0, len(table), size):
+        part = table.slice(before, size)
+        arrays = [_plain(column.combine_chunks()) for column in part.columns]
+        yield Piece.of(table.column_names, arrays, row_numbers(before, len(part)))
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    """Arrow has few functions for the string views that polars hands over."""
+    if pa.types.is_dictionary(cells.type):
+        return pa.DictionaryArray.from_arrays(cells.indices, _plain(cells.dictionary))
+    return cells.cast(pa.string()) if cells.type == pa.string_view() else cells
+
+
+def _check_limits(metadata: "pa.parquet.FileMetaData") -> None:
+    if metadata.num_rows > MAX_ROWS:
+        raise LimitError(f"the request has more than {MAX_ROWS:,} rows; send it in parts")
+    check_shape(metadata.num_rows, metadata.num_columns)
+    groups = (metadata.row_group(index) for index in range(metadata.num_row_groups))
+    check_decompressed(sum(group.total_byte_size for group in groups))

@@ -1,0 +1,97 @@
+"""The ways in: a request body, a file of any size, a table in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from lagcast_core.errors import InputError, LimitError
+from lagcast_core.observations import Observations
+from lagcast_service.ingest.batch import Attributes, Batch
+from lagcast_service.ingest.convert import Converter
+from lagcast_service.ingest.formats import open_table
+from lagcast_service.ingest.formats.parquet import arrow_pieces
+from lagcast_service.ingest.names import TIME
+from lagcast_service.ingest.options import ReadOptions
+from lagcast_service.ingest.table import Piece
+from lagcast_service.limits import MAX_ROWS
+
+
+def read_body(
+    body: bytes,
+    content_type: str | None,
+    options: ReadOptions | None = None,
+    timezone: str = "UTC",
+    events: bool = False,
+) -> Batch:
+    """All of a request's rows or an `InputError`. The format and gzip are told from the bytes."""
+    options = options or ReadOptions()
+    with open_table(body, content_type, options, _key(options)) as table:
+        batches = Converter(options, timezone, events, table.pieces).batches(table.pieces())
+        return _joined(_within_limit(batches))
+
+
+def read_file(
+    path: Path | str,
+    options: ReadOptions | None = None,
+    timezone: str = "UTC",
+    events: bool = False,
+    progress: Callable[[float], None] | None = None,
+) -> Iterator[Batch]:
+    """A file in bounded memory: the same file and options always give the same batches.
+
+    `progress` hears which share of the file has been read, from 0 to 1.
+    """
+    options = options or ReadOptions()
+    empty = True
+    with open_table(Path(path), None, options, _key(options)) as table:
+        converter = Converter(options, timezone, events, table.pieces)
+        for batch in converter.batches(table.pieces(progress)):
+            if len(batch.observations):
+                empty = False
+                yield batch
+    if empty:
+        raise InputError("the file has no row with a value")
+    if progress:
+        progress(1.0)
+
+
+def read_arrow(
+    table: pa.Table,
+    options: ReadOptions | None = None,
+    timezone: str = "UTC",
+    events: bool = False,
+) -> Batch:
+    def pieces() -> Iterator[Piece]:
+        return arrow_pieces(table)
+
+    return _joined(Converter(options or ReadOptions(), timezone, events, pieces).batches(pieces()))
+
+
+def _key(options: ReadOptions) -> tuple[str, ...]:
+    return tuple(options.time_column) or TIME
+
+
+def _within_limit(batches: Iterable[Batch]) -> Iterator[Batch]:
+    values = 0
+    for batch in batches:
+        values += len(batch.observations)
+        check_values(values)
+        yield batch
+
+
+def check_values(count: int) -> None:
+    if count > MAX_ROWS:
+        raise LimitError(f"the request has more than {MAX_ROWS:,} values; send it in parts")
+
+
+def _joined(batches: Iterable[Batch]) -> Batch:
+    parts = list(batches)
+    if len(parts) < 2:
+        return parts[0] if parts else Batch(Observations.empty())
+    attributes: Attributes = {}
+    for part in reversed(parts):
+        attributes |= part.attributes
+    observations = Observations.concat([part.observations for part in parts])
+    return replace(parts[-1], observations=observations, attributes=attributes)
