@@ -1,0 +1,63 @@
+// Locations without coordinates: a row each over the horizon, or a tile each when they are many.
+
+import { outline, surface } from "./surface.js";
+
+const LEAST_ROW_HEIGHT = 9.5;
+const AXIS_HEIGHT = 18;
+
+function shorten(pen, text, width) {
+  if (pen.measureText(text).width <= width) return text;
+  const letters = [...text];
+  while (letters.length && pen.measureText(`${letters.join("")}…`).width > width) letters.pop();
+  return `${letters.join("")}…`;
+}
+
+function rows(pen, scene, width, height) {
+  const { locations, steps, colours } = scene;
+  const h = Math.min(44, (height - AXIS_HEIGHT) / locations.length);
+  if (h < 12) pen.font = pen.font.replace("11px", "9px");
+  const left = Math.min(width / 3, d3.max(locations, (id) => pen.measureText(id).width)) + 9;
+  const w = (width - left - 2) / steps.length;
+  [pen.textAlign, pen.textBaseline] = ["right", "middle"];
+  locations.forEach((id, row) => {
+    pen.fillStyle = id === scene.location ? colours.accent : colours.muted;
+    pen.fillText(shorten(pen, id, left - 8), left - 8, (row + 0.5) * h + 1);
+  });
+  [pen.textAlign, pen.fillStyle] = ["center", colours.muted];
+  const every = Math.ceil(40 / w);
+  steps.forEach((step, column) => {
+    const [x, y] = [left + (column + 0.5) * w, locations.length * h + 12];
+    if (column % every === 0 && x < width - 10) pen.fillText(`+${step}`, x, y);
+  });
+  return locations.flatMap((location, row) =>
+    steps.map((step, at) => ({ location, step, left: left + at * w, top: row * h + 1, w, h })),
+  );
+}
+
+function tiles({ locations, step }, width, height) {
+  const across = Math.ceil(Math.sqrt((locations.length * width) / height));
+  const [w, h] = [(width - 2) / across, (height - 2) / Math.ceil(locations.length / across)];
+  return locations.map((location, at) => {
+    const [left, top] = [1 + (at % across) * w, 1 + Math.floor(at / across) * h];
+    return { location, step, left, top, w, h };
+  });
+}
+
+function paint(pen, scene, width, height) {
+  const roomy = scene.locations.length * LEAST_ROW_HEIGHT <= height - AXIS_HEIGHT;
+  const cells = roomy ? rows(pen, scene, width, height) : tiles(scene, width, height);
+  const chosen = new Path2D();
+  for (const cell of cells) {
+    const { left, top, w, h } = cell;
+    const gap = Math.min(w, h) > 6 ? 1 : 0;
+    pen.fillStyle = scene.colourAt(cell);
+    pen.fillRect(left, top, w - gap, h - gap);
+    Object.assign(cell, { x: left + w / 2, y: top + h / 2, reach: Math.hypot(w, h) / 2 });
+    cell.chosen = cell.location === scene.location && cell.step === scene.step;
+    if (cell.chosen) chosen.rect(left, top, w - gap, h - gap);
+  }
+  outline(pen, chosen, scene.colours.ink, scene.colours.card, 2);
+  return cells;
+}
+
+export const heatMap = (host) => surface(host, "Heat map of the forecast", paint).show;

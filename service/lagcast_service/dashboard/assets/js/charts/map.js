@@ -1,0 +1,126 @@
+// Locations on a map, coloured by their forecast, with the flow's arrows on top.
+
+import { el } from "../dom.js";
+import { faded } from "../theme.js";
+import { layOut, loadWorld } from "./geography.js";
+import { outline, surface } from "./surface.js";
+
+const ARROW_SPACING = 36;
+
+/** One arrow for each patch of the screen: the mean of the flow there. */
+function arrows(marks, flow) {
+  const patch = ({ x, y }) => `${Math.floor(x / ARROW_SPACING)} ${Math.floor(y / ARROW_SPACING)}`;
+  const patches = d3.group(marks.filter((mark) => flow.has(mark.location)), patch).values();
+  const means = [...patches].map((members) => {
+    const [x, y] = ["x", "y"].map((axis) => d3.mean(members, (mark) => mark[axis]));
+    const [east, north] = ["east", "north"].map((way) =>
+      d3.mean(members, (mark) => flow.get(mark.location)[way]),
+    );
+    return { x, y, angle: Math.atan2(-north, east), strength: Math.hypot(east, north) };
+  });
+  const strong = d3.quantile(means, 0.8, (arrow) => arrow.strength);
+  const path = new Path2D();
+  for (const { x, y, angle, strength } of means.filter((arrow) => arrow.strength > strong / 10)) {
+    const half = 4 + 8 * Math.min(1, strength / strong);
+    const from = ([x, y], turn, length) => [
+      x + length * Math.cos(angle + turn),
+      y + length * Math.sin(angle + turn),
+    ];
+    const head = from([x, y], 0, half);
+    path.moveTo(...from([x, y], 0, -half));
+    path.lineTo(...head);
+    path.moveTo(...from(head, 2.6, 5));
+    path.lineTo(...head);
+    path.lineTo(...from(head, -2.6, 5));
+  }
+  return path;
+}
+
+/** Returns the function that shows a scene on the map. */
+export function geoMap(host) {
+  const { root, canvas, repaint, show } = surface(host, "Map of the forecast", paint);
+  let world, worldAsked, layout, layoutKey, stream;
+
+  function paint(pen, scene, width, height) {
+    const key = [scene.placesKey, width, height, Boolean(world)].join();
+    if (key !== layoutKey) [layout, layoutKey] = [layOut(scene.places, world, width, height), key];
+    const { colours, step } = scene;
+    const view = d3.zoomTransform(canvas);
+    const zoomed = (path) => {
+      const moved = new Path2D();
+      moved.addPath(path, new DOMMatrix([view.k, 0, 0, view.k, view.x, view.y]));
+      return moved;
+    };
+    const marks = layout.points.map(({ location, x, y }) => {
+      const chosen = location === scene.location;
+      return { location, step, chosen, x: view.applyX(x), y: view.applyY(y) };
+    });
+    const borders = (opacity) => {
+      [pen.strokeStyle, pen.lineWidth] = [faded(colours.muted, opacity), 0.7];
+      pen.stroke(zoomed(layout.lines));
+    };
+
+    pen.fillStyle = colours.sea;
+    pen.fillRect(0, 0, width, height);
+    pen.fillStyle = colours.land;
+    pen.fill(zoomed(layout.land));
+    borders(0.5);
+    const room = Math.sqrt((width * height * view.k) / marks.length);
+    const radius = Math.max(1.5, Math.min(8, room / 5));
+    if (layout.cell) {
+      // Whole device pixels, or seams would show between the cells.
+      const snap = (value) => Math.round(value * devicePixelRatio) / devicePixelRatio;
+      const [w, h] = layout.cell.map((length) => length * view.k + 0.1);
+      for (const mark of marks) {
+        const [left, top] = [snap(mark.x - w / 2), snap(mark.y - h / 2)];
+        pen.fillStyle = scene.colourAt(mark);
+        pen.fillRect(left, top, snap(mark.x + w / 2) - left, snap(mark.y + h / 2) - top);
+        mark.reach = Math.max(6, Math.hypot(w, h) / 2);
+      }
+      [pen.strokeStyle, pen.lineWidth] = [faded("#101828", 0.6), 0.8];
+      pen.save();
+      pen.stroke(zoomed(layout.lines));
+      pen.restore();
+    } else {
+      [pen.strokeStyle, pen.lineWidth] = [faded(colours.ink, 0.3), 0.75];
+      for (const mark of marks) {
+        pen.beginPath();
+        pen.arc(mark.x, mark.y, radius, 0, 2 * Math.PI);
+        pen.fillStyle = scene.colourAt(mark);
+        pen.fill();
+        if (radius > 3) pen.stroke();
+      }
+    }
+    outline(pen, arrows(marks, scene.flow), colours.ink, faded(colours.card, 0.55), 1.25);
+    const ring = new Path2D();
+    const chosen = marks.find((mark) => mark.chosen);
+    if (chosen) ring.arc(chosen.x, chosen.y, radius + 3.5, 0, 2 * Math.PI);
+    outline(pen, ring, colours.ink, colours.card, 2.5);
+    return marks;
+  }
+
+  // A plain wheel or one finger scrolls the page; with Ctrl, or two fingers, it moves the map.
+  const movesMap = (event) =>
+    event.type === "wheel" ? event.ctrlKey : (event.touches?.length ?? 2) > 1 && !event.button;
+  const zoom = d3.zoom().scaleExtent([0.25, 200]).filter(movesMap).on("zoom", repaint);
+  const target = d3.select(canvas).call(zoom).style("touch-action", "pan-y");
+  const button = (sign, ariaLabel, factor) => {
+    const onclick = () => target.call(zoom.scaleBy, factor);
+    return el("button", { className: "small", ariaLabel, onclick }, sign);
+  };
+  root.append(el("div", { className: "zoom" }, button("+", "Zoom in", 2), button("−", "Zoom out", 0.5)));
+
+  return (scene) => {
+    show(scene);
+    if (!scene) return;
+    if (stream !== scene.stream && stream) target.call(zoom.transform, d3.zoomIdentity);
+    stream = scene.stream;
+    worldAsked ??= loadWorld().then(
+      (loaded) => {
+        world = loaded;
+        repaint();
+      },
+      () => (worldAsked = null),
+    );
+  };
+}

@@ -1,0 +1,87 @@
+// Polls the list of streams, and hands each panel the view to show.
+
+import { getJson, streamPath, unlessRefused } from "./api.js";
+import { buildCatalog, chooseSeries, drawControls } from "./controls.js";
+import { $, say } from "./dom.js";
+import { plural } from "./format.js";
+import { accuracy } from "./panels/accuracy.js";
+import { anomalies } from "./panels/anomalies.js";
+import { field } from "./panels/field.js";
+import { forecast } from "./panels/forecast.js";
+import { influences } from "./panels/influences.js";
+import { drawHeader, drawOverview, drawSidebar } from "./streams.js";
+import { theme, watchTheme } from "./theme.js";
+import { watchUploads } from "./upload.js";
+import { address, readView } from "./view.js";
+
+const POLL_MILLISECONDS = 1500;
+const PANELS = [forecast, field, influences, accuracy, anomalies];
+
+let streams = null;
+let known = {}; // The shown stream's name and catalog, and the size that it was fetched at.
+let uploaded = {}; // The stream last made from a file, and what to say about it.
+
+async function loadCatalog({ name, series, live_series }) {
+  const size = JSON.stringify([name, series, live_series]);
+  if (known.size === size) return;
+  const loading = (known = { name, size, catalog: known.name === name ? known.catalog : null });
+  try {
+    const rows = await unlessRefused(getJson(streamPath(name, "/series")), []);
+    loading.catalog = rows.length ? buildCatalog(rows) : null;
+    render();
+  } catch {
+    loading.size = null;
+  }
+}
+
+function render() {
+  if (!streams) return;
+  const view = readView();
+  const stream = streams.find(({ name }) => name === view.stream);
+  document.title = stream ? `${stream.name} · lagcast` : "lagcast";
+  $("#home").hidden = Boolean(stream);
+  $("#stream").hidden = !stream;
+  const missing = view.stream && !stream && `There is no stream named “${view.stream}”.`;
+  say($("#notice"), missing || (stream && stream.name === uploaded.name ? uploaded.note : null));
+  drawSidebar(streams, stream);
+  if (!stream) return drawOverview(streams);
+
+  drawHeader(stream);
+  loadCatalog(stream);
+  const { catalog } = known;
+  $("#panels").hidden = !catalog || stream.state === "empty";
+  if ($("#panels").hidden) return;
+  const context = { stream, view, catalog, theme: theme(), ...chooseSeries(catalog, view) };
+  drawControls(context);
+  for (const update of PANELS) update(context);
+}
+
+async function refresh() {
+  try {
+    streams = await getJson("");
+    say($("#connection"), null);
+  } catch (error) {
+    const cause = error.status ? error.message : "The service does not answer";
+    say($("#connection"), `${cause}. What you see may be out of date; trying again.`);
+    return;
+  }
+  render();
+}
+
+async function showUpload(name, { accepted, unused_columns: unused }) {
+  const leftOut = unused.length ? ` Columns not used: ${unused.join(", ")}.` : "";
+  uploaded = { name, note: `Stored ${plural(accepted, "value")}.${leftOut}` };
+  await refresh();
+  location.assign(address({ stream: name }));
+}
+
+$("#skip").onclick = () => $("main").focus();
+addEventListener("hashchange", render);
+watchTheme(render);
+watchUploads(showUpload);
+// A canvas does not redraw itself when its font arrives.
+await document.fonts.load("1em Inter").catch(() => {});
+for (;;) {
+  if (!document.hidden || !streams) await refresh();
+  await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+}

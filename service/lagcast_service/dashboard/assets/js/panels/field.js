@@ -1,0 +1,127 @@
+// One variable's forecast at all locations, with a slider through the horizon.
+
+import { unlessRefused } from "../api.js";
+import { heatMap } from "../charts/heat-map.js";
+import { geoMap } from "../charts/map.js";
+import { $, el, fill } from "../dom.js";
+import { number, plural } from "../format.js";
+import { palette } from "../theme.js";
+import { timeLabel } from "../times.js";
+import { adjust, chosenStep, go } from "../view.js";
+import { panel } from "./panel.js";
+
+// A large stream's horizon is fetched a few steps at a time, in blocks of about this many rows.
+const BLOCK_ROWS = 20_000;
+const PLAY_MILLISECONDS = 450;
+
+const card = $("#field");
+const [slider, play, flowSwitch] = [$("#step"), $("#play"), $("#flow")];
+const [showMap, showHeatMap] = [geoMap, heatMap].map((chart) => chart($(".surfaces", card)));
+let playing = null;
+
+function block({ catalog, view }, horizon) {
+  const length = Math.max(1, Math.floor(BLOCK_ROWS / catalog.locations.length));
+  const start = chosenStep(view, horizon) - ((chosenStep(view, horizon) - 1) % length);
+  return [start, start + length - 1];
+}
+
+async function load(context, get) {
+  const { location, variable, view } = context;
+  const [{ length: horizon }, places] = await Promise.all([
+    get("/forecast", { location, variable, horizon: view.horizon }),
+    get("/locations"),
+  ]);
+  const placed = places.filter((place) => place.latitude != null && place.longitude != null);
+  const [start, end] = block(context, horizon);
+  const [rows, flow] = await Promise.all([
+    get("/forecast", { variable, start, horizon: Math.min(end, horizon) }),
+    placed.length ? unlessRefused(get("/flow", { variable }), null) : null,
+  ]);
+  const forecasts = d3.group(rows, (row) => row.location);
+  const mapped = placed.filter((place) => forecasts.has(place.location));
+  return {
+    horizon,
+    start,
+    forecasts,
+    places: mapped,
+    placesKey: JSON.stringify(mapped),
+    colour: colourScale(rows.map((row) => row.mean)),
+    flow: new Map(flow?.features.map(({ properties }) => [properties.location, properties])),
+  };
+}
+
+/** Diverging when the values lie well on both sides of zero, as anomalies do. */
+function colourScale(values) {
+  const [low, high] = [0.01, 0.99].map((level) => d3.quantile(values, level));
+  const reach = Math.max(-low, high);
+  if (Math.min(-low, high) > reach / 4) {
+    return d3.scaleSequential([-reach, reach], (at) => d3.interpolateRdBu(1 - at)).clamp(true);
+  }
+  return d3.scaleSequential([low, high], (at) => d3.interpolateViridis(0.1 + 0.9 * at)).clamp(true);
+}
+
+function drawScale(colour, spell, note) {
+  const [low, ramp, high, remark] = $(".scale", card).children;
+  fill(low, spell(colour.domain()[0]));
+  fill(high, spell(colour.domain()[1]));
+  fill(remark, note);
+  ramp.style.background = `linear-gradient(to right, ${d3.quantize(colour.interpolator(), 9)})`;
+}
+
+function draw({ horizon, start, forecasts, places, placesKey, colour, flow }, context) {
+  const { catalog, location, variable, stream, view } = context;
+  const step = chosenStep(view, horizon);
+  const [low, high] = colour.domain();
+  const spell = (value) => number(value, high - low);
+  const rowAt = (mark) => forecasts.get(mark.location)[mark.step - start];
+  const when = (mark) => timeLabel(rowAt(mark).time, stream.step);
+  const scene = {
+    stream: stream.name,
+    location,
+    step,
+    colours: palette(),
+    colourAt: (mark) => colour(rowAt(mark).mean),
+    choose: (mark) => go({ location: mark.location, variable, step: mark.step }),
+    describe(mark) {
+      const { mean, q10, q90 } = rowAt(mark);
+      const range = `${spell(q10)} to ${spell(q90)}`;
+      return [mark.location, [[when(mark), spell(mean)], ["80% range", range]]];
+    },
+  };
+  const locations = catalog.locations.filter((id) => forecasts.has(id));
+  const steps = d3.range(start, start + forecasts.get(locations[0]).length);
+  const onMap = places.length > 0;
+  flowSwitch.checked = view.flow !== "off";
+  flowSwitch.parentElement.hidden = !flow.size;
+  showMap(onMap && { ...scene, places, placesKey, flow: flowSwitch.checked ? flow : new Map() });
+  showHeatMap(!onMap && { ...scene, locations, steps });
+
+  const unplaced = onMap ? forecasts.size - places.length : 0;
+  fill($("h2", card), variable, el("span", {}, ` · ${plural(forecasts.size, "location")}`));
+  drawScale(colour, spell, unplaced ? `${plural(unplaced, "location")} without coordinates` : null);
+  slider.max = horizon;
+  slider.value = step;
+  slider.ariaValueText = `+${step} · ${when({ location: locations[0], step })}`;
+  fill($("output", card), slider.ariaValueText);
+}
+
+function setPlaying(on) {
+  clearInterval(playing);
+  const advance = () => {
+    if (!card.checkVisibility()) setPlaying(false);
+    else if (card.ariaBusy !== "true") adjust({ step: (slider.valueAsNumber % slider.max) + 1 });
+  };
+  playing = on ? setInterval(advance, PLAY_MILLISECONDS) : null;
+  play.ariaPressed = String(on);
+  fill(play, on ? "Pause" : "Play");
+}
+
+play.onclick = () => setPlaying(!playing);
+slider.oninput = () => adjust({ step: slider.value });
+flowSwitch.onchange = () => adjust({ flow: flowSwitch.checked ? null : "off" });
+
+export const field = panel(card, {
+  inputs: (context) => [context.variable, context.view.horizon, block(context)],
+  load,
+  draw,
+});

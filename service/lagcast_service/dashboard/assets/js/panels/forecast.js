@@ -1,0 +1,70 @@
+// One series: its history, its forecast fan and the headline figures.
+
+import { request, streamPath, unlessRefused } from "../api.js";
+import { BAND_LEVELS, fanChart } from "../charts/fan.js";
+import { $, badge, el, figure, fill, say } from "../dom.js";
+import { number } from "../format.js";
+import { timeLabel } from "../times.js";
+import { seriesName } from "../view.js";
+import { panel } from "./panel.js";
+
+const card = $("#forecast");
+const drawFan = fanChart($(".chart", card));
+
+const query = ({ location, variable, view }) => ({
+  location,
+  variable,
+  horizon: view.horizon,
+  quantile: BAND_LEVELS,
+});
+
+async function load(context, get) {
+  const { location, variable, view } = context;
+  fill($("h2", card), ...seriesName(context, location, variable));
+  const future = await get("/forecast", query(context));
+  if (!future.length) throw Object.assign(Error("this series has no forecast"), { status: 404 });
+  const steps = view.history ?? Math.max(36, 3 * future.length);
+  const past = await get("/history", { location, variable, steps });
+  const recent = { location, variable, from: past[0]?.time };
+  return { past, future, flagged: await unlessRefused(get("/anomalies", recent), []) };
+}
+
+async function download(context) {
+  try {
+    const path = streamPath(context.stream.name, "/forecast");
+    const response = await request(path, query(context), { headers: { Accept: "text/csv" } });
+    const href = URL.createObjectURL(await response.blob());
+    el("a", { href, download: `${context.stream.name}-forecast.csv` }).click();
+    URL.revokeObjectURL(href);
+  } catch (error) {
+    say($("#connection"), `The download failed: ${error.message}`);
+  }
+}
+
+function draw({ past, future, flagged }, context) {
+  const { location, variable, stream } = context;
+  const simple = future[0].simple ? [" ", badge("Simple forecast", "warn")] : [];
+  fill($("h2", card), ...seriesName(context, location, variable), ...simple);
+  $(".download", card).onclick = () => download(context);
+
+  const values = [...past.map((row) => row.value), ...future.flatMap((row) => [row.q10, row.q90])];
+  const [low, high] = d3.extent(values);
+  const spell = (value) => number(value, high - low);
+  const when = (time) => timeLabel(time, stream.step);
+  const ahead = (row) =>
+    figure(when(row.time), spell(row.mean), `80%: ${spell(row.q10)} to ${spell(row.q90)}`);
+  const last = past.findLast((row) => row.value != null);
+  fill(
+    $(".figures", card),
+    figure("Last observed", spell(last?.value), last && when(last.time)),
+    ahead(future[0]),
+    future.length > 1 ? ahead(future.at(-1)) : null,
+  );
+  drawFan({ past, future, flagged: new Set(flagged.map((row) => row.time)), spell, when });
+}
+
+export const forecast = panel(card, {
+  inputs: (context) => [query(context), context.view.history],
+  load,
+  draw,
+});

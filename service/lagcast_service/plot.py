@@ -1,0 +1,106 @@
+"""The dashboard's forecast fan, drawn to a file."""
+
+import math
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lagcast_core.errors import InputError
+
+MAX_PANELS = 12
+LEVELS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
+
+_FORMATS = (".png", ".svg", ".pdf")
+_BANDS = {"95% range": ("q2.5", "q97.5"), "80% range": ("q10", "q90"), "50% range": ("q25", "q75")}
+_INK, _MUTED, _LINE, _ACCENT = "#161b26", "#626b7d", "#e4e7ec", "#4f46e5"
+_BAND_OPACITY = 0.13
+_STYLE: Any = {
+    "font.size": 9,
+    "text.color": _INK,
+    "text.parse_math": False,  # An id may hold dollar signs.
+    "svg.fonttype": "none",
+    "date.converter": "concise",
+    "axes.edgecolor": _LINE,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.xmargin": 0,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    **{f"axes.spines.{side}": False for side in ("left", "top", "right")},
+    "grid.color": _LINE,
+    "xtick.color": _MUTED,
+    "ytick.color": _MUTED,
+    "ytick.left": False,
+}
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"cannot draw {path.name!r}: the name must end in {', '.join(_FORMATS)}")
+
+
+def draw_fans(history: pa.Table, forecast: pa.Table, path: Path) -> None:
+    """Draw a panel for each of the forecast table's first `MAX_PANELS` series.
+
+    `history` has the columns time, location, variable and value. The forecast table needs the
+    quantiles in `LEVELS` for the full fan.
+    """
+    check_format(path)
+    ids = (forecast[column].to_pylist() for column in ("location", "variable"))
+    series = list(dict.fromkeys(zip(*ids, strict=True)))
+    shown = series[:MAX_PANELS]
+    columns = 1 if len(shown) <= 3 else 2 if len(shown) <= 8 else 3
+    rows = math.ceil(len(shown) / columns)
+    with mpl.rc_context(_STYLE):
+        size = (6 + 3.5 * columns, 1.6 + 2.2 * rows)
+        figure = Figure(figsize=size, dpi=140, layout="constrained")
+        for panel, (location, variable) in enumerate(shown, start=1):
+            axes = figure.add_subplot(rows, columns, panel)
+            here = (pc.field("location") == location) & (pc.field("variable") == variable)
+            future = forecast.filter(here).to_pydict()
+            _draw_fan(axes, history.filter(here).to_pydict(), future)
+            note = " (simple forecast)" if future["simple"][0] else ""
+            axes.set_title(f"{location} · {variable}{note}")
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        # On the chart, each band lies over the wider ones.
+        legend = figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
+        for depth, swatch in enumerate(legend.get_patches(), start=1):
+            swatch.set_alpha(1 - (1 - _BAND_OPACITY) ** depth)
+        if len(series) > len(shown):
+            figure.suptitle(f"The first {len(shown)} of {len(series):,} series", color=_MUTED)
+        figure.savefig(path)
+
+
+def _draw_fan(axes: Axes, past: dict[str, list[Any]], future: dict[str, list[Any]]) -> None:
+    recent = slice(-max(36, 3 * len(future["time"])), None)
+    before = _wall_clock(past["time"][recent])
+    observed = np.array(past["value"][recent], dtype=float)
+    # The fan opens from the last observation.
+    ahead = [*before[-1:], *_wall_clock(future["time"])]
+
+    def opened(column: str) -> list[float]:
+        return [*observed[-1:], *future[column]]
+
+    # Dots show the readings between two gaps, which a line cannot.
+    axes.plot(before, observed, ".-", color=_INK, linewidth=1.1, markersize=1.5, label="Observed")
+    axes.plot(ahead, opened("mean"), color=_ACCENT, linewidth=1.6, label="Forecast")
+    for label, (low, high) in _BANDS.items():
+        if low in future and high in future:
+            style: Any = {"color": _ACCENT, "alpha": _BAND_OPACITY, "linewidth": 0}
+            axes.fill_between(ahead, opened(low), opened(high), label=label, **style)
+    axes.axvline(ahead[0], color=_MUTED, alpha=0.45, linewidth=0.8)
+
+
+def _wall_clock(times: list[Any]) -> list[Any]:
+    """Times as the stream's own clock showed them; step numbers stay as they are."""
+    parsed = (datetime.fromisoformat(time) if isinstance(time, str) else time for time in times)
+    return [time.replace(tzinfo=None) if isinstance(time, datetime) else time for time in parsed]
