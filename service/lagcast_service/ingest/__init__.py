@@ -3,7 +3,7 @@
 from lagcast_service.ingest.batch import Attributes, Batch
 from lagcast_service.ingest.options import ReadOptions
 from lagcast_service.ingest.places import read_edges, read_locations
-from lagcast_service.ingest.read import read_arrow, read_body, read_file
+from lagcast_service.ingest.read import read_arrow, read_body, read_file, read_time
 
 __all__ = [
     "Attributes",
@@ -14,4 +14,5 @@ __all__ = [
     "read_edges",
     "read_file",
     "read_locations",
+    "read_time",
 ]

@@ -39,6 +39,9 @@ class ReadOptions(BaseModel):
     sheet: str | None = Field(default=None, description="The sheet of a workbook.")
 
 
+DEFAULTS = ReadOptions()
+
+
 def option(name: str, *values: str) -> str:
     """An option as a message names it, for both the API and the command."""
     choices = f" to {' or '.join(values)}" if values else ""

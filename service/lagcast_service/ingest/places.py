@@ -13,7 +13,7 @@ from lagcast_service.ingest.formats import open_table
 from lagcast_service.ingest.ids import Ids, as_text, combine, read_ids
 from lagcast_service.ingest.names import Names
 from lagcast_service.ingest.numbers import NumberReader
-from lagcast_service.ingest.options import ReadOptions, option
+from lagcast_service.ingest.options import DEFAULTS, ReadOptions, option
 from lagcast_service.ingest.table import Column, Piece, listed, shown
 from lagcast_service.limits import MAX_ID_LENGTH, MAX_ROWS
 
@@ -25,7 +25,7 @@ def read_locations(
     source: bytes | Path, content_type: str | None = None, options: ReadOptions | None = None
 ) -> Attributes:
     """Each location's attributes: `latitude` and `longitude` as numbers, the others as text."""
-    options = options or ReadOptions()
+    options = options or DEFAULTS
     table: Attributes = {}
     for piece, numbers in _pieces(source, content_type, options, names.LOCATION):
         columns = Names(piece.columns)
@@ -58,7 +58,7 @@ def read_edges(
 ) -> list[tuple[str, str, float]]:
     """(source, target, weight), the weight 1 where absent. The last of a repeated pair wins."""
     edges: dict[tuple[str, str], float] = {}
-    for piece, numbers in _pieces(source, content_type, options or ReadOptions(), SOURCE):
+    for piece, numbers in _pieces(source, content_type, options or DEFAULTS, SOURCE):
         columns = Names(piece.columns)
         keys = [columns.require(columns.find(*usual) or usual[0]) for usual in (SOURCE, TARGET)]
         numbers.not_values.update(keys)

@@ -7,14 +7,15 @@ from pathlib import Path
 import pyarrow as pa
 
 from lagcast_core.errors import InputError, LimitError
-from lagcast_core.observations import Observations
+from lagcast_core.observations import Clock, Observations
 from lagcast_service.ingest.batch import Attributes, Batch
 from lagcast_service.ingest.convert import Converter
 from lagcast_service.ingest.formats import open_table
 from lagcast_service.ingest.formats.parquet import arrow_pieces
 from lagcast_service.ingest.names import TIME
-from lagcast_service.ingest.options import ReadOptions
-from lagcast_service.ingest.table import Piece
+from lagcast_service.ingest.options import DEFAULTS, ReadOptions
+from lagcast_service.ingest.table import Column, Piece, row_numbers
+from lagcast_service.ingest.times.reader import TimeReader
 from lagcast_service.limits import MAX_ROWS
 
 
@@ -26,7 +27,7 @@ def read_body(
     events: bool = False,
 ) -> Batch:
     """All of a request's rows or an `InputError`. The format and gzip are told from the bytes."""
-    options = options or ReadOptions()
+    options = options or DEFAULTS
     with open_table(body, content_type, options, _key(options)) as table:
         batches = Converter(options, timezone, events, table.pieces).batches(table.pieces())
         return _joined(_within_limit(batches))
@@ -43,7 +44,7 @@ def read_file(
 
     `progress` hears which share of the file has been read, from 0 to 1.
     """
-    options = options or ReadOptions()
+    options = options or DEFAULTS
     empty = True
     with open_table(Path(path), None, options, _key(options)) as table:
         converter = Converter(options, timezone, events, table.pieces)
@@ -66,7 +67,17 @@ def read_arrow(
     def pieces() -> Iterator[Piece]:
         return arrow_pieces(table)
 
-    return _joined(Converter(options or ReadOptions(), timezone, events, pieces).batches(pieces()))
+    return _joined(Converter(options or DEFAULTS, timezone, events, pieces).batches(pieces()))
+
+
+def read_time(text: str, timezone: str, field: str) -> tuple[Clock, int]:
+    """One time, such as a query's `from`. In a repeated hour it is the first."""
+    column = Column(field, pa.array([text], pa.string()), row_numbers(0, 1))
+    try:
+        times = TimeReader(DEFAULTS, timezone, lambda: iter(())).read([column])
+    except InputError as error:
+        raise InputError(error.cause, field=field) from error
+    return times.clock, int(times.instants[0])
 
 
 def _key(options: ReadOptions) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from lagcast_core.errors import InputError, LimitError
 from lagcast_service.limits import MAX_CELLS, MAX_COLUMNS, MAX_ID_LENGTH
 
 PIECE_CELLS = 1_000_000
+TEXT_TYPES = {pa.string().id, pa.large_string().id}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        return self.value_type in (pa.string(), pa.large_string(), pa.string_view())
+        return self.value_type.id in TEXT_TYPES
 
     @property
     def is_numeric(self) -> bool:
@@ -68,7 +69,7 @@ class Column:
     def distinct(self) -> tuple[pa.Array, Ints]:
         """The distinct cells, null among them, and each cell's position in these."""
         if not pa.types.is_dictionary(self.cells.type):
-            encoded = pc.dictionary_encode(self.cells, null_encoding="encode")
+            encoded = self.cells.dictionary_encode("encode")
             return encoded.dictionary, encoded.indices.to_numpy()
         # A stored dictionary may hold entries that no row of this piece uses.
         used = pc.dictionary_encode(self.cells.indices, null_encoding="encode")

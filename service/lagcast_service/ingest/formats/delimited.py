@@ -118,9 +118,7 @@ def _parse_quickly(block: str, dialect: Dialect) -> list[pa.Array] | None:
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(data) + 1
-            ),
+            whole,
             pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )

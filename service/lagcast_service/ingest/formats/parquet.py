@@ -33,7 +33,7 @@ def parquet_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
                 batch.validate(full=True)
                 read = dict(zip(batch.schema.names, batch.columns, strict=True))
                 unread = pa.nulls(len(batch), pa.list_(pa.null()))
-                arrays = [read.get(name, unread) for name in schema.names]
+                arrays = [_plain(read.get(name, unread)) for name in schema.names]
                 piece = Piece.of(schema.names, arrays, row_numbers(before, len(batch)))
                 before += len(batch)
                 yield piece, before / max(metadata.num_rows, 1)

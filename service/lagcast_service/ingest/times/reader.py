@@ -104,7 +104,8 @@ class TimeReader:
         if not stated.any():
             return self._local(column, wall)
         instants = wall - written.offset * SECOND
-        self._offsets.add(instants[stated], written.offset[stated])
+        if written.offset.any():
+            self._offsets.add(instants[stated], written.offset[stated])
         if stated.all():
             return Times(column, "utc", instants)
         local = self._local(column, wall)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -34,9 +34,9 @@ def read_iso(texts: pa.Array) -> Written | None:
     suffix = "Z" if first.endswith("Z") else first[-6:] if first[-6:-5] in ("+", "-") else ""
     if len(first) <= 10:
         suffix = ""
-    with suppress(pa.ArrowInvalid):
+    with suppress(ValueError):
         kind = pa.timestamp("ns", "UTC" if suffix else None)
-        texts.slice(0, 1).cast(kind)  # failing on every cell is slow
+        datetime.fromisoformat(first)  # Arrow is slow to fail on every cell
         if suffix and pc.ends_with(texts, suffix).false_count:
             return None
         instants = texts.cast(kind).view(pa.int64()).to_numpy()
