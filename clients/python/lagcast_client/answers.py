@@ -1,6 +1,6 @@
 """What the client returns for tables and for writes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
@@ -51,12 +51,13 @@ class Receipt:
     accepted: int = 0
     replaced: int = 0
     too_old: int = 0
-    unused_columns: frozenset[str] = field(default_factory=frozenset)
+    unused_columns: frozenset[str] = frozenset()
+    notes: frozenset[str] = frozenset()
 
     @classmethod
     def read(cls, answer: dict[str, Any]) -> Self:
-        unused = frozenset(answer.get("unused_columns", ()))
-        return cls(answer["accepted"], answer["replaced"], answer["too_old"], unused)
+        unused, notes = (frozenset(answer[name]) for name in ("unused_columns", "notes"))
+        return cls(answer["accepted"], answer["replaced"], answer["too_old"], unused, notes)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -64,4 +65,5 @@ class Receipt:
             self.replaced + other.replaced,
             self.too_old + other.too_old,
             self.unused_columns | other.unused_columns,
+            self.notes | other.notes,
         )

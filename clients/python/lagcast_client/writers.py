@@ -128,6 +128,8 @@ class _Buffer:
         receipt = Receipt.read(answer)
         if receipt.too_old:
             log.warning("%d values were older than the stream's retention", receipt.too_old)
+        if unused := receipt.unused_columns - self.receipt.unused_columns:
+            log.warning("the server does not use the columns %s", sorted(unused))
         self.receipt += receipt
         self._batch = []
 

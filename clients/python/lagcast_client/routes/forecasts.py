@@ -25,11 +25,11 @@ class ForecastRoutes(StreamRoutes):
         horizon: Horizon = None,
         quantile: Levels = None,
         above: float | None = None,
+        start: int | None = None,
     ) -> Plan[Table]:
         """A row for each step and series. `horizon` is a count of steps or a duration ("24h")."""
-        return self._table(
-            "/forecast", location, variable, horizon=horizon, quantile=quantile, above=above
-        )
+        query = {"horizon": horizon, "quantile": quantile, "above": above, "start": start}
+        return self._table("/forecast", location, variable, **query)
 
     @operation
     def total(

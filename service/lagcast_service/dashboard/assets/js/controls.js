@@ -32,7 +32,10 @@ export function chooseSeries(catalog, view) {
 function suggest() {
   const typed = search.value.toLowerCase();
   const found = current.catalog.locations.filter((id) => id.toLowerCase().includes(typed));
-  fill($("#location-choices"), ...found.slice(0, SUGGESTIONS).map((value) => el("option", { value })));
+  fill(
+    $("#location-choices"),
+    ...found.slice(0, SUGGESTIONS).map((value) => el("option", { value })),
+  );
   return found;
 }
 
@@ -69,9 +72,16 @@ export function drawControls(context) {
   search.placeholder = `Search ${plural(catalog.locations.length, "location")}`;
   const measured = new Set(catalog.byLocation.get(location).map((row) => row.variable));
   const variables = catalog.variables.filter((id) => measured.has(id));
-  choices($("#variable"), variables.map((id) => [id, id]), variable);
+  choices(
+    $("#variable"),
+    variables.map((id) => [id, id]),
+    variable,
+  );
   $("#history").value = view.history ?? "";
-  for (const [field, value] of [[search, location], [$("#horizon"), view.horizon ?? ""]]) {
+  for (const [field, value] of [
+    [search, location],
+    [$("#horizon"), view.horizon ?? ""],
+  ]) {
     if (field !== document.activeElement) field.value = value;
   }
   $("#horizon").placeholder = "Default";

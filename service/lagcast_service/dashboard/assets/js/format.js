@@ -29,7 +29,12 @@ export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 
 
 export function age(seconds) {
   if (seconds == null) return "Not yet";
-  const units = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+    ["s", 1],
+  ];
   const [unit, length] = units.find(([, length]) => seconds >= length) ?? units.at(-1);
   return `${Math.floor(Math.max(0, seconds) / length)} ${unit} ago`;
 }

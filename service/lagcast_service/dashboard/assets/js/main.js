@@ -68,9 +68,12 @@ async function refresh() {
   render();
 }
 
-async function showUpload(name, { accepted, unused_columns: unused }) {
-  const leftOut = unused.length ? ` Columns not used: ${unused.join(", ")}.` : "";
-  uploaded = { name, note: `Stored ${plural(accepted, "value")}.${leftOut}` };
+async function showUpload(name, { accepted, unused_columns: unused, notes }) {
+  const leftOut = unused.length ? [`Columns not used: ${unused.join(", ")}.`] : [];
+  uploaded = {
+    name,
+    note: [`Stored ${plural(accepted, "value")}.`, ...leftOut, ...notes].join(" "),
+  };
   await refresh();
   location.assign(address({ stream: name }));
 }

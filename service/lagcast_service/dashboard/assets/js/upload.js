@@ -9,8 +9,15 @@ const form = $("form", dialog);
 /** Never an existing stream's name: a dropped file must not mix with other data. */
 async function freeName(file) {
   const taken = new Set((await getJson("")).map((stream) => stream.name));
-  const stem = file.name.replace(/(\.\w+)?(\.gz)?$/i, "").normalize("NFKD").replace(/\p{M}/gu, "");
-  const base = stem.replace(/[^\w-]+/g, "_").replace(/^[_-]+|_+$/g, "").slice(0, 100) || "data";
+  const stem = file.name
+    .replace(/(\.\w+)?(\.gz)?$/i, "")
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "");
+  const base =
+    stem
+      .replace(/[^\w-]+/g, "_")
+      .replace(/^[_-]+|_+$/g, "")
+      .slice(0, 100) || "data";
   let name = base;
   for (let copy = 2; taken.has(name); copy++) name = `${base}-${copy}`;
   return name;

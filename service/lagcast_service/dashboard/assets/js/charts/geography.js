@@ -5,7 +5,9 @@ const LEAST_SPAN = 0.02;
 
 /** Coasts and borders, fetched when a map first needs them. */
 export async function loadWorld() {
-  const response = await fetch(new URL("../../vendor/world-atlas/countries-50m.json", import.meta.url));
+  const response = await fetch(
+    new URL("../../vendor/world-atlas/countries-50m.json", import.meta.url),
+  );
   const atlas = await response.json();
   return {
     land: topojson.feature(atlas, atlas.objects.land),
@@ -45,7 +47,10 @@ export function layOut(places, world, width, height) {
     .scale((pixelsADegree * 180) / Math.PI)
     .translate([width / 2, height / 2])
     .precision(0)
-    .clipExtent([[-2 * width, -2 * height], [3 * width, 3 * height]]);
+    .clipExtent([
+      [-2 * width, -2 * height],
+      [3 * width, 3 * height],
+    ]);
   const trace = (shape) => {
     const path = new Path2D();
     if (shape) d3.geoPath(projection, path)(shape);
@@ -55,5 +60,10 @@ export function layOut(places, world, width, height) {
     const [x, y] = projection(coordinates[at]);
     return { location, x, y };
   });
-  return { points, cell: latticeCell(points), land: trace(world?.land), lines: trace(world?.lines) };
+  return {
+    points,
+    cell: latticeCell(points),
+    land: trace(world?.land),
+    lines: trace(world?.lines),
+  };
 }

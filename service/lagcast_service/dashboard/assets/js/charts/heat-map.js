@@ -16,7 +16,11 @@ function rows(pen, scene, width, height) {
   const { locations, steps, colours } = scene;
   const h = Math.min(44, (height - AXIS_HEIGHT) / locations.length);
   if (h < 12) pen.font = pen.font.replace("11px", "9px");
-  const left = Math.min(width / 3, d3.max(locations, (id) => pen.measureText(id).width)) + 9;
+  const left =
+    Math.min(
+      width / 3,
+      d3.max(locations, (id) => pen.measureText(id).width),
+    ) + 9;
   const w = (width - left - 2) / steps.length;
   [pen.textAlign, pen.textBaseline] = ["right", "middle"];
   locations.forEach((id, row) => {

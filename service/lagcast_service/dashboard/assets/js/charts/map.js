@@ -10,7 +10,12 @@ const ARROW_SPACING = 36;
 /** One arrow for each patch of the screen: the mean of the flow there. */
 function arrows(marks, flow) {
   const patch = ({ x, y }) => `${Math.floor(x / ARROW_SPACING)} ${Math.floor(y / ARROW_SPACING)}`;
-  const patches = d3.group(marks.filter((mark) => flow.has(mark.location)), patch).values();
+  const patches = d3
+    .group(
+      marks.filter((mark) => flow.has(mark.location)),
+      patch,
+    )
+    .values();
   const means = [...patches].map((members) => {
     const [x, y] = ["x", "y"].map((axis) => d3.mean(members, (mark) => mark[axis]));
     const [east, north] = ["east", "north"].map((way) =>
@@ -55,16 +60,14 @@ export function geoMap(host) {
       const chosen = location === scene.location;
       return { location, step, chosen, x: view.applyX(x), y: view.applyY(y) };
     });
-    const borders = (opacity) => {
-      [pen.strokeStyle, pen.lineWidth] = [faded(colours.muted, opacity), 0.7];
-      pen.stroke(zoomed(layout.lines));
-    };
+    const lines = zoomed(layout.lines);
 
     pen.fillStyle = colours.sea;
     pen.fillRect(0, 0, width, height);
     pen.fillStyle = colours.land;
     pen.fill(zoomed(layout.land));
-    borders(0.5);
+    [pen.strokeStyle, pen.lineWidth] = [faded(colours.muted, 0.5), 0.7];
+    pen.stroke(lines);
     const room = Math.sqrt((width * height * view.k) / marks.length);
     const radius = Math.max(1.5, Math.min(8, room / 5));
     if (layout.cell) {
@@ -78,9 +81,7 @@ export function geoMap(host) {
         mark.reach = Math.max(6, Math.hypot(w, h) / 2);
       }
       [pen.strokeStyle, pen.lineWidth] = [faded("#101828", 0.6), 0.8];
-      pen.save();
-      pen.stroke(zoomed(layout.lines));
-      pen.restore();
+      pen.stroke(lines);
     } else {
       [pen.strokeStyle, pen.lineWidth] = [faded(colours.ink, 0.3), 0.75];
       for (const mark of marks) {
@@ -108,7 +109,9 @@ export function geoMap(host) {
     const onclick = () => target.call(zoom.scaleBy, factor);
     return el("button", { className: "small", ariaLabel, onclick }, sign);
   };
-  root.append(el("div", { className: "zoom" }, button("+", "Zoom in", 2), button("−", "Zoom out", 0.5)));
+  root.append(
+    el("div", { className: "zoom" }, button("+", "Zoom in", 2), button("−", "Zoom out", 0.5)),
+  );
 
   return (scene) => {
     show(scene);

@@ -76,7 +76,10 @@ export function surface(host, name, paint) {
 /** Strokes a path so that it stands out on any colour. */
 export function outline(pen, path, colour, halo, width) {
   pen.lineJoin = pen.lineCap = "round";
-  for (const [style, extra] of [[halo, 2], [colour, 0]]) {
+  for (const [style, extra] of [
+    [halo, 2],
+    [colour, 0],
+  ]) {
     [pen.strokeStyle, pen.lineWidth] = [style, width + extra];
     pen.stroke(path);
   }

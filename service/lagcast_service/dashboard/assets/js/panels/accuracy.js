@@ -24,13 +24,15 @@ async function load({ variable, view }, get) {
 function breakdownTable(rows, by) {
   const name = (row) => (by === "horizon" ? `+${row.horizon}` : link({ [by]: row[by] }, row[by]));
   const ordered = d3.sort(rows, (row) => (by === "horizon" ? row.horizon : (row.skill ?? 1)));
-  const cells = ordered.slice(0, LIMIT).map((row) => [
-    name(row),
-    number(row.mae),
-    percent(row.coverage),
-    percent(row.skill, "+"),
-    bar(row.skill, row.skill < 0 ? "bad" : "good"),
-  ]);
+  const cells = ordered
+    .slice(0, LIMIT)
+    .map((row) => [
+      name(row),
+      number(row.mae),
+      percent(row.coverage),
+      percent(row.skill, "+"),
+      bar(row.skill, row.skill < 0 ? "bad" : "good"),
+    ]);
   const heading = { horizon: "Steps ahead", variable: "Variable", location: "Worst first" }[by];
   return table([heading, "Error", "In range", "Skill", ""], cells);
 }
@@ -40,7 +42,11 @@ function draw({ overall, rows }, { variable, view }) {
   const source = sources.includes(view.source) ? view.source : sources[0];
   const score = overall.find((row) => row.source === source);
   const by = breakdown(view);
-  choices($("#source"), sources.map((name) => [name, SOURCES[name][0]]), source);
+  choices(
+    $("#source"),
+    sources.map((name) => [name, SOURCES[name][0]]),
+    source,
+  );
   $("#source").hidden = !score;
   $("#by").value = by === "horizon" ? "" : by;
   if (!score) {
@@ -54,7 +60,13 @@ function draw({ overall, rows }, { variable, view }) {
     figure("In 80% range", percent(score.coverage), `of ${count(score.count)}`),
     figure("Mean error", number(score.mae), `RMSE ${number(score.rmse)}`),
   );
-  fill($(".scroll", card), breakdownTable(rows.filter((row) => row.source === source), by));
+  fill(
+    $(".scroll", card),
+    breakdownTable(
+      rows.filter((row) => row.source === source),
+      by,
+    ),
+  );
   fill($(".hint", card), `Forecasts of ${variable}, ${SOURCES[source][1]}.`);
 }
 

@@ -85,7 +85,13 @@ function draw({ horizon, start, forecasts, places, placesKey, colour, flow }, co
     describe(mark) {
       const { mean, q10, q90 } = rowAt(mark);
       const range = `${spell(q10)} to ${spell(q90)}`;
-      return [mark.location, [[when(mark), spell(mean)], ["80% range", range]]];
+      return [
+        mark.location,
+        [
+          [when(mark), spell(mean)],
+          ["80% range", range],
+        ],
+      ];
     },
   };
   const locations = catalog.locations.filter((id) => forecasts.has(id));

@@ -19,10 +19,16 @@ const load = ({ location, variable, view }, get) =>
 function drawTerms(split, step) {
   const spread = d3.max(Object.keys(TERMS), (term) => Math.abs(split[term]));
   const when = timeLabel(split.time, step);
-  const terms = Object.entries(TERMS).map(([term, name]) => figure(name, signed(split[term], spread)));
+  const terms = Object.entries(TERMS).map(([term, name]) =>
+    figure(name, signed(split[term], spread)),
+  );
   fill(
     $(".terms", card),
-    el("p", { className: "hint" }, `The forecast of ${number(split.mean, spread)} for ${when} is made of`),
+    el(
+      "p",
+      { className: "hint" },
+      `The forecast of ${number(split.mean, spread)} for ${when} is made of`,
+    ),
     el("dl", {}, figure("Baseline", number(split.baseline, spread)), ...terms),
   );
 }

@@ -27,7 +27,8 @@ export function panel(card, { inputs, load, draw }) {
   async function reload(context) {
     loading?.abort();
     const { signal } = (loading = new AbortController());
-    const get = (route, query) => getJson(streamPath(context.stream.name, route), query, { signal });
+    const get = (route, query) =>
+      getJson(streamPath(context.stream.name, route), query, { signal });
     const began = performance.now();
     const outcome = await load(context, get).then(
       (loaded) => ({ loaded }),
@@ -42,7 +43,10 @@ export function panel(card, { inputs, load, draw }) {
     [data, shown, drawn] = [outcome.loaded, asked.key, null];
     card.ariaBusy = "false";
     body.hidden = Boolean(outcome.error);
-    say(note, outcome.error?.message.replace(/^\w/, (first) => first.toUpperCase()));
+    say(
+      note,
+      outcome.error?.message.replace(/^\w/, (first) => first.toUpperCase()),
+    );
     redraw();
   }
 

@@ -1,0 +1,73 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from lagcast_client import Client
+from tests.support.fields import daily_cycles
+from tests.support.redis_servers import require_program
+
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+# Not for the whole session: Playwright keeps an event loop running, which asyncio tests refuse.
+@pytest.fixture(scope="module")
+def browser():
+    require_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"),
+            args=["--disable-background-networking", "--no-proxy-server"],
+        )
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. A script error, a breach of the page's policy or another host fails the test."""
+    faults, contexts = [], []
+
+    def note_console(message):
+        # The browser logs each refusal by the API, which the page handles.
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            faults.append(message.text)
+
+    def open_page(server, fragment="", **options):
+        own = (server.url, f"blob:{server.url}")
+        contexts.append(
+            browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
+        )
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("console", note_console)
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        page.goto(f"{server.url}/#{fragment}")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def stream(server, stream_name):
+    return Client(server.url).stream(stream_name)
+
+
+@pytest.fixture(scope="module")
+def grid(server):
+    """A fitted stream of four locations on a line from west to east. Tests only read it."""
+    stream = Client(server.url).stream("dashboard-grid")
+    names = ["alpha", "bravo", "charlie", "delta"]
+    stream.set_locations(
+        {"location": name, "latitude": 50 + at % 2 / 4, "longitude": 2 * at}
+        for at, name in enumerate(names)
+    )
+    frame = daily_cycles(names)
+    frame.loc[len(frame) - 5, "price"] = 80
+    stream.observe(frame)
+    stream.refit()
+    yield stream
+    stream.delete()
