@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -26,8 +26,23 @@ if TYPE_CHECKING:
 
 MAX_NAMED_VARIABLES = 1000
 
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
-def _length(text: int | str) -> int | str:
+
+def checked(model: type[ModelT], body: Mapping[str, Any]) -> ModelT:
+    """Validate, raising the InputError that names the first bad field."""
+    try:
+        return model.model_validate(body)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = str(problem["loc"][0]) if problem["loc"] else None
+        cause = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            cause = f"there is no setting {problem['loc'][-1]!r}"
+        raise InputError(cause, field=field) from error
+
+
+def _length(text: Any) -> int | str:
     step = Step.parse(text)
     return step.count if step.unit == "step" else str(text).strip()
 
@@ -58,7 +73,7 @@ def _rising(bound: tuple[float | None, float | None]) -> tuple[float | None, flo
     return bound
 
 
-Length = Annotated[StrictInt | str, AfterValidator(_length)]
+Length = Annotated[int | str, BeforeValidator(_length)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=1024)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Bound = Annotated[
@@ -118,13 +133,7 @@ class Settings(BaseModel):
 
     @classmethod
     def checked(cls, body: Mapping[str, Any]) -> Self:
-        """Validate, raising the InputError that names the first bad field."""
-        try:
-            return cls.model_validate(body)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            field = str(problem["loc"][0]) if problem["loc"] else None
-            raise InputError(problem["msg"].removeprefix("Value error, "), field=field) from error
+        return checked(cls, body)
 
     def stated(self) -> dict[str, Any]:
         """Only what the user set, as JSON."""

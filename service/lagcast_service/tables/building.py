@@ -51,7 +51,7 @@ def distribution_columns(
     above: float | None = None,
     start: int = 1,
 ) -> dict[str, Floats]:
-    """`mean`, a `qNN` for each level, and `p_above`: each H x S array flattened series by series."""
+    """`mean`, a `qNN` for each level, and `p_above`: each flattened series by series."""
     levels = {_quantile_name(level): level for level in sorted(quantiles)}
     columns = {"mean": distribution.mean}
     if levels:

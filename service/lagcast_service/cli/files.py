@@ -1,0 +1,54 @@
+"""Reading the data and writing the result, for the commands that need no server."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import cast
+
+import pyarrow as pa
+
+from lagcast_core.errors import InputError
+from lagcast_service.cli.inputs import Inputs
+from lagcast_service.cli.terminal import asking_about_events, progress, tell
+from lagcast_service.local.dataset import Dataset
+from lagcast_service.settings import Settings
+from lagcast_service.tables import MEDIA_TYPES, Format, encode_chunks
+
+
+def read_dataset(inputs: Inputs) -> Dataset:
+    def read(settings: Settings) -> Dataset:
+        with progress("reading") as advance:
+            return Dataset.read(inputs.file, inputs.options, settings, inputs.places, advance)
+
+    dataset = asking_about_events(read, inputs.settings)
+    tell(*dataset.notes)
+    return dataset
+
+
+def check_output(path: Path, data: Path) -> Format:
+    """The format that the name asks for. Fails now, not after the work is done."""
+    suffix = path.suffix.lower().removeprefix(".")
+    if suffix not in MEDIA_TYPES:
+        raise InputError(f"{path} must end in .csv, .json or .parquet", field="output")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}", field="output")
+    if path.exists() and path.samefile(data):
+        raise InputError(f"that would overwrite the data in {data}", field="output")
+    return cast(Format, suffix)
+
+
+def write_file(tables: Iterable[pa.Table], path: Path, format: Format) -> None:
+    """The file appears whole or not at all."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(encode_chunks(tables, format))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_stdout(table: pa.Table) -> None:
+    sys.stdout.buffer.writelines(encode_chunks([table], "csv"))
+    sys.stdout.buffer.flush()

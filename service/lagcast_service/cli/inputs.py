@@ -1,0 +1,124 @@
+"""The file argument and the options that `load`, `forecast` and `backtest` share."""
+
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_origin
+
+import typer
+
+from lagcast_core.errors import InputError
+from lagcast_core.stream.places import Places
+from lagcast_core.stream.rules import Absent, Aggregate, Kind
+from lagcast_service.ingest import ReadOptions, read_edges, read_locations
+from lagcast_service.settings import Settings
+
+T = TypeVar("T")
+
+
+def _setting(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Stream settings")
+
+
+def file_option(help: str, panel: str | None = None) -> Any:
+    return typer.Option(help=help, exists=True, dir_okay=False, rich_help_panel=panel)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    file: Path
+    options: ReadOptions
+    settings: Settings  # only what the user stated
+    places: Places
+
+
+def _gather(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ],
+    step: Annotated[str | None, _setting("30s, 5min, 1h, 1d, 1bd, 1w, 1mo or 1.")] = None,
+    horizon: Annotated[str | None, _setting("A count of steps, or a duration: 24h.")] = None,
+    timezone: Annotated[str | None, _setting("Such as Europe/Berlin. Default: UTC.")] = None,
+    kind: Annotated[Kind | None, _setting("With events, every row counts.")] = None,
+    absent: Annotated[Absent | None, _setting("What a step without a row means.")] = None,
+    aggregate: Annotated[Aggregate | None, _setting("How readings in a step combine.")] = None,
+    settings: Annotated[
+        Path | None, file_option("All settings, as JSON. Flags win.", "Stream settings")
+    ] = None,
+    locations: Annotated[
+        Path | None, file_option("A table of location, latitude, longitude.", "Stream settings")
+    ] = None,
+    edges: Annotated[
+        Path | None, file_option("A table of source, target, weight.", "Stream settings")
+    ] = None,
+    **reading: Any,
+) -> Inputs:
+    flags = {"step": step, "horizon": horizon, "timezone": timezone}
+    flags |= {"kind": kind, "absent": absent, "aggregate": aggregate}
+    stated = read_side_file(settings, _read_settings) if settings else {}
+    stated |= {name: value for name, value in flags.items() if value is not None}
+    places = Places(
+        read_side_file(locations, read_locations) if locations else {},
+        read_side_file(edges, read_edges) if edges else (),
+    )
+    options = ReadOptions(**{name: value for name, value in reading.items() if value})
+    return Inputs(file, options, Settings.checked(stated), places)
+
+
+def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's first parameter, an `Inputs`, with the flags that make one."""
+    shared = [*inspect.signature(_gather).parameters.values()][:-1] + _reading_flags()
+    own = [*inspect.signature(command).parameters.values()][1:]
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        command(_gather(**{flag.name: arguments.pop(flag.name) for flag in shared}), **arguments)
+
+    flags = [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in shared + own]
+    vars(run)["__signature__"] = inspect.Signature(flags)
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return run
+
+
+def read_side_file(path: Path, read: Callable[[Path], T]) -> T:
+    """Name the file in any error, which would otherwise seem to be about the main one."""
+    try:
+        return read(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _reading_flags() -> list[inspect.Parameter]:
+    flags = []
+    for name, field in ReadOptions.model_fields.items():
+        spelling = f"--{name.replace('_', '-')}"
+        option = typer.Option(spelling, help=field.description, rich_help_panel="Reading the file")
+        kind: Any = field.annotation
+        many = get_origin(kind) is list
+        flags.append(
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None if many else field.default,
+                annotation=Annotated[kind | None if many else kind, option],
+            )
+        )
+    return flags
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    try:
+        body = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not JSON: {error}") from error
+    if not isinstance(body, dict):
+        raise InputError('settings are one JSON object, such as {"step": "1h"}')
+    return Settings.checked(body).stated()

@@ -1,0 +1,145 @@
+"""`lagcast load`: send a file of any size to a stream."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import typer
+
+from lagcast_client import Client, LagcastError, NotFound, Receipt, Stream
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Observations
+from lagcast_core.stream.collisions import check_not_events
+from lagcast_service.cli.inputs import Inputs, with_inputs
+from lagcast_service.cli.terminal import asking_about_events, progress, tell
+from lagcast_service.ingest import Attributes, read_file
+from lagcast_service.settings import Settings
+from lagcast_service.tables import encode, observations_table
+
+REQUEST_VALUES = 500_000
+KEPT_VALUES = 4_000_000  # a file up to this size is read only once
+
+
+@dataclass
+class _Checked:
+    """What a first pass over the whole file found."""
+
+    settings: Settings
+    values: int = 0
+    zone: str | None = None
+    notes: tuple[str, ...] = ()
+    attributes: Attributes = field(default_factory=dict)
+    kept: list[Observations] = field(default_factory=list)
+
+
+@with_inputs
+def load(
+    inputs: Inputs,
+    stream: Annotated[str, typer.Option(help="The stream's name. It is created if need be.")],
+    url: Annotated[
+        str,
+        typer.Option(help="The service. Its key comes from LAGCAST_API_KEY.", envvar="LAGCAST_URL"),
+    ] = "http://127.0.0.1:8000",
+) -> None:
+    """Send a file to a running service. Running it again, as after an interruption, is safe."""
+    try:
+        with Client(url) as client:
+            _load(inputs, client.stream(stream))
+    except LagcastError as error:
+        raise InputError(str(error)) from error
+    print(f"Forecasts: {url.rstrip('/')}/v1/streams/{stream}/forecast")
+
+
+def _load(inputs: Inputs, stream: Stream) -> None:
+    try:
+        status = stream.status()
+    except NotFound:
+        status = {"settings": {}, "steps": 0}
+    current = {name: status["settings"].get(name) for name in ("timezone", "kind")}
+    if not status["steps"] and current["kind"] != "events":
+        current["kind"] = None  # a first load
+    stated = inputs.settings.stated()
+    # Every row is checked before any is sent, so that a bad file leaves nothing half stored.
+    checked = asking_about_events(lambda s: _check(inputs, s), Settings.checked(current | stated))
+    tell(*checked.notes)
+    if checked.settings.kind != current["kind"]:
+        stated["kind"] = checked.settings.kind
+    if stated:
+        stream.configure(**stated)
+    _send_places(stream, inputs, checked.attributes)
+    with progress("loading", keep=True) as advance:
+        receipt = _send(stream, checked.kept or _read_again(inputs, checked), checked, advance)
+    counts = {
+        "accepted": receipt.accepted,
+        "replaced": receipt.replaced,
+        "too old": receipt.too_old,
+    }
+    print(f"{stream.name}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
+
+
+def _check(inputs: Inputs, settings: Settings) -> _Checked:
+    checked = _Checked(settings)
+    with progress("checking") as advance:
+        for batch in read_file(
+            inputs.file, inputs.options, settings.zone, settings.events, advance
+        ):
+            rows = batch.observations
+            settings.rules().check_clock(rows.clock)
+            if settings.kind is None:
+                check_not_events(rows)
+            checked.values += len(rows)
+            checked.zone, checked.notes = batch.zone, batch.notes
+            checked.attributes = batch.attributes | checked.attributes
+            checked.kept = [*checked.kept, rows] if checked.values <= KEPT_VALUES else []
+    return checked
+
+
+def _read_again(inputs: Inputs, checked: _Checked) -> Iterator[Observations]:
+    settings = checked.settings
+    for batch in read_file(inputs.file, inputs.options, settings.zone, settings.events):
+        yield batch.observations
+
+
+def _send(
+    stream: Stream,
+    batches: Iterable[Observations],
+    checked: _Checked,
+    advance: Callable[[float], None],
+) -> Receipt:
+    receipt, sent, so_far = Receipt(), 0, hashlib.sha256()
+    for rows in (chunk for batch in batches for chunk in batch.chunks(REQUEST_VALUES)):
+        key = None
+        # Readings replace themselves. Events would count twice, so their key follows the content.
+        if checked.settings.events:
+            so_far.update(repr((rows.locations, rows.variables)).encode())
+            for column in rows.time, rows.location, rows.variable, rows.value:
+                so_far.update(column.tobytes())
+            key = f"load-{so_far.hexdigest()}"
+        body = encode(observations_table(rows, checked.zone or "UTC"), "parquet")
+        options: dict[str, Any] = {"time_format": "steps"} if rows.clock == "steps" else {}
+        try:
+            receipt += stream.observe_bytes(body, idempotency_key=key, **options)
+        except LagcastError:
+            tell(f"Stopped after {sent:,} of {checked.values:,} values. It is safe to run again.")
+            raise
+        sent += len(rows)
+        advance(sent / checked.values)
+    return receipt
+
+
+def _send_places(stream: Stream, inputs: Inputs, from_rows: Attributes) -> None:
+    """A locations file replaces the stream's table; attributes from the rows only add to it."""
+    table = {name: dict(row) for name, row in inputs.places.locations.items()}
+    if from_rows and not table:
+        try:
+            table = {row.pop("location"): row for row in stream.locations()}
+        except NotFound:
+            table = {}
+    for name, attributes in from_rows.items():
+        known = {key: value for key, value in table.get(name, {}).items() if value is not None}
+        table[name] = attributes | known
+    if table:
+        stream.set_locations([{**row, "location": name} for name, row in table.items()])
+    if edges := inputs.places.edges:
+        stream.set_edges([{"source": s, "target": t, "weight": weight} for s, t, weight in edges])

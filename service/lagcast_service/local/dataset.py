@@ -1,0 +1,96 @@
+"""A whole stream in memory, read from a file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import time_ns
+from typing import Self
+
+import pyarrow as pa
+
+from lagcast_core.errors import InputError
+from lagcast_core.forecasting import MAX_HORIZON, fit, predict
+from lagcast_core.observations import Observations
+from lagcast_core.stream.collisions import check_not_events
+from lagcast_core.stream.places import Places
+from lagcast_core.stream.rules import Rules
+from lagcast_core.stream.source import MemorySource
+from lagcast_core.stream.window import Window
+from lagcast_service.ingest import Attributes, ReadOptions, read_file
+from lagcast_service.settings import Settings
+from lagcast_service.tables import forecast_table, spell_time
+
+
+@dataclass(frozen=True)
+class Dataset:
+    rows: Observations  # ordered
+    settings: Settings
+    places: Places
+    notes: tuple[str, ...]  # what the user should know about how the file was read
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        options: ReadOptions,
+        settings: Settings,
+        stated: Places,
+        progress: Callable[[float], None] | None = None,
+    ) -> Self:
+        parts: list[Observations] = []
+        attributes: Attributes = {}
+        for batch in read_file(path, options, settings.zone, settings.events, progress):
+            parts.append(batch.observations)
+            attributes = batch.attributes | attributes
+        sent = Observations.concat(parts)
+        parts.clear()
+        rows, notes = sent.ordered(keep_repeats=settings.events), batch.notes
+        if replaced := len(sent) - len(rows):
+            if settings.kind is None:
+                check_not_events(sent)
+            notes += (f"{replaced:,} readings were replaced by later rows for the same time.",)
+        if settings.timezone is None and batch.zone:
+            settings = settings.model_copy(update={"timezone": batch.zone})
+        locations = {
+            name: {**attributes.get(name, {}), **stated.locations.get(name, {})}
+            for name in {**attributes, **stated.locations}
+        }
+        return cls(rows, settings, replace(stated, locations=locations), notes)
+
+    def window(self, rules: Rules | None = None) -> Window:
+        """A window over all the rows, that is ready to forecast."""
+        source = MemorySource(self.rows, events=self.settings.events)
+        window = Window(rules or self.settings.rules(), source, time_ns)
+        if not window.ready:
+            raise InputError("every variable is known ahead, so none is left to forecast")
+        if window.horizon > MAX_HORIZON:
+            raise InputError(
+                f"that is {window.horizon:,} steps of {window.grid.step}, "
+                f"and the limit is {MAX_HORIZON:,}",
+                field="horizon",
+            )
+        return window
+
+    def forecast(
+        self, window: Window, quantiles: Iterable[float], above: float | None = None
+    ) -> pa.Table:
+        history, horizon = window.history(self.places), window.horizon
+        outlook = predict(fit(history, horizon, var=self.settings.var_options()), history)
+        series = window.select()
+        return forecast_table(window.grid, history, outlook, horizon, series, quantiles, above)
+
+
+def remarks(window: Window) -> list[str]:
+    """What the window made of the rows that a user might not expect."""
+    status, grid, lines = window.status(), window.grid, []
+    if status["zero_variables"] and "absent" in status["inferred"]:
+        names = ", ".join(status["zero_variables"][:5])
+        lines.append(f"Steps with no row count as zero for {names}; set absent to change that.")
+    if far := status["rows_far_ahead"]:
+        lines.append(f"{far:,} values lie far ahead of the rest and were left out.")
+    if window.last_seen()[0].max() > window.origin:
+        origin = spell_time(grid.time_of(window.origin), grid.clock, grid.timezone)
+        lines.append(f"The steps after {origin} are not complete, so they are forecast.")
+    if silent := status["series"] - status["live_series"]:
+        lines.append(f"{silent:,} series stopped reporting long before the origin.")
+    return lines

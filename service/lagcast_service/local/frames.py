@@ -1,0 +1,59 @@
+"""From a data frame to a forecast in one call, for notebooks."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, cast
+
+from lagcast_client.uploads import Frame, Rows, whole
+from lagcast_core.stream.places import Places
+from lagcast_service.ingest import ReadOptions, read_edges, read_locations
+from lagcast_service.local.dataset import Dataset, remarks
+from lagcast_service.settings import Settings, checked
+from lagcast_service.tables import DEFAULT_QUANTILES
+
+FrameT = TypeVar("FrameT", bound=Frame)
+
+
+def forecast(
+    frame: FrameT,
+    /,
+    horizon: int | str | None = None,
+    *,
+    quantiles: Iterable[float] = (),
+    above: float | None = None,
+    locations: Rows | None = None,
+    edges: Rows | None = None,
+    **options: Any,
+) -> FrameT:
+    """Forecast every series of a pandas or polars DataFrame, and return a frame of the same kind.
+
+    The frame has any of the three layouts; a pandas index counts as a column. The result has
+    `origin, time, location, variable, mean, q10, q50, q90, simple`, a column for each of
+    `quantiles`, and `p_above` with `above`. `options` are stream settings, such as `step="1h"`,
+    and input options, such as `location_column=["shop", "product"]`.
+    """
+    reading = {name: options.pop(name) for name in ReadOptions.model_fields.keys() & options}
+    for name, value in reading.items():
+        if isinstance(value, str) and ReadOptions.model_fields[name].default == []:
+            reading[name] = [value]
+    settings = Settings.checked(options | {"horizon": horizon})
+    places = Places(
+        {} if locations is None else read_locations(*whole(locations)),
+        () if edges is None else read_edges(*whole(edges)),
+    )
+    # The client's own encoding, so that a frame means here what it would mean to a server.
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "frame")
+        path.write_bytes(whole(frame).content)
+        dataset = Dataset.read(path, checked(ReadOptions, reading), settings, places)
+    window = dataset.window()
+    for note in (*dataset.notes, *remarks(window)):
+        warnings.warn(note, stacklevel=2)
+    table = dataset.forecast(window, {*DEFAULT_QUANTILES, *quantiles}, above)
+    if type(frame).__module__.startswith("polars"):
+        import polars
+
+        return cast(FrameT, polars.from_arrow(table))
+    return cast(FrameT, table.to_pandas())
