@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from lagcast_core.arrays import Floats
 from lagcast_core.errors import InputError
-from lagcast_core.regression.sketches import Sketch
 
 _CACHED_VALUES = 1 << 16
 
@@ -41,6 +40,7 @@ def slices_first(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -
 
 
 def sum_of_squares(slices: Floats, name: str) -> float:
+    """Also the check that the values can be fitted at all."""
     total = float(np.vecdot(slices, slices).sum(dtype=np.float64))
     if not np.isfinite(total):
         raise InputError(f"{name} holds NaN, infinite or overflowing values")
@@ -52,8 +52,8 @@ class Design:
     """Row t of slice m is `values[m, t + offset]` for each offset, side by side."""
 
     values: Floats
+    samples: int
     offsets: tuple[int, ...] = (0,)
-    samples: int = 0
 
     @property
     def inputs(self) -> int:
@@ -89,17 +89,24 @@ class Design:
         product = (wide.reshape(slices, steps, -1).mT @ self.values).sum(axis=0)
         return np.vstack(np.split(product.T.reshape(columns, -1), len(self.offsets), axis=1))
 
-    def sketched(self, sketch: Sketch, slice_index: int) -> Floats:
-        """S @ X_m."""
-        return np.hstack([sketch @ block[slice_index] for block in self.blocks()])
 
-
-def as_design(inputs: ArrayLike | Design, dtype: DTypeLike | None = None) -> Design:
+def as_design(inputs: ArrayLike | Design) -> Design:
     """samples x inputs x slices, or samples x inputs for one matrix that all slices share."""
     if isinstance(inputs, Design):
         return inputs
-    values = slices_first(inputs, "X", dtype)
+    values = slices_first(inputs, "X")
     return Design(values, samples=values.shape[1])
+
+
+def checked_targets(design: Design, targets: ArrayLike) -> Floats:
+    """Y with its slices first, in the design's precision."""
+    slices = slices_first(targets, "Y", design.values.dtype)
+    if slices.shape[1] != design.samples or len(design.values) not in (1, len(slices)):
+        raise InputError(
+            f"X has {design.samples} samples and {len(design.values)} slices,"
+            f" but Y has {slices.shape[1]} and {len(slices)}"
+        )
+    return slices
 
 
 def lagged(
@@ -115,5 +122,5 @@ def lagged(
     if not back or min(back) < 0 or max(back) >= values.shape[1]:
         raise InputError(f"lags={lags} does not fit a window of {values.shape[1]} steps")
     longest = max(back)
-    design = Design(values, tuple(longest - lag for lag in back), values.shape[1] - longest)
+    design = Design(values, values.shape[1] - longest, tuple(longest - lag for lag in back))
     return design, np.moveaxis(values[:, longest:], 0, 2)

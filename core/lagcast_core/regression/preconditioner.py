@@ -1,33 +1,117 @@
-"""An approximate inverse of X^T X + ridge I, from a sketch of X."""
+"""An approximate inverse of X^T X + ridge I: from a sketch of X, or from X if that costs little."""
 
-from collections.abc import Callable
+from functools import cache, reduce
+from itertools import pairwise
 
 import numpy as np
 
 from lagcast_core.arrays import Floats
+from lagcast_core.regression.conjugate_gradients import Operator
 from lagcast_core.regression.designs import Design
 from lagcast_core.regression.sketches import SketchKind, draw_sketch
 
+# What an iteration spends outside its products, in the flops that would take as long.
+_OVERHEAD = 1e8
+_BLOCK = 64
 
-def sketched_inverse(
-    design: Design, ridge: float, kind: SketchKind, size: int | None, rng: np.random.Generator
-) -> Callable[[Floats], Floats]:
-    """Apply the inverse, up to scale, of the slices' mean Gram matrix plus the ridge."""
-    slices, dtype = len(design.values), design.values.dtype
-    size = size or min(4 * design.inputs, 2000 if design.inputs <= 700 else 500)
-    exact = slices * design.samples <= size
+
+def build_preconditioner(
+    design: Design,
+    ridge: float,
+    kind: SketchKind,
+    size: int | None,
+    iteration_flops: float,
+    rng: np.random.Generator,
+) -> Operator:
+    """Apply the inverse, up to scale, of the slices' mean Gram matrix plus the ridge.
+
+    Without a `size`, spend about what the better steps will save: a few iterations' flops.
+    """
+    slices, steps, columns = design.values.shape
+    inputs, rows, damping = design.inputs, slices * design.samples, slices * ridge
+    budget = iteration_flops + _OVERHEAD
+    by_inputs = slices * steps * columns * (2 * inputs - columns) + inputs**3 / 3
+    by_samples = (slices * steps) ** 2 * columns + rows**3 / 3
+    exact = size >= rows if size else min(by_inputs, by_samples) <= 4 * budget
     if exact:
-        rows = design.dense().reshape(-1, design.inputs)
-    else:
-        rows = np.zeros((size, design.inputs), dtype)
-        for index in range(slices):
-            rows += design.sketched(draw_sketch(kind, size, design.samples, rng, dtype), index)
-    wide = len(rows) < design.inputs
-    gram = (rows @ rows.T if wide else rows.T @ rows).astype(np.float64)
-    damping = slices * ridge + np.finfo(dtype).eps * np.trace(gram) + 1e-30
-    if not exact and size < 2 * design.inputs:
-        damping += np.sort(np.linalg.eigvalsh(gram))[-size // 2]
-    inverse = np.linalg.inv(gram + damping * np.eye(len(gram))).astype(dtype)
-    if wide:
-        return lambda gradient: gradient - rows.T @ (inverse @ (rows @ gradient))
-    return lambda gradient: inverse @ gradient
+        invert = _inverse_by_samples if by_samples < by_inputs else _inverse_by_inputs
+        return invert(design, damping)
+
+    size = size or int(max(budget / inputs**2, (budget / inputs) ** 0.5 / 2, 16))
+    sketched = np.zeros((size, inputs), design.values.dtype)
+    parts = np.split(sketched, len(design.offsets), axis=1)
+    for index in range(slices):
+        sketch = draw_sketch(kind, size, design.samples, rng, sketched.dtype)
+        for part, block in zip(parts, design.blocks(), strict=True):
+            part += sketch @ block[index]
+    if size < 2 * inputs:
+        # Half the rows resolve about as many directions. What they leave of the last of them is
+        # the level below which the sketch's spectrum is noise.
+        half = sketched[: size // 2 + 1]
+        pivots = _cholesky(half @ half.T, 0.0).diagonal()
+        damping += 2 * float(np.square(pivots[-len(half) // 8 :]).mean())
+    invert = _inverse_by_samples if size < inputs else _inverse_by_inputs
+    return invert(Design(sketched[None], size), damping)
+
+
+def _inverse_by_inputs(design: Design, damping: float) -> Operator:
+    """X^T X block by block. Lags the same distance apart share all but a few edge steps."""
+    values, samples = design.values, design.samples
+
+    @cache
+    def product(start: int, stop: int, gap: int) -> Floats:
+        total: Floats = (values[:, start:stop].mT @ values[:, start + gap : stop + gap]).sum(axis=0)
+        return total
+
+    def block(row: int, column: int) -> Floats:
+        if row > column:
+            return block(column, row).T
+        shared = min(max(design.offsets), row + samples)
+        cuts = pairwise([row, shared, max(shared, samples), row + samples])
+        return reduce(np.add, (product(a, b, column - row) for a, b in cuts if a < b))
+
+    gram = np.block([[block(row, column) for column in design.offsets] for row in design.offsets])
+    return _inverse(gram, damping)
+
+
+def _inverse_by_samples(design: Design, damping: float) -> Operator:
+    """Woodbury's identity, with X X^T summed from shifted parts of the window's own product."""
+    slices, steps, columns = design.values.shape
+    window = design.values.reshape(-1, columns)
+    products = (window @ window.T).reshape(slices, steps, slices, steps)
+    spans = [slice(offset, offset + design.samples) for offset in design.offsets]
+    kernel = reduce(np.add, (products[:, span, :, span] for span in spans))
+    solve = _inverse(kernel.reshape(slices * design.samples, -1), damping)
+
+    def apply(gradient: Floats) -> Floats:
+        images = design.times(gradient)
+        solved = solve(images.reshape(-1, images.shape[2]))
+        return gradient - design.transposed_times(solved.reshape(images.shape))
+
+    return apply
+
+
+def _inverse(gram: Floats, damping: float) -> Operator:
+    # scipy's triangular solves run on a second BLAS, whose threads fight numpy's for the cores.
+    lower = _cholesky(gram, damping)
+    starts = range(0, len(lower), _BLOCK)
+    inverses = [np.linalg.inv(lower[a : a + _BLOCK, a : a + _BLOCK]) for a in starts]
+
+    def solve(columns: Floats) -> Floats:
+        x = columns.copy()
+        for a, inverse in zip(starts, inverses, strict=True):
+            x[a : a + _BLOCK] = inverse @ (x[a : a + _BLOCK] - lower[a : a + _BLOCK, :a] @ x[:a])
+        for a, inverse in zip(starts[::-1], inverses[::-1], strict=True):
+            b = a + _BLOCK
+            x[a:b] = inverse.T @ (x[a:b] - lower[b:, a:b].T @ x[b:])
+        return x
+
+    return solve
+
+
+def _cholesky(gram: Floats, damping: float) -> Floats:
+    """The lower factor of gram + damping I, damped enough to outweigh rounding. Spoils `gram`."""
+    precision = np.finfo(gram.dtype)
+    raised = gram.diagonal() * (1 + 8 * precision.eps * len(gram)) + damping + precision.tiny
+    np.fill_diagonal(gram, raised)
+    return np.linalg.cholesky(gram)

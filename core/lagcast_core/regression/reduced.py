@@ -4,18 +4,19 @@ With an orthonormal basis Q, W_m = Q U C_m V^T and C_m = sum_k S[m, k] G_k, the 
 through (X_m Q)^T (X_m Q) and (X_m Q)^T Y_m. A sweep improves U, V, S and G in turn.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from lagcast_core.arrays import Floats
+from lagcast_core.regression.conjugate_gradients import Operator, conjugate_gradients
 from lagcast_core.regression.tucker import leading_vectors, orthonormal, unfold
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """Orthonormal U, V and S, the matrices C_m, and how far the loss is below that of W = 0."""
 
     inputs: Floats
@@ -50,13 +51,14 @@ class Reduced:
         return self._solve_core(inputs, outputs, slices, (inputs.T @ self.cross) @ outputs)
 
     def sweep(self, point: Point) -> Point:
-        """One round of alternating least squares. The gain never falls."""
+        """One round of alternating least squares. The gain never falls, not even by rounding."""
         inputs, mixed = self._improve_inputs(point)
         gram, cross = inputs.T @ self.gram @ inputs, inputs.T @ self.cross
         outputs, mixed = self._improve_outputs(point.outputs, mixed, gram, cross)
         cross = cross @ outputs
         slices = self._improve_slices(point.slices, outputs, mixed, gram, cross)
-        return self._solve_core(inputs, outputs, slices, cross)
+        swept = self._solve_core(inputs, outputs, slices, cross)
+        return swept if swept.gain >= point.gain else point
 
     def moments(self, point: Point) -> tuple[Floats, Floats]:
         """What U is multiplied by in the loss's quadratic terms: per design slice, and ridge."""
@@ -66,20 +68,22 @@ class Reduced:
             fitted = fitted.sum(axis=0, keepdims=True)
         return fitted, self.ridge * (mixed @ mixed.mT).sum(axis=0)
 
+    @cached_property
+    def _mean_inverse(self) -> Floats:
+        return np.linalg.inv(self.gram.mean(axis=0) + self.ridge * np.eye(self.gram.shape[1]))
+
     def _improve_inputs(self, point: Point) -> tuple[Floats, Floats]:
         if point.inputs.shape[0] == point.inputs.shape[1]:
             return point.inputs, point.mixed
         fitted, shrunk = self.moments(point)
-        left = np.linalg.inv(self.gram.mean(axis=0) + self.ridge * np.eye(len(point.inputs)))
         right = _inverse(fitted.sum(axis=0))
-        inputs = _conjugate_gradients(
+        inputs, triangle = _improved(
+            point.inputs,
             lambda u: (self.gram @ u @ fitted).sum(axis=0) + u @ shrunk,
             ((self.cross @ point.outputs) @ point.mixed.mT).sum(axis=0),
-            point.inputs,
-            lambda residual: left @ residual @ right,
+            lambda residual: self._mean_inverse @ residual @ right,
             steps=1 if len(self.gram) == 1 and self.metric is None else 4,
         )
-        inputs, triangle = np.linalg.qr(inputs)
         return inputs, triangle @ point.mixed
 
     def _improve_outputs(
@@ -90,14 +94,13 @@ class Reduced:
         fitted = (mixed.mT @ gram @ mixed).sum(axis=0)
         shrunk = self.ridge * (mixed.mT @ mixed).sum(axis=0)
         right = _inverse(fitted + shrunk)
-        outputs = _conjugate_gradients(
+        outputs, triangle = _improved(
+            outputs,
             lambda v: self.weigh(v) @ fitted + v @ shrunk,
             unfold(cross, 2) @ mixed.reshape(-1, mixed.shape[2]),
-            outputs,
             lambda residual: residual @ right,
             steps=1 if self.metric is None else 6,
         )
-        outputs, triangle = np.linalg.qr(outputs)
         return outputs, mixed @ triangle.T
 
     def _improve_slices(
@@ -140,27 +143,14 @@ def _inverse(matrices: Floats) -> Floats:
     return np.linalg.inv(matrices + np.multiply.outer(damping, np.eye(matrices.shape[-1])))
 
 
-def _conjugate_gradients(
-    apply: Callable[[Floats], Floats],
-    target: Floats,
-    start: Floats,
-    precondition: Callable[[Floats], Floats],
-    steps: int,
-) -> Floats:
-    """A few steps towards apply(x) = target. One step means that the preconditioner is exact."""
+def _improved(
+    start: Floats, apply: Operator, target: Floats, precondition: Operator, steps: int
+) -> tuple[Floats, Floats]:
+    """QR of a better solution to apply(x) = target. One step means an exact preconditioner."""
     residual = target - apply(start)
-    direction = precondition(residual)
     if steps == 1:
-        return start + direction
-    size = np.vdot(residual, direction)
-    for _ in range(steps):
-        curved = apply(direction)
-        curvature = np.vdot(direction, curved)
-        if curvature <= 0 or size <= 0:
-            break
-        start = start + size / curvature * direction
-        residual = residual - size / curvature * curved
-        preconditioned = precondition(residual)
-        before, size = size, np.vdot(residual, preconditioned)
-        direction = preconditioned + size / before * direction
-    return start
+        better = start + precondition(residual)
+    else:
+        better = start + conjugate_gradients(apply, residual, precondition, steps)
+    factor = orthonormal(better)
+    return factor, factor.T @ better

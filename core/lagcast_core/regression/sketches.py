@@ -13,6 +13,13 @@ SketchKind = Literal["count", "gaussian", "sparse"]
 Sketch = Floats | sparse.csc_array
 
 
+def check_sketch(kind: SketchKind, size: int | None) -> None:
+    if kind not in get_args(SketchKind):
+        raise InputError(f"sketch must be one of {get_args(SketchKind)}, not {kind!r}")
+    if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
+        raise InputError(f"sketch_size must be a positive integer, not {size}")
+
+
 def draw_sketch(
     kind: SketchKind, size: int, samples: int, rng: np.random.Generator, dtype: DTypeLike = float
 ) -> Sketch:
@@ -21,10 +28,6 @@ def draw_sketch(
     count: one random sign per sample. gaussian: dense normal entries.
     sparse: random signs on 1 / sqrt(samples) of each column, at least one.
     """
-    if kind not in get_args(SketchKind):
-        raise InputError(f"sketch must be one of {get_args(SketchKind)}, not {kind!r}")
-    if size < 1:
-        raise InputError(f"sketch_size must be at least 1, not {size}")
     if kind == "gaussian":
         return (rng.standard_normal((size, samples)) / size**0.5).astype(dtype, copy=False)
     per_sample = 1 if kind == "count" else int(np.ceil(size / samples**0.5))

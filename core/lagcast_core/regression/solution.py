@@ -1,11 +1,14 @@
 """What every solver returns, and when it stops."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from lagcast_core.errors import InputError
 from lagcast_core.regression.tucker import Tucker
 
 Status = Literal["converged", "max_iterations"]
+Iterates = Iterator[tuple[Tucker, float]]
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,27 @@ class Solution:
         return len(self.losses) - 1
 
 
-def has_converged(losses: list[float], zero_loss: float, tolerance: float) -> bool:
-    """Whether the last iteration gained under `tolerance` of the loss and of the gain so far.
+def converge(
+    iterates: Iterates, zero_loss: float, tolerance: float, max_iterations: int
+) -> Solution:
+    """Stop when an iteration changes the loss by under `tolerance` of it and of the gain so far.
 
     The gain over W = 0 counts too, or a weak signal in strong noise would stop the fit at once.
     """
-    return losses[-2] - losses[-1] <= tolerance * max(min(losses[-1], zero_loss - losses[-1]), 0)
+    check_non_negative(tolerance=tolerance, max_iterations=max_iterations)
+    losses: list[float] = []
+    while True:
+        weights, loss = next(iterates)
+        losses.append(loss)
+        if len(losses) > 1 and abs(losses[-2] - loss) <= tolerance * min(
+            loss, abs(zero_loss - loss)
+        ):
+            return Solution(weights, "converged", losses)
+        if len(losses) > max_iterations:
+            return Solution(weights, "max_iterations", losses)
+
+
+def check_non_negative(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 <= value < float("inf"):
+            raise InputError(f"{name} must be a finite number, zero or more, not {value}")

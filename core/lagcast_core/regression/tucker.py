@@ -1,6 +1,7 @@
 """Tensors in Tucker form, and the projection onto a Tucker rank."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from math import prod
 from typing import NamedTuple
 
@@ -39,10 +40,10 @@ def unfold(tensor: Floats, mode: int) -> Floats:
     return np.moveaxis(tensor, mode, 0).reshape(tensor.shape[mode], -1)
 
 
-def multiply(tensor: Floats, matrices: Sequence[Floats], skip: int | None = None) -> Floats:
-    """Multiply mode n by `matrices[n]` (new size x old size), for every mode but `skip`."""
+def multiply(tensor: Floats, matrices: Sequence[Floats | None]) -> Floats:
+    """Multiply mode n by `matrices[n]` (new size x old size), unless that is None."""
     for mode, matrix in enumerate(matrices):
-        if mode != skip:
+        if matrix is not None:
             before, after = tensor.shape[:mode], tensor.shape[mode + 1 :]
             if after:
                 tensor = matrix @ tensor.reshape(prod(before), -1, prod(after))
@@ -52,8 +53,22 @@ def multiply(tensor: Floats, matrices: Sequence[Floats], skip: int | None = None
     return tensor
 
 
-def orthonormal(columns: Floats) -> Floats:
-    return np.linalg.qr(columns).Q
+def orthonormal(columns: Floats, beside: Floats | None = None) -> Floats:
+    """As many orthonormal columns, spanning `columns` together with the orthonormal `beside`."""
+    beside = columns[:, :0] if beside is None else beside
+    # Cholesky QR is many times quicker than Householder's on tall matrices. Each round repairs
+    # the rounding of the one before; only dependent columns need the slow way.
+    if columns.size > 1000:
+        result = columns
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            for _ in range(3):
+                if beside.size:
+                    result = result - beside @ (beside.T @ result)
+                gram = result.T @ result
+                result = result @ np.linalg.inv(np.linalg.cholesky(gram)).T
+                if np.abs(gram - np.eye(len(gram))).sum(axis=0).max() < 0.5:
+                    return result
+    return np.linalg.qr(np.hstack([beside, columns])).Q[:, beside.shape[1] :]
 
 
 def leading_vectors(matrix: Floats, count: int) -> Floats:
@@ -76,7 +91,8 @@ def project(
     factors, kept = list(start), 0.0
     for _ in range(max_sweeps):
         for mode in range(tensor.ndim):
-            partial = unfold(multiply(tensor, [f.T for f in factors], skip=mode), mode)
+            others = [None if n == mode else factor.T for n, factor in enumerate(factors)]
+            partial = unfold(multiply(tensor, others), mode)
             factors[mode] = orthonormal(partial @ (partial.T @ factors[mode]))
         before, kept = kept, float(np.square(factors[-1].T @ partial).sum())
         if kept - before <= tolerance * kept:

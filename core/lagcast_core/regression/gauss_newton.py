@@ -1,0 +1,74 @@
+"""Riemannian Gauss-Newton: least squares in the tangent space, then the paper's projection."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from lagcast_core.arrays import Floats
+from lagcast_core.regression.conjugate_gradients import Operator, conjugate_gradients
+from lagcast_core.regression.problems import Linearised, Problem
+from lagcast_core.regression.solution import Iterates
+from lagcast_core.regression.tangent import Tangent
+from lagcast_core.regression.tucker import Tucker, hosvd, multiply, project
+
+_STEP_LENGTHS = 0.5 ** np.arange(12)
+
+
+class _State(NamedTuple):
+    tangent: Tangent
+    linear: Linearised
+    loss: float
+
+
+def gauss_newton_iterates(
+    problem: Problem, ranks: tuple[int, ...], ridge: float = 0.0, start: Tucker | None = None
+) -> Iterates:
+    """The loss never rises."""
+
+    def visit(point: Tucker) -> _State:
+        tangent = Tangent(point)
+        linear = problem.linearised(tangent)
+        penalty = ridge * float(np.square(point.core).sum())
+        return _State(tangent, linear, problem.loss(linear.predictions) + penalty)
+
+    precondition = _kronecker_inverse(problem, ridge)
+    if start is None:
+        guess = problem.adjoint(problem.targets)
+        guess = precondition(guess)
+        start = project(guess, hosvd(guess, ranks).factors)
+    state = visit(start)
+    while True:
+        point = state.tangent.point
+        yield point, state.loss
+        weights, step = point.dense(), _newton_step(problem, state, ridge, precondition)
+        for length in _STEP_LENGTHS.tolist():
+            trial = visit(project(weights + length * step, point.factors))
+            if trial.loss <= state.loss:
+                state = trial
+                break
+
+
+def _newton_step(problem: Problem, state: _State, ridge: float, precondition: Operator) -> Floats:
+    tangent, linear, _ = state
+    core = tangent.point.core.ravel()
+    descent = linear.adjoint(problem.targets - problem.weigh(linear.predictions))
+    descent[: core.size] -= ridge * core
+    change = conjugate_gradients(
+        lambda x: linear.adjoint(problem.weigh(linear.forward(x))) + ridge * x,
+        descent,
+        lambda x: tangent.coordinates(precondition(tangent.tensor(x))[None])[0],
+        steps=30,
+        tolerance=0.03,
+    )
+    return tangent.tensor(change)
+
+
+def _kronecker_inverse(problem: Problem, ridge: float) -> Operator:
+    """The inverse of the Kronecker product of the modes' moments, plus the ridge."""
+    modes = [np.linalg.eigh(m) if m.ndim == 2 else (m, None) for m in problem.mode_moments()]
+    curvature = reduce(np.multiply.outer, [np.maximum(values, 0) for values, _ in modes])
+    curvature = (curvature + ridge + 1e-6 * (curvature.max() or 1)).astype(problem.inputs.dtype)
+    back = [vectors for _, vectors in modes]
+    forth = [None if vectors is None else vectors.T for vectors in back]
+    return lambda tensor: multiply(multiply(tensor, forth) / curvature, back)

@@ -1,0 +1,26 @@
+"""The graph penalty: trace(Yhat L Yhat^T) is small when linked outputs are predicted alike."""
+
+import numpy as np
+from scipy import sparse
+
+from lagcast_core.arrays import Floats
+from lagcast_core.errors import InputError
+from lagcast_core.regression.solution import check_non_negative
+
+Laplacian = Floats | sparse.sparray
+
+
+def output_metric(mu: float, laplacian: Laplacian | None, outputs: int) -> sparse.csr_array | None:
+    """I + mu L, which weighs the predictions' square in the loss. None stands for I."""
+    check_non_negative(mu=mu)
+    if not mu or laplacian is None:
+        return None
+    matrix = sparse.csr_array(laplacian, dtype=np.float64)
+    if matrix.shape != (outputs, outputs):
+        raise InputError(f"the Laplacian must be {outputs} x {outputs}, not {matrix.shape}")
+    if not np.isfinite(matrix.data).all():
+        raise InputError("the Laplacian holds NaN or infinite values")
+    if matrix.nnz and not matrix.diagonal().max() > 0:
+        raise InputError("the Laplacian has no positive diagonal: is it an adjacency matrix?")
+    # The penalty depends on the symmetric part alone.
+    return sparse.csr_array(sparse.eye_array(outputs) + mu / 2 * (matrix + matrix.T))

@@ -1,0 +1,50 @@
+"""Tensor projected gradient as the paper states it: W <- P_R(W - step * gradient)."""
+
+import numpy as np
+
+from lagcast_core.errors import InputError
+from lagcast_core.regression.problems import Problem
+from lagcast_core.regression.solution import Iterates
+from lagcast_core.regression.tucker import Tucker, hosvd, project
+
+
+def literal_iterates(
+    problem: Problem,
+    ranks: tuple[int, ...],
+    ridge: float = 0.0,
+    start: Tucker | None = None,
+    step: float | None = None,
+) -> Iterates:
+    """From W = 0 or `start`. Sketch `problem` first for the paper's subsampled form.
+
+    The paper's step is 1 / (1 + isometry constant); by default, 1 / the largest curvature.
+    """
+    step = step or 1 / largest_curvature(problem, ridge)
+    zero_loss = problem.loss(np.zeros_like(problem.targets))
+    point = start or hosvd(step * problem.adjoint(problem.targets), ranks)
+    if start is None:
+        yield point._replace(core=0 * point.core), zero_loss
+    first_loss = None
+    while True:
+        weights = point.dense()
+        predictions = problem.forward(weights)
+        loss = problem.loss(predictions) + ridge * float(np.square(point.core).sum())
+        first_loss = first_loss or max(loss, zero_loss)
+        if not loss <= 100 * first_loss:
+            raise InputError(f"the iteration diverges: step={step:.3g} is too long for this X")
+        yield point, loss
+        gradient = problem.adjoint(problem.weigh(predictions) - problem.targets) + ridge * weights
+        point = project(weights - step * gradient, point.factors)
+
+
+def largest_curvature(problem: Problem, ridge: float) -> float:
+    """The top eigenvalue of X^T X + ridge I, by power iteration."""
+    direction = np.random.default_rng(0).standard_normal(problem.shape).astype(problem.inputs.dtype)
+    size = 0.0
+    for _ in range(30):
+        direction /= np.linalg.norm(direction) or 1.0
+        direction = problem.adjoint(problem.weigh(problem.forward(direction)))
+        before, size = size, float(np.linalg.norm(direction))
+        if size <= 1.01 * before:
+            break
+    return size + ridge or 1.0
