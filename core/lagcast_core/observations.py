@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -146,5 +147,5 @@ def _merge_codes(parts: list[tuple[Ints, tuple[str, ...]]]) -> tuple[Ints, tuple
 def _trim_codes(codes: Ints, ids: tuple[str, ...]) -> tuple[Ints, tuple[str, ...]]:
     used = np.zeros(len(ids), bool)
     used[codes] = True
-    kept = tuple(sorted(ids[position] for position in np.flatnonzero(used).tolist()))
+    kept = tuple(sorted(compress(ids, used.tolist())))
     return (codes, ids) if kept == ids else (positions(ids, kept)[codes], kept)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagcast_core.arrays import Bools
+from lagcast_core.arrays import Bools, Floats
 from lagcast_core.stream.tensor import Tensor
 
 STEPS = 512
@@ -27,13 +27,15 @@ def zero_variables(tensor: Tensor) -> Bools:
     gaps = np.where(readings > 0, span - readings, 0)
     # One long outage is no sign of left-out zeros, so count the runs too.
     runs = np.maximum((seen[:-1] & ~seen[1:]).sum(axis=0) - ~seen[-1], 0)
-    small = np.where(seen, np.minimum(values, 1e9), 0).sum(axis=0) <= SMALL * readings
-    telling = small & (gaps >= MANY_GAPS * span)
+    total = np.where(seen, np.minimum(values, 1e9), 0).sum(axis=0)
+    telling = (total <= SMALL * readings) & (gaps >= MANY_GAPS * span)
     enough = (runs * telling).sum(axis=0) >= np.maximum(3, 1.5 * (telling & (runs > 0)).sum(axis=0))
     mostly = 2 * (gaps * telling).sum(axis=0) >= gaps.sum(axis=0)
-    zero[zero] = _are_counts(values, seen) & enough & mostly
+    # Slow sellers settle it, also where most gaps are the closing days of busy ones.
+    slow = ((total <= 2 * readings) & (gaps >= readings) & (runs >= 5)).any(axis=0)
+    zero[zero] = _are_counts(values, seen) & (enough & mostly | slow)
     return zero
 
 
-def _are_counts(values: np.ndarray, seen: Bools) -> Bools:
+def _are_counts(values: Floats, seen: Bools) -> Bools:
     return np.asarray((~seen | (values >= 1) & (values == np.floor(values))).all(axis=(0, 1)))

@@ -34,8 +34,10 @@ class TimeSample:
             keys, times = keys[low], times[low]
         for key in np.unique(keys)[:SERIES].tolist():
             new, old = times[keys == key], self._times.get(key, times[:0])
-            both = np.sort(np.concatenate([old, new]), kind="stable")
-            self._times[key] = distinct(both)[-READINGS:].copy()
+            both = np.concatenate([old, new])
+            if len(new) > 1 or (len(old) and new[0] <= old[-1]):
+                both = distinct(np.sort(both, kind="stable"))
+            self._times[key] = both[-READINGS:].copy()
         for key in sorted(self._times)[SERIES:]:
             del self._times[key]
         return bool(len(keys))
@@ -51,7 +53,7 @@ class TimeSample:
 
 def distinct(rising: Ints) -> Ints:
     """The values of a sorted array, each once."""
-    return rising[np.append(True, rising[1:] != rising[:-1])] if len(rising) else rising
+    return np.concatenate([rising[:1], rising[1:][rising[1:] != rising[:-1]]])
 
 
 def commonest(values: Ints) -> tuple[int, float]:

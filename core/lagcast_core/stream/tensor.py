@@ -53,6 +53,9 @@ class Tensor:
         """The row of each step, or -1."""
         if not len(self.steps):
             return np.full(len(steps), -1)
+        if self.steps[-1] - self.steps[0] < len(self.steps):
+            inside = (steps >= self.steps[0]) & (steps <= self.steps[-1])
+            return np.where(inside, steps - self.steps[0], -1)
         rows = np.minimum(np.searchsorted(self.steps, steps), len(self.steps) - 1)
         return np.where(self.steps[rows] == steps, rows, -1)
 
@@ -72,7 +75,8 @@ class Tensor:
             self._clear(np.arange(kept, len(steps)))
         else:
             # Spare rows are not touched, so they take no memory until they are used.
-            capacity = max(len(steps), min(4 * len(steps), most)) * 9 // 8 + 16
+            wanted = max(len(steps), most) if 16 * len(steps) > most else 8 * len(steps)
+            capacity = wanted * 9 // 8 + 16
             self._move(steps, locations, variables, capacity)
 
     def write(self, rows: Observations, steps: Ints, *, single: bool) -> Ints:

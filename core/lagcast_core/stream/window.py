@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,32 +9,20 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.history import History
-from lagcast_core.observations import Clock, Observations
-from lagcast_core.stream.absent import zero_variables
+from lagcast_core.observations import Observations
 from lagcast_core.stream.alignment import infer_grid
+from lagcast_core.stream.focus import Focus, bring_into_focus
 from lagcast_core.stream.grid import Grid
 from lagcast_core.stream.inputs import gather_inputs
 from lagcast_core.stream.intake import Intake, split_inputs
-from lagcast_core.stream.origin import OriginRule, early_values, reporting
+from lagcast_core.stream.origin import early_values
 from lagcast_core.stream.places import Places
+from lagcast_core.stream.rebuild import load, rebuild
 from lagcast_core.stream.rules import Rules
-from lagcast_core.stream.sample import TimeSample
 from lagcast_core.stream.source import Source
-from lagcast_core.stream.strays import first_trusted
-from lagcast_core.stream.tensor import NEVER, Tensor
+from lagcast_core.stream.tensor import Tensor
 
 _NO_PLACES = Places()
-
-
-@dataclass(frozen=True)
-class _Focus:
-    """What follows from the tensor as it now stands."""
-
-    origin: int
-    rows: slice  # of the tensor, ending with the origin
-    zero: Bools  # per variable: an empty step is a zero
-    known: Bools
-    live: Bools
 
 
 class Window:
@@ -48,14 +35,11 @@ class Window:
 
     def __init__(self, rules: Rules, source: Source, now: Callable[[], int] | None = None) -> None:
         self.rules, self._source, self._now = rules, source, now
-        self._sample = TimeSample()
-        self._intake: Intake | None = None
+        self._sample, self._intake = rebuild(rules, source, now)
         self._pinned: int | None = None
-        self._focused: _Focus | None = None
+        self._focused: Focus | None = None
         self._history: tuple[Places, History] | None = None
         self._graph: tuple[Places, tuple[str, ...], dict[str, Any]] | None = None
-        if extent := source.extent():
-            self._build(*extent)
 
     def update(self, batch: Observations) -> None:
         """Take in rows that the source already holds. Seeing a batch twice does no harm."""
@@ -64,7 +48,9 @@ class Window:
         if self._sample.add(rows):
             grid = infer_grid(self._sample, rows.clock, self.rules)
             if not self._intake or grid != self._intake.grid:
-                return self._load(grid)
+                self._intake = None  # frees the old tensor first
+                self._intake = load(self.rules, self._source, grid, self._now)
+                return
         if self._intake:
             self._intake.add(rows, inputs)
             self._intake.refresh()
@@ -138,7 +124,7 @@ class Window:
 
         It counts back from the origin, so a wrong clock deletes nothing.
         """
-        step = self._oldest_kept(self.origin) if self.ready else None
+        step = self._focus.oldest_kept if self.ready else None
         return None if step is None else self.grid.start_of(step)
 
     def history(self, places: Places | None = None) -> History:
@@ -202,33 +188,10 @@ class Window:
         return self._taken.readings.tensor
 
     @property
-    def _focus(self) -> _Focus:
-        if self._focused:
-            return self._focused
-        rules, sheet, tensor = self.rules, self._taken.readings, self._tensor
-        absent = rules.absent or ("zero" if rules.events else None)
-        zero = np.full(len(self.variables), absent == "zero") if absent else zero_variables(tensor)
-        known = tensor.last >= tensor.steps[0]
-        zero_series = np.tile(zero, len(self.locations)) & known
-        tensor.fill_zeros(np.where(zero_series, -NEVER if rules.events else tensor.first, NEVER))
-        heard, origin = reporting(sheet, self.grid.step), self._pinned
-        if origin is None:
-            rule = OriginRule(sheet, self.grid, self._sample, self._taken.newest, rules.events)
-            origin = rule.origin(heard, zero_series)
-        oldest = max(first_trusted(sheet.filled), self._oldest_kept(origin) or -NEVER)
-        start, stop = np.searchsorted(tensor.steps, [min(oldest, origin), origin + 1]).tolist()
-        origin = int(tensor.steps[stop - 1])
-        known &= tensor.last >= min(oldest, origin)
-        live = (heard | zero_series) & known
-        self._focused = _Focus(origin, slice(start, stop), zero, known, live)
+    def _focus(self) -> Focus:
+        if not self._focused:
+            self._focused = bring_into_focus(self._taken, self._sample, self.rules, self._pinned)
         return self._focused
-
-    def _oldest_kept(self, origin: int) -> int | None:
-        retention = self.rules.retention
-        if retention is None:
-            return None
-        earliest = -(2**63 - 2**57) // self.grid.step.length + 1  # the first step that has a time
-        return max(origin - retention.in_steps(self.grid.step, "retention"), earliest)
 
     def _neighbours(self, places: Places) -> dict[str, Any]:
         ids = self.locations
@@ -236,32 +199,6 @@ class Window:
             fields = {"coordinates": places.coordinates(ids), "edges": places.adjacency(ids)}
             self._graph = places, ids, fields
         return self._graph[2]
-
-    def _build(self, first: int, last: int) -> None:
-        """Read ever more of the source's end, until the window is full or all is read."""
-        for share in (256, 16, 1):
-            start = last - (last - first) // share if share > 1 else -NEVER
-            self._sample, self._intake = TimeSample(), None
-            clock: Clock | None = None
-            for chunk in self._source.read(start, NEVER):
-                if self._sample.add(split_inputs(chunk, self.rules)[0]):
-                    clock = chunk.clock
-            if clock is None:
-                continue
-            grid = infer_grid(self._sample, clock, self.rules)
-            steps = max(self.rules.window_steps(grid.step), 1024)
-            if share == 1 or (last - start) // grid.step.length >= 2 * steps:
-                self._load(grid, start)
-                if self._taken.readings.floor > grid.index_of(max(start, first)) + steps // 2:
-                    return
-
-    def _load(self, grid: Grid, start: int = -NEVER) -> None:
-        self._intake = None  # frees the old tensor first
-        intake = Intake(self.rules, self._source, grid, self._now)
-        for chunk in self._source.read(start, NEVER):
-            intake.add(*split_inputs(chunk, self.rules))
-        intake.refresh()
-        self._intake = intake if len(intake.readings.filled) else None
 
 
 def _find(wanted: Collection[str] | None, ids: tuple[str, ...], field: str) -> Ints:

@@ -1,0 +1,49 @@
+"""What follows from the tensor as it now stands: zeros, live series, and the rows in view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagcast_core.arrays import Bools
+from lagcast_core.stream.absent import zero_variables
+from lagcast_core.stream.intake import Intake
+from lagcast_core.stream.origin import OriginRule, reporting
+from lagcast_core.stream.rules import Rules
+from lagcast_core.stream.sample import TimeSample
+from lagcast_core.stream.strays import first_trusted
+from lagcast_core.stream.tensor import NEVER
+
+_FIRST_TIME = -(2**63 - 2**57)  # in 1682
+
+
+@dataclass(frozen=True)
+class Focus:
+    origin: int
+    oldest_kept: int | None  # the first step within `retention`
+    rows: slice  # of the tensor, ending with the origin
+    zero: Bools  # per variable: an empty step is a zero
+    known: Bools
+    live: Bools
+
+
+def bring_into_focus(intake: Intake, sample: TimeSample, rules: Rules, origin: int | None) -> Focus:
+    """Writes the zeros of empty steps into the tensor. Finds the origin unless one is given."""
+    sheet, step = intake.readings, intake.grid.step
+    tensor = sheet.tensor
+    absent = rules.absent or ("zero" if rules.events else None)
+    zero = np.full(len(tensor.variables), absent == "zero") if absent else zero_variables(tensor)
+    zero_series = np.tile(zero, len(tensor.locations)) & (tensor.last >= tensor.steps[0])
+    tensor.fill_zeros(np.where(zero_series, -NEVER if rules.events else tensor.first, NEVER))
+    heard = reporting(sheet, step)
+    if origin is None:
+        rule = OriginRule(sheet, intake.grid, sample, intake.newest, rules.events)
+        origin = rule.origin(heard, zero_series)
+    oldest, oldest_kept = min(first_trusted(sheet.filled), origin), None
+    if rules.retention:
+        kept = rules.retention.in_steps(step, "retention")
+        oldest_kept = max(origin - kept, _FIRST_TIME // step.length + 1)
+        oldest = max(oldest, oldest_kept)
+    start, stop = np.searchsorted(tensor.steps, [oldest, origin + 1]).tolist()
+    known = tensor.last >= oldest
+    live = (heard | zero_series) & known
+    return Focus(origin, oldest_kept, slice(start, stop), zero, known, live)

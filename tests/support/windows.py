@@ -1,0 +1,91 @@
+"""Small tables, and a window that is fed like a server's."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from lagcast_core.observations import Observations
+from lagcast_core.stream.source import MemorySource
+from lagcast_core.stream.steps import HOUR
+from lagcast_core.stream.window import Window
+from lagcast_service.settings import Settings
+from lagcast_service.tables import spell_time
+
+
+def ns(text):
+    moment = datetime.fromisoformat(text)
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * 10**9
+
+
+START = ns("2024-01-01")
+
+
+def hours(*span):
+    return START + HOUR * np.arange(*span)
+
+
+def series(times, value=1.5, location="a", variable="v", clock="utc"):
+    times = np.array([ns(t) if isinstance(t, str) else t for t in times], np.int64)
+    codes = np.zeros(len(times), np.int32)
+    values = np.broadcast_to(np.asarray(value, float), times.shape).copy()
+    return Observations(clock, times, codes, codes, values, (location,), (variable,))
+
+
+def panel(times, locations="abcd", **fields):
+    return Observations.concat([series(times, location=name, **fields) for name in locations])
+
+
+class Feed:
+    """A source that takes batches, with a window that follows it."""
+
+    def __init__(self, *batches, now=None, max_cells=10**7, **settings):
+        self.rules, self.now = Settings.checked(settings).rules(max_cells), now
+        self.stored = MemorySource(Observations.empty())
+        self.rows_read = 0
+        self.window = Window(self.rules, self, now)
+        self.send(*batches)
+
+    def send(self, *batches):
+        for batch in batches:
+            rows = Observations.concat([self.stored.rows, batch])
+            self.stored = MemorySource(rows, events=self.rules.events)
+            self.window.update(batch)
+        return self
+
+    def extent(self):
+        return self.stored.extent()
+
+    def read(self, start, stop):
+        for chunk in self.stored.read(start, stop):
+            self.rows_read += len(chunk)
+            yield from chunk.chunks(997)  # which splits steps, as a store's segments do
+
+    def rebuilt(self):
+        return Window(self.rules, self, self.now)
+
+    @property
+    def step(self):
+        return str(self.window.grid.step)
+
+    @property
+    def values(self):
+        return self.window.history().values
+
+    @property
+    def origin(self):
+        return self.window.grid.time_of(self.window.origin)
+
+    def next_times(self, count=1):
+        grid = self.window.grid
+        times = grid.times(self.window.origin + 1 + np.arange(count))
+        return [spell_time(time, grid.clock, grid.timezone) for time in times]
+
+
+def assert_same_window(one, other):
+    assert one.grid == other.grid
+    assert one.status() == other.status()
+    first, second = one.history(), other.history()
+    assert (first.locations, first.variables) == (second.locations, second.variables)
+    for name in ("steps", "values", "early", "inputs"):
+        np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
+    np.testing.assert_array_equal(one.live, other.live)
