@@ -80,8 +80,10 @@ class NumberReader:
 
     def is_numbers(self, column: Column) -> bool:
         """A column with only empty cells so far counts as numbers, until it shows otherwise."""
-        if not column.is_text:
-            return column.is_numeric or pa.types.is_null(column.value_type)
+        if column.is_numeric:
+            self._verdicts[column.name] = True
+        elif not column.is_text:
+            return bool(pa.types.is_null(column.value_type))
         if column.name not in self._verdicts:
             plain = _plain_numbers(column)
             if plain is not None and not np.isnan(plain).all():
@@ -112,7 +114,7 @@ class NumberReader:
 
     def _read_text(self, column: Column, piece: Piece) -> Floats:
         mark = self._stated or self._marks.get(column.name)
-        if mark == "." or (mark is None and piece.separator == ","):
+        if mark == "." or (mark is None and piece.decimal_points):
             plain = _plain_numbers(column)
             if plain is not None:
                 if (plain != np.floor(plain))[np.isfinite(plain)].any():
@@ -139,7 +141,7 @@ class NumberReader:
         commas, points = spelling.holding(","), spelling.holding(".")
         if not (commas.any() or points.any()):
             return None
-        if not commas.any() and piece.separator == ",":
+        if not commas.any() and piece.decimal_points:
             return "."
         if self._proven is None:
             self._proven = self._proven_marks(self._reread())

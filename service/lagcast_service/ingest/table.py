@@ -83,7 +83,7 @@ class Piece:
     columns: dict[str, Column]
     rows: Ints
     saved_by_hand: bool = False  # CSV or a workbook, where spaces around an id mean nothing
-    separator: str = ","
+    decimal_points: bool = True  # whether 1.234 is surely a little over one
     notes: tuple[str, ...] = ()
 
     @classmethod

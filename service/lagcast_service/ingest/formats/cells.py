@@ -30,7 +30,13 @@ def column_of(name: str, values: Sequence[Any], rows: Ints) -> pa.Array:
         # Integers that the type cannot hold exactly go by way of text.
         with suppress(OverflowError, pa.ArrowInvalid):
             return pa.array(values, pa.float64() if float in types else pa.int64())
-    return pa.array([as_text(value) or None for value in values], pa.string())
+    return pa.array([_spelled(value) or None for value in values], pa.string())
+
+
+def _spelled(value: object) -> str:
+    text = as_text(value)
+    # A true 1.234 must not be mistaken for a thousand and more, as typed text could be.
+    return f"{text}0" if isinstance(value, float) and text[-4:-3] == "." else text
 
 
 def too_deep(row: int | None = None) -> LimitError:

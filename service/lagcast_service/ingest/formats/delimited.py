@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,7 +28,9 @@ from lagcast_service.limits import MIB
 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
+HEAD_SIZE = MIB // 4  # what is looked at to tell the encoding, the separator and the header
 LONGEST_LINE = 4 * MIB
+DECIMAL_COMMA = re.compile(r'"-?\d[\d.]*,\d\d?"')
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def delimited_pieces(
         except (LookupError, ValueError) as error:
             raise InputError(f"{shown(encoding)} is not an encoding", field="encoding") from error
         try:
-            lines = io.StringIO(_block(text, MIB).removeprefix("\ufeff")).readlines()
+            lines = io.StringIO(_block(text, HEAD_SIZE).removeprefix("\ufeff")).readlines()
             dialect = _find_dialect(lines, key)
             size = min(2 * piece_rows(len(dialect.names)) * len(dialect.names), 16 * MIB)
             block, before = "".join(lines[dialect.skipped :]) + _block(text, size), 0
@@ -58,7 +61,8 @@ def delimited_pieces(
                 rows = row_numbers(before, len(arrays[0]))
                 piece = sheet_piece(dialect.names, [_trimmed(cells) for cells in arrays], rows)
                 share = file.tell() / source.size
-                yield replace(piece, separator=dialect.separator, notes=notes), share
+                points = dialect.separator == "," and not DECIMAL_COMMA.search(block)
+                yield replace(piece, decimal_points=points, notes=notes), share
                 block, before = _block(text, size), before + len(rows)
         except UnicodeError as error:
             raise InputError(f"the text is not {encoding}. Set {option('encoding')}") from error
@@ -67,8 +71,8 @@ def delimited_pieces(
 def _encoding(source: Source) -> str:
     from charset_normalizer import from_bytes
 
-    sample = source.head(MIB)
-    while len(sample) > MIB - 1000 and not sample[-1:].isascii():
+    sample = source.head(HEAD_SIZE)
+    while len(sample) > HEAD_SIZE - 1000 and not sample[-1:].isascii():
         sample = sample[:-2]  # not in the middle of a character
     found = from_bytes(sample, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
     for encoding in ENCODINGS:
@@ -101,6 +105,8 @@ def _find_dialect(lines: list[str], key: tuple[str, ...]) -> Dialect:
             fitting = sum(len(row) == width for row in rows[index:])
             score = (named, width > 1, 2 * fitting > len(rows) - index, width)
             candidates.append((score, separator, ends[index], rows[index]))
+            if all(score):
+                break
     if not candidates:
         raise InputError("no row of column names was found")
     _, separator, skipped, header = max(candidates, key=lambda candidate: candidate[0])
@@ -156,7 +162,9 @@ def _fitted(row: list[str], dialect: Dialect, number: int) -> list[str]:
     absent = range(len(row), width)
     if any(map(str.strip, row[width:])) or any(dialect.names[at] != unnamed(at) for at in absent):
         line = shown(dialect.separator.join(row))
-        raise InputError(f"{line} has {len(row)} fields, but the header has {width}", row=number)
+        raise InputError(
+            f"{line} does not fit the header, with {len(row)} of {width} fields", row=number
+        )
     return row[:width] + [""] * len(absent)
 
 

@@ -22,16 +22,12 @@ def find_header(rows: Sequence[Sequence[str]], key: tuple[str, ...]) -> tuple[in
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     counts = sorted(count for count in filled[-20:] if count) or [0]
     usual = counts[len(counts) // 2]
-    # A line such as `Date:, 2024-01-31` has the name but is a detail of the export.
-    named = [
-        index
-        for index, row in enumerate(rows)
-        if 2 * filled[index] > usual
-        and any(plain(cell) in wanted for cell in (*row[:100], *row[-100:]))
-        and not any(map(looks_like_date, row[:100]))
-    ]
-    if named:
-        return max(named, key=filled.__getitem__), True
+    for index in sorted(range(len(rows)), key=lambda index: -filled[index]):
+        row = rows[index]
+        named = any(plain(cell) in wanted for cell in (*row[:100], *row[-100:]))
+        # A line such as `Date:, 2024-01-31` has the name but is a detail of the export.
+        if named and 2 * filled[index] > usual and not any(map(looks_like_date, row[:100])):
+            return index, True
     # The cell above a frame's index is empty.
     wide = (i for i, row in enumerate(rows) if filled[i] and filled[i] + (not row[0]) >= usual)
     return next(wide, 0), False

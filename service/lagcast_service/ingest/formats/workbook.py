@@ -56,7 +56,7 @@ def workbook_pieces(
             column_of(column, [_cell(row[position]) for row in part], numbers)
             for position, column in enumerate(columns)
         ]
-        piece = replace(sheet_piece(columns, arrays, numbers), notes=notes)
+        piece = replace(sheet_piece(columns, arrays, numbers), decimal_points=False, notes=notes)
         yield piece, (before + len(part)) / len(body)
 
 
@@ -70,7 +70,7 @@ def _find_table(
     """The one sheet with the table: its name, its rows, and the position of its header."""
     headers: dict[bool, dict[str, int]] = {True: {}, False: {}}
     for name in names:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         top = [[as_text(cell) for cell in row] for row in sheet.to_python(nrows=SEARCHED_ROWS)]
         if top:
             position, named = find_header(top, key)
@@ -81,7 +81,9 @@ def _find_table(
     if len(tables) > 1:
         raise InputError(f"the sheets {listed(list(tables))} all hold data. Set {option('sheet')}")
     name, position = tables.popitem()
-    last_read = sheet if sheet.name == name else workbook.get_sheet_by_name(name)
+    last_read = (
+        sheet if sheet.name == name else workbook.get_sheet_by_name(name, load_merged_cells=False)
+    )
     return name, last_read.to_python(), position
 
 

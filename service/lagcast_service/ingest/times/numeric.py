@@ -12,11 +12,10 @@ from lagcast_core.stream.steps import SECOND
 from lagcast_service.ingest.names import plain
 from lagcast_service.ingest.options import TimeFormat, option
 from lagcast_service.ingest.table import Column, matches
-from lagcast_service.ingest.times.span import EARLIEST, LATEST, OUT_OF_RANGE
+from lagcast_service.ingest.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
 
 NUMBER = r"\s*-?\d+(\.\d*)?([eE]\+?\d+)?\s*"
 UNIX_FROM = 10**9
-UNITS = {"unix_s": 10**9, "unix_ms": 10**6, "unix_us": 10**3, "unix_ns": 1}
 SERIAL_1970 = 25_569
 MONTH_AND_DAY = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 COMPACT = rf"((?:19|20)\d\d{MONTH_AND_DAY})([01]\d|2[0-3])?([0-5]\d)?([0-5]\d)?"
@@ -85,7 +84,7 @@ class Numbers:
         if spelling is None:
             unit = 1000 ** (3 - np.searchsorted([10**11, 10**14, 10**17], whole, side="right"))
         else:
-            unit = np.full(len(whole), UNITS[spelling])
+            unit = np.full(len(whole), NANOSECONDS[spelling.removeprefix("unix_")])
         column.refuse((whole > LATEST // unit) | (whole < EARLIEST // unit), OUT_OF_RANGE)
         # A float near 1.7e9 seconds is exact to the microsecond at best.
         return "utc", whole * unit + np.rint(self.fraction * unit / 1000).astype(np.int64) * 1000

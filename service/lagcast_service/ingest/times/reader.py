@@ -15,11 +15,9 @@ from lagcast_core.stream.steps import DAY, SECOND
 from lagcast_service.ingest.options import ReadOptions
 from lagcast_service.ingest.table import Column, Reread
 from lagcast_service.ingest.times.numeric import NUMBER, Numbers
-from lagcast_service.ingest.times.span import EARLIEST, LATEST, OUT_OF_RANGE
+from lagcast_service.ingest.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
 from lagcast_service.ingest.times.text import TextReader, Written, read_iso
 from lagcast_service.ingest.times.zones import OffsetsSeen, is_zone, local_instants
-
-NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 @dataclass(frozen=True)

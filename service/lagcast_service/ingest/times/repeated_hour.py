@@ -30,7 +30,8 @@ class RepeatedHours:
         if self._timezone == "UTC":
             return observations
         self._spans.append((int(times.instants.min()), int(times.instants.max())))
-        self._direction += int(np.sign(np.diff(times.instants)).sum())
+        certain = times.instants if times.shift is None else times.instants[times.shift == 0]
+        self._direction += int(np.sign(np.diff(certain)).sum())
         if times.shift is None:
             return observations
         shift = times.shift[rows]

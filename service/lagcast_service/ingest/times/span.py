@@ -2,6 +2,8 @@
 
 import numpy as np
 
+NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
 # Inside what 64 bits of nanoseconds can hold, with room for an offset and a forecast.
 FIRST_YEAR, LAST_YEAR = 1700, 2200
 EARLIEST = int(np.datetime64(str(FIRST_YEAR), "ns").astype(np.int64))

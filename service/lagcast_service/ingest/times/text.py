@@ -16,6 +16,7 @@ from lagcast_service.ingest.table import Column, flags
 from lagcast_service.ingest.times.dates import DATE_AND_CLOCK, ORDERS, read_date
 from lagcast_service.ingest.times.span import FIRST_YEAR, LAST_YEAR, OUT_OF_RANGE
 
+BASIC_CLOCK = r"^(\d{8})[t _](\d\d)(\d\d)(\d\d)"
 EXAMPLE = "write it like 2024-01-31T14:30:00Z"
 
 
@@ -157,4 +158,5 @@ class TextReader:
 
 def _split(cells: pa.Array) -> pa.StructArray:
     texts = pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")))
+    texts = pc.replace_substring_regex(texts, BASIC_CLOCK, r"\1 \2:\3:\4")
     return pc.extract_regex(texts, f"(?s){DATE_AND_CLOCK}")

@@ -1,0 +1,47 @@
+"""Prometheus remote write."""
+
+from collections.abc import Callable
+
+from fastapi import APIRouter, Request, Response
+
+from lagcast_core.errors import InputError, LimitError
+from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
+from lagcast_service.api.context import StreamName, streams_of
+from lagcast_service.api.problems import problem
+from lagcast_service.ingest import Batch
+from lagcast_service.ingest.agents.prometheus import read_remote_write
+from lagcast_service.ingest.agents.readings import Dropped
+from lagcast_service.store.memos import Memos
+from lagcast_service.streams.writing import check_room_for_a_stream
+
+router = APIRouter()
+
+BODY = {"application/x-protobuf": {"schema": {"type": "string", "format": "binary"}}}
+
+
+@router.post(
+    "/v1/streams/{stream}/prometheus",
+    status_code=204,
+    openapi_extra={"requestBody": {"content": BODY}},
+)
+async def remote_write(request: Request, stream: StreamName) -> Response:
+    """Prometheus remote write 1.0. Labels make the location; counters are stored as rates."""
+    if "io.prometheus.write.v2" in request.headers.get("content-type", ""):
+        return problem(415, "send remote write 1.0: protobuf_message: prometheus.WriteRequest")
+    streams, body = streams_of(request), await request.body()
+
+    def read() -> tuple[Batch, Dropped, Callable[[], None]]:
+        if streams.store.head(stream) is None:
+            check_room_for_a_stream(streams.store)
+        readings, remember = read_remote_write(body, Memos(streams.store, stream))
+        return readings.batch(), readings.dropped, remember
+
+    try:
+        batch, dropped, remember_counters = await streams.change(stream, read)
+        await store_what_fits(streams, stream, batch, dropped)
+        await streams.change(stream, remember_counters)
+        if dropped.count:
+            raise PartlyStored(dropped)
+    except InputError as error:
+        return problem(413 if isinstance(error, LimitError) else 400, str(error), field=error.field)
+    return Response(status_code=204)

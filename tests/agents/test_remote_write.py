@@ -1,0 +1,114 @@
+"""Remote write with requests made here, so that each sample's time and order can be chosen."""
+
+import struct
+
+import cramjam
+import pytest
+
+from lagcast_service.ingest.agents.remote_write import TYPES, messages
+from tests.support.reading import stored
+from tests.support.redis_servers import RedisServer
+from tests.support.server import Server
+
+START = 1_704_067_200_000
+(STALE,) = struct.unpack(">d", bytes.fromhex("7ff0000000000002"))
+TYPE_NUMBERS = {name: number for number, name in TYPES.items()}
+
+
+def send(server, stream, types=None, **metrics):
+    """Each metric maps seconds to values."""
+    request = messages()["Request"]()
+    for name, samples in metrics.items():
+        series = messages()["Series"]()
+        series.labels.add(name="__name__", value=name)
+        series.labels.add(name="job", value="web")
+        for second, value in samples.items():
+            series.samples.add(timestamp=START + 1000 * second, value=value)
+        request.series.append(series.SerializeToString())
+    for family, kind in (types or {}).items():
+        request.metadata.add(family=family, type=TYPE_NUMBERS[kind])
+    body = bytes(cramjam.snappy.compress_raw(request.SerializeToString()))
+    return server.http.post(f"/v1/streams/{stream}/prometheus", content=body)
+
+
+def values(server, stream):
+    found = {}
+    for time, _, variable, value in stored(server, stream):
+        found.setdefault(variable, {})[int(time[17:19])] = value
+    return found
+
+
+def test_rates_across_batches_resets_retries_and_stale_markers(server, stream_name):
+    batches = [{0: 100}, {10: 120, 20: 150}, {10: 120, 20: 150}, {0: 100}, {30: 40}, {35: STALE}]
+    for samples in [*batches, {50: 140}]:
+        assert send(server, stream_name, hits_total=samples, level=samples).status_code == 204
+    assert values(server, stream_name) == {
+        "hits_total": {10: 2, 20: 3, 30: 4, 50: 5},
+        "level": {0: 100, 10: 120, 20: 150, 30: 40, 50: 140},
+    }
+    assert {row[1] for row in stored(server, stream_name)} == {"job=web"}
+
+
+def test_a_sample_from_a_wrong_clock_does_not_stop_the_rates(server, stream_name):
+    for samples in {10**8: 5}, {0: 10}, {10: 20}:
+        send(server, stream_name, hits_total=samples)
+    assert values(server, stream_name) == {"hits_total": {10: 1}}
+
+
+def test_rates_across_replicas_and_a_restart(tmp_path):
+    with (
+        RedisServer(tmp_path) as redis,
+        Server(tmp_path, store=redis.url) as first,
+        Server(tmp_path, store=redis.url) as second,
+    ):
+        send(first, "web", hits_total={0: 0})
+        send(second, "web", hits_total={10: 10})
+        send(first, "web", hits_total={10: 10})
+        first.kill()
+        first.start()
+        send(first, "web", hits_total={20: 30})
+        assert values(second, "web") == {"hits_total": {10: 1, 20: 2}}
+
+
+def test_names_and_metadata_tell_counters_from_gauges(server, stream_name):
+    assert send(server, stream_name, {"sent": "counter", "disks_total": "gauge"}).status_code == 204
+    names = ["sent", "disks_total", "wait_sum", "wait_count", "wait_bucket", "thread_count"]
+    send(server, stream_name, **dict.fromkeys(names, {0: 10, 10: 30}))
+    last = {name: found[10] for name, found in values(server, stream_name).items()}
+    assert last == dict(zip(names, [2, 30, 2, 2, 2, 30], strict=True))
+
+
+def test_late_metadata_never_mixes_rates_with_values(server, stream_name):
+    send(server, stream_name, sent={0: 10}, disks_total={0: 4, 10: 4})
+    send(server, stream_name, {"sent": "counter", "disks_total": "gauge"})
+    send(server, stream_name, sent={10: 20, 20: 40}, disks_total={20: 4})
+    assert values(server, stream_name) == {
+        "sent": {0: 10},
+        "sent:rate": {20: 2},
+        "disks_total": {10: 0},
+        "disks_total:value": {20: 4},
+    }
+
+
+def test_an_unusable_series_costs_only_itself(server, stream_name):
+    answer = send(server, stream_name, ratio={0: float("inf")}, level={0: 1}, **{"": {0: 1}})
+    assert (answer.status_code, "2 dropped" in answer.json()["detail"]) == (400, True)
+    assert values(server, stream_name) == {"level": {0: 1}}
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "status"),
+    [
+        (b"not snappy", "application/x-protobuf", 400),
+        (b"\x02\x04\xff\xff", "application/x-protobuf", 400),
+        (b"\xff\xff\xff\x7f", "application/x-protobuf", 413),
+        (b"\0", "application/x-protobuf;proto=io.prometheus.write.v2.Request", 415),
+        (b"\0", "application/x-protobuf", 204),
+    ],
+)
+def test_what_cannot_succeed_is_not_to_be_retried(server, stream_name, body, content_type, status):
+    path, headers = f"/v1/streams/{stream_name}", {"Content-Type": content_type}
+    assert (
+        server.http.post(f"{path}/prometheus", content=body, headers=headers).status_code == status
+    )
+    assert server.http.get(path).status_code == 404

@@ -1,0 +1,67 @@
+"""Observations as plain rows, and small tables to read."""
+
+import json
+import math
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from lagcast_core.errors import InputError
+from lagcast_service.ingest import ReadOptions, read_body
+
+
+def rows_of(*batches):
+    """Sorted (time, location, variable, value), with times as UTC text without the Z."""
+    return sorted(
+        (spelled(int(time), rows.clock), rows.locations[at], rows.variables[what], float(value))
+        for rows in (batch.observations for batch in batches)
+        for time, at, what, value in zip(
+            rows.time, rows.location, rows.variable, rows.value, strict=True
+        )
+    )
+
+
+def spelled(time, clock):
+    if clock == "steps":
+        return time
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time // 1000)
+    return moment.replace(tzinfo=None).isoformat()
+
+
+def read(content, timezone="UTC", events=False, content_type=None, **options):
+    if isinstance(content, list | dict):
+        content = json.dumps(content)
+    body = content.encode() if isinstance(content, str) else content
+    return read_body(body, content_type, ReadOptions(**options), timezone, events)
+
+
+def rows(content, **options):
+    return rows_of(read(content, **options))
+
+
+def refusal(content, kind=InputError, **options):
+    with pytest.raises(kind) as caught:
+        read(content, **options)
+    return caught.value
+
+
+def stored(server, stream, **filters):
+    """A stream's observations as sorted (time, location, variable, value)."""
+    answer = server.http.get(f"/v1/streams/{stream}/observations", params=filters)
+    columns = ("time", "location", "variable", "value")
+    return sorted(tuple(map(row.get, columns)) for row in answer.raise_for_status().json())
+
+
+def hourly_rows(levels, steps=300):
+    """From 2024-01-01, a daily cycle plus noise around each location's level."""
+    noise = random.Random(0)
+    return [
+        {
+            "time": f"{datetime(2024, 1, 1) + timedelta(hours=step):%Y-%m-%dT%H:%M:%SZ}",
+            "location": location,
+            "value": round(level + math.sin(step * math.tau / 24) + noise.gauss(0, 0.1), 4),
+        }
+        for step in range(steps)
+        for location, level in levels.items()
+    ]
