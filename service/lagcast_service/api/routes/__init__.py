@@ -1,0 +1,1 @@
+"""The routes of the REST contract, one resource a module."""

@@ -1,0 +1,55 @@
+"""The series as the model sees them."""
+
+from typing import Annotated
+
+import pyarrow as pa
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from lagcast_service.api.answers import TABLE, check_answer_size, table_response
+from lagcast_service.api.caching import CachedRoute
+from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
+from lagcast_service.streams.view import View
+from lagcast_service.tables import history_table, id_columns, step_column
+
+router = APIRouter(prefix=PREFIX, tags=["observations"], route_class=CachedRoute, responses=TABLE)
+
+
+class HistoryQuery(SeriesQuery):
+    steps: int = Field(200, ge=1, description="How many of the newest steps.")
+
+
+@router.get("/{stream}/series")
+async def series(
+    request: Request, stream: StreamName, query: Annotated[SeriesQuery, Query()]
+) -> Response:
+    """`location, variable, last_time, last_value, live`. Only live series count in totals."""
+
+    def compute(view: View) -> pa.Table:
+        chosen = view.select(query.location, query.variable)
+        steps, values = view.window.last_seen()
+        return pa.table(
+            {
+                **id_columns(view.history, chosen),
+                "last_time": step_column(view.grid, steps[chosen]),
+                "last_value": values[chosen],
+                "live": view.window.live[chosen],
+            }
+        )
+
+    return await table_response(request, await streams_of(request).read(stream, compute))
+
+
+@router.get("/{stream}/history")
+async def history(
+    request: Request, stream: StreamName, query: Annotated[HistoryQuery, Query()]
+) -> Response:
+    """`time, location, variable, value` on the grid, up to the origin; `null` in a gap."""
+
+    def compute(view: View) -> pa.Table:
+        chosen, history = view.select(query.location, query.variable), view.history
+        steps = min(query.steps, len(history.steps))
+        check_answer_size(len(chosen) * steps, 4, history.locations, history.variables)
+        return history_table(view.grid, history, chosen, steps)
+
+    return await table_response(request, await streams_of(request).read(stream, compute))

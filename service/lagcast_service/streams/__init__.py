@@ -1,0 +1,1 @@
+"""One process's view of the streams: the write path, and windows and models kept current."""

@@ -1,0 +1,72 @@
+"""Forecasts that take some future values as given."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.errors import InputError, LimitError
+from lagcast_core.forecasting import MAX_HORIZON, Outlook, predict
+from lagcast_core.history import History
+from lagcast_core.observations import Observations, positions
+from lagcast_core.stream.intake import split_inputs
+from lagcast_core.stream.rules import EVERY
+from lagcast_service.limits import MAX_ASSUMPTIONS
+from lagcast_service.streams.view import View
+from lagcast_service.tables import spell_time
+
+
+def assume(view: View, assumed: Observations) -> Outlook:
+    if not len(assumed):
+        return view.outlook
+    if len(assumed) > MAX_ASSUMPTIONS:
+        raise LimitError(f"a scenario may assume at most {MAX_ASSUMPTIONS:,} values")
+    _steps_ahead(view, assumed)
+    readings, inputs = split_inputs(assumed.ordered(), view.window.rules)
+    outlook = view.outlook
+    if len(inputs):
+        assumed_inputs = _with_inputs(view.history, inputs, _steps_ahead(view, inputs))
+        outlook = predict(view.model, replace(view.history, inputs=assumed_inputs))
+    if not len(readings):
+        return outlook
+    history = view.history
+    location = _positions(readings.locations, history.locations, "location")[readings.location]
+    variable = _positions(readings.variables, history.variables, "variable")[readings.variable]
+    series, ahead = location * len(history.variables) + variable, _steps_ahead(view, readings)
+    if len(np.unique([ahead, series], axis=1).T) < len(series):
+        raise InputError("a series has two assumed values within one step", field="time")
+    return outlook.given(ahead, series, readings.value)
+
+
+def _steps_ahead(view: View, rows: Observations) -> Ints:
+    grid, origin = view.grid, view.window.origin
+    if rows.clock == grid.clock:
+        ahead = grid.index(rows.time) - origin
+        if ahead.min() >= 1 and ahead.max() <= MAX_HORIZON:
+            return ahead
+    spelled = spell_time(grid.time_of(origin), grid.clock, grid.timezone)
+    cause = f"assumed values must be 1 to {MAX_HORIZON:,} steps after the origin, {spelled}"
+    raise InputError(cause, field="time")
+
+
+def _with_inputs(history: History, rows: Observations, ahead: Ints) -> Floats:
+    """A location's own value overrides the one for all locations."""
+    variable = _positions(rows.variables, history.input_names, "variable")[rows.variable]
+    location = _positions(rows.locations, (*history.locations, EVERY), "location")[rows.location]
+    assert history.inputs is not None
+    own, row = location < len(history.locations), len(history.steps) - 1 + ahead
+    steps, width, variables = history.inputs.shape
+    shape = max(steps, int(row.max()) + 1), len(history.locations) if own.any() else width
+    inputs = np.full((*shape, variables), np.nan, history.inputs.dtype)
+    inputs[:steps] = history.inputs
+    inputs[row[~own], :, variable[~own]] = rows.value[~own, None]
+    inputs[row[own], location[own], variable[own]] = rows.value[own]
+    return inputs
+
+
+def _positions(ids: tuple[str, ...], among: tuple[str, ...], field: str) -> Ints:
+    found = positions(ids, among)
+    if (found < 0).any():
+        name = ids[int(found.argmin())]
+        raise InputError(f"the stream has no readings of the {field} {name!r}", field=field)
+    return found

@@ -1,0 +1,91 @@
+"""A stream's status, remembered by version so that asking for it keeps no window in memory."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cachetools import LRUCache
+from pydantic import BaseModel, Field
+
+from lagcast_service.limits import MAX_STREAMS
+from lagcast_service.settings import Settings
+from lagcast_service.store import Head
+from lagcast_service.streams.documents import inferred_settings, stated_settings
+from lagcast_service.streams.streams import Streams
+from lagcast_service.streams.view import View, served_model
+from lagcast_service.tables import spell_time
+
+
+class Summary(BaseModel):
+    name: str
+    state: Literal["empty", "simple", "ready", "failing"]
+    version: str = Field(description="Changes with every write and every new model.")
+    step: str | None
+    locations: int
+    variables: int
+    series: int
+    live_series: int
+    steps: int = Field(description="In the window.")
+    observations: int = Field(description="In the store.")
+    origin: str | int | None
+    model_age_seconds: float | None
+    last_refit_error: str | None
+
+
+class Status(Summary):
+    settings: dict[str, Any] = Field(description="Those in force, stated or not.")
+    inferred: list[str] = Field(description="The settings that came from the data.")
+    zero_variables: list[str] = Field(description="Where a step without a row counts as zero.")
+    rows_far_ahead: int = Field(description="Stored but not used, as their clock seems wrong.")
+    model_is_current: bool = Field(description="No change has come since the last refit.")
+
+
+@dataclass(frozen=True)
+class _WindowFacts:
+    head: Head
+    fields: dict[str, Any]
+    signature: str | None
+
+
+class Statuses:
+    def __init__(self, streams: Streams) -> None:
+        self._streams = streams
+        self._facts: LRUCache[str, _WindowFacts] = LRUCache(MAX_STREAMS)
+
+    async def get(self, name: str, head: Head) -> Status:
+        facts = self._facts.get(name)
+        if facts is None or facts.head.version != head.version:
+            facts = self._facts[name] = await self._streams.read(name, _window_facts)
+            head = facts.head
+        model = served_model(head, facts.signature)
+        error = head.attempt.error if head.attempt else None
+        healthy = "ready" if model else "simple"
+        return Status(
+            name=name,
+            state="empty" if facts.signature is None else "failing" if error else healthy,
+            version=answer_version(head),
+            observations=head.rows,
+            model_age_seconds=round(max(time.time() - model.fitted_at, 0), 3) if model else None,
+            model_is_current=head.is_fitted_through(head.revision),
+            last_refit_error=error,
+            **facts.fields,
+        )
+
+
+def answer_version(head: Head) -> str:
+    model = head.model.version if head.model else 0
+    return "{}.{}.{}.{}.{}.{}".format(head.incarnation, *head.revision, model)
+
+
+def _window_facts(view: View) -> _WindowFacts:
+    window, head = view.window, view.head
+    fields, stated = window.status(), stated_settings(head)
+    in_force = {name: value for name, value in fields["settings"].items() if value is not None}
+    fields["settings"] = dict.fromkeys(Settings.model_fields) | stated | in_force
+    fields["inferred"] += [name for name in inferred_settings(head) if name not in stated]
+    fields |= {"step": in_force.get("step"), "origin": None}
+    if not window.ready:
+        return _WindowFacts(head, fields, None)
+    grid = window.grid
+    fields["origin"] = spell_time(grid.time_of(window.origin), grid.clock, grid.timezone)
+    return _WindowFacts(head, fields, window.signature)

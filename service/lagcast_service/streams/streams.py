@@ -1,0 +1,156 @@
+"""The streams as the routes see them. Blocking work is handed to threads here."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from cachetools import TTLCache
+
+from lagcast_core.errors import InputError
+from lagcast_core.stream.collisions import check_not_events
+from lagcast_service import limits
+from lagcast_service.ingest import Batch
+from lagcast_service.settings import Settings
+from lagcast_service.store import Head, Store
+from lagcast_service.streams import writing
+from lagcast_service.streams.documents import (
+    settings_in_force,
+    with_inferred_attributes,
+)
+from lagcast_service.streams.errors import NotFound
+from lagcast_service.streams.heads import Heads
+from lagcast_service.streams.view import View
+from lagcast_service.streams.writing import Written
+
+T = TypeVar("T")
+
+_NAME = re.compile(limits.STREAM_NAME_PATTERN)
+
+
+class Streams:
+    def __init__(
+        self, store: Store, *, remote: bool, idle_seconds: float, memory_bytes: int
+    ) -> None:
+        self.store = store
+        self.views: TTLCache[str, tuple[View, int]] = TTLCache(
+            memory_bytes, idle_seconds, getsizeof=lambda kept: min(kept[1], memory_bytes)
+        )
+        self._heads = Heads(store, remote=remote)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._readers = ThreadPoolExecutor(4, "read")
+        # Small writes mostly wait for the disk, together. Any other may take much memory.
+        self._small_writers = ThreadPoolExecutor(16, "small-write")
+        self._writers = ThreadPoolExecutor(2, "write")
+
+    def find(self, name: str) -> asyncio.Future[Head | None]:
+        if not _NAME.fullmatch(name):
+            raise InputError(
+                "a name is up to 128 letters, digits, '_', '.' and '-', and starts with a letter, "
+                "a digit or '_'",
+                field="stream",
+            )
+        return self._heads.get(name)
+
+    async def head(self, name: str) -> Head:
+        if head := await self.find(name):
+            return head
+        raise NotFound(f"there is no stream {name!r}; posting observations creates it")
+
+    async def read(self, name: str, work: Callable[[View], T]) -> T:
+        """Run `work` in a thread, on a view of everything acknowledged so far.
+
+        The view is `work`'s alone until it returns, and arrays taken from it may change after.
+        """
+        await self.head(name)
+        # Waiting here rather than in the pool keeps a slow stream to one of its threads.
+        async with self._turns.setdefault(name, asyncio.Lock()):
+            view, size = self.views.pop(name, None) or (View(self.store, name), 0)
+
+            def lend() -> T:
+                nonlocal size
+                view.refresh()
+                size = view.size
+                return work(view)
+
+            try:
+                return await _run(self._readers, lend)
+            finally:
+                if size:
+                    self.views[name] = view, size
+
+    async def observe(
+        self,
+        name: str,
+        read: Callable[[Settings], Batch],
+        idempotency_key: str | None = None,
+        *,
+        small: bool = False,
+        ask_about_events: bool = False,
+    ) -> Written:
+        """The one write path. `read` runs in a thread; its rows are durable when this returns."""
+        head = await self.find(name)
+        settings = settings_in_force(head)
+        cutoff = await self.retention_floor(name, settings)
+
+        def write() -> Written:
+            if head is None:
+                writing.check_room_for_a_stream(self.store)
+            batch = read(settings)
+            rows = batch.observations
+            if len(rows) and not (head and head.rows):
+                settings.rules().check_clock(rows.clock)
+                if ask_about_events and settings.kind is None:
+                    check_not_events(rows)
+            receipt = self.store.append(
+                name, rows, key=idempotency_key, cutoff=cutoff, max_series=limits.MAX_SERIES
+            )
+            if len(rows):
+                writing.learn_timezone(self.store, name, head, batch)
+            if batch.attributes:
+                add = partial(with_inferred_attributes, attributes=batch.attributes)
+                self.store.update_places(name, add)
+            counts = receipt.accepted, receipt.replaced, receipt.too_old
+            return Written(*counts, batch.unused_columns, batch.notes)
+
+        return await _run(self._small_writers if small else self._writers, write)
+
+    async def retention_floor(self, name: str, settings: Settings) -> int | None:
+        if settings.retention is None:
+            return None
+        return await self.read(name, lambda view: view.window.retention_floor())
+
+    async def change(self, name: str, work: Callable[[], T]) -> T:
+        """Run any other change to the store."""
+        await self.find(name)
+        return await _run(self._writers, work)
+
+    async def replace_places(self, name: str, part: str, read: Callable[[], Any]) -> int:
+        """Replace the `locations` or the `edges` with what `read` gives, and count its rows."""
+
+        def replace() -> int:
+            table = read()
+            if self.store.head(name) is None:
+                writing.check_room_for_a_stream(self.store)
+            self.store.update_places(name, lambda document: document | {part: table})
+            return len(table)
+
+        return await self.change(name, replace)
+
+    async def delete(self, name: str) -> None:
+        await self.head(name)
+        await self.change(name, partial(self.store.delete, name))
+        self.views.pop(name, None)
+
+    async def evict_idle_forever(self) -> None:
+        while True:
+            await asyncio.sleep(min(self.views.ttl, 10))
+            self.views.expire()
+            self.store.evict_idle()
+
+
+def _run(pool: ThreadPoolExecutor, work: Callable[[], T]) -> asyncio.Future[T]:
+    return asyncio.get_running_loop().run_in_executor(pool, work)

@@ -1,0 +1,114 @@
+"""Changes to a stream, checked before anything is stored. All of these block."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagcast_core.errors import InputError
+from lagcast_core.stream.window import Window
+from lagcast_core.stream.zones import offsets
+from lagcast_service import limits
+from lagcast_service.ingest import Batch
+from lagcast_service.ingest.times.zones import DAYLIGHT_ZONES
+from lagcast_service.settings import Settings
+from lagcast_service.store import Head, Store, WouldDiscard
+from lagcast_service.streams.documents import (
+    Document,
+    inferred_settings,
+    settings_document,
+    stated_settings,
+)
+from lagcast_service.streams.replica import build_window
+from lagcast_service.streams.view import checked_horizon
+
+
+@dataclass(frozen=True)
+class Written:
+    """What a write stored. `accepted` includes the rows that `replaced` an earlier reading."""
+
+    accepted: int
+    replaced: int
+    too_old: int
+    unused_columns: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def check_room_for_a_stream(store: Store) -> None:
+    if len(store.names()) >= limits.MAX_STREAMS:
+        raise InputError(f"the store has its limit of {limits.MAX_STREAMS:,} streams; delete one")
+
+
+def change_settings(store: Store, name: str, changes: Document, *, confirm: bool) -> None:
+    """Set the named settings and keep the others. None stands for the default."""
+    while True:
+        head = store.head(name)
+        if head is None:
+            check_room_for_a_stream(store)
+            _try_settings(store, name, None, Settings.checked(changes))
+            head = store.create(name)
+        stated = Settings.checked(stated_settings(head) | changes).stated()
+        if stated == stated_settings(head):
+            return
+        inferred = inferred_settings(head)
+        settings = Settings.checked(inferred | stated)
+        window = _try_settings(store, name, head, settings)
+        cutoff = window.retention_floor() if window else None
+        try:
+            if store.put_settings(
+                name,
+                settings_document(stated, inferred),
+                events=settings.events,
+                cutoff=cutoff,
+                confirm=confirm or not _may_discard(stated_settings(head), stated),
+                if_version=head.settings_version,
+            ):
+                return
+        except WouldDiscard as refusal:
+            cause = f"{refusal.cause}; send it again with confirm=true to go ahead"
+            raise WouldDiscard(cause, field=refusal.field) from refusal
+
+
+def _may_discard(before: Document, after: Document) -> bool:
+    """Other changes move no cutoff: rows behind it were given up when it was set."""
+    harmless = {"horizon", "bounds", "refit_every", "model"}
+    return any(before.get(name) != after.get(name) for name in (before | after).keys() - harmless)
+
+
+def _try_settings(store: Store, name: str, head: Head | None, settings: Settings) -> Window | None:
+    """Refuse settings under which the stream could not be served."""
+    rules = settings.rules()
+    if rules.step:
+        checked_horizon(rules.horizon_steps(rules.step))
+    elif rules.horizon and rules.horizon.unit == "step":
+        checked_horizon(rules.horizon.count)
+    if head is None or head.clock is None:
+        return None
+    rules.check_clock(head.clock)
+    window = build_window(settings, store.snapshot(name, head))
+    if window.ready:
+        checked_horizon(window.horizon)
+    return window
+
+
+def learn_timezone(store: Store, name: str, before: Head | None, batch: Batch) -> None:
+    """Take the zone from how the first rows were written, and refine it when the clocks change."""
+    if not batch.zone or (before and "timezone" in stated_settings(before)):
+        return
+    zone: str | None = batch.zone
+    if before and before.rows:
+        known = inferred_settings(before).get("timezone", "")
+        if known == batch.zone or not known.startswith(("+", "-")):
+            return
+        zone = _zone_of_both(store, name, known, batch.zone, int(batch.observations.time[-1]))
+    while zone and (head := store.head(name)):
+        document = settings_document(stated_settings(head), {"timezone": zone})
+        if store.put_settings(name, document, events=head.events, if_version=head.settings_version):
+            return
+
+
+def _zone_of_both(store: Store, name: str, offset: str, later_zone: str, now: int) -> str | None:
+    first, _ = store.snapshot(name).extent() or (now, now)
+    times = np.array([first, now])
+    written = [offsets(offset, times)[0], offsets(later_zone, times)[1]]
+    candidates = (later_zone, *DAYLIGHT_ZONES)
+    return next((zone for zone in candidates if (offsets(zone, times) == written).all()), None)
