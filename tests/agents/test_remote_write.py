@@ -73,7 +73,7 @@ def test_rates_across_replicas_and_a_restart(tmp_path):
 def test_names_and_metadata_tell_counters_from_gauges(server, stream_name):
     assert send(server, stream_name, {"sent": "counter", "disks_total": "gauge"}).status_code == 204
     names = ["sent", "disks_total", "wait_sum", "wait_count", "wait_bucket", "thread_count"]
-    send(server, stream_name, **dict.fromkeys(names, {0: 10, 10: 30}))
+    send(server, stream_name, **{name: {0: 10, 10: 30} for name in names})
     last = {name: found[10] for name, found in values(server, stream_name).items()}
     assert last == dict(zip(names, [2, 30, 2, 2, 2, 30], strict=True))
 

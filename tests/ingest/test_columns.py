@@ -1,7 +1,10 @@
 """Which column is what, ids, values, and the refusal of a bad row."""
 
+import json
+
 import pytest
 
+from lagcast_service.ingest.live_feed import read_live_feed
 from tests.support.reading import read, refusal, rows, rows_of
 
 GOOD = {"time": "2024-01-01T00:00:00Z", "location": "a", "variable": "x", "value": 1.5}
@@ -46,10 +49,32 @@ def test_a_row_without_a_key_that_the_others_have():
     assert rows([GOOD, {"time": GOOD["time"], "location": "a", "value": 1}])[0][2] == "value"
 
 
+def test_a_number_too_large_for_a_float_is_infinite():
+    assert "infinite" in refusal(json.dumps([GOOD]).replace("1.5", "1e999")).cause
+
+
 def test_null_empty_and_nan_mean_not_observed():
     assert rows([GOOD | {"value": cell} for cell in (None, "", float("nan"))]) == rows([]) == []
     found = read([GOOD, GOOD | {"location": "b", "value": None}]).observations
     assert found.locations == ("a",)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2024-07-01T00:00:00.5Z",
+        "2024-07-01T00:00+02:00",
+        "2024-07-01 12:00",
+        "13/07/2024",
+        5,
+        1_704_067_200_000,
+    ],
+)
+def test_the_short_cut_for_live_feeds_agrees_with_the_general_reader(time):
+    table = [GOOD | {"time": time}, {"time": time, "location": "007", "value": 2**60 + 1}]
+    quick = read_live_feed(json.dumps(table).encode(), "Europe/Berlin")
+    general = read(table, timezone="Europe/Berlin", time_column=["time"])
+    assert (rows_of(quick), quick.zone) == (rows_of(general), general.zone)
 
 
 def test_ids_are_text():

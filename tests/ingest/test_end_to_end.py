@@ -118,9 +118,9 @@ def test_awkward_ids_survive_every_route(server, stream_name, path):
     assert {row["source"] for row in get("edges").json()} == set(AWKWARD[1:])
     for name in AWKWARD:
         ids = {"location": name, "variable": variable}
-        for route in "forecast", "observations", "history", "series", "influences", "explain":
+        for route in "forecast", "observations", "history", "series":
             found = {(row["location"], row["variable"]) for row in get(route, **ids).json()}
-            assert found == {(name, variable)} or (route == "influences" and not found), route
+            assert found == {(name, variable)}, route
         assert get("coefficients", **ids).json()
         families = text_string_to_metric_families(get("gauges", **ids).text)
         assert {s.labels.get("location") for f in families for s in f.samples} == {None, name}

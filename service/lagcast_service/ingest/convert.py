@@ -44,8 +44,10 @@ class Converter:
             yield self._batch(held, {})
 
     def _batch(self, observations: Observations, attributes: Attributes) -> Batch:
-        notes = (*self._notes, *self._numbers.notes)
-        return Batch(observations, tuple(self._unused), notes, attributes, self._times.zone())
+        unused, notes = tuple(self._unused), (*self._notes, *self._numbers.notes)
+        if unused:
+            notes = (f"These columns were not used: {listed(unused)}.", *notes)
+        return Batch(observations, unused, notes, attributes, self._times.zone())
 
     def _convert(self, piece: Piece) -> Batch:
         first = self._layout is None

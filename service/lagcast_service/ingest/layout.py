@@ -8,7 +8,7 @@ from lagcast_core.errors import InputError
 from lagcast_service.ingest import names
 from lagcast_service.ingest.names import Names, plain
 from lagcast_service.ingest.numbers import NumberReader
-from lagcast_service.ingest.options import DEFAULTS, ReadOptions, option
+from lagcast_service.ingest.options import ReadOptions, option
 from lagcast_service.ingest.table import Column, Piece, listed
 from lagcast_service.ingest.times.dates import looks_like_clock, looks_like_date
 
@@ -27,13 +27,7 @@ class Layout:
         return [*self.time, *self.location, *variable, *self.coordinates]
 
 
-LONG = Layout(["time"], ["location"], "variable", [], "value")
-LONG_COLUMNS = {*LONG.keys, "value"}
-
-
 def find_layout(piece: Piece, options: ReadOptions, numbers: NumberReader) -> Layout:
-    if piece.columns.keys() == LONG_COLUMNS and options == DEFAULTS:
-        return LONG
     everything = Names(piece.columns)
     time = [everything.require(name) for name in options.time_column]
     location = [everything.require(name) for name in options.location_column]

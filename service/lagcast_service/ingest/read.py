@@ -12,10 +12,11 @@ from lagcast_service.ingest.batch import Attributes, Batch
 from lagcast_service.ingest.convert import Converter
 from lagcast_service.ingest.formats import open_table
 from lagcast_service.ingest.formats.parquet import arrow_pieces
+from lagcast_service.ingest.live_feed import read_live_feed
 from lagcast_service.ingest.names import TIME
 from lagcast_service.ingest.options import DEFAULTS, ReadOptions
-from lagcast_service.ingest.table import Column, Piece, row_numbers
-from lagcast_service.ingest.times.reader import TimeReader
+from lagcast_service.ingest.table import Piece
+from lagcast_service.ingest.times.reader import read_times
 from lagcast_service.limits import MAX_ROWS
 
 
@@ -28,6 +29,8 @@ def read_body(
 ) -> Batch:
     """All of a request's rows or an `InputError`. The format and gzip are told from the bytes."""
     options = options or DEFAULTS
+    if not any(vars(options).values()) and (batch := read_live_feed(body, timezone)):
+        return batch
     with open_table(body, content_type, options, _key(options)) as table:
         batches = Converter(options, timezone, events, table.pieces).batches(table.pieces())
         return _joined(_within_limit(batches))
@@ -72,9 +75,8 @@ def read_arrow(
 
 def read_time(text: str, timezone: str, field: str) -> tuple[Clock, int]:
     """One time, such as a query's `from`. In a repeated hour it is the first."""
-    column = Column(field, pa.array([text], pa.string()), row_numbers(0, 1))
     try:
-        times = TimeReader(DEFAULTS, timezone, lambda: iter(())).read([column])
+        times, _ = read_times(pa.array([text], pa.string()), timezone)
     except InputError as error:
         raise InputError(error.cause, field=field) from error
     return times.clock, int(times.instants[0])

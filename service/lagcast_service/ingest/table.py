@@ -45,7 +45,9 @@ class Column:
         """Raise for the first bad cell, if any. `{}` in `cause` stands for that cell."""
         if bad.any():
             index = int(bad.argmax())
-            raise self.error(index, cause.replace("{}", self.show(index)))
+            raise self.error(
+                index, cause.replace("{}", self.show(index)) if "{}" in cause else cause
+            )
 
     def refuse_nulls(self, cause: str) -> None:
         if self.cells.null_count:

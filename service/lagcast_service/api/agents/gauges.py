@@ -8,23 +8,22 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.registry import Collector
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 
 from lagcast_core.arrays import Floats
 from lagcast_core.errors import LimitError
 from lagcast_core.stream.steps import SECOND
 from lagcast_service import limits
-from lagcast_service.api.context import StreamName, streams_of
+from lagcast_service.api.caching import CachedRoute
+from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.streams.view import View
 
-router = APIRouter()
+router = APIRouter(prefix=PREFIX, route_class=CachedRoute)
 
 Level = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
 
 
-class GaugeQuery(BaseModel):
-    location: list[str] = []
-    variable: list[str] = []
+class GaugeQuery(SeriesQuery):
     horizon: str | None = Field(None, description="Steps or a duration. Default: the stream's.")
     quantile: list[Level] = Field([0.1, 0.5, 0.9], max_length=limits.MAX_QUANTILES)
     above: list[FiniteFloat] = Field(
@@ -33,7 +32,7 @@ class GaugeQuery(BaseModel):
 
 
 @router.get(
-    "/v1/streams/{stream}/gauges",
+    "/{stream}/gauges",
     response_class=Response,
     responses={200: {"content": {"text/plain": {}}}},
 )

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from lagcast_core.errors import InputError, LimitError
 from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
-from lagcast_service.api.context import StreamName, streams_of
+from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.problems import problem
 from lagcast_service.ingest import Batch
 from lagcast_service.ingest.agents.prometheus import read_remote_write
@@ -14,13 +14,13 @@ from lagcast_service.ingest.agents.readings import Dropped
 from lagcast_service.store.memos import Memos
 from lagcast_service.streams.writing import check_room_for_a_stream
 
-router = APIRouter()
+router = APIRouter(prefix=PREFIX)
 
 BODY = {"application/x-protobuf": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @router.post(
-    "/v1/streams/{stream}/prometheus",
+    "/{stream}/prometheus",
     status_code=204,
     openapi_extra={"requestBody": {"content": BODY}},
 )

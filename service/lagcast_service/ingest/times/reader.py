@@ -12,8 +12,8 @@ from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock
 from lagcast_core.stream.steps import DAY, SECOND
-from lagcast_service.ingest.options import ReadOptions
-from lagcast_service.ingest.table import Column, Reread
+from lagcast_service.ingest.options import DEFAULTS, ReadOptions
+from lagcast_service.ingest.table import Column, Reread, row_numbers
 from lagcast_service.ingest.times.numeric import NUMBER, Numbers
 from lagcast_service.ingest.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
 from lagcast_service.ingest.times.text import TextReader, Written, read_iso
@@ -87,9 +87,7 @@ class TimeReader:
             cells = cells.cast(pa.timestamp("ms"), safe=False)
         unit = NANOSECONDS[cells.type.unit]
         counts = cells.view(pa.int64()).to_numpy()
-        if counts.min() < EARLIEST // unit or counts.max() > LATEST // unit:
-            outside = (counts < EARLIEST // unit) | (counts > LATEST // unit)
-            column.refuse(outside, OUT_OF_RANGE.replace("{}", "this"))
+        _check_range(column, counts, unit)
         if cells.type.tz is None:
             return self._local(column, counts * unit)
         if cells.type.tz not in ("UTC", "+00:00", "Etc/UTC") and is_zone(cells.type.tz):
@@ -98,7 +96,7 @@ class TimeReader:
 
     def _written(self, column: Column, written: Written) -> Times:
         wall, stated = written.wall, written.stated
-        column.refuse((wall < EARLIEST) | (wall > LATEST), OUT_OF_RANGE)
+        _check_range(column, wall)
         if not stated.any():
             return self._local(column, wall)
         instants = wall - written.offset * SECOND
@@ -118,6 +116,19 @@ class TimeReader:
         if (first == second).all() or not (wall % DAY).any():
             return Times(column, "utc", first)
         return Times(column, "utc", first, second - first)
+
+
+def read_times(cells: pa.Array, timezone: str) -> tuple[Times, str | None]:
+    """Times that stand alone, and the zone that they were written in."""
+    reader = TimeReader(DEFAULTS, timezone, lambda: iter(()))
+    return reader.read([Column("time", cells, row_numbers(0, len(cells)))]), reader.zone()
+
+
+def _check_range(column: Column, counts: Ints, unit: int = 1) -> None:
+    low, high = EARLIEST // unit, LATEST // unit
+    if counts.min() < low or counts.max() > high:
+        cause = OUT_OF_RANGE if column.is_text else OUT_OF_RANGE.replace("{}", "this")
+        column.refuse((counts < low) | (counts > high), cause)
 
 
 def _joined(parts: list[Column]) -> Column:
