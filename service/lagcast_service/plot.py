@@ -18,7 +18,7 @@ MAX_PANELS = 12
 LEVELS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
 
 _FORMATS = (".png", ".svg", ".pdf")
-_BANDS = {"95% range": ("q2.5", "q97.5"), "80% range": ("q10", "q90"), "50% range": ("q25", "q75")}
+_BANDS = {"95% range": ("q02.5", "q97.5"), "80% range": ("q10", "q90"), "50% range": ("q25", "q75")}
 _INK, _MUTED, _LINE, _ACCENT = "#161b26", "#626b7d", "#e4e7ec", "#4f46e5"
 _BAND_OPACITY = 0.13
 _STYLE: Any = {
@@ -26,6 +26,8 @@ _STYLE: Any = {
     "text.color": _INK,
     "text.parse_math": False,  # An id may hold dollar signs.
     "svg.fonttype": "none",
+    "figure.constrained_layout.h_pad": 0.1,
+    "figure.constrained_layout.w_pad": 0.15,
     "date.converter": "concise",
     "axes.edgecolor": _LINE,
     "axes.grid": True,

@@ -24,7 +24,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page. A script error, a breach of the page's policy or another host fails the test."""
+    """Opens a page. A script error, a breach of its policy or another host fails the test."""
     faults, contexts = [], []
 
     def note_console(message):

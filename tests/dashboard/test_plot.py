@@ -10,7 +10,8 @@ HOURS = [f"2024-03-31T{hour:02}:00:00+02:00" for hour in range(3, 13)]
 
 
 def tables(locations, times):
-    quantiles = {f"q{100 * level:g}": level for level in LEVELS}
+    names = ["q02.5", "q10", "q25", "q50", "q75", "q90", "q97.5"]
+    quantiles = dict(zip(names, LEVELS, strict=True))
     past, future = [], []
     for location in locations:
         series = {"location": location, "variable": "load"}

@@ -92,7 +92,7 @@ def plain(value: Any) -> Any:
 
 def _is(value: object, library: str, kind: str = "DataFrame") -> bool:
     # Whoever holds a frame has imported its library, so the client never has to.
-    return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
+    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
 def _as_frame(rows: Any) -> Any:

@@ -1,7 +1,8 @@
 // Polls the list of streams, and hands each panel the view to show.
 
 import { getJson, streamPath, unlessRefused } from "./api.js";
-import { buildCatalog, chooseSeries, drawControls } from "./controls.js";
+import { buildCatalog, chooseSeries } from "./catalog.js";
+import { drawControls } from "./controls.js";
 import { $, say } from "./dom.js";
 import { plural } from "./format.js";
 import { accuracy } from "./panels/accuracy.js";
@@ -53,6 +54,7 @@ function render() {
   if ($("#panels").hidden) return;
   const context = { stream, view, catalog, theme: theme(), ...chooseSeries(catalog, view) };
   drawControls(context);
+  $("#field").hidden = catalog.locations.length === 1;
   for (const update of PANELS) update(context);
 }
 

@@ -12,7 +12,8 @@ const STATES = {
   empty: ["Empty", "plain"],
 };
 const NOTES = {
-  simple: () => "This is a simple forecast. A model is fitted as soon as there is enough history.",
+  simple: () =>
+    "These are simple forecasts. The fitted model takes over as soon as it is ready, given enough history.",
   failing: (stream) => `The last refit failed: ${stream.last_refit_error}`,
   empty: () => "This stream has too few observations to forecast from.",
 };

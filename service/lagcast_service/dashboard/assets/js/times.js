@@ -31,15 +31,17 @@ export function timeLabel(time, step, { year = false } = {}) {
   return d3.utcFormat(pattern)(wallClock(time));
 }
 
-function tickLabel(date) {
+function tickLabel(date, monthly) {
   const patterns = [
     [d3.utcSecond, ".%L"],
     [d3.utcMinute, "%H:%M:%S"],
     [d3.utcDay, "%H:%M"],
-    [d3.utcMonth, "%-d %b"],
-    [d3.utcYear, "%b"],
+    [d3.utcYear, monthly ? "%b" : "%-d %b"],
   ];
-  const [, pattern] = patterns.find(([unit]) => unit(date) < date) ?? [null, "%Y"];
+  const [, pattern] = patterns.find(([unit]) => unit(date) < date) ?? [
+    0,
+    monthly ? "%Y" : "%-d %b",
+  ];
   return d3.utcFormat(pattern)(date);
 }
 
@@ -52,9 +54,11 @@ export function timeTicks(times, wanted) {
   const values = numbered ? times : times.map(wallClock);
   const scale = (numbered ? d3.scaleLinear : d3.scaleUtc)().domain(d3.extent(values));
   const ticks = new Map();
-  for (const tick of scale.ticks(Math.max(1, Math.min(wanted, times.length - 1)))) {
+  const round = scale.ticks(Math.max(1, Math.min(wanted, times.length - 1)));
+  const monthly = round.every((tick) => +d3.utcMonth(tick) === +tick);
+  for (const tick of round) {
     const index = d3.bisectLeft(values, tick);
-    ticks.set(index, numbered ? String(values[index]) : tickLabel(tick));
+    ticks.set(index, numbered ? String(values[index]) : tickLabel(tick, monthly));
   }
   // Ticks start afresh each month, which can put two of them side by side.
   const indices = [...ticks.keys()];

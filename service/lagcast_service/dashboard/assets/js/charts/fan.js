@@ -9,7 +9,7 @@ import { showTip } from "./tip.js";
 
 export const BAND_LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975];
 const BANDS = [
-  { name: "95% range", low: "q2.5", high: "q97.5", opacity: 0.1 },
+  { name: "95% range", low: "q02.5", high: "q97.5", opacity: 0.1 },
   { name: "80% range", low: "q10", high: "q90", opacity: 0.14 },
   { name: "50% range", low: "q25", high: "q75", opacity: 0.18 },
 ];
@@ -58,6 +58,20 @@ export function fanChart(host) {
     ctx.restore();
   }
 
+  function markStep({ ctx }) {
+    const { past, future, step } = shown;
+    const x = plot.valToPos(past.length - 1 + step, "x", true);
+    const y = plot.valToPos(future[step - 1].mean, "y", true);
+    ctx.save();
+    ctx.beginPath();
+    ctx.arc(x, y, 4.5 * devicePixelRatio, 0, 2 * Math.PI);
+    [ctx.fillStyle, ctx.strokeStyle] = [colours.accent, colours.card];
+    ctx.lineWidth = 1.5 * devicePixelRatio;
+    ctx.fill();
+    ctx.stroke();
+    ctx.restore();
+  }
+
   function readOut({ cursor, over }) {
     const { past, future, flagged, spell, when } = shown;
     const row = cursor.left >= 0 && [...past, ...future][cursor.idx];
@@ -81,7 +95,7 @@ export function fanChart(host) {
     };
     return {
       ...size(),
-      padding: [8, 6, 0, 0],
+      padding: [8, 18, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, points: noPoints },
       scales: { x: { time: false } },
@@ -120,7 +134,7 @@ export function fanChart(host) {
         series: [2 * at + 1, 2 * at + 2],
         fill: () => faded(colours.accent, opacity),
       })),
-      hooks: { drawAxes: [markOrigin], setCursor: [readOut] },
+      hooks: { drawAxes: [markOrigin], draw: [markStep], setCursor: [readOut] },
     };
   }
 

@@ -1,6 +1,7 @@
 // Puts locations, coasts and borders on one flat plane that fits the canvas.
 
-const MARGIN = 20;
+import { findLattice } from "./lattice.js";
+
 const LEAST_SPAN = 0.02;
 
 /** Coasts and borders, fetched when a map first needs them. */
@@ -15,34 +16,24 @@ export async function loadWorld() {
   };
 }
 
-/** The usual distance between the distinct values, and how many there are. */
-function spacing(values) {
-  const distinct = d3.sort(new Set(values.map((value) => Math.round(value * 100) / 100)));
-  return [d3.median(d3.pairs(distinct, (a, b) => b - a)), distinct.length];
-}
-
-/** The size of a cell when the points fill a regular grid, otherwise null. */
-function latticeCell(points) {
-  const [[w, columns], [h, rows]] = ["x", "y"].map((axis) => spacing(points.map((p) => p[axis])));
-  return Math.min(columns, rows) >= 3 && columns * rows <= 2.5 * points.length ? [w, h] : null;
-}
-
 /** `places` are rows of /locations. Longitudes may run to 180 or to 360, and across either. */
 export function layOut(places, world, width, height) {
   const coordinates = places.map((place) => [place.longitude, place.latitude]);
   const cloud = { type: "MultiPoint", coordinates };
   const [[west, south], [east, north]] = d3.geoBounds(cloud);
   const span = (((east - west) % 360) + 360) % 360;
-  const latitude = (south + north) / 2;
+  const [middle, latitude] = [west + span / 2, (south + north) / 2];
   // Plain longitude and latitude keep a grid's cells rectangles; this keeps shapes true mid-map.
   const squeeze = Math.max(0.2, Math.cos((latitude * Math.PI) / 180));
+  // A few locations get more of their surroundings.
+  const margin = 14 + Math.min(width, height) * Math.min(0.15, 0.8 / Math.sqrt(places.length));
   const pixelsADegree = Math.min(
-    (width - 2 * MARGIN) / (squeeze * Math.max(span, LEAST_SPAN)),
-    (height - 2 * MARGIN) / Math.max(north - south, LEAST_SPAN),
+    (width - 2 * margin) / (squeeze * Math.max(span, LEAST_SPAN)),
+    (height - 2 * margin) / Math.max(north - south, LEAST_SPAN),
   );
   const projection = d3
     .geoProjection((x, y) => [x * squeeze, y])
-    .rotate([-(west + span / 2), 0])
+    .rotate([-middle, 0])
     .center([0, latitude])
     .scale((pixelsADegree * 180) / Math.PI)
     .translate([width / 2, height / 2])
@@ -62,7 +53,12 @@ export function layOut(places, world, width, height) {
   });
   return {
     points,
-    cell: latticeCell(points),
+    longitude: d3.scaleLinear(
+      [middle, middle + 1],
+      [width / 2, width / 2 + squeeze * pixelsADegree],
+    ),
+    latitude: d3.scaleLinear([latitude, latitude + 1], [height / 2, height / 2 - pixelsADegree]),
+    lattice: findLattice(points),
     land: trace(world?.land),
     lines: trace(world?.lines),
   };

@@ -5,6 +5,9 @@ import { outline, surface } from "./surface.js";
 const LEAST_ROW_HEIGHT = 9.5;
 const AXIS_HEIGHT = 18;
 
+/** The nearest whole device pixel. Cells that end between pixels leave seams. */
+const snap = (value) => Math.round(value * devicePixelRatio) / devicePixelRatio;
+
 function shorten(pen, text, width) {
   if (pen.measureText(text).width <= width) return text;
   const letters = [...text];
@@ -55,7 +58,8 @@ function paint(pen, scene, width, height) {
     const { left, top, w, h } = cell;
     const gap = Math.min(w, h) > 6 ? 1 : 0;
     pen.fillStyle = scene.colourAt(cell);
-    pen.fillRect(left, top, w - gap, h - gap);
+    const [x, y] = [snap(left), snap(top)];
+    pen.fillRect(x, y, snap(left + w) - x - gap, snap(top + h) - y - gap);
     Object.assign(cell, { x: left + w / 2, y: top + h / 2, reach: Math.hypot(w, h) / 2 });
     cell.chosen = cell.location === scene.location && cell.step === scene.step;
     if (cell.chosen) chosen.rect(left, top, w - gap, h - gap);

@@ -2,44 +2,11 @@
 
 import { el } from "../dom.js";
 import { faded } from "../theme.js";
+import { flowArrows } from "./flow-arrows.js";
 import { layOut, loadWorld } from "./geography.js";
+import { drawGraticule } from "./graticule.js";
+import { drawLattice } from "./lattice.js";
 import { outline, surface } from "./surface.js";
-
-const ARROW_SPACING = 36;
-
-/** One arrow for each patch of the screen: the mean of the flow there. */
-function arrows(marks, flow) {
-  const patch = ({ x, y }) => `${Math.floor(x / ARROW_SPACING)} ${Math.floor(y / ARROW_SPACING)}`;
-  const patches = d3
-    .group(
-      marks.filter((mark) => flow.has(mark.location)),
-      patch,
-    )
-    .values();
-  const means = [...patches].map((members) => {
-    const [x, y] = ["x", "y"].map((axis) => d3.mean(members, (mark) => mark[axis]));
-    const [east, north] = ["east", "north"].map((way) =>
-      d3.mean(members, (mark) => flow.get(mark.location)[way]),
-    );
-    return { x, y, angle: Math.atan2(-north, east), strength: Math.hypot(east, north) };
-  });
-  const strong = d3.quantile(means, 0.8, (arrow) => arrow.strength);
-  const path = new Path2D();
-  for (const { x, y, angle, strength } of means.filter((arrow) => arrow.strength > strong / 10)) {
-    const half = 4 + 8 * Math.min(1, strength / strong);
-    const from = ([x, y], turn, length) => [
-      x + length * Math.cos(angle + turn),
-      y + length * Math.sin(angle + turn),
-    ];
-    const head = from([x, y], 0, half);
-    path.moveTo(...from([x, y], 0, -half));
-    path.lineTo(...head);
-    path.moveTo(...from(head, 2.6, 5));
-    path.lineTo(...head);
-    path.lineTo(...from(head, -2.6, 5));
-  }
-  return path;
-}
 
 /** Returns the function that shows a scene on the map. */
 export function geoMap(host) {
@@ -56,9 +23,10 @@ export function geoMap(host) {
       moved.addPath(path, new DOMMatrix([view.k, 0, 0, view.k, view.x, view.y]));
       return moved;
     };
+    const reach = layout.lattice && Math.max(6, layout.lattice.y.gap * view.k);
     const marks = layout.points.map(({ location, x, y }) => {
       const chosen = location === scene.location;
-      return { location, step, chosen, x: view.applyX(x), y: view.applyY(y) };
+      return { location, step, chosen, reach, x: view.applyX(x), y: view.applyY(y) };
     });
     const lines = zoomed(layout.lines);
 
@@ -68,19 +36,12 @@ export function geoMap(host) {
     pen.fill(zoomed(layout.land));
     [pen.strokeStyle, pen.lineWidth] = [faded(colours.muted, 0.5), 0.7];
     pen.stroke(lines);
+    drawGraticule(pen, layout, view, width, height, colours);
     const room = Math.sqrt((width * height * view.k) / marks.length);
     const radius = Math.max(1.5, Math.min(8, room / 5));
-    if (layout.cell) {
-      // Whole device pixels, or seams would show between the cells.
-      const snap = (value) => Math.round(value * devicePixelRatio) / devicePixelRatio;
-      const [w, h] = layout.cell.map((length) => length * view.k + 0.1);
-      for (const mark of marks) {
-        const [left, top] = [snap(mark.x - w / 2), snap(mark.y - h / 2)];
-        pen.fillStyle = scene.colourAt(mark);
-        pen.fillRect(left, top, snap(mark.x + w / 2) - left, snap(mark.y + h / 2) - top);
-        mark.reach = Math.max(6, Math.hypot(w, h) / 2);
-      }
-      [pen.strokeStyle, pen.lineWidth] = [faded("#101828", 0.6), 0.8];
+    if (layout.lattice) {
+      drawLattice(pen, layout.lattice, marks.map(scene.colourAt), view);
+      [pen.strokeStyle, pen.lineWidth] = [faded("#101828", 0.35), 0.8];
       pen.stroke(lines);
     } else {
       [pen.strokeStyle, pen.lineWidth] = [faded(colours.ink, 0.3), 0.75];
@@ -92,7 +53,7 @@ export function geoMap(host) {
         if (radius > 3) pen.stroke();
       }
     }
-    outline(pen, arrows(marks, scene.flow), colours.ink, faded(colours.card, 0.55), 1.25);
+    outline(pen, flowArrows(marks, scene.flow), colours.ink, faded(colours.card, 0.55), 1.25);
     const ring = new Path2D();
     const chosen = marks.find((mark) => mark.chosen);
     if (chosen) ring.arc(chosen.x, chosen.y, radius + 3.5, 0, 2 * Math.PI);

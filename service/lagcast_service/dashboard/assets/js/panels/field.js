@@ -1,6 +1,7 @@
 // One variable's forecast at all locations, with a slider through the horizon.
 
 import { unlessRefused } from "../api.js";
+import { isLive } from "../catalog.js";
 import { heatMap } from "../charts/heat-map.js";
 import { geoMap } from "../charts/map.js";
 import { $, el, fill } from "../dom.js";
@@ -26,7 +27,7 @@ function block({ catalog, view }, horizon) {
 }
 
 async function load(context, get) {
-  const { location, variable, view } = context;
+  const { catalog, location, variable, view } = context;
   const [{ length: horizon }, places] = await Promise.all([
     get("/forecast", { location, variable, horizon: view.horizon }),
     get("/locations"),
@@ -37,22 +38,28 @@ async function load(context, get) {
     get("/forecast", { variable, start, horizon: Math.min(end, horizon) }),
     placed.length ? unlessRefused(get("/flow", { variable }), null) : null,
   ]);
-  const forecasts = d3.group(rows, (row) => row.location);
+  // Forecasts from readings long past would distort the picture.
+  const live = rows.filter((row) => isLive(catalog, row.location, variable));
+  const shown = live.length ? live : rows;
+  const forecasts = d3.group(shown, (row) => row.location);
   const mapped = placed.filter((place) => forecasts.has(place.location));
   return {
     horizon,
     start,
     forecasts,
+    silent: new Set(rows.map((row) => row.location)).size - forecasts.size,
     places: mapped,
     placesKey: JSON.stringify(mapped),
-    colour: colourScale(rows.map((row) => row.mean)),
+    colour: colourScale(shown),
     flow: new Map(flow?.features.map(({ properties }) => [properties.location, properties])),
   };
 }
 
 /** Diverging when the values lie well on both sides of zero, as anomalies do. */
-function colourScale(values) {
-  const [low, high] = [0.01, 0.99].map((level) => d3.quantile(values, level));
+function colourScale(rows) {
+  const steps = [...d3.group(rows, (row) => row.time).values()];
+  const each = (level) => steps.map((step) => d3.quantile(step, level, (row) => row.mean));
+  const [low, high] = [d3.min(each(0.02)), d3.max(each(0.98))];
   const reach = Math.max(-low, high);
   if (Math.min(-low, high) > reach / 4) {
     return d3.scaleSequential([-reach, reach], (at) => d3.interpolateRdBu(1 - at)).clamp(true);
@@ -68,7 +75,7 @@ function drawScale(colour, spell, note) {
   ramp.style.background = `linear-gradient(to right, ${d3.quantize(colour.interpolator(), 9)})`;
 }
 
-function draw({ horizon, start, forecasts, places, placesKey, colour, flow }, context) {
+function draw({ horizon, start, forecasts, silent, places, placesKey, colour, flow }, context) {
   const { catalog, location, variable, stream, view } = context;
   const step = chosenStep(view, horizon);
   const [low, high] = colour.domain();
@@ -104,7 +111,9 @@ function draw({ horizon, start, forecasts, places, placesKey, colour, flow }, co
 
   const unplaced = onMap ? forecasts.size - places.length : 0;
   fill($("h2", card), variable, el("span", {}, ` · ${plural(forecasts.size, "location")}`));
-  drawScale(colour, spell, unplaced ? `${plural(unplaced, "location")} without coordinates` : null);
+  const missing = [silent && `${silent} silent`, unplaced && `${unplaced} without coordinates`];
+  const note = missing.filter(Boolean).join(", ");
+  drawScale(colour, spell, note && `Not shown: ${note}`);
   slider.max = horizon;
   slider.value = step;
   slider.ariaValueText = `+${step} · ${when({ location: locations[0], step })}`;

@@ -2,10 +2,11 @@
 
 import { request, streamPath, unlessRefused } from "../api.js";
 import { BAND_LEVELS, fanChart } from "../charts/fan.js";
+import { isLive } from "../catalog.js";
 import { $, badge, el, figure, fill, say } from "../dom.js";
-import { number } from "../format.js";
+import { number, plural } from "../format.js";
 import { timeLabel } from "../times.js";
-import { seriesName } from "../view.js";
+import { chosenStep, seriesName } from "../view.js";
 import { panel } from "./panel.js";
 
 const card = $("#forecast");
@@ -42,25 +43,31 @@ async function download(context) {
 }
 
 function draw({ past, future, flagged }, context) {
-  const { location, variable, stream } = context;
-  const simple = future[0].simple ? [" ", badge("Simple forecast", "warn")] : [];
-  fill($("h2", card), ...seriesName(context, location, variable), ...simple);
+  const { catalog, location, variable, stream, view } = context;
+  const caveat = !isLive(catalog, location, variable)
+    ? badge("Silent", "plain")
+    : future[0].simple && badge("Simple forecast", "warn");
+  fill($(".caveat", card), caveat || null);
+  $("#horizon").placeholder = view.horizon ? "Default" : plural(future.length, "step");
   $(".download", card).onclick = () => download(context);
 
   const values = [...past.map((row) => row.value), ...future.flatMap((row) => [row.q10, row.q90])];
   const [low, high] = d3.extent(values);
   const spell = (value) => number(value, high - low);
   const when = (time) => timeLabel(time, stream.step);
-  const ahead = (row) =>
-    figure(when(row.time), spell(row.mean), `80%: ${spell(row.q10)} to ${spell(row.q90)}`);
+  const ahead = (steps) => {
+    const { time, mean, q10, q90 } = future[steps - 1];
+    return figure(`+${steps} · ${when(time)}`, spell(mean), `80%: ${spell(q10)} to ${spell(q90)}`);
+  };
+  const step = chosenStep(view, future.length);
   const last = past.findLast((row) => row.value != null);
   fill(
     $(".figures", card),
     figure("Last observed", spell(last?.value), last && when(last.time)),
-    ahead(future[0]),
-    future.length > 1 ? ahead(future.at(-1)) : null,
+    ahead(step),
+    step < future.length ? ahead(future.length) : null,
   );
-  drawFan({ past, future, flagged: new Set(flagged.map((row) => row.time)), spell, when });
+  drawFan({ past, future, step, flagged: new Set(flagged.map((row) => row.time)), spell, when });
 }
 
 export const forecast = panel(card, {
