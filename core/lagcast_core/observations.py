@@ -119,7 +119,7 @@ class Observations:
         order = np.lexsort((series, self.time))
         time, series = self.time[order], series[order]
         last = np.append((time[1:] != time[:-1]) | (series[1:] != series[:-1]), True)
-        return order[last[: len(order)]]
+        return np.compress(last[: len(order)], order)
 
 
 def positions(ids: Sequence[str], among: Sequence[str]) -> Ints:

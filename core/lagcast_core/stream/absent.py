@@ -16,12 +16,12 @@ def zero_variables(tensor: Tensor) -> Bools:
     shape = (-1, len(tensor.locations), len(tensor.variables))
     stride = -(-len(tensor.locations) // LOCATIONS)
     values = tensor.values[-STEPS:].reshape(shape)[:, ::stride]
-    seen = tensor.counts[-STEPS:].reshape(shape)[:, ::stride]
+    counts = tensor.counts[-STEPS:].reshape(shape)[:, ::stride]
     # A look at the last rows settles nearly all other data.
-    zero = _are_counts(values[-4:], seen[-4:] > 0)
+    zero = _are_counts(values[-4:], counts[-4:] > 0)
     if not zero.any():
         return zero
-    values, seen = values[:, :, zero], seen[:, :, zero] > 0
+    values, seen = values[:, :, zero], counts[:, :, zero] > 0
     readings = seen.sum(axis=0)
     span = len(seen) - seen[::-1].argmax(axis=0) - seen.argmax(axis=0)
     gaps = np.where(readings > 0, span - readings, 0)

@@ -49,7 +49,7 @@ def infer_grid(sample: TimeSample, clock: Clock, rules: Rules) -> Grid:
 
 def _is_closed_before(wall: Ints, weekday: int) -> bool:
     """Whether a few weeks of rows leave the two days before `weekday` empty."""
-    return np.ptp(wall) >= 14 * DAY and bool(
+    return int(np.ptp(wall)) >= 14 * DAY and bool(
         np.mean((wall // DAY - MONDAY - weekday) % 7 >= 5) < 0.02
     )
 

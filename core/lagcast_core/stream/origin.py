@@ -88,7 +88,7 @@ def _usual_readings(tensor: Tensor, row: int) -> Ints:
         return np.ones(counts.shape[1], np.int64)
     ranked, silent = np.sort(counts, axis=0), (counts == 0).sum(axis=0)
     middle_row = np.minimum((len(counts) + silent - 1) // 2, len(counts) - 1)
-    return ranked[middle_row, np.arange(counts.shape[1])].astype(np.int64)
+    return np.asarray(ranked[middle_row, np.arange(counts.shape[1])], np.int64)
 
 
 def _has_usual_readings(tensor: Tensor, series: Bools) -> bool:

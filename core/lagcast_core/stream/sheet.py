@@ -58,8 +58,8 @@ class Sheet:
         if steps is not None and len(steps) and steps.min() < self.floor:
             rows = rows.take(steps >= self.floor).trimmed()
         current = (tensor.last >= self.floor).reshape(len(tensor.locations), len(tensor.variables))
-        locations = _union(tensor.locations, current.any(axis=1).tolist(), rows.locations)
-        variables = _union(tensor.variables, current.any(axis=0).tolist(), rows.variables)
+        locations = _union(tensor.locations, np.ravel(current.any(axis=1)).tolist(), rows.locations)
+        variables = _union(tensor.variables, np.ravel(current.any(axis=0)).tolist(), rows.variables)
         self.filled = filled
         tensor.arrange(layout, locations, variables, min(most, self._limit))
 
@@ -77,7 +77,7 @@ class Sheet:
         margin = 0 if self._grid.frame == "UTC" else HOUR
         for run in np.split(stale, np.flatnonzero(np.diff(rows) > 16) + 1):
             for steps in Tensor.blocks(run, len(self.tensor.last)):
-                start, stop = self._grid.starts(steps[[0, -1]] + [0, 1]).tolist()
+                start, stop = self._grid.starts(np.array([steps[0], steps[-1] + 1])).tolist()
                 chunks = read(start - margin, stop + margin)
                 self.tensor.rewrite(steps, ((rows, self._grid.index(rows.time)) for rows in chunks))
         self._stale.clear()

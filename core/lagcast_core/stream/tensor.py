@@ -1,6 +1,7 @@
 """A time x location x variable array that slides forward and takes in new series."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,7 +100,7 @@ class Tensor:
         taken = self.counts.reshape(-1)[cells] > 0
         self.values.reshape(-1)[cells] = values
         self.counts.reshape(-1)[cells] = counts
-        return self.steps[np.unique(cells[taken] // width)]
+        return np.unique(self.steps[cells[taken] // width])
 
     def rewrite(self, steps: Ints, chunks: Iterable[tuple[Observations, Ints]]) -> None:
         """Make some rising steps again from all of their rows, given in order with their steps."""
@@ -153,7 +154,7 @@ class Tensor:
         old = ((location >= 0) & (variable >= 0)).ravel()
         source = (location * len(self.variables) + variable).ravel()[old]
 
-        def moved(array: NDArray[np.generic], fill: float) -> NDArray[np.generic]:
+        def moved(array: NDArray[Any], fill: float) -> NDArray[Any]:
             if old.all():
                 return array.take(source, axis=-1)
             result = np.full((*array.shape[:-1], len(old)), fill, array.dtype)

@@ -110,7 +110,7 @@ class Window:
         location = _find(locations, self.locations, "location")
         variable = _find(variables, self.variables, "variable")
         series = (location[:, None] * len(self.variables) + variable).ravel()
-        return series[self.known[series]]
+        return np.compress(self.known[series], series)
 
     def last_seen(self) -> tuple[Ints, Floats]:
         """Per series: its newest step and the value there; the origin and NaN if not `known`."""
@@ -155,7 +155,7 @@ class Window:
         zero = (
             [n for n, z in zip(self.variables, self._focus.zero, strict=True) if z] if ready else []
         )
-        inferable = {"step": rules.step, "horizon": rules.horizon}
+        inferable: dict[str, object] = {"step": rules.step, "horizon": rules.horizon}
         inferable |= {} if rules.events else {"absent": rules.absent}
         return {
             "settings": {

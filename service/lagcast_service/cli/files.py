@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import cast
 
 import pyarrow as pa
 
@@ -35,7 +34,7 @@ def check_output(path: Path, data: Path) -> Format:
         raise InputError(f"there is no folder {path.parent}", field="output")
     if path.exists() and path.samefile(data):
         raise InputError(f"that would overwrite the data in {data}", field="output")
-    return cast(Format, suffix)
+    return suffix
 
 
 def write_file(tables: Iterable[pa.Table], path: Path, format: Format) -> None:

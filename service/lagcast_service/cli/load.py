@@ -138,7 +138,7 @@ def _send_places(stream: Stream, inputs: Inputs, from_rows: Attributes) -> None:
             table = {}
     for name, attributes in from_rows.items():
         known = {key: value for key, value in table.get(name, {}).items() if value is not None}
-        table[name] = attributes | known
+        table[name] = {**attributes, **known}
     if table:
         stream.set_locations([{**row, "location": name} for name, row in table.items()])
     if edges := inputs.places.edges:

@@ -1,0 +1,67 @@
+"""`lagcast forecast` and `lagcast backtest`."""
+
+import io
+import json
+
+import pandas as pd
+import pytest
+
+from tests.support.commands import daily_cycle, lagcast, trips
+
+
+@pytest.fixture
+def data(tmp_path):
+    daily_cycle(100, ["007", "7"], variables=["u"]).to_csv(tmp_path / "data.csv", index=False)
+    return tmp_path / "data.csv"
+
+
+def test_forecast_prints_only_csv_and_draws(data, tmp_path):
+    settings, plot = tmp_path / "settings.json", tmp_path / "fan.png"
+    settings.write_text(json.dumps({"horizon": 2, "bounds": {"u": [0, 25]}}))
+    options = ["--horizon", "12h", "--quantile", 0.05, "--above", 22, "--settings", settings]
+    output = lagcast("forecast", data, "--plot", plot, *options).stdout
+    assert output.startswith("origin,time,location,variable,mean,q05,q10,q50,q90,p_above,simple\n")
+    table = pd.read_csv(io.StringIO(output), dtype={"location": str})
+    assert table.location.tolist() == ["007"] * 12 + ["7"] * 12
+    assert (table.origin[0], table.time[0]) == ("2024-01-05T03:00:00Z", "2024-01-05T04:00:00Z")
+    assert 24 < table.q90.max() <= 25
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_backtest_writes_every_series_at_every_origin(data, tmp_path):
+    origins, output = tmp_path / "origins.csv", tmp_path / "forecasts.parquet"
+    origins.write_text("origin\n2024-01-04 20:00:00\n2024-01-04 18:00:00\n")
+    done = lagcast("backtest", data, "--horizon", 3, "--origins", origins, "--output", output)
+    table = pd.read_parquet(output)
+    assert table.columns[4:14].tolist() == ["mean", *(f"q{n}0" for n in range(1, 10))]
+    assert table.groupby([table.origin.dt.hour, "location"]).size().to_dict() == {
+        (hour, location): 3 for hour in (18, 20) for location in ("007", "7")
+    }
+    truth = pd.read_csv(data, dtype={"location": str}, parse_dates=["time"])
+    joined = table.merge(truth.astype({"time": table.time.dtype}))
+    printed = done.stdout.splitlines()[1].split()
+    assert printed[:2] == ["u", "12"]
+    assert float(printed[2]) == pytest.approx((joined["mean"] - joined.u).abs().mean(), rel=1e-3)
+    assert "naive" in done.stdout
+    assert "100%" in done.stderr
+
+
+def test_colliding_rows_need_a_kind(tmp_path):
+    trips(hours=4).to_csv(tmp_path / "trips.csv", index=False)
+    assert "--kind" in lagcast("forecast", tmp_path / "trips.csv", code=1).stderr
+    output = lagcast("forecast", tmp_path / "trips.csv", "--kind", "events").stdout
+    assert 15 < pd.read_csv(io.StringIO(output))["mean"][0] < 45
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--horizon", "5y"], "the limit is"),
+        (["--output", "{data}"], "overwrite"),
+        (["--settings", "{data}"], "data.csv: this is not JSON"),
+        (["--origins", "{data}"], "headed origin"),
+    ],
+)
+def test_bad_options_name_their_cause(data, options, cause):
+    options = [option.format(data=data) for option in options]
+    assert cause in lagcast("backtest", data, *options, code=1).stderr

@@ -1,0 +1,79 @@
+"""`lagcast load`, against a real server."""
+
+import pandas as pd
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from lagcast_client import Client, NotFound
+from lagcast_service.cli import load as command
+from tests.support.commands import daily_cycle, lagcast, trips
+
+
+@pytest.fixture
+def stream(server, stream_name):
+    with Client(server.url, timeout=180) as client:
+        yield client.stream(stream_name)
+
+
+@pytest.fixture
+def load(server, stream_name, tmp_path):
+    def run(frame, *options, code=0):
+        frame.to_csv(tmp_path / "data.csv", index=False)
+        target = ["--stream", stream_name, "--url", server.url]
+        return lagcast("load", tmp_path / "data.csv", *target, *options, code=code)
+
+    return run
+
+
+def test_times_are_read_in_the_streams_zone_and_id_columns_become_attributes(load, stream):
+    stream.configure(timezone="Asia/Tokyo")
+    stream.set_locations([{"location": "a/x", "latitude": 35, "longitude": 139}])
+    frame = daily_cycle(5, "ab", tz=None).rename(columns={"location": "shop"}).assign(product="x")
+    done = load(frame, "--location-column", "shop", "--location-column", "product", "--horizon", 3)
+    assert "20 accepted" in done.stdout
+    assert stream.observations()[0]["time"] == "2024-01-01T00:00:00+09:00"
+    places = [(row["location"], row["shop"], row["latitude"]) for row in stream.locations()]
+    assert places == [("a/x", "a", 35), ("b/x", "b", None)]
+    assert len(stream.forecast()) == 4 * 3
+
+
+def test_events_are_asked_about_and_count_once_however_often_loaded(load, stream):
+    frame = trips(hours=4)
+    assert "--kind" in load(frame, code=1).stderr
+    with pytest.raises(NotFound):
+        stream.status()
+    load(frame, "--kind", "events")
+    load(frame)
+    assert len(stream.observations()) == len(frame)
+
+
+def test_an_interrupted_load_of_events_is_finished_by_running_it_again(
+    server, stream, tmp_path, monkeypatch
+):
+    def interrupt_after_two(*arguments):
+        bodies.append(encode(*arguments))
+        if len(bodies) == 3:
+            raise KeyboardInterrupt
+        return bodies[-1]
+
+    # Every request holds the same rows, and must count all the same.
+    pd.concat([trips(hours=1)[:1]] * 50).to_csv(tmp_path / "trips.csv", index=False)
+    encode, bodies = command.encode, []
+    monkeypatch.setattr(command, "REQUEST_VALUES", 10)
+    monkeypatch.setattr(command, "KEPT_VALUES", 0)
+    monkeypatch.setattr(command, "encode", interrupt_after_two)
+    app = typer.Typer()
+    app.command()(command.load)
+    arguments = [str(tmp_path / "trips.csv"), "--stream", stream.name, "--url", server.url]
+    for stored in (20, 50):
+        CliRunner().invoke(app, [*arguments, "--kind", "events"])
+        assert len(stream.observations()) == stored
+
+
+def test_a_bad_row_stores_nothing(load, stream):
+    frame = daily_cycle(5).astype({"time": str})
+    frame.loc[19, "time"] = "soon"
+    assert "soon" in load(frame, code=1).stderr
+    with pytest.raises(NotFound):
+        stream.status()
