@@ -37,6 +37,7 @@ def wait(head, others=0, workers=1):
         (replace(stream(burst=100_000), model=None, attempt=None), 2),
         (replace(stream(new=0), config=Config(1, "x", settings_version=1)), 0),
         (replace(stream(new=0), config=Config(1, "x", places_version=1)), 0),
+        (replace(stream(), config=Config(1, "x", places_version=1)), 10),
         (replace(stream(new=0), segments=Segments(retractions=1)), 0),
         (stream(failures=1), 2),
         (stream(failures=2), 90),

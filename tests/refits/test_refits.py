@@ -101,7 +101,7 @@ def test_a_refit_is_warm_and_a_restart_serves_the_same_forecast(tmp_path):
 
     with Server(tmp_path) as server, open_store(server.store) as store:
         cold, warm = post(wave(0, 300)), post(wave(300, 301))
-        assert (cold["warm"], warm["warm"]) == (False, True)
+        assert (cold["solver"]["warm"], warm["solver"]["warm"]) == (False, True)
         before = store.head("s"), server.http.get("/v1/streams/s/forecast").json()
         orphans = fitting_processes(server.process)
         assert orphans and all(
