@@ -1,0 +1,86 @@
+"""Forecasts given some future values, by Gaussian conditioning on the errors' correlations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.marginals import SCORES, Marginals
+from lagcast_core.forecasting.moments import ratio
+from lagcast_core.forecasting.network import MEDIAN
+
+MOST_INFORMANTS = 64  # known cells that other series are conditioned on
+_CHANCE = 0.2  # a correlation that a few hundred origins show by chance
+
+
+@dataclass(frozen=True)
+class Known:
+    """Future values taken as given, each cell once."""
+
+    ahead: Ints  # from 1
+    series: Ints
+    value: Floats
+
+    def take(self, cells: Ints) -> "Known":
+        return Known(self.ahead[cells], self.series[cells], self.value[cells])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    known: Known
+    surprise: Floats  # each value's distance from its forecast, in standard deviations
+    vectors: Floats  # origins x cells
+
+
+def deviation(knots: Floats) -> Floats:
+    width: Floats = (knots[-3] - knots[2]) / (SCORES[-3] - SCORES[2])
+    return width
+
+
+def surprise(knots: Floats, values: Floats) -> Floats:
+    return ratio(values - knots[MEDIAN], deviation(knots))
+
+
+def condition(
+    marginals: Marginals, vectors: Floats, series: Ints, evidence: Evidence
+) -> tuple[Marginals, Floats]:
+    """The marginals and error vectors (origins x H x S) of `series`, given the evidence.
+
+    A series with known values of its own follows the nearest one; the rest follow the other series.
+    """
+    known = evidence.known
+    horizon = vectors.shape[1]
+    flat = vectors.reshape(len(vectors), -1)
+    informants = np.argsort(-np.abs(evidence.surprise), kind="stable")[:MOST_INFORMANTS]
+    theirs = evidence.vectors[:, informants]
+    together = theirs.T @ flat
+    together *= (1 - ratio(np.full_like(together, _CHANCE**2), together**2) ** 2).clip(0)
+    among = theirs.T @ theirs
+    weights = np.linalg.solve(
+        among + 0.01 * len(among) ** 0.5 * np.eye(len(among), dtype=np.float32), together
+    )
+    shift = (evidence.surprise[informants] @ weights).reshape(horizon, -1)
+    left = (flat - theirs @ weights).reshape(vectors.shape)
+
+    fixed = np.full(shift.shape, np.nan)
+    order = np.lexsort((known.ahead, known.series))
+    starts, stops = (
+        np.searchsorted(known.series[order], series, side) for side in ("left", "right")
+    )
+    steps = np.arange(1, horizon + 1)
+    for column in np.flatnonzero(stops > starts):
+        cells = order[starts[column] : stops[column]]
+        nearest = cells[np.abs(known.ahead[cells] - steps[:, None]).argmin(1)]
+        correlation = np.einsum("nh,nh->h", evidence.vectors[:, nearest], vectors[:, :, column])
+        shift[:, column] = correlation * evidence.surprise[nearest]
+        left[:, :, column] = vectors[:, :, column] - correlation * evidence.vectors[:, nearest]
+        fixed[:, column] = np.where(known.ahead[nearest] == steps, known.value[nearest], np.nan)
+
+    remaining = np.sqrt(np.einsum("nhs,nhs->hs", left, left))
+    narrowing = np.minimum(remaining, 1)
+    median = marginals.knots[MEDIAN]
+    centre = median + shift * deviation(marginals.knots)
+    free = np.isnan(fixed)
+    mean = np.where(free, centre + (marginals.mean - median) * narrowing, fixed)
+    knots = np.where(free, centre + (marginals.knots - median) * narrowing, fixed)
+    return Marginals(mean, knots, marginals.terms), ratio(left, remaining)

@@ -1,0 +1,146 @@
+"""Gathers everything that a batch of forecasts is made from. Fitting and serving share it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.baseline import Baseline, steps_at
+from lagcast_core.forecasting.circumstances import (
+    describe_origin,
+    describe_series,
+    describe_target,
+    local_scale,
+)
+from lagcast_core.forecasting.folds import FOLDS
+from lagcast_core.forecasting.lags import Lags
+from lagcast_core.forecasting.local_filter import LocalFilter
+from lagcast_core.forecasting.moments import ratio
+from lagcast_core.forecasting.panel import PAD, Habits, Panel
+from lagcast_core.forecasting.spread import Spread
+from lagcast_core.forecasting.tensor_term import TensorTerm
+from lagcast_core.history import History
+
+_CHUNK = 8192  # origins gathered at a time, which keeps the work in cache
+
+
+@dataclass(frozen=True)
+class Origins:
+    """N places to forecast from."""
+
+    series: Ints
+    rows: Ints
+    fold: Ints  # whose weights to use: FOLDS for those fitted on everything
+    inputs: Floats  # N x the local filter's inputs that all horizons share
+    tensor: Floats  # N x the tensor term's horizons
+    scale: Floats
+    described: Floats  # N x the network's inputs that all horizons share
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Forecast steps, each from one of a batch of origins."""
+
+    origin: Ints
+    ahead: Ints
+    expected: Floats  # the baseline
+    inputs: Floats  # the local filter's inputs that depend on the horizon; the tensor term is last
+
+    def take(self, rows: Ints) -> "Targets":
+        return Targets(self.origin[rows], self.ahead[rows], self.expected[rows], self.inputs[rows])
+
+
+@dataclass(frozen=True)
+class Field:
+    """`panel` holds the newest rows of `history`."""
+
+    history: History
+    panel: Panel
+    baseline: Baseline
+    habits: Habits
+    lags: Lags
+    tensor: TensorTerm
+
+    @cached_property
+    def floor(self) -> Floats:
+        """Each series' natural floor on the standard scale."""
+        scaling = self.baseline.scaling
+        floored = np.tile(self.baseline.traits.floored, len(self.history.locations))
+        return np.where(floored, ratio(-scaling.centre, scaling.spread), -np.inf).astype(np.float32)
+
+    @cached_property
+    def _described_series(self) -> Floats:
+        return describe_series(self.baseline.scaling, self.baseline.traits, self.habits)
+
+    def origins(self, series: Ints, rows: Ints, fold: Ints | None = None) -> Origins:
+        fold = np.full(len(rows), FOLDS) if fold is None else fold
+        distinct, first, row = np.unique(rows, return_index=True, return_inverse=True)
+        tensor = self.tensor.spread_out(
+            self.tensor.latent(self.panel, distinct, fold[first]), series, row
+        )
+        parts = []
+        for start in range(0, len(series), _CHUNK):
+            chosen, at = series[start : start + _CHUNK], rows[start : start + _CHUNK]
+            own = self.panel.recent(chosen, at, self.lags.own_edges[-1])
+            inputs = self.lags.at_origin(self.panel, chosen, at, own)
+            scale = local_scale(own, self.habits.spread[chosen])
+            described = describe_origin(
+                self.lags, self.panel, chosen, at, own, inputs, scale, self.floor[chosen]
+            )
+            parts.append((inputs, scale, np.hstack([described, self._described_series[chosen]])))
+        inputs, scale, described = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return Origins(series, rows, fold, inputs, tensor, scale, described)
+
+    def targets(self, origins: Origins, origin: Ints, ahead: Ints, expected: Floats) -> Targets:
+        echoes = self.lags.at_target(
+            self.panel, origins.series[origin], origins.rows[origin], ahead, expected
+        )
+        tensor = self.tensor.at(origins.tensor, origin, ahead)
+        return Targets(origin, ahead, expected, np.column_stack([echoes, tensor]))
+
+    def filtered(self, local: LocalFilter, origins: Origins, targets: Targets) -> Floats:
+        """The local and tensor terms together."""
+        variable = origins.series % self.panel.variables
+        return local.apply(
+            origins.inputs, targets.inputs, targets.origin, targets.ahead, variable, origins.fold
+        )
+
+    def anchor(self, origins: Origins, targets: Targets) -> Floats:
+        """The baseline with its slow level: what the other terms add to."""
+        return targets.expected + self.panel.level_at(origins.series, origins.rows)[targets.origin]
+
+    def unit(self, spread: Spread, origins: Origins, targets: Targets) -> Floats:
+        """Each forecast's usual error. A series that lags is that much further from what is known."""
+        age = self.panel.age[origins.series, origins.rows].astype(np.int64)
+        scale = origins.scale * (1 + 0.2 * age / (age + 5)).astype(np.float32)
+        variable = origins.series % self.panel.variables
+        return (
+            spread.unit(variable[targets.origin], targets.ahead + age[targets.origin])
+            * scale[targets.origin]
+        )
+
+    def describe(self, origins: Origins, targets: Targets, linear: Floats, longest: int) -> Floats:
+        """The network's inputs. Horizons past the `longest` it has learnt count as that."""
+        series, rows = origins.series[targets.origin], origins.rows[targets.origin]
+        days = None
+        if day := self.history.timeline.cycles().get("day"):
+            skipped = len(self.history.steps) - self.panel.rows
+            first, last = int(rows.min()), int((rows + targets.ahead).max())
+            position = self.history.timeline.position(
+                steps_at(self.history, skipped + np.arange(first, last + 1))
+            )
+            days = position[rows + targets.ahead - first] / day
+        height = self.panel.departure[series, rows + PAD] + self.panel.baseline[series, rows]
+        late = describe_target(
+            np.minimum(targets.ahead, longest),
+            days,
+            targets.inputs,
+            targets.expected,
+            linear,
+            self.panel.level_at(series, rows),
+            origins.scale[targets.origin],
+            self.floor[series],
+            height,
+        )
+        return np.hstack([origins.described[targets.origin], late])

@@ -1,0 +1,90 @@
+"""Fits a stream's model: warm from the previous one whenever its choices still stand."""
+
+import zlib
+
+import numpy as np
+
+from lagcast_core.forecasting.model import Extent, Model
+from lagcast_core.forecasting.plain_var import PlainVar, VarOptions, fit_plain_var
+from lagcast_core.forecasting.scaling import Traits, survey
+from lagcast_core.forecasting.three_terms import ThreeTerms, fit_three_terms
+from lagcast_core.forecasting.tune import K
+from lagcast_core.history import History
+
+LEAST_STEPS = 20  # with data; a shorter history gets the simple forecast
+RECHOOSE_AFTER = K.get(
+    "rechoose", 0.25
+)  # this much new history, and validation chooses everything afresh
+REFIT_AFTER = K.get("refit", 0.01)
+
+
+def fit(
+    history: History, horizon: int, previous: Model | None = None, var: VarOptions | None = None
+) -> Model | None:
+    """A model tuned for steps 1 to `horizon`, or None while the history is too short."""
+    per_row = np.array([np.count_nonzero(~np.isnan(row)) for row in history.values])
+    if np.count_nonzero(per_row) < LEAST_STEPS + (var.lags if var else 0):
+        return None
+    seen = Extent(int(history.steps[-1]), len(per_row), int(per_row.sum()))
+    traits, places = survey(history.values), _places(history)
+    if previous and previous.variables != history.variables:
+        previous = None
+    start = previous.for_locations(history.locations) if previous else None
+    parameters: ThreeTerms | PlainVar
+    chosen_on = seen
+    if var is not None:
+        usable = isinstance(start, PlainVar) and start.options.lags == var.lags
+        parameters = fit_plain_var(
+            history, traits, var, start if usable and isinstance(start, PlainVar) else None
+        )
+    elif (
+        previous
+        and isinstance(start, ThreeTerms)
+        and _choices_stand(previous, start, history, horizon, seen, traits)
+    ):
+        traits = Traits(traits.floored, previous.traits.rooted, traits.counted, traits.widest)
+        same_places = (previous.locations, previous.places) == (history.locations, places)
+        parameters = fit_three_terms(history, traits, horizon, start, keep_neighbours=same_places)
+        chosen_on = previous.chosen_on
+    else:
+        parameters = fit_three_terms(history, traits, horizon, None, keep_neighbours=False)
+    return Model(
+        history.locations, history.variables, horizon, traits, parameters, seen, chosen_on, places
+    )
+
+
+def refit_due(model: Model | None, history: History) -> bool:
+    """Whether enough is new to be worth a refit, where there is no clock to set the pace."""
+    if model is None or (model.locations, model.variables) != (
+        history.locations,
+        history.variables,
+    ):
+        return True
+    return int(history.steps[-1]) - model.origin_step >= max(1, REFIT_AFTER * model.seen.rows)
+
+
+def _choices_stand(
+    previous: Model, terms: ThreeTerms, history: History, horizon: int, seen: Extent, traits: Traits
+) -> bool:
+    then = previous.chosen_on
+    grown = max(abs(seen.origin_step - then.origin_step), abs(seen.rows - then.rows)) / then.rows
+    return (
+        grown < RECHOOSE_AFTER
+        and seen.readings < 2 * then.readings
+        and horizon == previous.horizon
+        and history.input_names == terms.baseline.drivers.names
+        and [bool(checksum) for checksum in previous.places]
+        == [bool(checksum) for checksum in _places(history)]
+        and bool(traits.floored[previous.traits.rooted].all())
+    )
+
+
+def _places(history: History) -> tuple[int, int]:
+    coordinates, edges = history.coordinates, history.edges
+    return (
+        0 if coordinates is None else 1 + zlib.crc32(coordinates.tobytes()),
+        0
+        if edges is None
+        else 1
+        + zlib.crc32(edges.indptr.tobytes() + edges.indices.tobytes() + edges.data.tobytes()),
+    )

@@ -1,0 +1,178 @@
+"""A small network that turns a forecast's circumstances into its quantiles.
+
+Its outputs are a median and the gaps between neighbouring quantiles, so they cannot cross.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.tune import K
+
+LEVELS = np.array([0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99], np.float32)
+MEDIAN = len(LEVELS) // 2
+WIDTHS = tuple(K.get("widths", (96, 64)))
+BATCH = K.get("batch", 256)
+_LOSS_WEIGHTS = np.array([2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2], np.float32)
+# Row k says which quantiles the k-th output moves: the median moves all, a gap those beyond it.
+_LADDER = np.triu(np.ones((len(LEVELS),) * 2, np.float32))
+_LADDER[:MEDIAN] = -np.tril(np.ones((MEDIAN, len(LEVELS)), np.float32))
+_LADDER[MEDIAN] = 1
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Floats  # N x D
+    outcome: Floats  # N
+    floor: Floats  # N: the least possible outcome
+    weight: Floats  # N
+
+    def take(self, rows: Ints) -> "Examples":
+        return Examples(
+            *(np.take(a, rows, 0) for a in (self.inputs, self.outcome, self.floor, self.weight))
+        )
+
+
+@dataclass(frozen=True)
+class Network:
+    inputs: int
+    parameters: Floats  # every layer's weights and biases, end to end
+
+    @classmethod
+    def untrained(cls, examples: Examples, rng: np.random.Generator) -> "Network":
+        """One that gives the outcomes' own quantiles, whatever the inputs."""
+        inputs = examples.inputs.shape[1]
+        sizes = (inputs, *WIDTHS, len(LEVELS))
+        count = sum((before + 1) * after for before, after in zip(sizes, sizes[1:], strict=False))
+        network = cls(inputs, np.zeros(count, np.float32))
+        *hidden, (_, bias) = network.layers()
+        for weights, _ in hidden:
+            weights[:] = rng.standard_normal(weights.shape) * np.sqrt(
+                K.get("init", 1.0) / len(weights)
+            )
+        # An input that never varies teaches nothing, and must do nothing if it varies later.
+        hidden[0][0][examples.inputs.std(0) < 0.02] = 0
+        quantiles = np.quantile(examples.outcome, LEVELS)
+        gaps = np.diff(quantiles).clip(0.01)
+        bias[:] = np.insert(_unsoften(gaps), MEDIAN, quantiles[MEDIAN])
+        return network
+
+    def layers(self) -> list[tuple[Floats, Floats]]:
+        layers, start = [], 0
+        sizes = (self.inputs, *WIDTHS, len(LEVELS))
+        for before, after in zip(sizes, sizes[1:], strict=False):
+            block = self.parameters[start : start + (before + 1) * after].reshape(before + 1, after)
+            layers.append((block[:-1], block[-1]))
+            start += block.size
+        return layers
+
+    def quantiles(self, inputs: Floats) -> Floats:
+        layers = self.layers()
+        return np.vstack(
+            [
+                _forward(layers, inputs[start : start + 2048])[0]
+                for start in range(0, len(inputs), 2048)
+            ]
+        )
+
+    def loss(self, examples: Examples) -> float:
+        quantiles = np.maximum(self.quantiles(examples.inputs), examples.floor[:, None])
+        miss = examples.outcome[:, None] - quantiles
+        return float(
+            examples.weight
+            @ ((miss * (LEVELS - (miss < 0))) @ _LOSS_WEIGHTS)
+            / examples.weight.sum()
+        )
+
+
+def train(
+    start: Network,
+    examples: Examples,
+    rows: Ints,
+    held_out: Examples,
+    steps: int,
+    rate: float,
+    rng: np.random.Generator,
+) -> Network:
+    """Adam on the pinball loss. Returns the running average of the weights at its best held out."""
+    network = Network(start.inputs, start.parameters.copy())
+    average = Network(start.inputs, start.parameters.copy())
+    gradient = Network(start.inputs, np.zeros_like(start.parameters))
+    layers, slopes = network.layers(), gradient.layers()
+    velocity, energy = np.zeros((2, len(start.parameters)), np.float32)
+    best, least, stale = start, start.loss(held_out), 0
+    check_every = max(25, steps // 10)
+    for step in range(1, steps + 1):
+        batch = examples.take(rows[rng.integers(len(rows), size=BATCH)])
+        if K.get("drop", 0):
+            batch.inputs[...] += K["drop"] * NOISE[rng.integers(4096) :][:BATCH, : start.inputs]
+        _backward(layers, slopes, batch)
+        velocity += 0.1 * (gradient.parameters - velocity)
+        energy += 0.01 * (np.square(gradient.parameters) + 1e-20 - energy)
+        if step % 64 == 0:
+            velocity[np.abs(velocity) < 1e-20] = 0  # subnormal numbers are very slow
+        pace = rate * min(1, step / 20) * (1 - 0.8 * step / steps)
+        correction = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        network.parameters[: -len(LEVELS)] *= 1 - pace * K.get("decay", 0.1)
+        network.parameters[...] -= pace * correction * velocity / (np.sqrt(energy) + 1e-7)
+        if step % 4 == 0:
+            average.parameters[...] += min(1, max(K.get("ema", 16) / step, 0.01)) * (
+                network.parameters - average.parameters
+            )
+        if step % check_every == 0 or step == steps:
+            if (loss := average.loss(held_out)) < least:
+                best, least, stale = Network(start.inputs, average.parameters.copy()), loss, 0
+                if K.get("log") == 2:
+                    print("   ", step, loss)
+            elif (stale := stale + 1) == 3:
+                break
+    return best
+
+
+NOISE = np.random.default_rng(0).standard_normal((8192, 200), np.float32) if K.get("drop") else None
+
+
+def _soften(raw: Floats) -> tuple[Floats, Floats]:
+    """A smooth positive part, and its slope."""
+    root = np.sqrt(raw * raw + 0.25)
+    positive = 0.5 * (raw + root)
+    return 0.3 * positive, 0.3 * positive / root
+
+
+def _unsoften(gaps: Floats) -> Floats:
+    positive = gaps / 0.3
+    return positive - 0.0625 / positive
+
+
+def _forward(
+    layers: list[tuple[Floats, Floats]], inputs: Floats
+) -> tuple[Floats, list[Floats], Floats]:
+    signals = [inputs]
+    for weights, bias in layers[:-1]:
+        signal = signals[-1] @ weights
+        signal += bias
+        signals.append(np.maximum(signal, 0, out=signal))
+    raw = signals[-1] @ layers[-1][0] + layers[-1][1]
+    outputs, slope = _soften(raw)
+    outputs[:, MEDIAN], slope[:, MEDIAN] = raw[:, MEDIAN], 1
+    return outputs @ _LADDER, signals, slope
+
+
+def _backward(
+    layers: list[tuple[Floats, Floats]], slopes: list[tuple[Floats, Floats]], batch: Examples
+) -> None:
+    quantiles, signals, slope = _forward(layers, batch.inputs)
+    outcome, floor = batch.outcome[:, None], batch.floor[:, None]
+    # An outcome at the floor only says that the quantile is no higher: at or below, it is right.
+    over = quantiles > outcome
+    pull = np.where(over, 1 - LEVELS, np.where(outcome <= floor, 0, -LEVELS))
+    if K.get("tobit"):
+        pull = over - LEVELS
+    delta = (pull * _LOSS_WEIGHTS * batch.weight[:, None]) @ _LADDER.T * slope
+    for depth in reversed(range(len(layers))):
+        np.matmul(signals[depth].T, delta, out=slopes[depth][0])
+        delta.sum(0, out=slopes[depth][1])
+        if depth:
+            delta = delta @ layers[depth][0].T
+            delta *= signals[depth] > 0

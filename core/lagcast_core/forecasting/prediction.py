@@ -1,0 +1,146 @@
+"""Places a model at a history's origin. The history may have steps and series that it never saw."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting.conditioning import Known
+from lagcast_core.forecasting.distribution import Distribution
+from lagcast_core.forecasting.marginals import Forecaster, Marginals
+from lagcast_core.forecasting.model import Model, positions
+from lagcast_core.forecasting.outlook import MAX_HORIZON, Limits, Outlook
+from lagcast_core.forecasting.plain_var import PlainVar, VarForecaster
+from lagcast_core.forecasting.scaling import Traits, survey
+from lagcast_core.forecasting.serving import ThreeTermForecaster
+from lagcast_core.forecasting.simple import RECENT, LastReading
+from lagcast_core.history import History
+
+LEAST_READINGS = 12  # a series with fewer gets the simple forecast
+_NOTHING = Known(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+
+
+def predict(model: Model | None, history: History) -> Outlook:
+    traits = _traits(model, history)
+    fallback = LastReading(history, traits)
+    simple = np.ones(history.values[0].size, bool)
+    forecaster: Forecaster = fallback
+    if model is not None:
+        fitted, column = _placed(model, history, 0)
+        simple = column < 0
+        forecaster = _Either(fitted, np.where(_stuck(history, traits), -1, column), fallback)
+    return Outlook(
+        forecaster,
+        len(history.values),
+        simple,
+        _limits(history, traits),
+        _reported(history),
+        _NOTHING,
+    )
+
+
+def one_step(model: Model, history: History, count: int) -> tuple[Ints, Distribution]:
+    """The series that the model covers, and its forecast of each of the last `count` rows.
+
+    Each is made from the rows before it, without following a fresh shift of level.
+    """
+    fitted, column = _placed(model, history, count)
+    series = np.flatnonzero(column >= 0)
+    limits = _limits(history, _traits(model, history))
+    return series, limits.apply(fitted.one_step(count, column[series]), series)
+
+
+class _Either:
+    """The model for series that have a `column` in it, the fallback for those with -1."""
+
+    def __init__(self, fitted: Forecaster, column: Ints, fallback: Forecaster) -> None:
+        self._fitted, self._column, self._fallback = fitted, column, fallback
+
+    def marginals(self, horizon: int, series: Ints) -> Marginals:
+        parts, order = self._split(series)
+        return Marginals.join([by.marginals(horizon, chosen) for by, chosen in parts]).take(order)
+
+    def departures(self, rows: Ints, series: Ints) -> Floats:
+        parts, order = self._split(series)
+        return np.hstack([by.departures(rows, chosen) for by, chosen in parts])[:, order]
+
+    def _split(self, series: Ints) -> tuple[list[tuple[Forecaster, Ints]], Ints]:
+        column = self._column[series]
+        parts = [(self._fitted, column[column >= 0]), (self._fallback, series[column < 0])]
+        return [part for part in parts if len(part[1])], np.argsort(
+            np.argsort(column < 0, kind="stable")
+        )
+
+
+def _placed(
+    model: Model, history: History, extra: int
+) -> tuple[ThreeTermForecaster | VarForecaster, Ints]:
+    """The model's forecaster, and each of the history's series' column in it, or -1."""
+    parameters = model.for_locations(history.locations)
+    seen = history
+    if history.variables != model.variables:
+        source = positions(model.variables, history.variables)
+        seen = replace(
+            history,
+            values=np.where(source >= 0, history.values[:, :, source], np.nan),
+            variables=model.variables,
+        )
+    variable = positions(history.variables, model.variables)
+    location = np.arange(len(history.locations))[:, None]
+    column = np.where(variable >= 0, location * len(model.variables) + variable, -1).ravel()
+    if isinstance(parameters, PlainVar):
+        known = np.repeat(
+            positions(history.locations, model.locations) >= 0, len(history.variables)
+        )
+        return VarForecaster(parameters, seen), np.where(known & _has_history(history), column, -1)
+    return ThreeTermForecaster(parameters, seen, extra), np.where(_has_history(history), column, -1)
+
+
+def _has_history(history: History) -> Bools:
+    values = history.values.reshape(len(history.values), -1)
+    enough: Bools = np.isfinite(values[-2 * LEAST_READINGS :]).sum(0) >= LEAST_READINGS
+    enough[~enough] = np.isfinite(values[:, ~enough]).sum(0) >= LEAST_READINGS
+    return enough
+
+
+def _stuck(history: History, traits: Traits) -> Bools:
+    """Series that have long repeated one reading, though they used to change at every step."""
+    values = history.values.reshape(len(history.values), -1)
+    stuck: Bools = (values[-RECENT:] == values[-1]).all(0) & ~np.tile(
+        traits.counted, len(history.locations)
+    )
+    past = values[-2000:, stuck]
+    moving = past[:-1] != past[-1]
+    stuck[stuck] = ((past[1:] == past[:-1]) & moving).sum(0) <= 0.2 * moving.sum(0)
+    stuck[stuck] = (
+        np.diff((values[-2000:, stuck] == values[-1, stuck]).astype(np.int8), axis=0).clip(0).sum(0)
+        <= 1
+    )
+    return stuck
+
+
+def _traits(model: Model | None, history: History) -> Traits:
+    """The model's, unless newer readings contradict them or there are new variables."""
+    if model is None or model.variables != history.variables:
+        return survey(history.values)
+    newer = history.values[np.searchsorted(history.steps, model.origin_step, "right") :]
+    floored = model.traits.floored & ~(newer < 0).any((0, 1))
+    counted = model.traits.counted & floored & ~(np.abs(newer - newer.round()) > 0).any((0, 1))
+    return replace(model.traits, floored=floored, counted=counted)
+
+
+def _limits(history: History, traits: Traits) -> Limits:
+    lowest, highest = np.where(traits.floored, 0.0, -np.inf), np.full(len(traits.floored), np.inf)
+    if history.bounds is not None:
+        stated_low, highest = history.bounds.T
+        lowest = np.minimum(np.where(np.isfinite(stated_low), stated_low, lowest), highest)
+    count = len(history.locations)
+    return Limits(np.tile(lowest, count), np.tile(highest, count), np.tile(traits.counted, count))
+
+
+def _reported(history: History) -> Known:
+    if history.early is None or not len(history.early):
+        return _NOTHING
+    early = history.early[:MAX_HORIZON].reshape(min(len(history.early), MAX_HORIZON), -1)
+    row, series = np.nonzero(np.isfinite(early))
+    return Known(row + 1, series, early[row, series])

@@ -1,0 +1,96 @@
+"""How well each term did on held-out blocks of time, in the user's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.field import Field, Origins
+from lagcast_core.forecasting.learn_spread import Trials
+from lagcast_core.forecasting.local_filter import LocalFilter
+from lagcast_core.forecasting.moments import mean_by, ratio
+from lagcast_core.forecasting.network import LEVELS
+from lagcast_core.forecasting.spread import in_user_units
+
+STAGES = ("baseline", "local", "tensor", "correction")
+_KEPT = 20_000
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Errors are relative to each variable's mean absolute deviation."""
+
+    rmse: tuple[float, ...]  # after adding each of STAGES
+    coverage_80: float
+    coverage_98: float
+    forecasts: int
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A sample of cross-validated forecasts. Each is given as forecast less outcome."""
+
+    series: Ints
+    origin_step: Ints
+    ahead: Ints
+    mean: Floats
+    q10: Floats
+    q90: Floats
+
+
+def validate(
+    field: Field, origins: Origins, local: LocalFilter, trials: Trials, horizon: int
+) -> tuple[Validation, HeldOut]:
+    targets, variables = trials.targets, field.panel.variables
+    series, rows = origins.series[targets.origin], origins.rows[targets.origin]
+    variable = series % variables
+    anchor = field.anchor(origins, targets)
+
+    def restored(standard: Floats) -> Floats:
+        return field.baseline.scaling.restore(
+            np.maximum(standard + anchor, field.floor[series]), series
+        )
+
+    actual = restored(trials.outcome)
+    mean, knots = in_user_units(
+        field.baseline.scaling,
+        series,
+        anchor + trials.linear,
+        anchor + trials.quantiles.T,
+        field.floor[series],
+    )
+    tensor = (
+        targets.inputs[:, -1]
+        * local.weights_at(variable, targets.ahead, origins.fold[targets.origin])[:, -1]
+    )
+    stages = (
+        restored(np.zeros_like(anchor)),
+        restored(trials.linear - tensor),
+        restored(trials.linear),
+        mean,
+    )
+    centre = mean_by(series, actual, len(field.floor))[series]
+    size = mean_by(variable, np.abs(actual - centre), variables)[variable]
+    near = np.flatnonzero(targets.ahead <= max(horizon, targets.ahead.min()))
+    counted = field.baseline.traits.counted[variable]
+    knots = np.where(counted, knots.round(), knots)
+    miss = (knots - np.where(counted, actual.round(), actual))[:, near]
+
+    def coverage(level: float) -> float:
+        low = int(np.abs(LEVELS - level).argmin())
+        return float(((miss[low] <= 0) & (miss[-1 - low] >= 0)).mean())
+
+    rmse = tuple(
+        float(np.sqrt(np.mean(ratio(stage - actual, size)[near] ** 2))) for stage in stages
+    )
+    kept = np.random.default_rng(0).permutation(len(near))[:_KEPT]
+    chosen = near[kept]
+    held_out = HeldOut(
+        series[chosen].astype(np.int32),
+        field.history.steps[rows[chosen]],
+        targets.ahead[chosen].astype(np.int16),
+        (mean - actual)[chosen],
+        miss[2, kept],
+        miss[-3, kept],
+    )
+    return Validation(rmse, coverage(0.1), coverage(0.01), len(near)), held_out
