@@ -43,7 +43,12 @@ def test_every_example_works(server):
 def test_schemathesis_finds_no_server_error(tmp_path):
     # Most requests go to a stream with a model, so that they get past the 404.
     (tmp_path / "schemathesis.toml").write_text(
+        'hooks = "hooks.py"\n'
         '[[operations]]\nexclude-method = "DELETE"\nparameters = { "path.stream" = "fuzzed" }\n'
+    )
+    (tmp_path / "hooks.py").write_text(
+        "import schemathesis\n"
+        'schemathesis.serializer.alias("application/x-protobuf", "application/octet-stream")\n'
     )
     with Server(tmp_path) as server:
         stream = Stream(server, "fuzzed")

@@ -61,12 +61,12 @@ class Server:
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,
             )
-        eventually(self._is_up)
+        eventually(self.is_up)
         return self
 
-    def _is_up(self):
+    def is_up(self):
         assert self.process.poll() is None, f"the server stopped:\n{self.log()}"
         with suppress(httpx.TransportError):
             return self.http.get("/healthz").is_success

@@ -1,0 +1,24 @@
+"""Measure a real `lagcast serve`: `python -m benchmarks.service DATA_FOLDER PART`. Needs `wrk`."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.service import memory, reads, writes
+from tests.support.server import Server
+
+PARTS = {
+    "reads": reads.measure,
+    "writes": writes.measure,
+    "long-feed": memory.long_feed,
+    "largest-writes": memory.largest_writes,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", type=Path, help="the folder that holds beijing_air.parquet")
+parser.add_argument("part", choices=PARTS)
+arguments = parser.parse_args()
+
+# Not the system's temporary folder, which may be in memory and so sync for free.
+with tempfile.TemporaryDirectory(dir=Path.home()) as folder, Server(folder) as server:
+    PARTS[arguments.part](server, arguments.data / "beijing_air.parquet")
