@@ -14,7 +14,7 @@ from lagcast_core.forecasting.circumstances import (
     local_scale,
 )
 from lagcast_core.forecasting.folds import FOLDS
-from lagcast_core.forecasting.lags import Lags
+from lagcast_core.forecasting.lags import Lags, stir_at_phase
 from lagcast_core.forecasting.local_filter import LocalFilter
 from lagcast_core.forecasting.moments import ratio
 from lagcast_core.forecasting.panel import PAD, Habits, Panel
@@ -143,4 +143,6 @@ class Field:
             self.floor[series],
             height,
         )
-        return np.hstack([origins.described[targets.origin], late])
+        stir = stir_at_phase(self.panel, self.lags.periods, series, rows, targets.ahead)
+        stir = np.nan_to_num(np.log(stir / origins.scale[targets.origin, None] + 0.05) + 0.3)
+        return np.hstack([origins.described[targets.origin], late, 2 * stir])

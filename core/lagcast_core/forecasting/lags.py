@@ -49,6 +49,7 @@ class Echo:
 class Lags:
     own_edges: tuple[int, ...]
     echoes: tuple[Echo, ...]
+    periods: tuple[float, ...]  # along which the size of departures may vary
     mixes: Floats  # M x mixes: the sums of a location's variables that its series see
     neighbours: Neighbours
 
@@ -60,7 +61,8 @@ class Lags:
     def reach(self) -> int:
         """How many rows before the origin any input needs."""
         echoed = (int(echo.period * echo.edges[-1]) + 10 for echo in self.echoes)
-        return max([self.own_edges[-1], COMMON_EDGES[-1], *echoed])
+        stirred = (int(period * _stir_turns(period)) for period in self.periods)
+        return max([self.own_edges[-1], COMMON_EDGES[-1], *echoed, *stirred])
 
     def at_origin(self, panel: Panel, series: Ints, rows: Ints, own: Floats) -> Floats:
         """Inputs that every horizon shares: own spans, then other series'. `own` holds own lags."""
@@ -108,12 +110,30 @@ class Lags:
         return np.hstack(parts)
 
 
+def stir_at_phase(panel: Panel, periods: Floats, series: Ints, rows: Ints, ahead: Ints) -> Floats:
+    """How large the departures were at each forecast step's phase in earlier turns; NaN if none."""
+    sizes = np.empty((len(series), len(periods)), np.float32)
+    for column, period in enumerate(periods):
+        echo = Echo(period, (0, _stir_turns(period)), whole=False)
+        earlier = rows[:, None] - echo.lags(np.arange(ahead.max() + 1))[ahead]
+        values = panel.departure.take(series[:, None] * panel.departure.shape[1] + PAD + earlier.clip(0))
+        values -= panel.level_at(series, rows)[:, None]
+        count = (earlier >= 0).sum(1)
+        sizes[:, column] = np.where(count > 0, (np.abs(values) * (earlier >= 0)).sum(1) / count.clip(1), np.nan)
+    return sizes
+
+
+def _stir_turns(period: float) -> int:
+    return int(min(10, 1100 // period))
+
+
 def choose_spans(
     rows: int, seasons: tuple[Season, ...], horizon: int
-) -> tuple[tuple[int, ...], tuple[Echo, ...]]:
+) -> tuple[tuple[int, ...], tuple[Echo, ...], tuple[float, ...]]:
     own = tuple(edge for edge in OWN_EDGES if edge <= max(6, rows // 4))
     echoes = []
-    for period in sorted({season.cycle.period for season in seasons}):
+    periods = sorted({season.cycle.period for season in seasons})
+    for period in periods:
         turns = rows / period
         if turns >= 10:
             most = min(max(1, turns / K.get("echo", 12)), _LONGEST_REACH / period)
@@ -126,7 +146,7 @@ def choose_spans(
             )
         if len(echo.edges) > 1:
             echoes.append(echo)
-    return own, tuple(echoes)
+    return own, tuple(echoes), tuple(period for period in periods if _stir_turns(period) >= 3 and K.get("stir", 1))
 
 
 def choose_mixes(panel: Panel) -> Floats:

@@ -76,14 +76,27 @@ class Network:
             ]
         )
 
-    def loss(self, examples: Examples) -> float:
-        quantiles = np.maximum(self.quantiles(examples.inputs), examples.floor[:, None])
-        miss = examples.outcome[:, None] - quantiles
-        return float(
-            examples.weight
-            @ ((miss * (LEVELS - (miss < 0))) @ _LOSS_WEIGHTS)
-            / examples.weight.sum()
-        )
+    def loss(self, examples):
+        return self.tempered(examples)[0]
+
+    def tempered(self, examples: Examples) -> tuple[float, "Network"]:
+        """Its loss and a copy, with the median's moves scaled down if that scores better.
+
+        Spread is learnt from little data, while location is soon overfitted.
+        """
+        quantiles = self.quantiles(examples.inputs)
+        typical = quantiles[:, MEDIAN].mean()
+        moves = quantiles[:, MEDIAN, None] - typical
+        losses = {}
+        for share in K.get("shares", (1.0, 0.6, 0.2)):
+            miss = examples.outcome[:, None] - np.maximum(quantiles - (1 - share) * moves, examples.floor[:, None])
+            losses[share] = examples.weight @ ((miss * (LEVELS - (miss < 0))) @ _LOSS_WEIGHTS)
+        share = min(losses, key=losses.__getitem__)
+        copy = Network(self.inputs, self.parameters.copy())
+        weights, bias = copy.layers()[-1]
+        weights[:, MEDIAN] *= share
+        bias[MEDIAN] = typical + share * (bias[MEDIAN] - typical)
+        return float(losses[share] / max(examples.weight.sum(), 1e-9)), copy
 
 
 def train(
@@ -101,7 +114,7 @@ def train(
     gradient = Network(start.inputs, np.zeros_like(start.parameters))
     layers, slopes = network.layers(), gradient.layers()
     velocity, energy = np.zeros((2, len(start.parameters)), np.float32)
-    best, least, stale = start, start.loss(held_out), 0
+    (least, best), stale = start.tempered(held_out), 0
     check_every = max(25, steps // 10)
     for step in range(1, steps + 1):
         batch = examples.take(rows[rng.integers(len(rows), size=BATCH)])
@@ -121,8 +134,9 @@ def train(
                 network.parameters - average.parameters
             )
         if step % check_every == 0 or step == steps:
-            if (loss := average.loss(held_out)) < least:
-                best, least, stale = Network(start.inputs, average.parameters.copy()), loss, 0
+            loss, candidate = average.tempered(held_out)
+            if loss < least:
+                best, least, stale = candidate, loss, 0
                 if K.get("log") == 2:
                     print("   ", step, loss)
             elif (stale := stale + 1) == 3:

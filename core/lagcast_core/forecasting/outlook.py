@@ -27,11 +27,13 @@ class Limits:
 
     lowest: Floats
     highest: Floats
+    floored: Bools  # the mean already allows for a floor at zero
     whole: Bools
 
     def apply(self, marginals: Marginals, series: Ints) -> Distribution:
         lowest, highest = self.lowest[series], self.highest[series]
-        cut = np.tensordot(MEAN_WEIGHTS, marginals.knots.clip(lowest, highest) - marginals.knots, 1)
+        natural = marginals.knots.clip(np.where(self.floored[series], 0, -np.inf))
+        cut = np.tensordot(MEAN_WEIGHTS, marginals.knots.clip(lowest, highest) - natural, 1)
         mean = (marginals.mean + cut).clip(lowest, highest) + 0.0
         return Distribution(mean, marginals.knots, lowest, highest, self.whole[series])
 
@@ -77,25 +79,24 @@ class Outlook:
         groups: Sequence[Ints],
         *,
         average: bool = False,
-        over_steps: bool = False,
-    ) -> Distribution:
-        """Each group's sum or mean: H x G, or 1 x G if it also runs over the steps."""
+        over_steps: bool = False, start: int = 1) -> Distribution:
+        """Each group's sum or mean at steps `start` to `horizon`, or over all of those steps."""
         _check(horizon)
-        series = np.concatenate(groups).astype(np.int64)
-        sizes = np.array([len(group) for group in groups])
+        series = np.concatenate([np.zeros(0, np.int64), *groups])
+        sizes = np.array([len(group) for group in groups], np.int64)
         owner = np.repeat(np.arange(len(groups)), sizes)
         mixer = mixing(4 * ORIGINS if len(series) * horizon < 20_000 else 2 * ORIGINS)
-        steps = 1 if over_steps else horizon
+        steps = 1 if over_steps else horizon - start + 1
         mean, knots = np.zeros((steps, len(groups))), np.zeros((len(LEVELS), steps, len(groups)))
         unfinished = np.zeros(
             (len(mixer), steps)
         )  # the paths of the group that a block ends within
         size = max(1, _BLOCK_CELLS // horizon)
-        for start in range(0, len(series), size):
-            block = slice(start, start + size)
+        for offset in range(0, len(series), size):
+            block = slice(offset, offset + size)
             means, paths = self._paths(horizon, series[block], mixer)
             present, first = np.unique(owner[block], return_index=True)
-            means, paths = np.add.reduceat(means, first, -1), np.add.reduceat(paths, first, -1)
+            means, paths = (np.add.reduceat(part[..., start - 1 :, :], first, -1) for part in (means, paths))
             if over_steps:
                 means, paths = means.sum(0, keepdims=True), paths.sum(1, keepdims=True)
             mean[:, present] += means
@@ -110,7 +111,7 @@ class Outlook:
                     np.quantile(paths, LEVELS, 0) + mean[:, groups_done] - paths.mean(0)
                 )
         adder = summing(owner, len(groups))
-        repeats = horizon if over_steps else 1
+        repeats = horizon - start + 1 if over_steps else 1
         divisor = np.maximum(sizes, 1) * repeats if average else np.ones(len(groups))
         lowest, highest = (
             adder @ limit[series] * repeats / divisor

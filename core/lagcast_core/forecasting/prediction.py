@@ -93,6 +93,8 @@ def _placed(
             positions(history.locations, model.locations) >= 0, len(history.variables)
         )
         return VarForecaster(parameters, seen), np.where(known & _has_history(history), column, -1)
+    if history.variables == model.variables:
+        parameters = replace(parameters, baseline=replace(parameters.baseline, traits=_traits(model, history)))
     return ThreeTermForecaster(parameters, seen, extra), np.where(_has_history(history), column, -1)
 
 
@@ -135,7 +137,7 @@ def _limits(history: History, traits: Traits) -> Limits:
         stated_low, highest = history.bounds.T
         lowest = np.minimum(np.where(np.isfinite(stated_low), stated_low, lowest), highest)
     count = len(history.locations)
-    return Limits(np.tile(lowest, count), np.tile(highest, count), np.tile(traits.counted, count))
+    return Limits(np.tile(lowest, count), np.tile(highest, count), np.tile(traits.floored, count), np.tile(traits.counted, count))
 
 
 def _reported(history: History) -> Known:

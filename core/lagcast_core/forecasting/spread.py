@@ -67,10 +67,11 @@ def in_user_units(
 ) -> tuple[Floats, Floats]:
     """The mean and the quantiles (levels first) of forecasts on the standard scale.
 
-    The networks' mean is averaged with the linear one, as their errors differ.
+    The networks' mean is averaged with the linear one, as their errors differ. Quantiles below the
+    floor are left there: how far below says how likely the floor is.
     """
-    quantiles = np.maximum(quantiles, floor)
     knots = scaling.restore(quantiles, series)
+    quantiles = np.maximum(quantiles, floor)
     by_networks = scaling.restore(np.tensordot(MEAN_WEIGHTS, quantiles, 1), series)
     pull = scaling.restore(np.maximum(linear, floor), series) - by_networks
-    return np.tensordot(MEAN_WEIGHTS, knots, 1) + (1 - NETWORK_SHARE) * pull, knots
+    return np.tensordot(MEAN_WEIGHTS, scaling.restore(quantiles, series), 1) + (1 - NETWORK_SHARE) * pull, knots

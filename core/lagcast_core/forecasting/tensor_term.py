@@ -23,7 +23,7 @@ EDGES = tuple(K.get("tedges", (0, 1, 2, 6, 24)))
 MOST_PATTERNS = K.get("q", 64)
 _MOST_ROWS = K.get("trows", 4000)
 _BLOCK_CELLS = 2_000_000
-_RIDGES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)  # relative to the inputs' mean square
+_RIDGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)  # relative to the inputs' mean square
 _RANKS = (2, 4, 8, 16, 32, 64)
 _MUS = (0.0, 1.0)
 
@@ -91,8 +91,8 @@ def fit_tensor_term(
     else:
         size = np.sqrt((inputs**2).mean(0)).reshape(len(EDGES) - 1, -1)
         gains = ratio(
-            np.array(K.get("tg", [1, 0.5, 0.5, 0.5]), np.float32)[:, None],
-            size[0] ** K.get("white", 0.5),
+            np.array(K.get("tg", [1, 0.7, 0.7, 0.7]), np.float32)[:, None],
+            size[0] ** K.get("white", 0.25),
         )
         gains = ratio(gains, np.sqrt(((size * gains) ** 2).mean(keepdims=True)))
     inputs *= gains.ravel()
