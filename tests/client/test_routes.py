@@ -1,5 +1,4 @@
 import inspect
-import re
 import subprocess
 import sys
 
@@ -51,6 +50,7 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     assert sorted(row["side"] for row in totals) == ["a", "b"]
     assumed = {"time": forecast[0]["time"], "location": "north", "load": 55.0}
     assert stream.scenario(assumed, "north", "load")[0]["mean"] == pytest.approx(55, abs=0.1)
+    assert "lagcast_forecast_p_above" in stream.gauges("north", above=50)
     assert "weight" in stream.coefficients("north", "load")[0]
 
     assert {row["horizon"] for row in stream.accuracy(by="horizon")} >= {1}
@@ -71,7 +71,7 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     reached = {(r.method, r.url.path.replace(stream_name, "{stream}")) for r in link.requests}
     # Prometheus and Telegraf bring their own clients.
     missed = {route for route in served - reached if route[1].startswith("/v1/streams")}
-    assert not {route for route in missed if not re.search("prometheus|write|metrics", route[1])}
+    assert missed <= {("POST", "/v1/streams/{stream}/prometheus")}
     assert all("idempotency-key" in r.headers for r in link.requests if r.method != "GET")
 
 

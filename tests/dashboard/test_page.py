@@ -131,6 +131,7 @@ def test_a_bad_link_says_what_is_wrong(visit, server, grid):
     page = visit(server, "stream=gone")
     expect(page.locator("#notice")).to_have_text("There is no stream named “gone”.")
     page.goto(f"{server.url}/#stream={grid.name}&location=gone&horizon=soon")
+    expect(page.locator("#notice")).to_contain_text("no location “gone”")
     expect(page.locator("#forecast .message")).to_contain_text("soon")
     page.locator("#horizon").fill("6h")
     page.keyboard.press("Enter")
@@ -173,6 +174,10 @@ def test_a_new_user_gives_the_key_drops_files_and_outlasts_an_outage(visit, tmp_
         expect(page.locator("#notice")).to_contain_text("remark")
         assert KEY not in page.url
 
+        drop(page, "blank.csv", "time,value\n")
+        expect(page.locator("#upload-dialog .error")).to_contain_text("no values")
+        page.get_by_text("Cancel").click()
+
         drop(page, "Énergie 2024.csv", "date,sales\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n")
         expect(page.locator("#upload-dialog .error")).to_contain_text("date_order")
         page.get_by_label("Date order").select_option("dmy")
@@ -185,3 +190,5 @@ def test_a_new_user_gives_the_key_drops_files_and_outlasts_an_outage(visit, tmp_
         expect(page.locator("#connection")).to_contain_text("does not answer")
         server.start()
         expect(page.locator("#connection")).to_be_hidden()
+        page.get_by_text("Lock", exact=True).click()
+        expect(page.get_by_text("This service needs an API key")).to_be_visible()

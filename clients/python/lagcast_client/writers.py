@@ -15,7 +15,7 @@ from lagcast_client.errors import Conflict, InvalidInput, ResponseError, TooLarg
 from lagcast_client.exchange import Exchange, new_key
 from lagcast_client.plans import Awaiting, Blocking, Plan, operation
 
-BATCH_ROWS = 2_000
+BATCH_CELLS = 10_000
 CAPACITY = 100_000
 INTERVAL = 1.0
 
@@ -103,9 +103,10 @@ class _Buffer:
             due = len(self._waiting)
             while self._batch or due:
                 if not self._batch:
-                    self._batch = [self._waiting.popleft() for _ in range(min(due, BATCH_ROWS))]
-                    self._key = new_key()
-                    due -= len(self._batch)
+                    self._key, cells = new_key(), 0
+                    while due and cells < BATCH_CELLS:
+                        self._batch.append(self._waiting.popleft())
+                        due, cells = due - 1, cells + len(self._batch[-1])
                 yield from self._send_batch()
         finally:
             self._sending.release()
@@ -118,9 +119,9 @@ class _Buffer:
             )
         except (InvalidInput, Conflict, TooLarge) as error:
             # Nothing was stored, so the rest can go again without the row at fault.
-            at_fault = slice(None) if error.row is None else slice(error.row - 1, error.row)
-            at_fault = at_fault if self._batch[at_fault] else slice(None)
-            self._refused.extend((row, error) for row in self._batch[at_fault])
+            row = error.row or 0
+            at_fault = slice(row - 1, row) if 0 < row <= len(self._batch) else slice(None)
+            self._refused.extend((refused, error) for refused in self._batch[at_fault])
             del self._batch[at_fault]
             self._key = new_key()
             log.warning("the server refused rows: %s", error)

@@ -3,7 +3,7 @@
 import time
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from lagcast_client import uploads
 from lagcast_client.answers import Table
@@ -79,6 +79,13 @@ class ForecastRoutes(StreamRoutes):
             body=uploads.whole(assumed),
         )
         return Table(rows)
+
+    @operation
+    def gauges(self, /, location: Ids = None, variable: Ids = None, **query: Any) -> Plan[str]:
+        """The forecast as Prometheus scrapes it. Also takes `horizon`, `quantile` and `above`."""
+        query |= {"location": location, "variable": variable}
+        response = yield from self._exchange.send("GET", "/gauges", query, accept="text/plain")
+        return response.text
 
     @operation
     def refit(self, *, timeout: float = 900) -> Plan[Document]:

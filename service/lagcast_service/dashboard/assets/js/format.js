@@ -11,7 +11,7 @@ export function number(value, spread = value) {
   if (size === 0) return "0";
   const finest = Math.abs(spread) || size;
   const digits = Math.floor(Math.log10(size)) - Math.floor(Math.log10(finest)) + 3;
-  if (size >= 1e6) return d3.format(`.${Math.max(3, Math.min(digits, 15))}~s`)(value);
+  if (size >= 1e6 && digits <= 5) return d3.format(`.${Math.max(3, digits)}~s`)(value);
   if (finest < 1e-4) return d3.format(`.${Math.max(1, Math.min(digits, 15))}~g`)(value);
   const decimals = Math.max(0, 2 - Math.floor(Math.log10(finest)));
   return d3.format(`,.${decimals}~f`)(value);

@@ -4,9 +4,16 @@ import { $ } from "./dom.js";
 
 const dialog = $("#key-dialog");
 const form = $("form", dialog);
+const forget = $("#forget-key");
 let asking = null;
 
 export const currentKey = () => sessionStorage.getItem("lagcast.key");
+
+forget.hidden = !currentKey();
+forget.onclick = () => {
+  sessionStorage.removeItem("lagcast.key");
+  location.reload();
+};
 
 /** Resolves once a key was entered. Requests that are refused together share one prompt. */
 export function askForKey() {
@@ -17,6 +24,7 @@ export function askForKey() {
       const key = form.elements.key.value.trim();
       if (!key || !form.checkValidity()) return dialog.showModal();
       sessionStorage.setItem("lagcast.key", key);
+      forget.hidden = false;
       asking = null;
       resolve();
     };

@@ -1,7 +1,7 @@
 // Polls the list of streams, and hands each panel the view to show.
 
-import { getJson, streamPath, unlessRefused } from "./api.js";
-import { buildCatalog, chooseSeries } from "./catalog.js";
+import { getJson } from "./api.js";
+import { catalogOf, chooseSeries } from "./catalog.js";
 import { drawControls } from "./controls.js";
 import { $, say } from "./dom.js";
 import { plural } from "./format.js";
@@ -19,20 +19,14 @@ const POLL_MILLISECONDS = 1500;
 const PANELS = [forecast, field, influences, accuracy, anomalies];
 
 let streams = null;
-let known = {}; // The shown stream's name and catalog, and the size that it was fetched at.
 let uploaded = {}; // The stream last made from a file, and what to say about it.
 
-async function loadCatalog({ name, series, live_series }) {
-  const size = JSON.stringify([name, series, live_series]);
-  if (known.size === size) return;
-  const loading = (known = { name, size, catalog: known.name === name ? known.catalog : null });
-  try {
-    const rows = await unlessRefused(getJson(streamPath(name, "/series")), []);
-    loading.catalog = rows.length ? buildCatalog(rows) : null;
-    render();
-  } catch {
-    loading.size = null;
+function notice(view, stream, catalog) {
+  if (!stream) return view.stream && `There is no stream named “${view.stream}”.`;
+  if (catalog && view.location && !catalog.byLocation.has(view.location)) {
+    return `This stream has no location “${view.location}”, so another is shown.`;
   }
+  return stream.name === uploaded.name ? uploaded.note : null;
 }
 
 function render() {
@@ -42,14 +36,12 @@ function render() {
   document.title = stream ? `${stream.name} · lagcast` : "lagcast";
   $("#home").hidden = Boolean(stream);
   $("#stream").hidden = !stream;
-  const missing = view.stream && !stream && `There is no stream named “${view.stream}”.`;
-  say($("#notice"), missing || (stream && stream.name === uploaded.name ? uploaded.note : null));
+  const catalog = stream && catalogOf(stream, render);
+  say($("#notice"), notice(view, stream, catalog));
   drawSidebar(streams, stream);
   if (!stream) return drawOverview(streams);
 
   drawHeader(stream);
-  loadCatalog(stream);
-  const { catalog } = known;
   $("#panels").hidden = !catalog || stream.state === "empty";
   if ($("#panels").hidden) return;
   const context = { stream, view, catalog, theme: theme(), ...chooseSeries(catalog, view) };
@@ -70,12 +62,8 @@ async function refresh() {
   render();
 }
 
-async function showUpload(name, { accepted, unused_columns: unused, notes }) {
-  const leftOut = unused.length ? [`Columns not used: ${unused.join(", ")}.`] : [];
-  uploaded = {
-    name,
-    note: [`Stored ${plural(accepted, "value")}.`, ...leftOut, ...notes].join(" "),
-  };
+async function showUpload(name, { accepted, notes }) {
+  uploaded = { name, note: [`Stored ${plural(accepted, "value")}.`, ...notes].join(" ") };
   await refresh();
   location.assign(address({ stream: name }));
 }

@@ -1,6 +1,6 @@
 // A dropped or chosen file becomes a new stream.
 
-import { getJson, request, streamPath } from "./api.js";
+import { ApiError, getJson, request, streamPath, unlessRefused } from "./api.js";
 import { $, fill } from "./dom.js";
 
 const dialog = $("#upload-dialog");
@@ -29,15 +29,18 @@ async function store(file, name) {
     const headers = { "Content-Type": "application/json" };
     await request(streamPath(name), {}, { method: "PUT", headers, body: JSON.stringify({ kind }) });
   }
-  try {
-    // The server tells the format from the bytes; browsers often mislabel files.
-    const headers = { "Content-Type": "application/octet-stream" };
-    const post = { method: "POST", headers, body: file };
-    return await getJson(streamPath(name, "/observations"), options, post);
-  } catch (error) {
-    if (kind && error.status < 500) await request(streamPath(name), {}, { method: "DELETE" });
-    throw error;
-  }
+  // The server tells the format from the bytes; browsers often mislabel files.
+  const headers = { "Content-Type": "application/octet-stream" };
+  const post = { method: "POST", headers, body: file };
+  const receipt = await getJson(streamPath(name, "/observations"), options, post);
+  if (!receipt.accepted) throw new ApiError(422, "The file holds no values.");
+  return receipt;
+}
+
+/** A refused file leaves no stream behind. */
+async function deleteIfEmpty(name) {
+  const { observations } = await getJson(streamPath(name));
+  if (observations === 0) await request(streamPath(name), {}, { method: "DELETE" });
 }
 
 async function upload(file, onStored) {
@@ -52,11 +55,19 @@ async function upload(file, onStored) {
   show(`Reading ${file.name}`, false);
   try {
     const name = await freeName(file);
-    await onStored(name, await store(file, name));
+    const receipt = await store(file, name).catch(async (error) => {
+      if (error.status < 500) await unlessRefused(deleteIfEmpty(name));
+      throw error;
+    });
+    await onStored(name, receipt);
     dialog.close();
   } catch (error) {
-    fill($(".error", dialog), error.message);
+    const tooLarge = error.status === 413 || !error.status;
+    const cause = error.status ? error.message : "The upload broke off";
+    const advice = tooLarge ? ". For a large file, run: lagcast load FILE --stream NAME" : null;
+    fill($(".error", dialog), cause, advice);
     show(`${file.name} could not be loaded`, true);
+    $(".primary", dialog).focus();
     dialog.onclose = () => dialog.returnValue === "retry" && upload(file, onStored);
   }
 }
@@ -70,6 +81,7 @@ export function watchUploads(onStored) {
   for (const button of document.querySelectorAll(".choose-file")) {
     button.onclick = () => picker.click();
   }
+  $(".cancel", dialog).onclick = () => dialog.close();
   picker.onchange = () => {
     start(picker.files[0]);
     picker.value = "";

@@ -1,6 +1,6 @@
 // One series: its history, its forecast fan and the headline figures.
 
-import { request, streamPath, unlessRefused } from "../api.js";
+import { ApiError, request, streamPath, unlessRefused } from "../api.js";
 import { BAND_LEVELS, fanChart } from "../charts/fan.js";
 import { isLive } from "../catalog.js";
 import { $, badge, el, figure, fill, say } from "../dom.js";
@@ -23,7 +23,7 @@ async function load(context, get) {
   const { location, variable, view } = context;
   fill($("h2", card), ...seriesName(context, location, variable));
   const future = await get("/forecast", query(context));
-  if (!future.length) throw Object.assign(Error("this series has no forecast"), { status: 404 });
+  if (!future.length) throw new ApiError(404, "this series has no forecast");
   const steps = view.history ?? Math.max(36, 3 * future.length);
   const past = await get("/history", { location, variable, steps });
   const recent = { location, variable, from: past[0]?.time };
