@@ -20,7 +20,7 @@ def stream(server, stream_name):
 def load(server, stream_name, tmp_path):
     def run(frame, *options, code=0):
         frame.to_csv(tmp_path / "data.csv", index=False)
-        target = ["--stream", stream_name, "--url", server.url]
+        target = ["--stream", stream_name, "--url", server.url, "--no-wait"]
         return lagcast("load", tmp_path / "data.csv", *target, *options, code=code)
 
     return run
@@ -67,7 +67,7 @@ def test_an_interrupted_load_of_events_is_finished_by_running_it_again(
     app.command()(command.load)
     arguments = [str(tmp_path / "trips.csv"), "--stream", stream.name, "--url", server.url]
     for stored in (20, 50):
-        CliRunner().invoke(app, [*arguments, "--kind", "events"])
+        CliRunner().invoke(app, [*arguments, "--kind", "events", "--no-wait"])
         assert len(stream.observations()) == stored
 
 
@@ -77,3 +77,8 @@ def test_a_bad_row_stores_nothing(load, stream):
     assert "soon" in load(frame, code=1).stderr
     with pytest.raises(NotFound):
         stream.status()
+
+
+def test_a_load_ends_with_a_fitted_model(load, stream):
+    load(daily_cycle(100, "ab"), "--horizon", 2, "--wait")
+    assert [row["simple"] for row in stream.forecast("a", "u")] == [False, False]

@@ -125,3 +125,31 @@ def test_inputs_known_ahead_do_not_move_the_origin():
         feed.send(series([hour(100)], 5, location="b", variable="holiday")).window.history().inputs
     )
     assert inputs[100:102, :, 0].tolist() == [[0, 5, 0, 0], [1, 1, 1, 1]]
+
+
+@pytest.mark.parametrize("sent_before", [0, 1, 2, 3])
+@pytest.mark.parametrize("stated", [{}, {"step": "1h"}])
+def test_a_wrong_clock_among_the_very_first_rows_is_found_out(sent_before, stated):
+    batches = [series([time]) for time in hours(8)]
+    batches.insert(sent_before, series(["2099-01-01"]))
+    feed = Feed(retention="1d", **stated)
+    for batch in batches:
+        assert (feed.send(batch).window.retention_floor() or 0) < START
+    assert (feed.origin, feed.window.status()["rows_far_ahead"]) == (hour(7), 1)
+    assert_same_window(feed.window, feed.rebuilt())
+
+
+def test_no_outage_ends_in_the_future():
+    feed = Feed(panel(hours(100)), panel(hours(9000, 9003)), now=lambda: hour(100))
+    assert (feed.origin, feed.window.status()["rows_far_ahead"]) == (hour(99), 12)
+
+
+def test_retention_never_counts_back_from_the_future():
+    feed = Feed(panel(hours(500)), now=lambda: hour(100), retention="24h", step="1h")
+    assert feed.window.retention_floor() == hour(76)
+
+
+def test_a_quiet_morning_after_a_long_closure_is_not_far_ahead():
+    morning = panel(hours(200, 203), "ab", value=1)
+    feed = Feed(panel(hours(100), "abcdefgh", value=1), morning, kind="events")
+    assert (feed.origin, feed.window.status()["rows_far_ahead"]) == (hour(202), 0)

@@ -27,7 +27,7 @@ def zero_variables(tensor: Tensor) -> Bools:
     gaps = np.where(readings > 0, span - readings, 0)
     # One long outage is no sign of left-out zeros, so count the runs too.
     runs = np.maximum((seen[:-1] & ~seen[1:]).sum(axis=0) - ~seen[-1], 0)
-    total = np.where(seen, np.minimum(values, 1e9), 0).sum(axis=0)
+    total = np.where(seen, values.clip(0, 1e9), 0).sum(axis=0)
     telling = (total <= SMALL * readings) & (gaps >= MANY_GAPS * span)
     enough = (runs * telling).sum(axis=0) >= np.maximum(3, 1.5 * (telling & (runs > 0)).sum(axis=0))
     mostly = 2 * (gaps * telling).sum(axis=0) >= gaps.sum(axis=0)

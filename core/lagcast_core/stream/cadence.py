@@ -24,6 +24,8 @@ def calendar_step(wall: Ints, gaps: Ints, *, events: bool) -> Step:
     if not len(gaps):
         return Step(1, "d") if dates_only else Step(HOUR, "ns")
     typical = middle(gaps)
+    if typical > 120 * MONTH:  # likelier a wrong clock among the first rows
+        return calendar_step(wall, gaps[gaps < typical], events=events)
     if events and not dates_only:
         return Step(1, "d") if typical > 6 * HOUR else Step(HOUR, "ns")
     if typical >= 25 * DAY and _is_monthly(wall, gaps):
@@ -33,7 +35,8 @@ def calendar_step(wall: Ints, gaps: Ints, *, events: bool) -> Step:
         weekly = middle(days) == 7 and _share_near(days, 7, 1) >= 0.9
         count = 7 if weekly else _lattice(days)
         return Step(1, "bd") if count == 1 and _works_five_days(wall) else Step(count, "d")
-    return Step.parse(f"{min(_length(gaps, typical), 1200 * MONTH)}ns")
+    length = _length(gaps, typical)
+    return Step(length, "ns") if length % DAY else Step(length // DAY, "d")
 
 
 def first_workday(wall: Ints) -> int:

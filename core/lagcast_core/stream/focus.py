@@ -13,13 +13,10 @@ from lagcast_core.stream.sample import TimeSample
 from lagcast_core.stream.strays import first_trusted
 from lagcast_core.stream.tensor import NEVER
 
-_FIRST_TIME = -(2**63 - 2**57)  # in 1682
-
 
 @dataclass(frozen=True)
 class Focus:
     origin: int
-    oldest_kept: int | None  # the first step within `retention`
     rows: slice  # of the tensor, ending with the origin
     zero: Bools  # per variable: an empty step is a zero
     known: Bools
@@ -38,12 +35,10 @@ def bring_into_focus(intake: Intake, sample: TimeSample, rules: Rules, origin: i
     if origin is None:
         rule = OriginRule(sheet, intake.grid, sample, intake.newest, rules.events)
         origin = rule.origin(heard, zero_series)
-    oldest, oldest_kept = min(first_trusted(sheet.filled), origin), None
+    oldest = min(first_trusted(sheet.filled), origin)
     if rules.retention:
-        kept = rules.retention.in_steps(step, "retention")
-        oldest_kept = max(origin - kept, _FIRST_TIME // step.length + 1)
-        oldest = max(oldest, oldest_kept)
+        oldest = max(oldest, origin - rules.retention.in_steps(step))
     start, stop = np.searchsorted(tensor.steps, [oldest, origin + 1]).tolist()
     known = tensor.last >= oldest
     live = (heard | zero_series) & known
-    return Focus(origin, oldest_kept, slice(start, stop), zero, known, live)
+    return Focus(origin, slice(start, stop), zero, known, live)

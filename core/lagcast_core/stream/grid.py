@@ -12,7 +12,7 @@ from lagcast_core.stream.zones import from_wall, to_wall
 
 MONTH_END = 31
 MONDAY = 4  # days since 1970-01-01
-_LAST_TIME = np.iinfo(np.int64).max - 64 * DAY  # in 2262, with room for a month's end
+_LAST_TIME = np.iinfo(np.int64).max - 100 * DAY  # early in 2262
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Grid:
 
     def times(self, steps: Ints) -> Ints:
         """Each step's label."""
+        if steps.size and int(steps.max()) * self.step.length + self.anchor > _LAST_TIME:
+            raise InputError("that reaches past the year 2261", field="horizon")
         wall = self._wall(steps)
         if self.step.unit == "mo":
             last_day = month_start(month_of(wall) + 1) - DAY
@@ -55,7 +57,10 @@ class Grid:
         return from_wall(self.frame, wall)
 
     def starts(self, steps: Ints) -> Ints:
-        return from_wall(self.frame, self._wall(steps) - self.slack)
+        """Beyond the calendar's ends, the lowest or highest time there is."""
+        reach = _LAST_TIME // self.step.length - 1
+        starts = from_wall(self.frame, self._wall(steps.clip(-reach, reach)) - self.slack)
+        return np.where(np.abs(steps) > reach, np.sign(steps) * np.iinfo(np.int64).max, starts)
 
     def index_of(self, time: int) -> int:
         return int(self.index(np.array([time]))[0])
@@ -82,8 +87,6 @@ class Grid:
     def _wall(self, steps: Ints) -> Ints:
         """Wall time of each step's label; for months, of the 1st."""
         steps = np.asarray(steps, np.int64)
-        if steps.size and int(steps.max()) * self.step.length > _LAST_TIME:
-            raise InputError("that reaches past the year 2261", field="horizon")
         if self.step.unit == "mo":
             return month_start(steps * self.step.count + self.month)
         if self.step.unit == "bd":

@@ -16,7 +16,7 @@ def gather_inputs(
     """(T + at least `horizon`) x (P or 1) x A. A location's own value overrides that of `*`."""
     if not known.variables or not len(known.steps):
         return None
-    ahead = int(np.clip(known.steps[-1] - steps[-1], horizon, max(horizon, MAX_AHEAD)))
+    ahead = max(horizon, min(int(known.steps[-1]) - int(steps[-1]), MAX_AHEAD))
     rows = known.rows_of(np.append(steps, steps[-1] + 1 + np.arange(ahead)))
     cube = known.cube(slice(None))
 

@@ -7,11 +7,11 @@ import numpy as np
 from lagcast_core.arrays import Ints
 from lagcast_core.observations import Observations
 from lagcast_core.stream.grid import Grid
-from lagcast_core.stream.origin import reporting, silence
+from lagcast_core.stream.origin import silence
 from lagcast_core.stream.rules import Rules
 from lagcast_core.stream.sheet import Sheet
 from lagcast_core.stream.source import Source
-from lagcast_core.stream.strays import FAR, newest_trusted
+from lagcast_core.stream.strays import FAR, StrayRule
 from lagcast_core.stream.tensor import NEVER
 
 _NO_LIMIT = 10**9
@@ -58,6 +58,17 @@ class Intake:
             self.inputs.floor = max(self.inputs.floor, self.readings.floor)
             self.inputs.add(inputs, self.grid.index(inputs.time), repeats=self._rules.events)
 
+    def regrets(self, rows: Observations) -> bool:
+        """Whether these rows, just added, show that a stray was trusted for coming first."""
+        if not len(rows) or not len(self.readings.filled):
+            return False
+        earliest = self.grid.index_of(int(rows.time[0]))
+        return earliest < int(self.readings.filled[-1]) and self._strays().regrets(earliest)
+
+    def today(self) -> int | None:
+        """The step of the real clock, where there is one."""
+        return self.grid.index_of(self._now()) if self._now and self.grid.clock == "utc" else None
+
     def refresh(self) -> None:
         self.readings.refresh(lambda start, stop: self._read(start, stop, 0))
         self.inputs.refresh(lambda start, stop: self._read(start, stop, 1))
@@ -67,18 +78,12 @@ class Intake:
 
     def _head(self, rows: Observations, steps: Ints) -> int:
         """The newest step that is not a stray."""
-        filled, step = self.readings.filled, self.grid.step
-        head = int(filled[-1]) if len(filled) else -NEVER
-        newest = int(steps.max())
+        filled = self.readings.filled
+        head, newest = int(filled[-1]) if len(filled) else -NEVER, int(steps.max())
         if newest <= head + FAR:
             return max(head, newest)
         beyond = steps > head
-        now = self._now() if self._now and self.grid.clock == "utc" else None
-        return newest_trusted(
-            filled,
-            rows.take(beyond),
-            steps[beyond],
-            live=int(reporting(self.readings, step).sum()),
-            silence=silence(step),
-            today=None if now is None else self.grid.index_of(now),
-        )
+        return self._strays().newest_trusted(rows.take(beyond), steps[beyond])
+
+    def _strays(self) -> StrayRule:
+        return StrayRule(self.readings, silence(self.grid.step), self.today())

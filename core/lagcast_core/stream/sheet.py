@@ -104,11 +104,11 @@ def _union(ids: tuple[str, ...], keep: list[bool], added: tuple[str, ...]) -> tu
 
 def _with_gaps(filled: Ints, most: int) -> Ints:
     """The steps of at most `most` rows: the newest filled ones, and the empty ones between."""
-    if not len(filled) or filled[-1] - filled[0] < len(filled):
+    if not len(filled) or int(filled[-1]) - int(filled[0]) < len(filled):
         return filled[-most:]
     longest = min(LONG_OUTAGE, most // 2)
     rows = np.append(1, np.diff(filled))  # each filled step, with the empty ones before it
-    rows[rows > longest + 1] = min(CUT_OUTAGE, longest) + 1
+    rows[(rows > longest + 1) | (rows < 0)] = min(CUT_OUTAGE, longest) + 1
     ends = np.cumsum(rows)
     first = np.searchsorted(ends, ends[-1] - most + 1)
     steps: Ints = np.repeat(filled - ends, rows) + np.arange(1, ends[-1] + 1)

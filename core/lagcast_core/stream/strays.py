@@ -1,51 +1,84 @@
 """Tell rows with a wrong clock from a stream that resumes after an outage."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from lagcast_core.arrays import Ints
 from lagcast_core.observations import Observations
 from lagcast_core.stream.sample import distinct
+from lagcast_core.stream.sheet import Sheet
 
 FAR = 24  # steps
 _RECENT = 256
 
 
-def far_gap(filled: Ints) -> int:
-    """The longest jump that is no surprise after these rising steps, as a night or weekend is."""
-    gaps = np.sort(np.diff(filled[-_RECENT:]))
-    # The longest gaps may be strays themselves.
-    return max(FAR, 2 * int(gaps[int(0.97 * (len(gaps) - 1))])) if len(gaps) >= 2 else FAR
+@dataclass(frozen=True)
+class StrayRule:
+    """When rows that follow a far jump count.
 
-
-def newest_trusted(
-    filled: Ints, rows: Observations, steps: Ints, *, live: int, silence: int, today: int | None
-) -> int:
-    """The newest step to believe, given ordered rows that lie beyond the `filled` steps.
-
-    Rows after a far jump count once they are more than one location at one step and come from
-    half of the `live` series. Fewer series must keep it up for `silence` steps, and not be ahead
-    of the step `today` of the real clock.
+    They must be more than one location at one step, and come from half of the series that
+    reported before. Fewer series must keep it up: several locations for 3 steps, a single one for
+    `silence` steps. A jump past `today`, the step of the real clock, never counts.
     """
-    known = np.concatenate([filled[-_RECENT:], np.unique(distinct(steps))])
-    while True:
-        jumps = np.flatnonzero(np.diff(known) > far_gap(known)) + 1
-        if not len(jumps) or (len(filled) and known[jumps[-1]] <= filled[-1]):
-            return int(known[-1])
-        before, after = known[: jumps[-1]], known[jumps[-1] :]
-        resumed = rows.take((steps >= after[0]) & (steps <= after[-1]))
-        lone = len(after) == 1 and not np.ptp(resumed.location)
-        earlier = rows.series[np.isin(steps, before[-silence:])]
-        expected = len(np.unique(earlier)) if len(earlier) else 0
-        if len(filled) and np.count_nonzero(before > filled[-1]) < silence:
-            expected = max(expected, live)
-        many = 2 * len(np.unique(resumed.series)) >= expected
-        lasting = len(after) > silence and (today is None or after[0] <= today)
-        if (many and not lone) or lasting or len(filled) + len(before) <= 1:
-            return int(known[-1])
-        known = before
+
+    sheet: Sheet
+    silence: int
+    today: int | None
+
+    def newest_trusted(self, rows: Observations, steps: Ints) -> int:
+        """The newest step to believe, given ordered rows that lie beyond the sheet."""
+        filled = self.sheet.filled
+        known = np.concatenate([filled[-_RECENT:], np.unique(distinct(steps))])
+        while (jump := _last_jump(known)) >= max(1, len(filled[-_RECENT:])):
+            before, after = known[:jump], known[jump:]
+            since = before[-self.silence :][0]
+            earlier = np.unique(rows.series[(steps >= since) & (steps < after[0])])
+            expected = max(len(earlier), np.count_nonzero(self.sheet.tensor.last >= since))
+            resumed = rows.take((steps >= after[0]) & (steps <= after[-1]))
+            if self._counts(before, after, np.unique(resumed.series), resumed.location, expected):
+                break
+            known = before
+        return int(known[-1])
+
+    def regrets(self, earliest: int) -> bool:
+        """Whether late rows, from the step `earliest` on, show the sheet's end to be a stray."""
+        known, tensor = self.sheet.filled[-_RECENT:], self.sheet.tensor
+        if not (jump := _last_jump(known)) or earliest >= known[jump]:
+            return False
+        before, after = known[:jump], known[jump:]
+        resumed = np.flatnonzero(tensor.last >= after[0])
+        earlier = tensor.counts[tensor.rows_of(before[-self.silence :])].any(axis=0)
+        locations = resumed // len(tensor.variables)
+        return not self._counts(before, after, resumed, locations, np.count_nonzero(earlier))
+
+    def _counts(
+        self, before: Ints, after: Ints, series: Ints, locations: Ints, expected: int | np.integer
+    ) -> bool:
+        if self.today is not None and before[-1] <= self.today + FAR < after[0]:
+            return False
+        several = bool(np.ptp(locations))
+        if 2 * len(series) >= expected:
+            needed = 1 if several else 2
+        else:
+            needed = 3 if several else self.silence
+        return len(after) >= needed or len(before) == 1
 
 
 def first_trusted(filled: Ints) -> int:
     """The first step after any lone ones far behind the rest, such as a clock reset to 1970."""
-    jumps = np.flatnonzero(np.diff(filled[:3]) > far_gap(filled[2 : 2 + _RECENT]))
+    jumps = np.flatnonzero(np.diff(filled[:3]) > _far_gap(filled[2 : 2 + _RECENT]))
     return int(filled[jumps[-1] + 1 if len(jumps) and len(filled) > 8 else 0])
+
+
+def _last_jump(filled: Ints) -> int:
+    """The position of the last step that follows a far jump, or 0."""
+    jumps = np.flatnonzero(np.diff(filled) > _far_gap(filled))
+    return int(jumps[-1]) + 1 if len(jumps) else 0
+
+
+def _far_gap(filled: Ints) -> int:
+    """The longest jump that is no surprise after these rising steps, as a night is."""
+    gaps = np.sort(np.diff(filled[-_RECENT:]))
+    # The longest gaps may be strays themselves.
+    return max(FAR, 2 * int(gaps[int(0.97 * (len(gaps) - 1))])) if len(gaps) >= 2 else FAR

@@ -54,7 +54,7 @@ class Tensor:
         """The row of each step, or -1."""
         if not len(self.steps):
             return np.full(len(steps), -1)
-        if self.steps[-1] - self.steps[0] < len(self.steps):
+        if int(self.steps[-1]) - int(self.steps[0]) < len(self.steps):
             inside = (steps >= self.steps[0]) & (steps <= self.steps[-1])
             return np.where(inside, steps - self.steps[0], -1)
         rows = np.minimum(np.searchsorted(self.steps, steps), len(self.steps) - 1)

@@ -45,15 +45,16 @@ class Window:
         """Take in rows that the source already holds. Seeing a batch twice does no harm."""
         self._pinned = self._focused = self._history = None
         rows, inputs = split_inputs(batch, self.rules)
-        if self._sample.add(rows):
+        grid = self._intake.grid if self._intake else None
+        if self._sample.add(rows) or (len(rows) and not grid):
             grid = infer_grid(self._sample, rows.clock, self.rules)
-            if not self._intake or grid != self._intake.grid:
-                self._intake = None  # frees the old tensor first
-                self._intake = load(self.rules, self._source, grid, self._now)
-                return
-        if self._intake:
+        if self._intake and self._intake.grid == grid:
             self._intake.add(rows, inputs)
-            self._intake.refresh()
+            if not self._intake.regrets(rows):
+                return self._intake.refresh()
+        if grid:
+            self._intake = None  # frees the old tensor first
+            self._intake = load(self.rules, self._source, grid, self._now)
 
     def pin(self, time: int) -> None:
         """Until the next update, forecast from the step of `time`, complete or not."""
@@ -122,10 +123,16 @@ class Window:
     def retention_floor(self) -> int | None:
         """The time before which rows are past `retention`.
 
-        It counts back from the origin, so a wrong clock deletes nothing.
+        It counts back from the origin, or from the real time if that is earlier, and waits for a
+        few steps to vouch for each other: so a wrong clock deletes nothing.
         """
-        step = self._focus.oldest_kept if self.ready else None
-        return None if step is None else self.grid.start_of(step)
+        if not (retention := self.rules.retention) or not self.ready:
+            return None
+        if len(self._taken.readings.filled) < 3:
+            return None
+        today = self._taken.today()
+        newest = self.origin if today is None else min(self.origin, today)
+        return self.grid.start_of(newest - retention.in_steps(self.grid.step))
 
     def history(self, places: Places | None = None) -> History:
         """Views of the tensor up to the origin. A later update may correct cells in place."""

@@ -67,7 +67,7 @@ def _feed(stream: Stream, url: str, interval: float, steps: int | None) -> None:
     _say(
         f"Forecast of {SHOWN['variable']} at {SHOWN['location']}:\n"
         f"{aligned([['time', *columns], *rows])}\n\n"
-        f"Dashboard  {url}/#stream={STREAM}\n"
+        f"Dashboard  {url}/#stream={STREAM}&{query}\n"
         f"API docs   {url}/docs\n"
         f"Try        curl '{url}/v1/streams/{STREAM}/forecast?{query}'\n\n"
         f"A simulated hour now passes every {interval:g} s. Press Ctrl-C to stop.\n"

@@ -41,11 +41,14 @@ def load(
         str,
         typer.Option(help="The service. Its key comes from LAGCAST_API_KEY.", envvar="LAGCAST_URL"),
     ] = "http://127.0.0.1:8000",
+    wait: Annotated[bool, typer.Option(help="End once a model is fitted to the new data.")] = True,
 ) -> None:
     """Send a file to a running service. Running it again, as after an interruption, is safe."""
     try:
         with Client(url) as client:
             _load(inputs, client.stream(stream))
+            if wait:
+                _fit(client.stream(stream))
     except LagcastError as error:
         raise InputError(str(error)) from error
     print(f"Forecasts: {url.rstrip('/')}/v1/streams/{stream}/forecast")
@@ -76,6 +79,15 @@ def _load(inputs: Inputs, stream: Stream) -> None:
         "too old": receipt.too_old,
     }
     print(f"{stream.name}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
+
+
+def _fit(stream: Stream) -> None:
+    """The rows are stored by now, so no trouble here makes the load a failure."""
+    tell("Fitting the model; the data is stored, so Ctrl-C loses nothing.")
+    try:
+        stream.refit()
+    except LagcastError as error:
+        tell(f"No new model yet: {error}")
 
 
 def _check(inputs: Inputs, settings: Settings) -> _Checked:
