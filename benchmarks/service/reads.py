@@ -27,7 +27,7 @@ def measure(server, data):
         loads = {
             "bare FastAPI": (peer, wrk.gets(["/"])),
             "forecast": (server.url, wrk.gets(paths)),
-            "forecast, never the same request twice": (server.url, wrk.gets(paths, unique=True)),
+            "forecast, no request repeated": (server.url, wrk.gets(paths, unique=True)),
         }
         rounds = [{name: load(*job) for name, job in loads.items()} for _ in range(ROUNDS)]
     results = {name: wrk.median([one[name] for one in rounds]) for name in loads}

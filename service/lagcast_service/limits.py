@@ -10,8 +10,9 @@ MIB = 1 << 20
 MAX_BODY_BYTES = 64 * MIB  # as sent
 MAX_DECOMPRESSED_BYTES = 128 * MIB
 MAX_REMOTE_WRITE_BYTES = 16 * MIB  # unpacked; a Prometheus request is about 1 MiB at most
-MAX_BODY_PAUSE_SECONDS = 60
+MAX_PAUSE_SECONDS = 60  # in sending a body, or in taking an answer
 MAX_ROWS = 5_000_000  # values, so a wide row counts once for each of its variables
+MAX_AGENT_VALUES = 1_000_000  # the same for line protocol and remote write
 MAX_COLUMNS = 20_000
 MAX_CELLS = 20_000_000  # rows x columns read at once, empty and unused cells included
 MAX_NESTING = 32  # levels of JSON
@@ -31,6 +32,7 @@ MAX_WINDOW_CELLS = int(os.environ.get("LAGCAST_MAX_WINDOW_CELLS", WINDOW_CELLS))
 MAX_STREAMS = int(os.environ.get("LAGCAST_MAX_STREAMS", 10_000))
 
 # One process
-MAX_QUEUED_REQUESTS = 256
+MAX_QUEUED_REQUESTS = 512
 MAX_QUEUED_BYTES = 256 * MIB  # request bodies being read or waiting to be stored
-MAX_LONG_ANSWERS = 8  # tables being sent in parts
+MAX_LONG_ANSWERS = 8  # tables being sent in parts; others wait their turn
+MAX_UNSENT_BYTES = 512 * MIB  # computed tables waiting for their clients

@@ -42,6 +42,7 @@ def run(
     configure_logging(log_level)
     # uvicorn raises the signal again once it has stopped, which would skip closing the store.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    sys.setswitchinterval(0.001)  # the longest that a busy thread keeps the event loop waiting
     threadpool_limits(1)  # requests run side by side already
     with _listen(host, port) as listener, open_store(store_url, accept_loss=accept_loss) as store:
         streams = Streams(

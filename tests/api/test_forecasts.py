@@ -25,6 +25,20 @@ def test_a_fitted_forecast_has_the_contracts_columns(fitted):
     assert fitted.get("/forecast", horizon=6, start=5, **ONE) == rows[4:]
 
 
+@pytest.mark.parametrize("horizon", [6, 300])
+def test_a_series_is_forecast_alike_alone_and_with_the_others(fitted, horizon):
+    together = fitted.get("/forecast", horizon=horizon)
+    alone = [
+        row
+        for location in LEVELS
+        for variable in "xy"
+        for row in fitted.get("/forecast", horizon=horizon, location=location, variable=variable)
+    ]
+    for name in ("time", "location", "variable"):
+        assert column(alone, name) == column(together, name)
+    assert numbers(alone, "q90") == pytest.approx(numbers(together, "q90"), rel=1e-4)
+
+
 def test_quantiles_and_the_chance_of_a_threshold_agree(fitted):
     (row,) = fitted.get("/forecast", horizon=1, quantile=[0.995, 0.05], **ONE)
     assert row["q05"] < row["q10"] < row["q90"] < row["q99.5"]
@@ -116,7 +130,7 @@ def test_a_series_that_fell_silent_leaves_the_totals(stream):
     stream.observe([row for row in field() if row["location"] != "d" or row["time"] < hour(20)])
     assert column(stream.get("/series", variable="x"), "live") == [True, True, True, False]
     assert column(stream.get("/total", horizon=1), "locations") == [3, 3]
-    assert stream.get("/total", location="d") == []
+    stream.get("/total", location="d", status=409)
 
 
 def test_a_scenario_moves_related_series_and_stores_nothing(fitted):

@@ -35,7 +35,7 @@ class Admission:
             if not received and _declared_length(scope) > limits.MAX_BODY_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
             try:
-                async with asyncio.timeout(limits.MAX_BODY_PAUSE_SECONDS):
+                async with asyncio.timeout(limits.MAX_PAUSE_SECONDS):
                     message = await receive()
             except TimeoutError:
                 raise HTTPException(408, "the rest of the body did not arrive") from None

@@ -3,21 +3,18 @@
 from asyncio import to_thread
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
-from typing import Any, ClassVar
+from typing import Any
 
 import pyarrow as pa
 from fastapi import Request, Response
-from starlette.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
 
 from lagcast_core.errors import LimitError
 from lagcast_service import limits
-from lagcast_service.streams.errors import Overloaded
+from lagcast_service.api.long_answers import LongAnswer
 from lagcast_service.tables import MEDIA_TYPES, Format, encode, encode_chunks
 
-_INLINE_ROWS = 500  # encoded sooner than a thread could be handed them
-_WHOLE_ROWS = 20_000
+_INLINE_BYTES = 10_000  # encoded sooner than a thread could be handed them
+_WHOLE_BYTES = 2 * limits.MIB
 _VARY = {"Vary": "Accept"}
 _FORMATS: dict[str, Format] = {media: format for format, media in MEDIA_TYPES.items()} | {
     "application/x-parquet": "parquet",
@@ -47,40 +44,30 @@ def check_answer_size(rows: int, columns: int, *ids: Iterable[str]) -> None:
 
 
 async def table_response(request: Request, table: pa.Table) -> Response:
-    if len(table) > _WHOLE_ROWS:
-        return await streamed_response(request, [table])
+    if table.nbytes > _WHOLE_BYTES:
+        return streamed_response(request, [table], table.nbytes)
     format = format_of(request)
-    small = len(table) <= _INLINE_ROWS
+    small = table.nbytes <= _INLINE_BYTES
     body = encode(table, format) if small else await to_thread(encode, table, format)
+    return encoded_response(body, format)
+
+
+def encoded_response(body: bytes, format: Format) -> Response:
     return Response(body, headers=_VARY, media_type=MEDIA_TYPES[format])
 
 
-async def streamed_response(request: Request, tables: Iterable[pa.Table]) -> Response:
+def streamed_response(
+    request: Request, tables: Iterable[pa.Table], held_bytes: int = 0
+) -> Response:
     """`tables` is read in a thread, as the client takes the answer. It must give at least one."""
     format = format_of(request)
-    return _LongAnswer(encode_chunks(tables, format), MEDIA_TYPES[format])
+    chunks = encode_chunks((part for table in tables for part in _parts(table)), format)
+    return LongAnswer(chunks, held_bytes, MEDIA_TYPES[format], _VARY)
 
 
-class _LongAnswer(Response):
-    """Each holds a part of its table in memory for as long as its client takes to read it."""
-
-    under_way: ClassVar[set[int]] = set()
-
-    def __init__(self, chunks: Iterator[bytes], media_type: str) -> None:
-        super().__init__(media_type=media_type)
-        self._chunks = chunks
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if len(self.under_way) >= limits.MAX_LONG_ANSWERS:
-            raise Overloaded("the service is sending too many long answers")
-        self.under_way.add(id(self))
-        try:
-            # A failure to begin can still become an error status.
-            first = await to_thread(next, self._chunks, b"")
-            answer = StreamingResponse(chain([first], self._chunks), 200, _VARY, self.media_type)
-            await answer(scope, receive, send)
-        finally:
-            self.under_way.discard(id(self))
+def _parts(table: pa.Table) -> Iterator[pa.Table]:
+    rows = max(1, len(table) * _WHOLE_BYTES // max(table.nbytes, 1))
+    return (table.slice(start, rows) for start in range(0, max(len(table), 1), rows))
 
 
 def format_of(request: Request) -> Format:

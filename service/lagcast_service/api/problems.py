@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lagcast_core.errors import InputError, LimitError
-from lagcast_service.store import StoreUnavailable, UnknownStream, WouldDiscard
+from lagcast_service.store import StoreUnavailable, UnknownStream, UnreadableStore, WouldDiscard
 from lagcast_service.streams.errors import Conflict, NotFound, Overloaded
 
 PROBLEM_JSON = "application/problem+json"
@@ -88,7 +88,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         case MemoryError():
             log.error("out of memory", extra={"path": request.scope["path"]})
             return problem(503, "the service is out of memory")
-        case StoreUnavailable():
+        case StoreUnavailable() | UnreadableStore():
             log.error("the store is unavailable", extra={"cause": str(error)})
             return problem(503, f"the store is unavailable: {error}")
         case ClientDisconnect():
@@ -106,6 +106,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         TimeoutError,
         MemoryError,
         StoreUnavailable,
+        UnreadableStore,
         ClientDisconnect,
         Exception,
     ):

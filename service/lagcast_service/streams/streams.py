@@ -19,10 +19,10 @@ from lagcast_service.store import Head, Store
 from lagcast_service.streams import writing
 from lagcast_service.streams.documents import (
     settings_in_force,
-    with_inferred_attributes,
 )
 from lagcast_service.streams.errors import NotFound
 from lagcast_service.streams.heads import Heads
+from lagcast_service.streams.learning import AttributeLearner, learn_timezone
 from lagcast_service.streams.view import View
 from lagcast_service.streams.writing import Written
 
@@ -40,6 +40,7 @@ class Streams:
             memory_bytes, idle_seconds, getsizeof=lambda kept: min(kept[1], memory_bytes)
         )
         self._heads = Heads(store, remote=remote)
+        self._attributes = AttributeLearner(store)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._readers = ThreadPoolExecutor(4, "read")
         # Small writes mostly wait for the disk, together. Any other may take much memory.
@@ -109,10 +110,8 @@ class Streams:
                 name, rows, key=idempotency_key, cutoff=cutoff, max_series=limits.MAX_SERIES
             )
             if len(rows):
-                writing.learn_timezone(self.store, name, head, batch)
-            if batch.attributes:
-                add = partial(with_inferred_attributes, attributes=batch.attributes)
-                self.store.update_places(name, add)
+                learn_timezone(self.store, name, head, batch)
+            self._attributes.learn(name, head, batch.attributes)
             counts = receipt.accepted, receipt.replaced, receipt.too_old
             return Written(*counts, batch.unused_columns, batch.notes)
 
@@ -124,7 +123,7 @@ class Streams:
         return await self.read(name, lambda view: view.window.retention_floor())
 
     async def change(self, name: str, work: Callable[[], T]) -> T:
-        """Run any other change to the store."""
+        """Run other work that may take much memory: reading a body, or changing the store."""
         await self.find(name)
         return await _run(self._writers, work)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
+from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
 from lagcast_service.tables import distribution_columns, step_column
 
@@ -22,6 +23,8 @@ def live_groups(view: View, series: Ints, group_by: str | None) -> Groups:
     for one in series[view.window.live[series]].tolist():
         location, variable = divmod(one, len(history.variables))
         members.setdefault((labels[location], history.variables[variable]), []).append(one)
+    if not members:
+        raise Conflict("none of these series is live, and totals leave out those that fell silent")
     order = sorted(members, key=lambda key: (key[0] is None, key[0] or "", key[1]))
     return {key: np.array(members[key]) for key in order}
 

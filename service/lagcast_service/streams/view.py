@@ -1,6 +1,7 @@
 """What a request may read of one stream: its window, its model and their forecasts."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
@@ -11,10 +12,17 @@ from lagcast_core.stream.window import Window
 from lagcast_service.store import Head, ModelInfo, Store, UnknownStream
 from lagcast_service.store.models import ArrayGroups
 from lagcast_service.streams.errors import Conflict, NotFound
+from lagcast_service.streams.pages import Pages
 from lagcast_service.streams.replica import Replica
 
 _BYTES_PER_CELL = 16  # the window, and what a forecast derives from it
 _BYTES_PER_STREAM = 1 << 18
+
+
+class _Prediction(NamedTuple):
+    model: Model | None
+    outlook: Outlook
+    pages: Pages
 
 
 class View(Replica):
@@ -23,14 +31,14 @@ class View(Replica):
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(store, name)
         self._loaded: tuple[ModelInfo | None, ArrayGroups, Model | None] = None, {}, None
-        self._outlook: tuple[History, Model | None, Outlook] | None = None
+        self._prediction: _Prediction | None = None
 
     def refresh(self) -> None:
         head = self.store.head(self.name)
         if head is None:
             raise UnknownStream
-        if self._outlook and head.version != self.head.version:
-            self._outlook = None
+        if self._prediction and head.version != self.head.version:
+            self._prediction = None
         self.catch_up(head)
 
     @property
@@ -69,17 +77,19 @@ class View(Replica):
 
     @property
     def outlook(self) -> Outlook:
-        history, model = self.history, self.model
-        if not self._outlook or self._outlook[0] is not history or self._outlook[1] is not model:
-            self._outlook = history, model, predict(model, history)
-        return self._outlook[2]
+        return self._predict().outlook
+
+    @property
+    def pages(self) -> Pages:
+        return self._predict().pages
 
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
         cells = self.history.values.size if self.window.ready else 0
         arrays = sum(a.nbytes for group in self._loaded[1].values() for a in group.values())
-        return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays
+        pages = int(self._prediction.pages.cache.currsize) if self._prediction else 0
+        return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays + pages
 
     def select(self, locations: Collection[str] | None, variables: Collection[str] | None) -> Ints:
         """The known series of these ids. No ids means all."""
@@ -96,6 +106,13 @@ class View(Replica):
         """A count of steps or a duration, as a count of steps. The stream's own by default."""
         steps = self.filled_window.horizon if asked is None else self.grid.count(asked, "horizon")
         return checked_horizon(steps)
+
+    def _predict(self) -> _Prediction:
+        model = self.model
+        if not self._prediction or self._prediction.model is not model:
+            outlook = predict(model, self.history)
+            self._prediction = _Prediction(model, outlook, Pages(self.window.known))
+        return self._prediction
 
     def _load(self) -> tuple[ArrayGroups, Model | None]:
         info = served_model(self.head, self.filled_window.signature)

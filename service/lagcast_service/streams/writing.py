@@ -2,14 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from lagcast_core.errors import InputError
 from lagcast_core.stream.window import Window
-from lagcast_core.stream.zones import offsets
 from lagcast_service import limits
-from lagcast_service.ingest import Batch
-from lagcast_service.ingest.times.zones import DAYLIGHT_ZONES
 from lagcast_service.settings import Settings
 from lagcast_service.store import Head, Store, WouldDiscard
 from lagcast_service.streams.documents import (
@@ -88,27 +83,3 @@ def _try_settings(store: Store, name: str, head: Head | None, settings: Settings
     if window.ready:
         checked_horizon(window.horizon)
     return window
-
-
-def learn_timezone(store: Store, name: str, before: Head | None, batch: Batch) -> None:
-    """Take the zone from how the first rows were written, and refine it when the clocks change."""
-    if not batch.zone or (before and "timezone" in stated_settings(before)):
-        return
-    zone: str | None = batch.zone
-    if before and before.rows:
-        known = inferred_settings(before).get("timezone", "")
-        if known == batch.zone or not known.startswith(("+", "-")):
-            return
-        zone = _zone_of_both(store, name, known, batch.zone, int(batch.observations.time[-1]))
-    while zone and (head := store.head(name)):
-        document = settings_document(stated_settings(head), {"timezone": zone})
-        if store.put_settings(name, document, events=head.events, if_version=head.settings_version):
-            return
-
-
-def _zone_of_both(store: Store, name: str, offset: str, later_zone: str, now: int) -> str | None:
-    first, _ = store.snapshot(name).extent() or (now, now)
-    times = np.array([first, now])
-    written = [offsets(offset, times)[0], offsets(later_zone, times)[1]]
-    candidates = (later_zone, *DAYLIGHT_ZONES)
-    return next((zone for zone in candidates if (offsets(zone, times) == written).all()), None)

@@ -1,19 +1,28 @@
 """Forecasts: of single series, of totals, and under a scenario."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, FiniteFloat
 
-from lagcast_core.errors import InputError
+from lagcast_core.arrays import Ints
+from lagcast_core.errors import InputError, LimitError
 from lagcast_core.forecasting import Outlook
 from lagcast_service.api import examples
-from lagcast_service.api.answers import TABLE, check_answer_size, table_response
+from lagcast_service.api.answers import (
+    TABLE,
+    check_answer_size,
+    encoded_response,
+    format_of,
+    table_response,
+)
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.ingest import read_body
-from lagcast_service.limits import MAX_QUANTILES
+from lagcast_service.limits import MAX_ASSUMPTIONS, MAX_QUANTILES
+from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.scenarios import assume
 from lagcast_service.streams.totals import live_groups, total_table
 from lagcast_service.streams.view import View
@@ -37,8 +46,8 @@ class ForecastQuery(SeriesQuery):
     )
 
     @property
-    def levels(self) -> set[float]:
-        return {*DEFAULT_QUANTILES, *self.quantile}
+    def levels(self) -> frozenset[float]:
+        return frozenset((*DEFAULT_QUANTILES, *self.quantile))
 
     def last_step(self, view: View) -> int:
         horizon = view.horizon(self.horizon)
@@ -61,8 +70,20 @@ async def forecast(
 
     `simple` is true for a series that has no fitted model yet.
     """
-    table = await streams_of(request).read(stream, lambda view: _table(view, view.outlook, query))
-    return await table_response(request, table)
+    format = format_of(request)
+
+    def compute(view: View) -> pa.Table | bytes:
+        horizon, series = query.last_step(view), view.select(query.location, query.variable)
+        build = partial(_table, view, view.outlook, query, horizon)
+        if len(series) > 1:
+            return build(series)
+        options = query.start, query.levels, query.above
+        return view.pages.encoded(int(series[0]), horizon, options, build, format)
+
+    answer = await streams_of(request).read(stream, compute)
+    if isinstance(answer, bytes):
+        return encoded_response(answer, format)
+    return await table_response(request, answer)
 
 
 @router.get("/{stream}/total")
@@ -97,17 +118,23 @@ async def scenario(
     request: Request, stream: StreamName, query: Annotated[ForecastQuery, Query()]
 ) -> Response:
     """The forecast if the values in the body, all after the origin, came true. Stores nothing."""
-    body, content_type = await request.body(), request.headers.get("content-type")
+    streams, body = streams_of(request), await request.body()
+    zone = settings_in_force(await streams.head(stream)).zone
+    read = partial(read_body, body, request.headers.get("content-type"), timezone=zone)
+    assumed = (await streams.change(stream, read)).observations
+    if len(assumed) > MAX_ASSUMPTIONS:
+        raise LimitError(f"a scenario may assume at most {MAX_ASSUMPTIONS:,} values")
 
     def compute(view: View) -> pa.Table:
-        assumed = read_body(body, content_type, timezone=view.settings.zone).observations
-        return _table(view, assume(view, assumed), query)
+        horizon, series = query.last_step(view), view.select(query.location, query.variable)
+        return _table(view, assume(view, assumed), query, horizon, series)
 
-    return await table_response(request, await streams_of(request).read(stream, compute))
+    return await table_response(request, await streams.read(stream, compute))
 
 
-def _table(view: View, outlook: Outlook, query: ForecastQuery) -> pa.Table:
-    horizon, series = query.last_step(view), view.select(query.location, query.variable)
+def _table(
+    view: View, outlook: Outlook, query: ForecastQuery, horizon: int, series: Ints
+) -> pa.Table:
     history, levels = view.history, query.levels
     ids = query.location or history.locations, query.variable or history.variables
     check_answer_size(len(series) * horizon, _OTHER_COLUMNS + len(levels), *ids)

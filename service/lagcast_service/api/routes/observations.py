@@ -93,7 +93,7 @@ async def observations(
                 yield observations_table(rows, settings.zone)
         yield observations_table(Observations.empty(head.clock or "utc"), settings.zone)
 
-    return await streamed_response(request, tables())
+    return streamed_response(request, tables())
 
 
 @router.delete("/{stream}/observations")
