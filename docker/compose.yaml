@@ -24,7 +24,6 @@ services:
       LAGCAST_API_KEY: ${LAGCAST_API_KEY:?choose a long random secret}
     ports: ["127.0.0.1:8000:8000"]
     networks: [default, store]
-    stop_grace_period: 40s
 
   worker:
     <<: *lagcast
