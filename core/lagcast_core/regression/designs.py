@@ -31,7 +31,7 @@ def slices_first(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -
     dtype = np.dtype(dtype or view.dtype)
     if view.dtype == dtype and view.strides[2] == view.itemsize:
         return view
-    copy = np.empty(view.shape, dtype)
+    copy: Floats = np.empty(view.shape, dtype)
     # Transposing a block at a time reads memory once instead of once per slice.
     step = max(1, _CACHED_VALUES // tensor[0].size)
     for row in range(0, len(tensor), step):

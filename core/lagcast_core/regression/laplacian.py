@@ -1,13 +1,14 @@
 """The graph penalty: trace(Yhat L Yhat^T) is small when linked outputs are predicted alike."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from lagcast_core.arrays import Floats
 from lagcast_core.errors import InputError
 from lagcast_core.regression.solution import check_non_negative
 
-Laplacian = Floats | sparse.sparray
+Laplacian = Any  # a dense array or any of scipy's sparse formats
 
 
 def output_metric(mu: float, laplacian: Laplacian | None, outputs: int) -> sparse.csr_array | None:
@@ -15,7 +16,7 @@ def output_metric(mu: float, laplacian: Laplacian | None, outputs: int) -> spars
     check_non_negative(mu=mu)
     if not mu or laplacian is None:
         return None
-    matrix = sparse.csr_array(laplacian, dtype=np.float64)
+    matrix: sparse.csr_array = sparse.csr_array(laplacian, dtype=np.float64)
     if matrix.shape != (outputs, outputs):
         raise InputError(f"the Laplacian must be {outputs} x {outputs}, not {matrix.shape}")
     if not np.isfinite(matrix.data).all():

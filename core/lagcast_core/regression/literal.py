@@ -5,7 +5,7 @@ import numpy as np
 from lagcast_core.errors import InputError
 from lagcast_core.regression.problems import Problem
 from lagcast_core.regression.solution import Iterates
-from lagcast_core.regression.tucker import Tucker, hosvd, project
+from lagcast_core.regression.tucker import Tucker, orthonormal, project
 
 
 def literal_iterates(
@@ -21,9 +21,11 @@ def literal_iterates(
     """
     step = step or 1 / largest_curvature(problem, ridge)
     zero_loss = problem.loss(np.zeros_like(problem.targets))
-    point = start or hosvd(step * problem.adjoint(problem.targets), ranks)
-    if start is None:
-        yield point._replace(core=0 * point.core), zero_loss
+    rng, dtype = np.random.default_rng(0), problem.inputs.dtype
+    sizes = zip(problem.shape, ranks, strict=True)
+    point = start or Tucker(
+        np.zeros(ranks, dtype), [orthonormal(rng.standard_normal(size, dtype)) for size in sizes]
+    )
     first_loss = None
     while True:
         weights = point.dense()

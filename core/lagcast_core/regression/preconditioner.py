@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from lagcast_core.arrays import Floats
+from lagcast_core.regression.cholesky import Cholesky
 from lagcast_core.regression.conjugate_gradients import Operator
 from lagcast_core.regression.designs import Design
 from lagcast_core.regression.sketches import SketchKind, draw_sketch
 
 # What an iteration spends outside its products, in the flops that would take as long.
 _OVERHEAD = 1e8
-_BLOCK = 64
 
 
 def build_preconditioner(
@@ -48,8 +48,8 @@ def build_preconditioner(
         # Half the rows resolve about as many directions. What they leave of the last of them is
         # the level below which the sketch's spectrum is noise.
         half = sketched[: size // 2 + 1]
-        pivots = _cholesky(half @ half.T, 0.0).diagonal()
-        damping += 2 * float(np.square(pivots[-len(half) // 8 :]).mean())
+        pivots = Cholesky(half @ half.T, 0.0).pivots
+        damping += 2 * float(pivots[-len(half) // 8 :].mean())
     invert = _inverse_by_samples if size < inputs else _inverse_by_inputs
     return invert(Design(sketched[None], size), damping)
 
@@ -71,7 +71,7 @@ def _inverse_by_inputs(design: Design, damping: float) -> Operator:
         return reduce(np.add, (product(a, b, column - row) for a, b in cuts if a < b))
 
     gram = np.block([[block(row, column) for column in design.offsets] for row in design.offsets])
-    return _inverse(gram, damping)
+    return Cholesky(gram, damping).solve
 
 
 def _inverse_by_samples(design: Design, damping: float) -> Operator:
@@ -81,37 +81,11 @@ def _inverse_by_samples(design: Design, damping: float) -> Operator:
     products = (window @ window.T).reshape(slices, steps, slices, steps)
     spans = [slice(offset, offset + design.samples) for offset in design.offsets]
     kernel = reduce(np.add, (products[:, span, :, span] for span in spans))
-    solve = _inverse(kernel.reshape(slices * design.samples, -1), damping)
+    factor = Cholesky(kernel.reshape(slices * design.samples, -1), damping)
 
     def apply(gradient: Floats) -> Floats:
         images = design.times(gradient)
-        solved = solve(images.reshape(-1, images.shape[2]))
+        solved = factor.solve(images.reshape(-1, images.shape[2]))
         return gradient - design.transposed_times(solved.reshape(images.shape))
 
     return apply
-
-
-def _inverse(gram: Floats, damping: float) -> Operator:
-    # scipy's triangular solves run on a second BLAS, whose threads fight numpy's for the cores.
-    lower = _cholesky(gram, damping)
-    starts = range(0, len(lower), _BLOCK)
-    inverses = [np.linalg.inv(lower[a : a + _BLOCK, a : a + _BLOCK]) for a in starts]
-
-    def solve(columns: Floats) -> Floats:
-        x = columns.copy()
-        for a, inverse in zip(starts, inverses, strict=True):
-            x[a : a + _BLOCK] = inverse @ (x[a : a + _BLOCK] - lower[a : a + _BLOCK, :a] @ x[:a])
-        for a, inverse in zip(starts[::-1], inverses[::-1], strict=True):
-            b = a + _BLOCK
-            x[a:b] = inverse.T @ (x[a:b] - lower[b:, a:b].T @ x[b:])
-        return x
-
-    return solve
-
-
-def _cholesky(gram: Floats, damping: float) -> Floats:
-    """The lower factor of gram + damping I, damped enough to outweigh rounding. Spoils `gram`."""
-    precision = np.finfo(gram.dtype)
-    raised = gram.diagonal() * (1 + 8 * precision.eps * len(gram)) + damping + precision.tiny
-    np.fill_diagonal(gram, raised)
-    return np.linalg.cholesky(gram)

@@ -148,7 +148,7 @@ class MultiTask(Problem):
     def mode_moments(self) -> list[Floats]:
         indices = np.unravel_index(self.tasks, self.shape[1:])
         # A task without samples borrows its weights through the factors, so it counts as one.
-        counts = [np.bincount(i, minlength=n) + 1.0 for i, n in zip(indices, self.shape[1:])]
+        counts = [np.bincount(i, minlength=self.shape[n]) + 1.0 for n, i in enumerate(indices, 1)]
         return [self.inputs.T @ self.inputs, *(count / count.sum() for count in counts)]
 
     def sketched(self, kind: SketchKind, size: int, rng: np.random.Generator) -> Self:

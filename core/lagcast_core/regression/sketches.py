@@ -25,12 +25,11 @@ def draw_sketch(
 ) -> Sketch:
     """A `size` x `samples` matrix.
 
-    count: one random sign per sample. gaussian: dense normal entries.
-    sparse: random signs on 1 / sqrt(samples) of each column, at least one.
+    count: one random sign per sample. sparse: eight. gaussian: dense normal entries.
     """
     if kind == "gaussian":
-        return (rng.standard_normal((size, samples)) / size**0.5).astype(dtype, copy=False)
-    per_sample = 1 if kind == "count" else int(np.ceil(size / samples**0.5))
+        return np.asarray(rng.normal(0, size**-0.5, (size, samples)), dtype)
+    per_sample = 1 if kind == "count" else 8
     rows = rng.integers(size, size=samples * per_sample)
     signs = rng.choice([-1.0, 1.0], len(rows)) / per_sample**0.5
     starts = np.arange(samples + 1) * per_sample

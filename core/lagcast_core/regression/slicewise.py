@@ -107,7 +107,7 @@ def _first_directions(
     """X^T times Y's leading components, which are usually the ones worth predicting."""
     slices, samples, outputs = targets.shape
     sample = targets[:, :: max(1, samples // (16 * count))]
-    probe = rng.standard_normal((slices * outputs, count), targets.dtype)
+    probe: Floats = rng.standard_normal((slices * outputs, count), targets.dtype)
     for _ in range(_POWER_STEPS if count < min(sample.shape[1], len(probe)) else 0):
         scores = (sample @ probe.reshape(slices, outputs, count)).sum(axis=0)
         probe = (sample.mT @ orthonormal(scores)).reshape(-1, count)
