@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
 from lagcast_service import dashboard
-from lagcast_service.api import agents
+from lagcast_service.api import agents, insights
 from lagcast_service.api.access import PRIVATE_PATHS, Access, Keys
 from lagcast_service.api.admission import Admission
 from lagcast_service.api.metrics import Observed
@@ -36,6 +36,7 @@ ROUTERS = (
     stream_routes.router,
     models.router,
     places.router,
+    insights.router,
     agents.router,
     health.router,
     dashboard.router,

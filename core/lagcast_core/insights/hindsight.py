@@ -1,0 +1,57 @@
+"""What a model makes of the newest rows of a history, in the history's numbering of series."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting import Model
+from lagcast_core.forecasting.marginals import Marginals
+from lagcast_core.forecasting.plain_var import PlainVar
+from lagcast_core.forecasting.prediction import _placed as placed
+from lagcast_core.forecasting.scaling import Scaling
+from lagcast_core.history import History
+
+
+class Hindsight:
+    """Looks back over `count` rows. The history may have series that the model does not cover."""
+
+    def __init__(self, model: Model, history: History, count: int) -> None:
+        self.history, self._model, self._count = history, model, count
+        self.parameters = model.for_locations(history.locations)
+        self._forecaster, self.column = placed(model, history, count)
+
+    def covers(self, series: Ints) -> Bools:
+        return self.column[series] >= 0
+
+    def values(self, series: Ints) -> Floats:
+        """count x S"""
+        location, variable = np.divmod(series, len(self.history.variables))
+        return self.history.values[-self._count :, location, variable]
+
+    def forecasts(self, series: Ints) -> Marginals:
+        """Of each of those rows from the row before it, for series that the model covers."""
+        return self._forecaster.one_step(self._count, self.column[series])
+
+    def departures(self, series: Ints, count: int) -> Floats:
+        """The last `count` rows less what is routine, on the standard scale. NaN if not covered."""
+        rows = np.arange(len(self.history.steps))[-count:]
+        departures, covered = np.full((len(rows), len(series)), np.nan), self.covers(series)
+        departures[:, covered] = self._forecaster.departures(rows, self.column[series[covered]])
+        return departures
+
+    def scaling(self, series: Ints) -> Scaling:
+        terms = self.parameters
+        whole = terms.scaling if isinstance(terms, PlainVar) else terms.baseline.scaling
+        return Scaling(*(getattr(whole, f.name)[self.column[series]] for f in fields(Scaling)))
+
+    def counted(self, series: Ints) -> Bools:
+        return self._model.traits.counted[self.column[series] % len(self._model.variables)]
+
+    def limited(self, values: Floats, series: Ints) -> Floats:
+        """Held within each series' natural floor and stated bounds."""
+        floored = self._model.traits.floored[self.column[series] % len(self._model.variables)]
+        values = np.where(floored, np.maximum(values, 0), values)
+        if (bounds := self.history.bounds) is not None:
+            values = values.clip(*bounds[series % len(bounds)].T)
+        return values

@@ -1,0 +1,88 @@
+"""One refit: window -> model -> bytes."""
+
+import logging
+from functools import cache
+
+import numpy as np
+from cachetools import LRUCache
+
+from lagcast_core.errors import InputError
+from lagcast_core.forecasting import Model, fit, predict
+from lagcast_core.history import History
+from lagcast_core.insights.ledger import Ledger
+from lagcast_service.refits.messages import Job, Outcome
+from lagcast_service.store import Head, Store, open_store
+from lagcast_service.store.models import ArrayGroups, pack
+from lagcast_service.streams.replica import Replica
+
+WARM_CELLS = 50_000_000  # of all windows kept; a larger one is kept alone
+CHECKED_SERIES = 1000
+
+logger = logging.getLogger(__name__)
+
+
+@cache
+def _store(url: str) -> Store:
+    return open_store(url, accept_loss=True)  # the parent has settled that
+
+
+class Fitting:
+    """Keeps the windows it fitted lately, so that their next refit reads only what is new."""
+
+    def __init__(self) -> None:
+        self._warm: LRUCache[str, tuple[Replica, int]] = LRUCache(WARM_CELLS, lambda kept: kept[1])
+
+    def run(self, job: Job) -> Outcome:
+        outcome = Outcome()
+        try:
+            self._refit(_store(job.store_url), job.stream, Head.decode(job.head), outcome)
+        except (InputError, OSError) as error:
+            outcome.error = str(error)
+        except Exception as error:
+            logger.exception("the fit raised", extra={"stream": job.stream})
+            outcome.error = f"{type(error).__name__}: {error}"
+        return outcome
+
+    def _refit(self, store: Store, name: str, head: Head, outcome: Outcome) -> None:
+        replica, _ = self._warm.pop(name, (Replica(store, name), 0))
+        replica.catch_up(head)
+        window = replica.window
+        if not window.ready:
+            return
+        history = window.history(replica.places)
+        self._warm[name] = replica, min(max(history.values.size, WARM_CELLS // 1000), WARM_CELLS)
+        outcome.grid, outcome.retention_floor = window.signature, window.retention_floor()
+
+        earlier = _reusable(store, name, head, window.signature)
+        # After a failure the next try is cold, in case the old model was the cause.
+        failed = head.attempt is not None and head.attempt.error is not None
+        previous = Model.from_arrays(earlier["model"]) if earlier and not failed else None
+        ledger = Ledger.from_arrays((earlier or {}).get("ledger")).advanced(previous, history)
+        var = replica.settings.var_options()
+        model = fit(history, window.horizon, previous=previous, var=var)
+        if model is None:
+            return
+        if var:
+            ledger = ledger.with_trial(history, window.horizon, var)
+        groups: ArrayGroups = {"model": model.to_arrays(), "ledger": ledger.to_arrays()}
+        _check_finite(Model.from_arrays(groups["model"]), history, window.horizon)
+        outcome.model = pack(groups)
+
+
+def _reusable(store: Store, name: str, head: Head, grid: str) -> ArrayGroups | None:
+    """The served model's arrays, unless it learnt under other settings or from retracted rows."""
+    info, groups = store.model(name) or (None, None)
+    fits = info and (info.grid, info.settings_version, info.revision.retractions) == (
+        grid,
+        head.settings_version,
+        head.retractions,
+    )
+    return groups if fits else None
+
+
+def _check_finite(model: Model, history: History, horizon: int) -> None:
+    count = history.values[0].size
+    series = np.arange(0, count, 1 + count // CHECKED_SERIES)
+    forecast = predict(model, history).distribution(horizon, series)
+    if not (np.isfinite(forecast.mean).all() and np.isfinite(forecast.quantiles([0.1, 0.9])).all()):
+        raise FloatingPointError("the new model's forecasts are not finite")
