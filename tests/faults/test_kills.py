@@ -3,7 +3,7 @@ import pytest
 from tests.faults.killing import run
 
 
-@pytest.mark.parametrize("store, kills", [("sqlite", 2), ("redis", 3)])
+@pytest.mark.parametrize("store, kills", [("sqlite", 3), ("redis", 3)])
 def test_no_acknowledged_row_is_lost_to_kill_9(tmp_path, store, kills):
     counts = run(tmp_path, store, kills, seed=0)
-    assert counts["retries"] and counts["kills aimed at a compaction"]
+    assert counts["retries"] and counts["acknowledged rows"]

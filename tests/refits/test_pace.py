@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace as with_fields
 
 from lagcast_service.refits.pace import due_streams
 from lagcast_service.store.head import Attempt, Config, Head, Log, ModelInfo, Revision, Segments
@@ -46,6 +47,14 @@ def wait(head, others=0, workers=1):
 )
 def test_the_pause_before_the_next_refit(head, seconds):
     assert wait(head) == seconds
+
+
+def test_a_heavy_feed_that_never_pauses_is_refitted_at_the_usual_pace():
+    def is_due(now):
+        head = stream(new=9_000_000, burst=50_000)
+        return due_streams({"s": replace(head, log=with_fields(head.log, written_at=now))}, now, 1)
+
+    assert (is_due(150), is_due(191)) == ([], ["s"])
 
 
 def test_streams_share_the_allowance_and_workers_add_to_it():
