@@ -8,7 +8,7 @@ import pytest
 from lagcast_service.ingest.agents.remote_write import TYPES, messages
 from tests.support.reading import stored
 from tests.support.redis_servers import RedisServer
-from tests.support.server import Server
+from tests.support.server import Server, eventually
 
 START = 1_704_067_200_000
 (STALE,) = struct.unpack(">d", bytes.fromhex("7ff0000000000002"))
@@ -55,7 +55,7 @@ def test_a_sample_from_a_wrong_clock_does_not_stop_the_rates(server, stream_name
     assert values(server, stream_name) == {"hits_total": {10: 1}}
 
 
-def test_rates_across_replicas_and_a_restart(tmp_path):
+def test_rates_across_replicas_a_restart_and_an_outage(tmp_path):
     with (
         RedisServer(tmp_path) as redis,
         Server(tmp_path, store=redis.url) as first,
@@ -67,7 +67,13 @@ def test_rates_across_replicas_and_a_restart(tmp_path):
         first.kill()
         first.start()
         send(first, "web", hits_total={20: 30})
-        assert values(second, "web") == {"hits_total": {10: 1, 20: 2}}
+        redis.kill()
+        assert send(second, "web", hits_total={30: 60}).status_code == 503
+        influx = second.http.post("/api/v2/write?bucket=web", content="m v=1")
+        assert (influx.status_code, "retry-after" in influx.headers) == (503, True)
+        redis.start()
+        eventually(lambda: send(second, "web", hits_total={30: 60}).is_success)
+        assert values(second, "web") == {"hits_total": {10: 1, 20: 2, 30: 3}}
 
 
 def test_names_and_metadata_tell_counters_from_gauges(server, stream_name):

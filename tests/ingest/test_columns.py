@@ -98,6 +98,9 @@ def test_ids_are_text():
         ("time,city,country\n1,2,3", [("city", "value", 2), ("country", "value", 3)]),
         ("id,time,station,reading_id,temp\n9,1,a,8,2", [("a", "temp", 2)]),
         ("time,station_id,station_name,temp\n1,4,Rome,2", [("4", "temp", 2)]),
+        ("time,station,NO\n1,a,2", [("a", "NO", 2)]),
+        ("time,DE,ID,NO\n1,2,3,4", [("DE", "value", 2), ("ID", "value", 3), ("NO", "value", 4)]),
+        ("time,y,z\n1,2,3", [("y", "value", 2), ("z", "value", 3)]),
         ("time,lat,lon,temp\n1,50.5,7,2", [("50.5/7", "temp", 2)]),
     ],
 )
@@ -149,6 +152,7 @@ def test_an_event_without_a_value_counts_one():
     assert rows(trips, events=True) == [(1, "a", "value", 1)] * 2
     assert "events" in refusal(trips).cause
     assert rows("time\n1\n", events=True) == [(1, "all", "value", 1)]
+    assert rows("time,lat,lon\n1,50,7\n", events=True) == [(1, "all", "value", 1)]
     sales = [GOOD | {"value": 3}, GOOD | {"value": None}]
     assert [row[2:] for row in rows(sales, events=True)] == [("x", 1), ("x", 3)]
     fares = "time,station,fare\n1,a,9.5\n"

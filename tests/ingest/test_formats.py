@@ -4,8 +4,10 @@ import gzip
 import io
 import json
 import random
+import uuid
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import partial
 
 import openpyxl
 import pandas as pd
@@ -135,6 +137,9 @@ def test_an_encoding_can_be_stated_and_a_guess_is_reported():
         ("shop,2024-01-01,2024-01-02,2024-01-03\na,1,2,3\n", None, "times belong in one column"),
         ("time,v,v\n1,2,3\n", None, "2 columns are named 'v'"),
         ("", None, "empty"),
+        ("hello", None, "not a table"),
+        ('[{"time": 1, "value": 1}]'.encode("utf-16"), None, "UTF-8"),
+        ('{"data": [{"time": 1, "value": 1}]}', 1, "outermost array"),
         ('[{"time": 1, "value": 1}, 5]', 2, "a row is an object"),
         ('[{"time": 1, "value": 1}', None, "not valid"),
         ('{"time": 1, "value": 1}\n{"time": 2,\n', 2, "not valid"),
@@ -189,6 +194,13 @@ def test_arrow_types_from_frames():
     ]
     for batch in read_arrow(pa.table(frame)), read(written(frame.write_parquet)):
         assert (rows_of(batch), batch.unused_columns) == (expected, ("tags",))
+
+
+def test_parquet_ids_may_be_uuids_or_bytes():
+    name = uuid.UUID(int=7)
+    for ids, text in (pa.array([name.bytes], pa.uuid()), str(name)), (pa.array([b"a"]), "a"):
+        table = pa.table({"time": [1], "device": ids, "v": [2]})
+        assert rows(written(partial(pq.write_table, table))) == [(1, text, "v", 2)]
 
 
 def test_parquet_keeps_values_and_nanoseconds_exactly():

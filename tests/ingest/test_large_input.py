@@ -23,7 +23,7 @@ from tests.support.reading import refusal, rows, rows_of
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(table, "PIECE_CELLS", 1000)
+    monkeypatch.setattr(table, "PIECE_CELLS", 600)
     monkeypatch.setattr(delimited, "HEAD_SIZE", 2000)
     monkeypatch.setattr(records, "PARSED_AT_ONCE", 5000)
 

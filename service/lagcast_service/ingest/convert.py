@@ -51,7 +51,8 @@ class Converter:
 
     def _convert(self, piece: Piece) -> Batch:
         first = self._layout is None
-        layout = self._layout = self._layout or find_layout(piece, self._options, self._numbers)
+        layout = self._layout or find_layout(piece, self._options, self._numbers, self._events)
+        self._layout = layout
         self._numbers.not_values.update(layout.time, layout.location)
         piece = _with_columns(piece, layout.keys)
         times = self._times.read([piece.columns[name] for name in layout.time])
@@ -73,7 +74,8 @@ class Converter:
         cells = np.flatnonzero(~np.isnan(matrix))
         rows, columns = np.divmod(cells, len(labels))
         if location is None and labels != [DEFAULT_VARIABLE] and not (variable and len(labels) < 2):
-            location = Ids.of(labels, columns).take(np.arange(len(cells)))
+            named = [*names, DEFAULT_LOCATION][: len(labels)]
+            location = Ids.of(named, np.arange(len(named))).take(columns)
             labels = [DEFAULT_VARIABLE] * len(labels)
         else:
             location = (location or Ids.constant(DEFAULT_LOCATION, len(matrix))).take(rows)

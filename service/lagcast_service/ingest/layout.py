@@ -1,5 +1,6 @@
 """Which column of a table plays which part."""
 
+import re
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -20,14 +21,15 @@ class Layout:
     variable: str | None  # None: each value column is a variable
     coordinates: list[str]  # latitude and longitude, or neither
     value: str | None  # the column that is called `value` or stands for it
+    all_values: bool  # whatever their names
 
     @property
     def keys(self) -> list[str]:
         variable = [] if self.variable is None else [self.variable]
-        return [*self.time, *self.location, *variable, *self.coordinates]
+        return [*self.time, *self.location, *variable, *(self.location and self.coordinates)]
 
 
-def find_layout(piece: Piece, options: ReadOptions, numbers: NumberReader) -> Layout:
+def find_layout(piece: Piece, options: ReadOptions, numbers: NumberReader, events: bool) -> Layout:
     everything = Names(piece.columns)
     time = [everything.require(name) for name in options.time_column]
     location = [everything.require(name) for name in options.location_column]
@@ -45,19 +47,20 @@ def find_layout(piece: Piece, options: ReadOptions, numbers: NumberReader) -> La
     location = location or names.location_columns(free())
     variable = variable or free().find("variable") or if_text(free().find(*names.VARIABLE))
     rest = free()
-    if not location:
+    # Among the codes of states or countries, ID is Idaho or Indonesia.
+    codes = len(rest.all) > 2 and all(re.fullmatch("[A-Z]{2}", name) for name in rest.all)
+    if not (location or codes):
         # A column of numbers called `north` or `city` may itself be a location.
         found = (rest.find_id(stem) for stem in names.LOCATION_LAST_RESORTS)
         ids = (name for name in found if name and (_is_id(name) or if_text(name)))
         location = [name for name in ids if _names_series(piece, name, time)][:1]
     pair = [name for name in (rest.find(*names.LATITUDE), rest.find(*names.LONGITUDE)) if name]
-    if len(pair) < 2:
-        pair = []
-    elif not location:
+    pair = pair if len(pair) == 2 else []
+    if not (location or events):
         location = pair  # a grid, whose cells have no other name
     candidates = Names(values) if values else rest
     value = candidates.find("value") or (None if everything.find("x") else candidates.find("y"))
-    return Layout(time, location, variable, pair, value)
+    return Layout(time, location, variable, pair, value, codes and not location)
 
 
 def value_columns(
@@ -87,9 +90,11 @@ def value_columns(
 
 
 def _may_hold_values(name: str, layout: Layout) -> bool:
-    if plain(name) in names.CALENDAR or names.ROW_COUNTER.fullmatch(plain(name)):
-        return False
-    return bool(name.strip()) and not (_is_id(name) and (layout.location or layout.value))
+    if layout.all_values:
+        return True
+    counts_rows = names.ROW_COUNTER.fullmatch(name) or not name.strip()
+    is_id = _is_id(name) and (layout.location or layout.value)
+    return not (counts_rows or is_id or plain(name) in names.CALENDAR or name in layout.coordinates)
 
 
 def _is_id(name: str) -> bool:
@@ -98,7 +103,8 @@ def _is_id(name: str) -> bool:
 
 def _names_series(piece: Piece, name: str, time: list[str]) -> bool:
     """A bare `id` that differs in every row of a long table numbers the rows."""
-    if plain(name) != "id" or len(piece.rows) < 3:
+    nested = any(pa.types.is_nested(piece.columns[key].value_type) for key in (name, time[-1]))
+    if plain(name) != "id" or len(piece.rows) < 3 or nested:
         return True
     ids, times = (len(piece.columns[key].distinct()[0]) for key in (name, time[-1]))
     return ids < len(piece.rows) or times == 1
@@ -123,12 +129,11 @@ def _time_columns(piece: Piece, free: Names) -> list[str]:
         return dated
     if name := free.find(*names.PERIOD):
         return [name]
-    raise InputError(
-        f"{'several columns hold times' if dated else 'no time column was found'}: "
-        f"{'' if dated else 'there are '}{listed(dated or free.all)}. "
-        f"Name one `time`, or set {option('time_column')}",
-        field="time",
-    )
+    if dated:
+        cause = f"several columns hold times: {listed(dated)}"
+    else:
+        cause = f"no time column was found among {listed(free.all) or 'the columns'}"
+    raise InputError(f"{cause}. Name one `time`, or set {option('time_column')}", field="time")
 
 
 def _holds(column: Column, *, clock: bool = False) -> bool:

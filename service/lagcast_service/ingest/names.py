@@ -28,8 +28,8 @@ VARIABLE = ("variable", "metric", "parameter", "measure", "measurement", "field"
 LATITUDE = ("latitude", "lat")
 LONGITUDE = ("longitude", "lon", "lng", "long")
 
-# Stand-in names of columns with no header, and what pandas and R call a row counter.
-ROW_COUNTER = re.compile(r"unnamed_column_\d+|unnamed_\d+|index|index_level_\d+|no|row|id")
+# Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.
+ROW_COUNTER = re.compile(r"(?i:unnamed(:| column) \d+|index|__index_level_\d+__|row|id|#)|No\.?")
 
 
 @lru_cache(maxsize=1024)

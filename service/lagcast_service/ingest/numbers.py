@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,20 @@ from lagcast_core.arrays import Bools, Floats
 from lagcast_service.ingest.options import DecimalMark, option
 from lagcast_service.ingest.table import Column, Piece, Reread, flags, matches
 
-MISSING = r"(?i)|#?n/?a|n\.a\.|-?nan|<na>|null|none|nil|missing|\\n|-+|\x{2013}|\x{2014}|\?|\."
+MISSING_WORDS = (
+    "na",
+    "n/a",
+    "#n/a",
+    "#na",
+    "n.a.",
+    "nan",
+    "-nan",
+    "<na>",
+    "null",
+    "none",
+    "missing",
+)
+MISSING_SIGNS = ("", "\\n", "-", "--", "---", "\u2013", "\u2014", "?", ".")
 INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 GROUP = r"[ '\x{2019}\x{a0}\x{202f}]"
 
@@ -37,7 +51,7 @@ class Spelling:
     def __init__(self, column: Column) -> None:
         cells, self.codes = column.distinct()
         texts = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
-        self.missing = matches(texts, MISSING)
+        self.missing = flags(_is_missing(texts))
         if not (self.missing | matches(texts, r"-?[\d.,]+")).all():
             for pattern, replacement in RESPELLINGS:
                 texts = pc.replace_substring_regex(texts, pattern, replacement)
@@ -85,8 +99,8 @@ class NumberReader:
         elif not column.is_text:
             return bool(pa.types.is_null(column.value_type))
         if column.name not in self._verdicts:
-            plain = _plain_numbers(column)
-            if plain is not None and not np.isnan(plain).all():
+            plain = _plain_numbers(column, ".") or _plain_numbers(column, ",")
+            if plain is not None and not np.isnan(plain[0]).all():
                 self._verdicts[column.name] = True
             elif (spelling := Spelling(column)).missing.all():
                 return True
@@ -114,12 +128,18 @@ class NumberReader:
 
     def _read_text(self, column: Column, piece: Piece) -> Floats:
         mark = self._stated or self._marks.get(column.name)
-        if mark == "." or (mark is None and piece.decimal_points):
-            plain = _plain_numbers(column)
-            if plain is not None:
-                if (plain != np.floor(plain))[np.isfinite(plain)].any():
-                    self._marks[column.name] = "."
-                return plain
+        for tried in [mark] if mark else NUMBER:
+            if plain := _plain_numbers(column, tried):
+                values, texts = plain
+                if mark:
+                    return values
+                position = pc.find_substring(texts, ".").fill_null(-1).to_numpy()
+                decimals = pc.binary_length(texts).fill_null(0).to_numpy() - position - 1
+                if (position < 0).all():
+                    return values
+                if (decimals[position >= 0] != 3).any() or (tried == "." and piece.decimal_points):
+                    self._marks[column.name] = tried
+                    return values
         spelling = Spelling(column)
         strange = ~(spelling.numeric | spelling.missing)
         if strange.any():
@@ -171,17 +191,34 @@ class NumberReader:
                     spelling = Spelling(column)
                     if spelling.is_numbers() and (mark := spelling.mark()):
                         proven[name] = mark
+            if proven:
+                break
         return proven
 
 
-def _plain_numbers(column: Column) -> Floats | None:
-    """The quick way, for text written as programs write numbers."""
-    if column.cells.type != pa.string():
+def _is_missing(texts: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(texts), _missing_texts())
+
+
+@cache
+def _missing_texts() -> pa.Array:
+    return pa.array(MISSING_WORDS + MISSING_SIGNS)
+
+
+def _plain_numbers(column: Column, mark: DecimalMark) -> tuple[Floats, pa.Array] | None:
+    """The quick way, for numbers with nothing but a decimal mark; also their text, with points."""
+    texts = column.cells
+    if texts.type != pa.string():
         return None
-    with suppress(pa.ArrowInvalid):
-        column.cells.slice(0, 20).cast(pa.float64())  # failing on every cell is slow
-        values: Floats = column.cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return values
+    if (missing := _is_missing(texts)).true_count:
+        texts = pc.if_else(missing, None, texts)
+    if mark == ",":
+        if pc.match_substring(texts, ".").true_count:
+            return None
+        texts = pc.replace_substring(texts, ",", ".")
+    with suppress(ValueError):
+        float(texts[0].as_py() or 0)  # Arrow is slow to fail on every cell
+        return texts.cast(pa.float64()).to_numpy(zero_copy_only=False), texts
     return None
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Clock, Observations
+from lagcast_service import limits
 from lagcast_service.ingest.batch import Attributes, Batch
 from lagcast_service.ingest.convert import Converter
 from lagcast_service.ingest.formats import open_table
@@ -15,9 +16,8 @@ from lagcast_service.ingest.formats.parquet import arrow_pieces
 from lagcast_service.ingest.live_feed import read_live_feed
 from lagcast_service.ingest.names import TIME
 from lagcast_service.ingest.options import DEFAULTS, ReadOptions
-from lagcast_service.ingest.table import Piece
+from lagcast_service.ingest.table import Piece, check_rows
 from lagcast_service.ingest.times.reader import read_times
-from lagcast_service.limits import MAX_ROWS
 
 
 def read_body(
@@ -88,15 +88,14 @@ def _key(options: ReadOptions) -> tuple[str, ...]:
 
 def _within_limit(batches: Iterable[Batch]) -> Iterator[Batch]:
     values = 0
+    ids: set[str] = set()
     for batch in batches:
         values += len(batch.observations)
-        check_values(values)
+        check_rows(values, "values")
+        ids.update(batch.observations.locations, batch.observations.variables)
+        if len(ids) > limits.MAX_SERIES + 1:
+            raise LimitError(f"the request is past the limit of {limits.MAX_SERIES:,} series")
         yield batch
-
-
-def check_values(count: int) -> None:
-    if count > MAX_ROWS:
-        raise LimitError(f"the request has more than {MAX_ROWS:,} values; send it in parts")
 
 
 def _joined(batches: Iterable[Batch]) -> Batch:

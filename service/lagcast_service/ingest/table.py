@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import InputError, LimitError
-from lagcast_service.limits import MAX_CELLS, MAX_COLUMNS, MAX_ID_LENGTH
+from lagcast_service.limits import MAX_CELLS, MAX_COLUMNS, MAX_ID_LENGTH, MAX_ROWS
 
 PIECE_CELLS = 1_000_000
 TEXT_TYPES = {pa.string().id, pa.large_string().id}
@@ -64,9 +64,12 @@ class Column:
         return int(flags(self.cells.is_valid()).argmax())
 
     def decoded(self) -> "Column":
-        if pa.types.is_dictionary(self.cells.type):
-            return replace(self, cells=self.cells.dictionary_decode())
-        return self
+        if not pa.types.is_dictionary(self.cells.type):
+            return self
+        if self.is_text:  # one long entry, repeated, could fill the memory
+            too_long = pc.greater(pc.binary_length(self.cells.dictionary), MAX_ID_LENGTH)
+            self.refuse(flags(too_long.take(self.cells.indices)), "{} is too long")
+        return replace(self, cells=self.cells.dictionary_decode())
 
     def distinct(self) -> tuple[pa.Array, Ints]:
         """The distinct cells, null among them, and each cell's position in these."""
@@ -111,6 +114,11 @@ def check_shape(rows: int, columns: int) -> None:
         raise LimitError(
             f"{rows:,} rows of {columns:,} columns are past the limit of {MAX_CELLS:,} cells"
         )
+
+
+def check_rows(count: int, unit: str = "rows", limit: int = MAX_ROWS) -> None:
+    if count > limit:
+        raise LimitError(f"the request has more than {limit:,} {unit}; send it in parts")
 
 
 def piece_rows(columns: int) -> int:

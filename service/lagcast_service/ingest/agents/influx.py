@@ -9,10 +9,10 @@ from line_protocol_parser import LineFormatError, parse_line
 
 from lagcast_service.ingest.agents.readings import Readings
 from lagcast_service.ingest.formats.source import gunzip
-from lagcast_service.ingest.read import check_values
-from lagcast_service.ingest.table import shown
+from lagcast_service.ingest.table import check_rows, shown
 from lagcast_service.ingest.times.numeric import UNIX_FROM
 from lagcast_service.ingest.times.span import NANOSECONDS
+from lagcast_service.limits import MAX_AGENT_VALUES
 
 Precision = Literal["ns", "us", "ms", "s"]
 
@@ -28,7 +28,6 @@ def read_lines(body: bytes, precision: Precision, now: int) -> Readings:
     """Tags make the location and `measurement.field` the variable. Text fields are left out."""
     readings = Readings()
     for number, line in _lines(gunzip(body)):
-        check_values(number)
         try:
             point = parse_line(line)
         except (LineFormatError, UnicodeDecodeError) as error:
@@ -57,6 +56,7 @@ def _lines(body: bytes) -> Iterator[tuple[int, bytes]]:
     stream, number = io.BytesIO(body), 0
     while line := stream.readline():
         number += 1
+        check_rows(number, "lines", MAX_AGENT_VALUES)
         parts = [line]
         if b'="' in line and OPENS_STRING.fullmatch(line):
             start = stream.tell()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 
@@ -12,9 +12,9 @@ from lagcast_core.observations import Observations
 from lagcast_service.ingest.batch import Attributes, Batch
 from lagcast_service.ingest.convert import DEFAULT_LOCATION
 from lagcast_service.ingest.ids import id_fault
-from lagcast_service.ingest.read import check_values
+from lagcast_service.ingest.table import check_rows
 from lagcast_service.ingest.times.span import EARLIEST, LATEST, OUT_OF_RANGE
-from lagcast_service.limits import MAX_ID_LENGTH
+from lagcast_service.limits import MAX_AGENT_VALUES, MAX_ID_LENGTH, MAX_SERIES
 
 Tags = tuple[tuple[str, str], ...]
 SEPARATORS = re.compile(r"[\\,=]")
@@ -50,6 +50,8 @@ class Readings:
         if not EARLIEST <= time <= LATEST:
             return OUT_OF_RANGE.replace("{}", "the timestamp")
         if tags not in self._by_tags:
+            if len(self._by_tags) == MAX_SERIES:
+                return f"it is past the limit of {MAX_SERIES:,} series"
             location = _shortened(location_of(tags))
             if fault := id_fault(location):
                 return fault
@@ -61,7 +63,7 @@ class Readings:
             self._variables[variable] = len(self._variables)
         self._rows.append((time, self._by_tags[tags], self._variables[variable]))
         self._values.append(value)
-        check_values(len(self._values))
+        check_rows(len(self._values), "values", MAX_AGENT_VALUES)
         return None
 
     def batch(self) -> Batch:
@@ -113,20 +115,19 @@ def within_series_limit(
 ) -> Batch:
     """The rows of the stream's present series, and of as many new ones as it has room for."""
     rows = batch.observations
-    known = {"location": set(locations), "variable": set(variables)}
+    places, kinds = set(locations), set(variables)
+    limit = max(limit, len(places) * len(kinds))
     series, positions = np.unique(rows.series, return_inverse=True)
     fits = np.zeros(len(series), bool)
     for index, code in enumerate(series.tolist()):
-        location, variable = divmod(code, len(rows.variables))
-        ids: Mapping[str, str] = {
-            "location": rows.locations[location],
-            "variable": rows.variables[variable],
-        }
-        sizes = [len(known[kind]) + (name not in known[kind]) for kind, name in ids.items()]
-        if math.prod(sizes) <= max(limit, math.prod(map(len, known.values()))):
+        location = rows.locations[code // len(rows.variables)]
+        variable = rows.variables[code % len(rows.variables)]
+        if (len(places) + (location not in places)) * (
+            len(kinds) + (variable not in kinds)
+        ) <= limit:
             fits[index] = True
-            for kind, name in ids.items():
-                known[kind].add(name)
+            places.add(location)
+            kinds.add(variable)
     kept = rows.take(fits[positions]).trimmed()
     attributes = {
         name: batch.attributes[name] for name in kept.locations if name in batch.attributes

@@ -23,7 +23,14 @@ from lagcast_service.ingest.formats.header import (
 from lagcast_service.ingest.formats.source import Source
 from lagcast_service.ingest.names import unnamed
 from lagcast_service.ingest.options import ReadOptions, option
-from lagcast_service.ingest.table import Piece, check_shape, piece_rows, row_numbers, shown
+from lagcast_service.ingest.table import (
+    Piece,
+    check_rows,
+    check_shape,
+    piece_rows,
+    row_numbers,
+    shown,
+)
 from lagcast_service.limits import MIB
 
 SEPARATORS = ",;\t|"
@@ -54,7 +61,7 @@ def delimited_pieces(
         try:
             lines = io.StringIO(_block(text, HEAD_SIZE).removeprefix("\ufeff")).readlines()
             dialect = _find_dialect(lines, key)
-            size = min(2 * piece_rows(len(dialect.names)) * len(dialect.names), 16 * MIB)
+            size = min(6 * piece_rows(len(dialect.names)) * len(dialect.names), 16 * MIB)
             block, before = "".join(lines[dialect.skipped :]) + _block(text, size), 0
             while block:
                 arrays = _parse_quickly(block, dialect) or _parse(block, text, dialect, before)
@@ -64,6 +71,8 @@ def delimited_pieces(
                 points = dialect.separator == "," and not DECIMAL_COMMA.search(block)
                 yield replace(piece, decimal_points=points, notes=notes), share
                 block, before = _block(text, size), before + len(rows)
+                if source.limited:
+                    check_rows(before)  # empty ones too
         except UnicodeError as error:
             raise InputError(f"the text is not {encoding}. Set {option('encoding')}") from error
 
@@ -109,14 +118,19 @@ def _find_dialect(lines: list[str], key: tuple[str, ...]) -> Dialect:
                 break
     if not candidates:
         raise InputError("no row of column names was found")
-    _, separator, skipped, header = max(candidates, key=lambda candidate: candidate[0])
+    (named, *_), separator, skipped, header = max(candidates, key=lambda candidate: candidate[0])
+    if header[0].lstrip().startswith(("[{", "{")) or header == ["["]:
+        raise InputError("this looks like JSON, which must be UTF-8 and must not be called CSV")
+    if not (named or any(map(str.strip, lines[skipped:]))):
+        raise InputError(f"{shown(lines[skipped - 1].strip())} is not a table of names and rows")
     check_shape(0, len(header))
     return Dialect(separator, skipped, column_names(header))
 
 
 def _parse_quickly(block: str, dialect: Dialect) -> list[pa.Array] | None:
     """Arrow is ten times as fast, but lets an unclosed quote swallow rows without a word."""
-    if '"' in block:
+    mostly_empty = max(map(block.count, "\r\n")) * len(dialect.names) > 2 * len(block)
+    if '"' in block or mostly_empty:
         return None
     names = [str(position) for position in range(len(dialect.names))]
     data = block.encode()

@@ -6,15 +6,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lagcast_core.errors import InputError, LimitError
+from lagcast_core.errors import InputError
 from lagcast_service.ingest.formats.delimited import delimited_pieces
 from lagcast_service.ingest.formats.parquet import parquet_pieces
 from lagcast_service.ingest.formats.records import array_pieces, line_pieces
 from lagcast_service.ingest.formats.source import Source, spooled
 from lagcast_service.ingest.formats.workbook import workbook_pieces
 from lagcast_service.ingest.options import ReadOptions
-from lagcast_service.ingest.table import Piece
-from lagcast_service.limits import MAX_ROWS
+from lagcast_service.ingest.table import Piece, check_rows
 
 FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not"
 UNSUPPORTED = {
@@ -26,7 +25,6 @@ UNSUPPORTED = {
     b"BZh9": "compressed with bzip2",
     b"<?xml": "XML",
     b"<!DOCTYPE": "a web page",
-    b"--------": "a form upload, not the file itself (with curl, use --data-binary)",
 }
 
 
@@ -39,8 +37,8 @@ class Table:
 
     def pieces(self, progress: Callable[[float], None] | None = None) -> Iterator[Piece]:
         for piece, share in self._read():
-            if self.source.limited and len(piece.rows) and piece.rows[-1] > MAX_ROWS:
-                raise LimitError(f"the request has more than {MAX_ROWS:,} rows; send it in parts")
+            if self.source.limited and len(piece.rows):
+                check_rows(piece.rows[-1])
             yield piece
             if progress:
                 progress(share)
@@ -50,6 +48,8 @@ class Table:
         start = head.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
         if not start and len(head) < 4096:
             raise InputError(f"the input is empty; expected {FORMATS}")
+        if self.label.startswith("multipart/"):
+            raise InputError("send the file itself, not a form; with curl, --data-binary @FILE")
         if head.startswith(b"PAR1") and (b"\0" in head or "csv" not in self.label):
             return parquet_pieces(self.source)
         if head.startswith(b"PK\3\4"):
@@ -61,7 +61,7 @@ class Table:
         if "parquet" in self.label:
             raise InputError("the input is not Parquet: it does not begin with PAR1")
         for magic, what in UNSUPPORTED.items():
-            if head.startswith(magic) and (magic[0] != ord("-") or b"form-data" in head):
+            if head.startswith(magic):
                 raise InputError(f"the input is {what}; expected {FORMATS}")
         return delimited_pieces(self.source, self.options, self.key)
 

@@ -1,13 +1,15 @@
 """Parquet, and Arrow tables in memory."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import pyarrow as pa
 
-from lagcast_core.errors import InputError, LimitError
+from lagcast_core.errors import InputError
 from lagcast_service.ingest.formats.source import Source, check_decompressed
-from lagcast_service.ingest.table import Piece, check_shape, piece_rows, row_numbers
-from lagcast_service.limits import MAX_ROWS, MIB
+from lagcast_service.ingest.table import Piece, check_rows, check_shape, piece_rows, row_numbers
+from lagcast_service.ingest.times.zones import is_zone
+from lagcast_service.limits import MIB
 
 
 def parquet_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
@@ -22,7 +24,6 @@ def parquet_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
                 _check_limits(metadata)
             # Text stays encoded, and lists stay unread: either can unpack to any size.
             flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
-            Piece.of(schema.names, [pa.nulls(0)] * len(schema), row_numbers(0, 0))
             reader = pq.ParquetFile(
                 file, metadata=metadata, read_dictionary=flat, buffer_size=MIB, pre_buffer=False
             )
@@ -50,15 +51,24 @@ def arrow_pieces(table: pa.Table) -> Iterator[Piece]:
 
 
 def _plain(cells: pa.Array) -> pa.Array:
-    """Arrow has few functions for the string views that polars hands over."""
-    if pa.types.is_dictionary(cells.type):
-        return pa.DictionaryArray.from_arrays(cells.indices, _plain(cells.dictionary))
-    return cells.cast(pa.string()) if cells.type == pa.string_view() else cells
+    """The same cells in a type that Arrow's functions can work on."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return pa.DictionaryArray.from_arrays(cells.indices, _plain(cells.dictionary), safe=False)
+    if kind == pa.uuid():
+        return pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string())
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(cells.storage)
+    if pa.types.is_timestamp(kind) and kind.tz and not is_zone(kind.tz):
+        return cells.view(pa.timestamp(kind.unit, "UTC"))
+    if kind in (pa.string_view(), pa.binary(), pa.large_binary()):
+        with suppress(pa.ArrowInvalid):  # older programs store text as bytes
+            return cells.cast(pa.string())
+    return cells
 
 
 def _check_limits(metadata: "pa.parquet.FileMetaData") -> None:
-    if metadata.num_rows > MAX_ROWS:
-        raise LimitError(f"the request has more than {MAX_ROWS:,} rows; send it in parts")
+    check_rows(metadata.num_rows)
     check_shape(metadata.num_rows, metadata.num_columns)
     groups = (metadata.row_group(index) for index in range(metadata.num_row_groups))
     check_decompressed(sum(group.total_byte_size for group in groups))

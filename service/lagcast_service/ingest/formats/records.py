@@ -15,6 +15,7 @@ from lagcast_service.limits import MIB
 
 # Parsed JSON takes ten times its size and more, so larger input is split before it is parsed.
 PARSED_AT_ONCE = 4 * MIB
+ROWS_AT_ONCE = 100_000
 
 
 def array_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
@@ -77,7 +78,7 @@ def _groups(texts: Iterable[str]) -> Iterator[list[str]]:
     for text in texts:
         group.append(text)
         size += len(text)
-        if size >= PARSED_AT_ONCE:
+        if size >= PARSED_AT_ONCE or len(group) == ROWS_AT_ONCE:
             yield group
             group, size = [], 0
     yield group
@@ -109,6 +110,9 @@ def _piece(rows: list[Any], before: int) -> Piece:
         index = next(i for i, row in enumerate(rows) if not isinstance(row, dict))
         cause = f"a row is an object with named fields, not {shown(rows[index])}"
         raise InputError(cause, row=before + index + 1)
+    if len(rows) == 1 and all(isinstance(cell, list | dict) for cell in rows[0].values()):
+        cause = 'send flat rows as the outermost array: [{"time": ..., "value": ...}, ...]'
+        raise InputError(cause, row=before + 1, field=next(iter(rows[0]), None))
     columns = _columns(rows)
     arrays = [column_of(name, values, numbers) for name, values in columns.items()]
     return Piece.of(list(columns), arrays, numbers)

@@ -10,21 +10,22 @@ import pyarrow as pa
 from lagcast_service.ingest.table import Piece, row_numbers
 
 MOST_FIELDS = 64
-CELL_TYPES: dict[type, Any] = {str: str | None, int: int | float | None, float: int | float | None}
+TEXT: Any = str | None
+NUMBER: Any = int | float | None
 
 
 def uniform_piece(text: bytes, before: int, *, lines: bool) -> Piece | None:
     """None unless every row fits; the general reader then reads it, or says what is wrong."""
     try:
         first = msgspec.json.decode(text[text.index(b"{") : text.index(b"}") + 1])
-        fields = tuple((name, type(value)) for name, value in first.items())
+        fields = tuple((name, isinstance(value, str)) for name, value in first.items())
         if not 0 < len(fields) <= MOST_FIELDS:
             return None
         decoder = _decoder(fields, lines)
         rows = decoder.decode_lines(text) if lines else decoder.decode(text)
         arrays = [
-            pa.array(list(map(attrgetter(f"f{at}"), rows)), pa.string() if kind is str else None)
-            for at, (_, kind) in enumerate(fields)
+            pa.array(list(map(attrgetter(f"f{at}"), rows)), pa.string() if is_text else None)
+            for at, (_, is_text) in enumerate(fields)
         ]
     except (ValueError, OverflowError, RecursionError, msgspec.DecodeError):
         return None
@@ -32,12 +33,12 @@ def uniform_piece(text: bytes, before: int, *, lines: bool) -> Piece | None:
 
 
 @lru_cache(maxsize=64)
-def _decoder(fields: tuple[tuple[str, type], ...], lines: bool) -> msgspec.json.Decoder[Any]:
+def _decoder(fields: tuple[tuple[str, bool], ...], lines: bool) -> msgspec.json.Decoder[Any]:
     row: Any = msgspec.defstruct(
         "Row",
         [
-            (f"f{at}", CELL_TYPES.get(kind, CELL_TYPES[float]), msgspec.field(name=name))
-            for at, (name, kind) in enumerate(fields)
+            (f"f{at}", TEXT if text else NUMBER, msgspec.field(name=name))
+            for at, (name, text) in enumerate(fields)
         ],
         forbid_unknown_fields=True,
         gc=False,

@@ -17,7 +17,7 @@ from lagcast_service.ingest.table import Column, Reread, row_numbers
 from lagcast_service.ingest.times.numeric import NUMBER, Numbers
 from lagcast_service.ingest.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
 from lagcast_service.ingest.times.text import TextReader, Written, read_iso
-from lagcast_service.ingest.times.zones import OffsetsSeen, is_zone, local_instants
+from lagcast_service.ingest.times.zones import OffsetsSeen, local_instants
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class TimeReader:
         _check_range(column, counts, unit)
         if cells.type.tz is None:
             return self._local(column, counts * unit)
-        if cells.type.tz not in ("UTC", "+00:00", "Etc/UTC") and is_zone(cells.type.tz):
+        if cells.type.tz not in ("UTC", "+00:00", "Etc/UTC"):
             self._named_zone = cells.type.tz
         return Times(column, "utc", counts * unit)
 

@@ -126,7 +126,8 @@ class TextReader:
             if not FIRST_YEAR <= day.year <= LAST_YEAR:
                 refuse(position, OUT_OF_RANGE)
         days = np.array([day.toordinal() for day in chosen]) - date(1970, 1, 1).toordinal()
-        return days[positions]
+        found: Ints = days[positions]
+        return found
 
     def _read_date(self, text: str) -> dict[DateOrder, date]:
         reading = read_date(text)
