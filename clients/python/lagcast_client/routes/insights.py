@@ -21,27 +21,33 @@ class InsightRoutes(StreamRoutes):
         *,
         start: Time = None,
         end: Time = None,
+        threshold: float | None = None,
         limit: int | None = None,
     ) -> Plan[Table]:
         """Improbable observations, and series that fell silent."""
-        span = {"from": start, "to": end}
-        return self._table("/anomalies", location, variable, limit=limit, **span)
+        query = {"from": start, "to": end, "threshold": threshold, "limit": limit}
+        return self._table("/anomalies", location, variable, **query)
 
     @operation
     def influences(
-        self, location: str, variable: str | None = None, *, limit: int | None = None
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        horizon: Horizon = None,
+        limit: int | None = None,
     ) -> Plan[Table]:
-        """The series and lags that drive this one, strongest first."""
-        return self._table("/influences", location, variable, limit=limit)
+        """The series and lags that drive the chosen ones, strongest first."""
+        return self._table("/influences", location, variable, horizon=horizon, limit=limit)
 
     @operation
     def explain(
-        self, location: str, variable: str | None = None, *, horizon: Horizon = None
+        self, location: Ids = None, variable: Ids = None, *, horizon: Horizon = None
     ) -> Plan[Table]:
         """A forecast split into terms that add up to its mean."""
         return self._table("/explain", location, variable, horizon=horizon)
 
     @operation
-    def flow(self, variable: str | None = None) -> Plan[Document]:
+    def flow(self, variable: Ids = None) -> Plan[Document]:
         """The direction in which patterns travel at each location, as GeoJSON."""
         return self._exchange.json("GET", "/flow", {"variable": variable})

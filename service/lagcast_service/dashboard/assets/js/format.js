@@ -14,13 +14,10 @@ export function number(value, spread = value) {
   if (size >= 1e6 && digits <= 5) return d3.format(`.${Math.max(3, digits)}~s`)(value);
   if (finest < 1e-4) return d3.format(`.${Math.max(1, Math.min(digits, 15))}~g`)(value);
   const decimals = Math.max(0, 2 - Math.floor(Math.log10(finest)));
-  return d3.format(`,.${decimals}~f`)(value);
+  return d3.format(`,.${Number.isInteger(value) ? 0 : decimals}f`)(value);
 }
 
-export const signed = (value, spread) => {
-  const text = number(value, spread);
-  return value > 0 && text !== "0" ? `+${text}` : text;
-};
+export const signed = (value, spread) => `${value > 0 ? "+" : ""}${number(value, spread)}`;
 
 export const percent = (share, sign = "") =>
   share == null ? NOTHING : d3.format(`${sign},.0%`)(share);

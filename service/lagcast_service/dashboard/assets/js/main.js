@@ -16,7 +16,6 @@ import { watchUploads } from "./upload.js";
 import { address, readView } from "./view.js";
 
 const POLL_MILLISECONDS = 1500;
-const PANELS = [forecast, field, influences, accuracy, anomalies];
 
 let streams = null;
 let uploaded = {}; // The stream last made from a file, and what to say about it.
@@ -47,7 +46,9 @@ function render() {
   const context = { stream, view, catalog, theme: theme(), ...chooseSeries(catalog, view) };
   drawControls(context);
   $("#field").hidden = catalog.locations.length === 1;
-  for (const update of PANELS) update(context);
+  // The server answers a stream's questions in turn, so the forecasts go first.
+  const waiting = [forecast, field].map((update) => update(context)).includes(false);
+  for (const update of [influences, accuracy, anomalies]) update(context, waiting);
 }
 
 async function refresh() {
@@ -70,6 +71,7 @@ async function showUpload(name, { accepted, notes }) {
 
 $("#skip").onclick = () => $("main").focus();
 addEventListener("hashchange", render);
+addEventListener("fed", render);
 watchTheme(render);
 watchUploads(showUpload);
 // A canvas does not redraw itself when its font arrives.

@@ -28,6 +28,8 @@ export const seriesName = (context, location, variable) => [
 ];
 
 export function seriesLink(context, location, variable) {
+  // Inputs known ahead have no forecast to go to.
+  if (!context.catalog.variables.includes(variable)) return el("strong", {}, variable);
   const anchor = link({ location, variable }, ...seriesName(context, location, variable));
   anchor.title = anchor.textContent;
   return anchor;

@@ -39,7 +39,9 @@ function lonePoints(plot, series) {
 
 function valueLabels(plot, ticks) {
   const [spread, largest] = [ticks.at(-1) - ticks[0], d3.max(ticks, Math.abs)];
-  return ticks.map((tick) => number(tick, Math.min(spread, largest)));
+  return ticks.map((tick) =>
+    number(tick, Math.min(spread, largest)).replace(/(\.\d*[1-9])0+$/, "$1"),
+  );
 }
 
 /** Returns the function that draws new data into `host`. */

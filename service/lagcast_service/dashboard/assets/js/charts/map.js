@@ -38,7 +38,7 @@ export function geoMap(host) {
     pen.stroke(lines);
     drawGraticule(pen, layout, view, width, height, colours);
     const room = Math.sqrt((width * height * view.k) / marks.length);
-    const radius = Math.max(1.5, Math.min(8, room / 5));
+    const radius = Math.max(1.5, Math.min(8, room / 6));
     if (layout.lattice) {
       drawLattice(pen, layout.lattice, marks.map(scene.colourAt), view);
       [pen.strokeStyle, pen.lineWidth] = [faded("#101828", 0.35), 0.8];

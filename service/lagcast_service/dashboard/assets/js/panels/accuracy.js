@@ -3,6 +3,7 @@
 import { $, bar, choices, figure, fill, message, table } from "../dom.js";
 import { count, number, percent } from "../format.js";
 import { adjust, link } from "../view.js";
+import { feed } from "./feed.js";
 import { panel } from "./panel.js";
 
 const LIMIT = 100;
@@ -74,8 +75,6 @@ for (const name of ["source", "by"]) {
   $(`#${name}`).onchange = ({ target }) => adjust({ [name]: target.value });
 }
 
-export const accuracy = panel(card, {
-  inputs: ({ variable, view }) => [variable, breakdown(view)],
-  load,
-  draw,
-});
+const inputs = ({ variable, view }) => [variable, breakdown(view)];
+
+export const accuracy = panel(card, feed({ inputs, load, needsModel: true }), draw);

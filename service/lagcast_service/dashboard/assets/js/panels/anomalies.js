@@ -4,9 +4,11 @@ import { $, badge, el, fill, message, table } from "../dom.js";
 import { count, number } from "../format.js";
 import { timeLabel } from "../times.js";
 import { seriesLink } from "../view.js";
+import { feed } from "./feed.js";
 import { panel } from "./panel.js";
 
-const LIMIT = 50;
+const FETCHED = 1000;
+const LISTED = 50;
 const KINDS = {
   sensor: ["Sensor", "bad", "This series alone was off"],
   event: ["Event", "warn", "Other series moved with it"],
@@ -15,10 +17,10 @@ const KINDS = {
 const card = $("#anomalies");
 
 function draw(found, context) {
-  const rows = found.map((row) => {
+  const rows = found.slice(0, LISTED).map((row) => {
     const [name, tone, title] = KINDS[row.kind];
     const when = el("small", {}, timeLabel(row.time, context.stream.step));
-    const spread = row.value == null ? row.expected : row.value - row.expected;
+    const spread = row.value - row.expected;
     return [
       el("div", {}, seriesLink(context, row.location, row.variable), when),
       number(row.value, spread),
@@ -26,7 +28,7 @@ function draw(found, context) {
       Object.assign(badge(name, tone), { title }),
     ];
   });
-  const more = found.length === LIMIT ? "+" : "";
+  const more = found.length === FETCHED ? "+" : "";
   fill($(".count", card), found.length ? `${count(found.length)}${more} recent` : null);
   fill(
     $(".scroll", card),
@@ -36,8 +38,10 @@ function draw(found, context) {
   );
 }
 
-export const anomalies = panel(card, {
+export const recentAnomalies = feed({
   inputs: () => [],
-  load: (context, get) => get("/anomalies", { limit: LIMIT }),
-  draw,
+  load: (context, get) => get("/anomalies", { limit: FETCHED }),
+  needsModel: true,
 });
+
+export const anomalies = panel(card, recentAnomalies, draw);

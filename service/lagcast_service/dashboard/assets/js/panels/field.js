@@ -1,6 +1,5 @@
 // One variable's forecast at all locations, with a slider through the horizon.
 
-import { unlessRefused } from "../api.js";
 import { isLive } from "../catalog.js";
 import { heatMap } from "../charts/heat-map.js";
 import { geoMap } from "../charts/map.js";
@@ -9,6 +8,7 @@ import { number, plural } from "../format.js";
 import { palette } from "../theme.js";
 import { timeLabel } from "../times.js";
 import { adjust, chosenStep, go } from "../view.js";
+import { feed } from "./feed.js";
 import { panel } from "./panel.js";
 
 // A large stream's horizon is fetched a few steps at a time, in blocks of about this many rows.
@@ -34,10 +34,7 @@ async function load(context, get) {
   ]);
   const placed = places.filter((place) => place.latitude != null && place.longitude != null);
   const [start, end] = block(context, horizon);
-  const [rows, flow] = await Promise.all([
-    get("/forecast", { variable, start, horizon: Math.min(end, horizon) }),
-    placed.length ? unlessRefused(get("/flow", { variable }), null) : null,
-  ]);
+  const rows = await get("/forecast", { variable, start, horizon: Math.min(end, horizon) });
   // Forecasts from readings long past would distort the picture.
   const live = rows.filter((row) => isLive(catalog, row.location, variable));
   const shown = live.length ? live : rows;
@@ -51,8 +48,12 @@ async function load(context, get) {
     places: mapped,
     placesKey: JSON.stringify(mapped),
     colour: colourScale(shown),
-    flow: new Map(flow?.features.map(({ properties }) => [properties.location, properties])),
   };
+}
+
+async function loadFlow({ variable }, get) {
+  const { features } = await get("/flow", { variable });
+  return new Map(features.map(({ properties }) => [properties.location, properties]));
 }
 
 /** Diverging when the values lie well on both sides of zero, as anomalies do. */
@@ -75,7 +76,11 @@ function drawScale(colour, spell, note) {
   ramp.style.background = `linear-gradient(to right, ${d3.quantize(colour.interpolator(), 9)})`;
 }
 
-function draw({ horizon, start, forecasts, silent, places, placesKey, colour, flow }, context) {
+function draw(
+  { horizon, start, forecasts, silent, places, placesKey, colour },
+  context,
+  flow = new Map(),
+) {
   const { catalog, location, variable, stream, view } = context;
   const step = chosenStep(view, horizon);
   const [low, high] = colour.domain();
@@ -135,8 +140,9 @@ play.onclick = () => setPlaying(!playing);
 slider.oninput = () => adjust({ step: slider.value });
 flowSwitch.onchange = () => adjust({ flow: flowSwitch.checked ? null : "off" });
 
-export const field = panel(card, {
-  inputs: (context) => [context.variable, context.view.horizon, block(context)],
-  load,
-  draw,
-});
+const inputs = (context) => [context.variable, context.view.horizon, block(context)];
+const means = feed({ inputs, load });
+const flows = feed({ inputs: ({ variable }) => variable, load: loadFlow, needsModel: true });
+const flowsOnMap = (context) => (means(context).data?.places.length ? flows(context) : null);
+
+export const field = panel(card, means, draw, flowsOnMap);

@@ -1,12 +1,14 @@
 // One series: its history, its forecast fan and the headline figures.
 
-import { ApiError, request, streamPath, unlessRefused } from "../api.js";
+import { ApiError, request, streamPath } from "../api.js";
 import { BAND_LEVELS, fanChart } from "../charts/fan.js";
 import { isLive } from "../catalog.js";
 import { $, badge, el, figure, fill, say } from "../dom.js";
 import { number, plural } from "../format.js";
 import { timeLabel } from "../times.js";
 import { chosenStep, seriesName } from "../view.js";
+import { recentAnomalies } from "./anomalies.js";
+import { feed } from "./feed.js";
 import { panel } from "./panel.js";
 
 const card = $("#forecast");
@@ -25,9 +27,7 @@ async function load(context, get) {
   const future = await get("/forecast", query(context));
   if (!future.length) throw new ApiError(404, "this series has no forecast");
   const steps = view.history ?? Math.max(36, 3 * future.length);
-  const past = await get("/history", { location, variable, steps });
-  const recent = { location, variable, from: past[0]?.time };
-  return { past, future, flagged: await unlessRefused(get("/anomalies", recent), []) };
+  return { past: await get("/history", { location, variable, steps }), future };
 }
 
 async function download(context) {
@@ -42,7 +42,7 @@ async function download(context) {
   }
 }
 
-function draw({ past, future, flagged }, context) {
+function draw({ past, future }, context, anomalies = []) {
   const { catalog, location, variable, stream, view } = context;
   const caveat = !isLive(catalog, location, variable)
     ? badge("Silent", "plain")
@@ -67,11 +67,14 @@ function draw({ past, future, flagged }, context) {
     ahead(step),
     step < future.length ? ahead(future.length) : null,
   );
+  const flagged = anomalies.filter(
+    (row) => row.location === location && row.variable === variable && row.kind !== "silent",
+  );
   drawFan({ past, future, step, flagged: new Set(flagged.map((row) => row.time)), spell, when });
 }
 
-export const forecast = panel(card, {
-  inputs: (context) => [query(context), context.view.history],
-  load,
-  draw,
-});
+const inputs = (context) => [query(context), context.view.history];
+
+export const forecast = panel(card, feed({ inputs, load }), draw, (context) =>
+  recentAnomalies(context, true),
+);

@@ -4,6 +4,7 @@ import { $, bar, el, figure, fill, message, table } from "../dom.js";
 import { number, signed } from "../format.js";
 import { timeLabel } from "../times.js";
 import { chosenStep, seriesLink } from "../view.js";
+import { feed } from "./feed.js";
 import { panel } from "./panel.js";
 
 const LIMIT = 20;
@@ -38,7 +39,7 @@ function draw([drivers, splits], context) {
   const strongest = d3.max(drivers, (row) => Math.abs(row.strength));
   const rows = drivers.map((row) => [
     seriesLink(context, row.source_location, row.source_variable),
-    String(row.lag),
+    row.last_lag > row.lag ? `${row.lag}–${row.last_lag}` : String(row.lag),
     signed(row.weight),
     bar(row.strength / strongest, row.weight < 0 ? "warn" : ""),
   ]);
@@ -50,8 +51,6 @@ function draw([drivers, splits], context) {
   );
 }
 
-export const influences = panel(card, {
-  inputs: ({ location, variable, view }) => [location, variable, view.horizon],
-  load,
-  draw,
-});
+const inputs = ({ location, variable, view }) => [location, variable, view.horizon];
+
+export const influences = panel(card, feed({ inputs, load, needsModel: true }), draw);
