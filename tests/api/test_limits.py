@@ -6,7 +6,7 @@ import io
 import json
 import sys
 from contextlib import ExitStack, closing
-from select import select
+from selectors import EVENT_READ, DefaultSelector
 
 import numpy as np
 import psutil
@@ -113,28 +113,21 @@ def test_the_size_of_an_answer_is_limited(stream):
     stream.send("POST", "/scenario", assumed, status=413)
 
 
-def test_waiting_requests_are_limited_but_health_checks_pass(capped):
-    def listed():
-        return capped.http.get("/v1/streams")
-
-    with ExitStack() as unfinished:
-        for _ in range(limits.MAX_QUEUED_REQUESTS):
-            unfinished.enter_context(start_post(capped, 2, b"["))
-        eventually(lambda: listed().status_code == 503 and listed().headers["retry-after"])
+@pytest.mark.parametrize(
+    ("count", "length"),
+    [
+        (limits.MAX_QUEUED_REQUESTS + 1, 2),
+        (limits.MAX_QUEUED_BYTES // limits.MAX_BODY_BYTES + 1, limits.MAX_BODY_BYTES),
+    ],
+    ids=["requests", "bytes"],
+)
+def test_waiting_work_is_limited_but_health_checks_pass(capped, stream, count, length):
+    almost_all = b" " * (length - 1)
+    with ExitStack() as unfinished, DefaultSelector() as answers:
+        for _ in range(count):
+            connection = unfinished.enter_context(start_post(capped, length, almost_all))
+            answers.register(connection.sock, EVENT_READ, connection)
+        refused = answers.select(50)[0][0].data.getresponse()
+        assert (refused.status, refused.headers["retry-after"]) == (503, "2")
         assert capped.http.get("/healthz").is_success
-    eventually(lambda: listed().is_success)
-
-
-def test_waiting_bytes_are_limited(capped, stream):
-    almost_all = b" " * (limits.MAX_BODY_BYTES - 1)
-    with ExitStack() as unfinished:
-        connections = {}
-        for _ in range(limits.MAX_QUEUED_BYTES // limits.MAX_BODY_BYTES + 1):
-            connection = unfinished.enter_context(
-                start_post(capped, limits.MAX_BODY_BYTES, almost_all)
-            )
-            connections[connection.sock] = connection
-        answered, _, _ = select(list(connections), [], [], 60)
-        response = connections[answered[0]].getresponse()
-        assert (response.status, response.headers["retry-after"]) == (503, "2")
     eventually(lambda: capped.http.post(stream.path + "/observations", json=[]).is_success)

@@ -62,10 +62,10 @@ def test_a_bad_row_is_named_and_nothing_is_stored(stream, field, bad):
 
 def test_the_last_reading_wins_and_a_retry_is_harmless(stream):
     stream.observe([reading(0, value=10)])
-    first, retry = (
-        stream.observe([reading(0, value=14)], headers={"Idempotency-Key": "k"}) for _ in range(2)
-    )
-    assert first == retry and first["replaced"] == 1
+    request = {"json": [reading(0, value=14)], "headers": {"Idempotency-Key": "k"}}
+    first, retry = (stream.http.post(stream.path + "/observations", **request) for _ in range(2))
+    assert first.json() == retry.json() and first.json()["replaced"] == 1
+    assert [r.headers.get("idempotent-replayed") for r in (first, retry)] == [None, "true"]
     assert stream.get("/observations") == [reading(0, value=14)]
 
 

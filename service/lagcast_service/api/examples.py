@@ -38,7 +38,7 @@ SETTINGS_BODY = {
 
 def table_body(example: list[dict[str, Any]]) -> dict[str, Any]:
     """The `openapi_extra` of a route that reads a table in any format from its body."""
-    lines = [example[0].keys(), *(row.values() for row in example)]
+    lines = [list(example[0]), *(list(row.values()) for row in example)]
     csv = "".join(",".join(map(str, line)) + "\n" for line in lines)
     rows = {"type": "array", "items": {"type": "object"}}
     content = {

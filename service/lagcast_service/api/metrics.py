@@ -30,7 +30,7 @@ _PER_STREAM: dict[str, tuple[str, Callable[[Head], float | None]]] = {
     "stored_observations": ("Observations in the store.", lambda head: head.rows),
     "model_age_seconds": (
         "Time since the served model was fitted.",
-        lambda head: head.model and time.time() - head.model.fitted_at,
+        lambda head: time.time() - head.model.fitted_at if head.model else None,
     ),
     "model_unseen_observations": (
         "Observations accepted since the served model was fitted.",
@@ -38,7 +38,7 @@ _PER_STREAM: dict[str, tuple[str, Callable[[Head], float | None]]] = {
     ),
     "refit_seconds": (
         "Time that the last refit took.",
-        lambda head: head.attempt and head.attempt.seconds,
+        lambda head: head.attempt.seconds if head.attempt else None,
     ),
     "refits_total": (
         "Refits that succeeded.",

@@ -8,7 +8,7 @@ from lagcast_service.settings import Settings
 from lagcast_service.store import Head
 
 INFERRED = "inferred"
-_DEFAULTS = Settings()
+_DEFAULTS = Settings.checked({})
 
 Document = dict[str, Any]
 Attributes = Mapping[str, Mapping[str, Any]]

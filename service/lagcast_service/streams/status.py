@@ -15,10 +15,12 @@ from lagcast_service.streams.streams import Streams
 from lagcast_service.streams.view import View, served_model
 from lagcast_service.tables import spell_time
 
+State = Literal["empty", "simple", "ready", "failing"]
+
 
 class Summary(BaseModel):
     name: str
-    state: Literal["empty", "simple", "ready", "failing"]
+    state: State
     version: str = Field(description="Changes with every write and every new model.")
     step: str | None
     locations: int
@@ -59,7 +61,7 @@ class Statuses:
             head = facts.head
         model = served_model(head, facts.signature)
         error = head.attempt.error if head.attempt else None
-        healthy = "ready" if model else "simple"
+        healthy: State = "ready" if model else "simple"
         return Status(
             name=name,
             state="empty" if facts.signature is None else "failing" if error else healthy,

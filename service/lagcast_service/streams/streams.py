@@ -15,7 +15,7 @@ from lagcast_core.stream.collisions import check_not_events
 from lagcast_service import limits
 from lagcast_service.ingest import Batch
 from lagcast_service.settings import Settings
-from lagcast_service.store import Head, Store
+from lagcast_service.store import Head, Receipt, Store
 from lagcast_service.streams import writing
 from lagcast_service.streams.documents import (
     settings_in_force,
@@ -24,7 +24,6 @@ from lagcast_service.streams.errors import NotFound
 from lagcast_service.streams.heads import Heads
 from lagcast_service.streams.learning import AttributeLearner, learn_timezone
 from lagcast_service.streams.view import View
-from lagcast_service.streams.writing import Written
 
 T = TypeVar("T")
 
@@ -69,7 +68,7 @@ class Streams:
         await self.head(name)
         # Waiting here rather than in the pool keeps a slow stream to one of its threads.
         async with self._turns.setdefault(name, asyncio.Lock()):
-            view, size = self.views.pop(name, None) or (View(self.store, name), 0)
+            view, size = self.views.pop(name, (View(self.store, name), 0))
 
             def lend() -> T:
                 nonlocal size
@@ -91,13 +90,13 @@ class Streams:
         *,
         small: bool = False,
         ask_about_events: bool = False,
-    ) -> Written:
+    ) -> tuple[Receipt, Batch]:
         """The one write path. `read` runs in a thread; its rows are durable when this returns."""
         head = await self.find(name)
         settings = settings_in_force(head)
         cutoff = await self.retention_floor(name, settings)
 
-        def write() -> Written:
+        def write() -> tuple[Receipt, Batch]:
             if head is None:
                 writing.check_room_for_a_stream(self.store)
             batch = read(settings)
@@ -112,8 +111,7 @@ class Streams:
             if len(rows):
                 learn_timezone(self.store, name, head, batch)
             self._attributes.learn(name, head, batch.attributes)
-            counts = receipt.accepted, receipt.replaced, receipt.too_old
-            return Written(*counts, batch.unused_columns, batch.notes)
+            return receipt, batch
 
         return await _run(self._small_writers if small else self._writers, write)
 

@@ -1,7 +1,5 @@
 """Changes to a stream, checked before anything is stored. All of these block."""
 
-from dataclasses import dataclass
-
 from lagcast_core.errors import InputError
 from lagcast_core.stream.window import Window
 from lagcast_service import limits
@@ -15,17 +13,6 @@ from lagcast_service.streams.documents import (
 )
 from lagcast_service.streams.replica import build_window
 from lagcast_service.streams.view import checked_horizon
-
-
-@dataclass(frozen=True)
-class Written:
-    """What a write stored. `accepted` includes the rows that `replaced` an earlier reading."""
-
-    accepted: int
-    replaced: int
-    too_old: int
-    unused_columns: tuple[str, ...]
-    notes: tuple[str, ...]
 
 
 def check_room_for_a_stream(store: Store) -> None:

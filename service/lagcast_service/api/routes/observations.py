@@ -18,7 +18,6 @@ from lagcast_service.ingest import Batch, read_body, read_time
 from lagcast_service.settings import Settings
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import settings_in_force
-from lagcast_service.streams.writing import Written
 from lagcast_service.tables import observations_table
 
 router = APIRouter(prefix=PREFIX, tags=["observations"])
@@ -46,6 +45,14 @@ class RetractQuery(RowsQuery):
     all: bool = Field(False, description="Needed to delete without any filter.")
 
 
+class Written(BaseModel):
+    accepted: int = Field(description="Values stored, including those that replaced a reading.")
+    replaced: int
+    too_old: int = Field(description="Values not stored, being past the stream's `retention`.")
+    unused_columns: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
 class Deleted(BaseModel):
     deleted: int
 
@@ -53,6 +60,7 @@ class Deleted(BaseModel):
 @router.post("/{stream}/observations", openapi_extra=examples.table_body(examples.OBSERVATIONS))
 async def observe(
     request: Request,
+    response: Response,
     stream: StreamName,
     options: Annotated[ReadQuery, Query()],
     idempotency_key: Annotated[
@@ -70,9 +78,12 @@ async def observe(
         return read_body(body, content_type, options, settings.zone, settings.events)
 
     small = len(body) <= _SMALL_BODY_BYTES and body.startswith((b"[", b"{"))
-    return await streams_of(request).observe(
+    receipt, batch = await streams_of(request).observe(
         stream, read, idempotency_key, small=small, ask_about_events=True
     )
+    if receipt.repeated:
+        response.headers["Idempotent-Replayed"] = "true"
+    return Written(**vars(receipt), unused_columns=batch.unused_columns, notes=batch.notes)
 
 
 @router.get("/{stream}/observations", responses=TABLE)
