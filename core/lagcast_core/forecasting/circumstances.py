@@ -36,7 +36,7 @@ def describe_series(scaling: Scaling, traits: Traits, habits: Habits) -> Floats:
 def local_scale(own: Floats, usual: Floats) -> Floats:
     """The size of a series' departures: in part lately, in part over its whole history."""
     lately = own[:, -K.get("sw", 48) :]
-    share = K.get("ls", 0.5)
+    share = K.get("ls", 0.25)
     scale: Floats = (
         np.sqrt(
             share * np.einsum("nl,nl->n", lately, lately) / lately.shape[1] + (1 - share) * usual**2

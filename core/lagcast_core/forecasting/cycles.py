@@ -78,4 +78,6 @@ def _spectral_peak(values: Floats, position: Floats) -> float | None:
     top = int(np.argmax(power * clear))
     left, middle, right = np.log(power[[top - 1, top, min(top + 1, len(power) - 1)]] + 1e-30)
     bend = left - 2 * middle + right
-    return max(2.0, padding * span / (top + (0.5 * (left - right) / bend if bend < 0 else 0.0)))
+    return max(
+        2.0, padding * span / (top + (float(0.5 * (left - right) / bend) if bend < 0 else 0.0))
+    )

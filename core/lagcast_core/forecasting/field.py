@@ -22,6 +22,8 @@ from lagcast_core.forecasting.spread import Spread
 from lagcast_core.forecasting.tensor_term import TensorTerm
 from lagcast_core.history import History
 
+from lagcast_core.forecasting.tune import K
+
 _CHUNK = 8192  # origins gathered at a time, which keeps the work in cache
 
 
@@ -71,7 +73,11 @@ class Field:
 
     @cached_property
     def _described_series(self) -> Floats:
-        return describe_series(self.baseline.scaling, self.baseline.traits, self.habits)
+        d = describe_series(self.baseline.scaling, self.baseline.traits, self.habits)
+        if K.get("emb"):
+            e = self.tensor.patterns[:, : K["emb"]]
+            d = np.hstack([d, e * np.float32(0.7 * len(e) ** 0.5)])
+        return d
 
     def origins(self, series: Ints, rows: Ints, fold: Ints | None = None) -> Origins:
         fold = np.full(len(rows), FOLDS) if fold is None else fold
@@ -100,11 +106,16 @@ class Field:
         return Targets(origin, ahead, expected, np.column_stack([echoes, tensor]))
 
     def filtered(self, local: LocalFilter, origins: Origins, targets: Targets) -> Floats:
-        """The local and tensor terms together."""
+        """The local and tensor terms together, held within reach of what the series has done."""
         variable = origins.series % self.panel.variables
-        return local.apply(
+        linear = local.apply(
             origins.inputs, targets.inputs, targets.origin, targets.ahead, variable, origins.fold
         )
+        lately = np.abs(origins.inputs[:, : self.lags.own_count]).max(1)
+        reach = (1.25 * lately + K.get("reach", 5) * self.habits.spread[origins.series])[
+            targets.origin
+        ]
+        return linear.clip(-reach, reach)
 
     def anchor(self, origins: Origins, targets: Targets) -> Floats:
         """The baseline with its slow level: what the other terms add to."""
@@ -145,4 +156,19 @@ class Field:
         )
         stir = stir_at_phase(self.panel, self.lags.periods, series, rows, targets.ahead)
         stir = np.nan_to_num(np.log(stir / origins.scale[targets.origin, None] + 0.05) + 0.3)
+        if (
+            yr := self.history.timeline.cycles().get("year")
+        ) and self.baseline.steps_seen > 1.4 * yr:
+            a = (
+                2
+                * np.pi
+                * self.history.timeline.position(
+                    steps_at(
+                        self.history,
+                        len(self.history.steps) - self.panel.rows + rows + targets.ahead,
+                    )
+                )
+                / yr
+            )
+            late = np.column_stack([late, np.sin(a), np.cos(a)]).astype(np.float32)
         return np.hstack([origins.described[targets.origin], late, 2 * stir])

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagcast_core.forecasting.model import Extent, Model
 from lagcast_core.forecasting.plain_var import PlainVar, VarOptions, fit_plain_var
-from lagcast_core.forecasting.scaling import Traits, survey
+from lagcast_core.forecasting.scaling import Traits, revised, survey
 from lagcast_core.forecasting.three_terms import ThreeTerms, fit_three_terms
 from lagcast_core.forecasting.tune import K
 from lagcast_core.history import History
@@ -22,31 +22,32 @@ def fit(
     history: History, horizon: int, previous: Model | None = None, var: VarOptions | None = None
 ) -> Model | None:
     """A model tuned for steps 1 to `horizon`, or None while the history is too short."""
-    per_row = np.array([np.count_nonzero(~np.isnan(row)) for row in history.values])
+    per_row = np.isfinite(history.values).sum((1, 2))
     if np.count_nonzero(per_row) < LEAST_STEPS + (var.lags if var else 0):
         return None
     seen = Extent(int(history.steps[-1]), len(per_row), int(per_row.sum()))
-    traits, places = survey(history.values), _places(history)
+    places = _places(history)
     if previous and previous.variables != history.variables:
         previous = None
     start = previous.for_locations(history.locations) if previous else None
+    traits = revised(previous.traits, history.values) if previous else None
     parameters: ThreeTerms | PlainVar
     chosen_on = seen
     if var is not None:
-        usable = isinstance(start, PlainVar) and start.options.lags == var.lags
-        parameters = fit_plain_var(
-            history, traits, var, start if usable and isinstance(start, PlainVar) else None
-        )
+        traits = survey(history.values)
+        warm = start if isinstance(start, PlainVar) and start.options.lags == var.lags else None
+        parameters = fit_plain_var(history, traits, var, warm)
     elif (
         previous
+        and traits
         and isinstance(start, ThreeTerms)
         and _choices_stand(previous, start, history, horizon, seen, traits)
     ):
-        traits = Traits(traits.floored, previous.traits.rooted, traits.counted, traits.widest)
         same_places = (previous.locations, previous.places) == (history.locations, places)
         parameters = fit_three_terms(history, traits, horizon, start, keep_neighbours=same_places)
         chosen_on = previous.chosen_on
     else:
+        traits = survey(history.values)
         parameters = fit_three_terms(history, traits, horizon, None, keep_neighbours=False)
     return Model(
         history.locations, history.variables, horizon, traits, parameters, seen, chosen_on, places

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagcast_core.arrays import Bools, Ints
+from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.tune import K
 
 FOLDS = K.get("folds", 4)
@@ -20,7 +20,7 @@ class Folds:
     @classmethod
     def over(cls, steps: Ints, horizon: int) -> "Folds":
         block = max(
-            len(steps) // (FOLDS * K.get("blocks", 6)),
+            len(steps) // (FOLDS * K.get("blocks", 4)),
             min(4 * horizon, len(steps) // (2 * FOLDS)),
             1,
         )
@@ -34,6 +34,17 @@ class Folds:
         margin = min(margin, self.block // 2)
         clear: Bools = (self.of(steps - margin) != fold) & (self.of(steps + margin) != fold)
         return clear
+
+
+def surely_best(errors: Floats, default: int) -> int:
+    """The option (a row of errors by fold) that beats the default by most, less a standard error.
+
+    A few folds are a noisy judge, and an option that wins in one of them has shown little.
+    """
+    excess = errors - errors[default]
+    doubt = excess.std(1, ddof=1) / np.sqrt(excess.shape[1])
+    bound = excess.mean(1) + K.get("se", 1.0) * doubt
+    return int(bound.argmin()) if bound.min() < 0 else default
 
 
 def anchor_horizons(horizon: int, rows: int) -> Ints:

@@ -13,7 +13,7 @@ from lagcast_core.forecasting.panel import PAD, Panel
 from lagcast_core.forecasting.tune import K
 
 OWN_EDGES = (0, 1, 2, 3, 4, 6, 9, 13, 24, 48, 96, PAD)
-NEAR_EDGES = (0, 1, 2, 6)
+NEAR_EDGES = tuple(K.get("near", (0, 1, 2, 6)))
 COMMON_EDGES = (0, 1, 2, 6, 24)
 MOST_MIXES = 10
 _ECHO_EDGES = (0, 1, 2, 4, 7, 14)
@@ -90,6 +90,11 @@ class Lags:
             parts.append(
                 (self.mixes.T @ here.reshape(*siblings.shape, -1)).reshape(len(series), -1)
             )
+        if self.mixes.size and K.get("commons"):
+            allc = (
+                windows[:, rows + PAD + 1 - COMMON_EDGES[-1]] @ span_means(COMMON_EDGES)
+            ).transpose(1, 0, 2)
+            parts.append((self.mixes.T @ allc).reshape(len(series), -1))
         return np.hstack(parts)
 
     def at_target(
@@ -116,10 +121,14 @@ def stir_at_phase(panel: Panel, periods: Floats, series: Ints, rows: Ints, ahead
     for column, period in enumerate(periods):
         echo = Echo(period, (0, _stir_turns(period)), whole=False)
         earlier = rows[:, None] - echo.lags(np.arange(ahead.max() + 1))[ahead]
-        values = panel.departure.take(series[:, None] * panel.departure.shape[1] + PAD + earlier.clip(0))
+        values = panel.departure.take(
+            series[:, None] * panel.departure.shape[1] + PAD + earlier.clip(0)
+        )
         values -= panel.level_at(series, rows)[:, None]
         count = (earlier >= 0).sum(1)
-        sizes[:, column] = np.where(count > 0, (np.abs(values) * (earlier >= 0)).sum(1) / count.clip(1), np.nan)
+        sizes[:, column] = np.where(
+            count > 0, (np.abs(values) * (earlier >= 0)).sum(1) / count.clip(1), np.nan
+        )
     return sizes
 
 
@@ -146,7 +155,11 @@ def choose_spans(
             )
         if len(echo.edges) > 1:
             echoes.append(echo)
-    return own, tuple(echoes), tuple(period for period in periods if _stir_turns(period) >= 3 and K.get("stir", 1))
+    return (
+        own,
+        tuple(echoes),
+        tuple(period for period in periods if _stir_turns(period) >= 3 and K.get("stir", 1)),
+    )
 
 
 def choose_mixes(panel: Panel) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.field import Field, Origins, Targets
 from lagcast_core.forecasting.folds import FOLDS, Folds
-from lagcast_core.forecasting.local_filter import LocalFilter, Moments, fit_filter
+from lagcast_core.forecasting.local_filter import LocalFilter, fit_filter
 from lagcast_core.forecasting.moments import ratio
 from lagcast_core.forecasting.tune import K
 
@@ -28,7 +28,7 @@ def sample_origins(field: Field, folds: Folds, most: int, rng: np.random.Generat
     )
     appeal = np.minimum(size, 5) ** K.get("imp", 1.0) + 1e-9
     first = min(6, panel.rows // 8)
-    recency = np.exp(K.get("rec", 1.0) * np.linspace(0, 1, panel.rows - 1 - first))
+    recency = np.exp(K.get("rec", 0.5) * np.linspace(0, 1, panel.rows - 1 - first))
     count = min(most, 2 * len(size) * panel.rows)
     series = rng.choice(len(size), count, p=appeal / appeal.sum())
     rows = first + rng.choice(len(recency), count, p=recency / recency.sum())
@@ -49,7 +49,7 @@ def known_targets(
     return field.targets(origins, origin, ahead, field.panel.baseline[series, later]), outcome
 
 
-def measure_moments(field: Field, origins: Origins, anchors: Ints) -> Moments:
+def _products(field: Field, origins: Origins, anchors: Ints) -> Floats:
     variables = field.panel.variables
     bounds = np.searchsorted(
         origins.fold * variables + origins.series % variables, np.arange(FOLDS * variables + 1)
@@ -69,7 +69,6 @@ def measure_moments(field: Field, origins: Origins, anchors: Ints) -> Moments:
     cut = shared.shape[1]
     size = cut + late[0].shape[1]
     products = np.zeros((FOLDS * variables, len(anchors), size, size), np.float32)
-    counts = np.zeros(products.shape[:2], np.float32)
     for group, part in enumerate(map(slice, bounds, bounds[1:])):
         x = shared[part]
         gram = x.T @ x
@@ -78,24 +77,22 @@ def measure_moments(field: Field, origins: Origins, anchors: Ints) -> Moments:
             products[group, a, :cut, :cut] = gram - unseen.T @ unseen if seen[part].any() else 0
             products[group, a, :cut, cut:] = x.T @ y[part]
             products[group, a, cut:, cut:] = y[part].T @ y[part]
-            counts[group, a] = seen[part].sum()
     products[..., cut:, :cut] = products[..., :cut, cut:].swapaxes(-1, -2)
-    return Moments(
-        products.reshape(FOLDS, variables, -1, size, size).swapaxes(1, 2),
-        counts.reshape(FOLDS, variables, -1).swapaxes(1, 2),
-    )
+    return np.moveaxis(products.reshape(FOLDS, variables, -1, size, size), 2, 0)
 
 
 def learn_filter(
     field: Field, origins: Origins, anchors: Ints, previous: LocalFilter | None
 ) -> LocalFilter:
-    moments = measure_moments(field, origins, anchors)
-    own = np.ones(moments.products.shape[-1] - 1)
+    if previous and K.get("nowf"):
+        return previous
+    products = _products(field, origins, anchors)
+    own = np.ones(products.shape[-1] - 1)
     own[field.lags.own_count : origins.inputs.shape[1]] = 0
     own[-1] = -1
     if previous is None:
-        return fit_filter(moments, anchors, own)
+        return fit_filter(products, anchors, field.panel.rows, own)
     # A warm sample is small, so it moves the weights only by its share of a cold one.
-    fresh = fit_filter(moments, anchors, own, previous.penalties)
+    fresh = fit_filter(products, anchors, field.panel.rows, own, previous.penalties)
     share = min(1.0, len(origins.rows) / min(ORIGINS, 2 * field.panel.age.size))
     return replace(fresh, weights=previous.weights + share * (fresh.weights - previous.weights))

@@ -15,7 +15,7 @@ from lagcast_core.forecasting.spread import Spread
 from lagcast_core.forecasting.tune import K
 
 _EXAMPLES = K.get("examples", 300_000)
-_STEPS, _RATE = K.get("steps", 1500), K.get("lr", 4e-3)
+_STEPS, _RATE = K.get("steps", 1500), K.get("lr", 1e-2)
 _WARM_STEPS, _WARM_RATE = K.get("wsteps", 50), K.get("wlr", 1e-3)
 _CHECKED = 8_000  # held-out examples per network
 
@@ -58,6 +58,7 @@ def learn_spread(
     )
     unit = field.unit(spread, origins, targets)
     examples = _examples(field, origins, targets, outcome, linear, unit, int(anchors[-1]))
+    K["_span"] = (field.lags.own_count, origins.inputs.shape[1])
     networks, checked, quantiles = [], [], []
     for k in range(FOLDS):
         training, held = (
@@ -133,7 +134,7 @@ def _examples(
     height = field.anchor(origins, targets) + linear - field.floor[series]
     # The loss is in units of the usual error; weight it back towards the user's units.
     slope = np.where(field.baseline.scaling.rooted[series], np.maximum(height, 0) + unit, 1)
-    weight = (unit * slope) ** K.get("nw", 0.7)
+    weight = (unit * slope) ** K.get("nw", 0.3)
     variable = series % field.panel.variables
     weight = ratio(weight, mean_by(variable, weight, field.panel.variables)[variable])
     return Examples(
@@ -149,7 +150,10 @@ def _calibrate(quantiles: Floats, examples: Examples, variable: Ints, variables:
     median = quantiles[:, MEDIAN, None]
     miss = examples.outcome[:, None] - median
     reach = np.abs(quantiles - median) + 1e-6
-    free = quantiles[:, 2] > examples.floor  # at the floor, ties make coverage meaningless
+    # Where a variable often rests on its floor, ties make coverage meaningless.
+    free = (mean_by(variable, (examples.outcome <= examples.floor) * 1.0, variables) < 0.05)[
+        variable
+    ]
     needed = np.where(miss < 0, -miss / reach[:, :MEDIAN], miss / reach[:, :MEDIAN:-1])
     covered = 1 - 2 * LEVELS[:MEDIAN]
 
@@ -164,5 +168,8 @@ def _calibrate(quantiles: Floats, examples: Examples, variable: Ints, variables:
         return shrunk
 
     overall = stretch(needed[free], np.ones(MEDIAN))
-    half = np.stack([stretch(needed[free & (variable == m)], overall) for m in range(variables)])
+    half = np.ones((variables, MEDIAN))
+    for m in np.unique(variable[free]):
+        # The networks together err less than each did alone, so half the correction is enough.
+        half[m] = stretch(needed[variable == m], overall) ** K.get("calp", 0.5)
     return np.hstack([half, np.ones((variables, 1)), half[:, ::-1]]).astype(np.float32)

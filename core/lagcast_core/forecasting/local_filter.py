@@ -9,29 +9,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.folds import FOLDS
+from lagcast_core.forecasting.folds import FOLDS, surely_best
 from lagcast_core.forecasting.moments import between
 from lagcast_core.forecasting.tune import K
 
 # Penalties are relative to the inputs' mean square, so they mean the same at any sample size.
-_OWN = (1e-4, 0.03, 0.3)
-_OTHER = (1e-3, 0.03, 0.3, 3.0, 100.0)
-_APART = (1e-3, 0.03, 0.3, 3.0, 100.0)
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Mean products of F inputs and the outcome (last), for each fold, horizon and variable."""
-
-    products: Floats  # folds x A x M x (F + 1) x (F + 1), sums over samples
-    counts: Floats  # folds x A x M
+# The first of each is the default.
+_PENALTIES = (
+    (0.03, 1e-4, 0.003, 0.3, 3.0, 100.0),  # on other series' inputs
+    (0.02, 1e-3, 0.5, 3.0, 100.0),  # on the tensor term
+    (0.003, 1e-5, 0.03, 0.3),  # on the series' own inputs
+    (1.0, 1e-3, 0.03, 0.2, 10.0, 300.0),  # on a variable's standing apart from the others
+)
 
 
 @dataclass(frozen=True)
 class LocalFilter:
     anchors: Ints  # A horizons
     weights: Floats  # (folds + 1) x M x A x F; the last is fitted on every fold
-    penalties: Floats  # A x 3: on own inputs, on other series', and on a variable's standing apart
+    penalties: Floats  # A x the four kinds
 
     def apply(
         self,
@@ -66,54 +62,67 @@ class LocalFilter:
 
 
 def fit_filter(
-    moments: Moments, anchors: Ints, own: Floats, penalties: Floats | None = None
+    products: Floats, anchors: Ints, rows: int, own: Floats, penalties: Floats | None = None
 ) -> LocalFilter:
-    """`own` is 1 for inputs from the series itself, 0 for other series' and -1 for the tensor term."""
-    products = moments.products.astype(np.float64)
-    training = products.sum(0) - np.concatenate([products, np.zeros_like(products[:1])])
-    if penalties is None:
-        penalties = np.stack(
-            [_choose(training[:FOLDS, a], products[:, a], own) for a in range(len(anchors))]
+    """`products` (A x folds x M x F + 1 x F + 1) are sums over samples of the inputs and, last, the outcome.
+
+    `own` is 1 for inputs from the series itself, 0 for other series' and -1 for the tensor term.
+    """
+    sizes = np.einsum("fmii->mi", products[0])[:, :-1].astype(float)
+    sizes += 1e-3 * sizes.mean(-1, keepdims=True) + 1e-9
+    chosen, weights = [], []
+    for a, anchor in enumerate(anchors):
+        total = products[a].sum(0, dtype=float)
+        # A far horizon has few independent examples, whatever validation makes of them.
+        ridge = _Ridge(
+            np.concatenate([total - products[a], total[None]]),
+            sizes,
+            own,
+            K.get("few", 0.3) * anchor / rows + (3 * anchor / rows) ** 3,
         )
-    weights = np.stack([_solve(training[:, a], own, *penalties[a]) for a in range(len(anchors))], 2)
-    return LocalFilter(anchors, weights.astype(np.float32), penalties)
+        chosen.append(_choose(ridge, products[a]) if penalties is None else penalties[a])
+        weights.append(ridge.solve(*chosen[-1]))
+    return LocalFilter(anchors, np.stack(weights, 2).astype(np.float32), np.stack(chosen))
 
 
-def held_out_error(weights: Floats, products: Floats) -> Floats:
-    """Sums of squared errors, for weights (... x F) and products (... x F + 1 x F + 1)."""
-    full = np.concatenate([weights, -np.ones_like(weights[..., :1])], -1)
-    error: Floats = ((products @ full[..., None])[..., 0] * full).sum(-1)
-    return error
+class _Ridge:
+    """One horizon's problem, without each fold and then with all of them."""
+
+    def __init__(self, products: Floats, sizes: Floats, own: Floats, least: float) -> None:
+        self.variables = len(sizes)
+        self._products, self._pooled = products, products.sum(1, keepdims=True)
+        self._sizes, self._own = sizes, own
+        self._least = least * np.where(own > 0, 0.1, 1)
+
+    def solve(self, for_other: float, for_tensor: float, for_own: float, apart: float) -> Floats:
+        """Weights: (folds + 1) x M x F."""
+        own, identity = self._own, np.eye(len(self._own))
+        penalty = (
+            np.select([own > 0, own < 0], [for_own, for_tensor], for_other) + self._least
+        ) * self._sizes.sum(0)
+        shared = np.linalg.solve(
+            self._pooled[..., :-1, :-1] + penalty * identity, self._pooled[..., :-1, -1:]
+        )
+        if np.isinf(apart):
+            return np.repeat(shared[..., 0], self.variables, 1)
+        gram, cross = self._products[..., :-1, :-1], self._products[..., :-1, -1:]
+        penalty = (apart * np.where(own == 0, 1, 0.1) + self._least) * self._sizes
+        weights: Floats = shared + np.linalg.solve(
+            gram + penalty[..., None] * identity, cross - gram @ shared
+        )
+        return weights[..., 0]
 
 
-def _choose(training: Floats, held_out: Floats, own: Floats) -> Floats:
-    def error(*penalties: float) -> float:
-        return float(held_out_error(_solve(training, own, *penalties), held_out).sum())
-
-    pooled = np.inf if training.shape[1] > 1 else 0.0
-    for_other = min(_OTHER, key=lambda penalty: error(_OWN[0], penalty, np.inf))
-    apart = (
-        min(_APART, key=lambda penalty: error(_OWN[0], for_other, penalty)) if pooled else np.inf
-    )
-    for_own = min(_OWN, key=lambda penalty: error(penalty, for_other, np.inf))
-    return np.array([for_own, for_other, apart])
-
-
-def _solve(products: Floats, own: Floats, for_own: float, for_other: float, apart: float) -> Floats:
-    """Weights (folds x M x F) from products (folds x M x F + 1 x F + 1)."""
-    gram, cross = products[..., :-1, :-1], products[..., :-1, -1:]
-    pooled_gram = gram.sum(1, keepdims=True)
-    size = np.einsum("...ii->...i", gram)
-    size = size + 1e-3 * size.mean(-1, keepdims=True) + 1e-9
-    identity = np.eye(len(own))
-    penalty = np.select([own > 0, own < 0], [for_own, 0.02], for_other) * size.sum(1, keepdims=True)
-    shared = np.linalg.solve(
-        pooled_gram + penalty[..., None] * identity, cross.sum(1, keepdims=True)
-    )
-    if np.isinf(apart):
-        return np.broadcast_to(shared[..., 0], size.shape)
-    penalty = apart * np.where(own == 0, 1, K.get("ownapart", 0.1)) * size
-    weights: Floats = shared + np.linalg.solve(
-        gram + penalty[..., None] * identity, cross - gram @ shared
-    )
-    return weights[..., 0]
+def _choose(ridge: _Ridge, held_out: Floats) -> Floats:
+    """One penalty at a time. Variables stand apart last, as that takes a solve for each."""
+    held_out = held_out.astype(float)
+    chosen = np.array([options[0] for options in _PENALTIES[:-1]] + [np.inf])
+    for which, options in enumerate(_PENALTIES[: None if ridge.variables > 1 else -1]):
+        errors = []
+        for penalty in options:
+            chosen[which] = penalty
+            weights = ridge.solve(*chosen)[:FOLDS]
+            misfit = np.concatenate([weights, -np.ones_like(weights[..., :1])], -1)
+            errors.append(((held_out @ misfit[..., None])[..., 0] * misfit).sum((1, 2)))
+        chosen[which] = options[surely_best(np.array(errors), 0)]
+    return chosen

@@ -89,7 +89,9 @@ class Network:
         moves = quantiles[:, MEDIAN, None] - typical
         losses = {}
         for share in K.get("shares", (1.0, 0.6, 0.2)):
-            miss = examples.outcome[:, None] - np.maximum(quantiles - (1 - share) * moves, examples.floor[:, None])
+            miss = examples.outcome[:, None] - np.maximum(
+                quantiles - (1 - share) * moves, examples.floor[:, None]
+            )
             losses[share] = examples.weight @ ((miss * (LEVELS - (miss < 0))) @ _LOSS_WEIGHTS)
         share = min(losses, key=losses.__getitem__)
         copy = Network(self.inputs, self.parameters.copy())
@@ -119,7 +121,8 @@ def train(
     for step in range(1, steps + 1):
         batch = examples.take(rows[rng.integers(len(rows), size=BATCH)])
         if K.get("drop", 0):
-            batch.inputs[...] += K["drop"] * NOISE[rng.integers(4096) :][:BATCH, : start.inputs]
+            a, b = K["_span"]
+            batch.inputs[:, a:b] += K["drop"] * NOISE[rng.integers(4096) :][:BATCH, a:b]
         _backward(layers, slopes, batch)
         velocity += 0.1 * (gradient.parameters - velocity)
         energy += 0.01 * (np.square(gradient.parameters) + 1e-20 - energy)
@@ -127,7 +130,7 @@ def train(
             velocity[np.abs(velocity) < 1e-20] = 0  # subnormal numbers are very slow
         pace = rate * min(1, step / 20) * (1 - 0.8 * step / steps)
         correction = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        network.parameters[: -len(LEVELS)] *= 1 - pace * K.get("decay", 0.1)
+        network.parameters[: -len(LEVELS)] *= 1 - pace * K.get("decay", 0.2)
         network.parameters[...] -= pace * correction * velocity / (np.sqrt(energy) + 1e-7)
         if step % 4 == 0:
             average.parameters[...] += min(1, max(K.get("ema", 16) / step, 0.01)) * (

@@ -79,7 +79,9 @@ class Outlook:
         groups: Sequence[Ints],
         *,
         average: bool = False,
-        over_steps: bool = False, start: int = 1) -> Distribution:
+        over_steps: bool = False,
+        start: int = 1,
+    ) -> Distribution:
         """Each group's sum or mean at steps `start` to `horizon`, or over all of those steps."""
         _check(horizon)
         series = np.concatenate([np.zeros(0, np.int64), *groups])
@@ -96,7 +98,9 @@ class Outlook:
             block = slice(offset, offset + size)
             means, paths = self._paths(horizon, series[block], mixer)
             present, first = np.unique(owner[block], return_index=True)
-            means, paths = (np.add.reduceat(part[..., start - 1 :, :], first, -1) for part in (means, paths))
+            means, paths = (
+                np.add.reduceat(part[..., start - 1 :, :], first, -1) for part in (means, paths)
+            )
             if over_steps:
                 means, paths = means.sum(0, keepdims=True), paths.sum(1, keepdims=True)
             mean[:, present] += means

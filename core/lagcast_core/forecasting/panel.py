@@ -84,7 +84,7 @@ def learn_habits(departure: Floats, variables: int) -> tuple[Habits, Floats]:
     sampled = spaced(rows - 1, 1500)
     for variable in range(variables):
         common = mean_of(departure[variable::variables, sampled][spaced(series // variables, 500)])
-        for block in _blocks(series, rows, variable, variables):
+        for block in blocks_of(series, rows, variable, variables):
             part = departure[block]
             seen = ~np.isnan(part)
             filled = np.where(seen, part, 0)
@@ -126,7 +126,7 @@ def make_panel(
     for variable in range(variables):
         total, count = np.zeros(rows, np.float32), np.zeros(rows, np.float32)
         gappy = []
-        for block in _blocks(series, rows, variable, variables):
+        for block in blocks_of(series, rows, variable, variables):
             centred = departure[block, PAD:] - panel.level_at(block, every_row)
             gaps = np.isnan(centred)
             centred[gaps] = 0
@@ -152,6 +152,7 @@ def make_panel(
     return panel
 
 
-def _blocks(series: int, rows: int, variable: int, variables: int) -> list[slice]:
+def blocks_of(series: int, rows: int, variable: int = 0, variables: int = 1) -> list[slice]:
+    """One variable's series, a bounded number of cells at a time."""
     stride = max(1, _BLOCK_CELLS // rows) * variables
     return [slice(start, start + stride, variables) for start in range(variable, series, stride)]

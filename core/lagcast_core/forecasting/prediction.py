@@ -11,7 +11,7 @@ from lagcast_core.forecasting.marginals import Forecaster, Marginals
 from lagcast_core.forecasting.model import Model, positions
 from lagcast_core.forecasting.outlook import MAX_HORIZON, Limits, Outlook
 from lagcast_core.forecasting.plain_var import PlainVar, VarForecaster
-from lagcast_core.forecasting.scaling import Traits, survey
+from lagcast_core.forecasting.scaling import Traits, revised, survey
 from lagcast_core.forecasting.serving import ThreeTermForecaster
 from lagcast_core.forecasting.simple import RECENT, LastReading
 from lagcast_core.history import History
@@ -27,7 +27,7 @@ def predict(model: Model | None, history: History) -> Outlook:
     forecaster: Forecaster = fallback
     if model is not None:
         fitted, column = _placed(model, history, 0)
-        simple = column < 0
+        simple = (column < 0) & ~(_has_history(history) & _stuck(history, traits))
         forecaster = _Either(fitted, np.where(_stuck(history, traits), -1, column), fallback)
     return Outlook(
         forecaster,
@@ -94,8 +94,12 @@ def _placed(
         )
         return VarForecaster(parameters, seen), np.where(known & _has_history(history), column, -1)
     if history.variables == model.variables:
-        parameters = replace(parameters, baseline=replace(parameters.baseline, traits=_traits(model, history)))
-    return ThreeTermForecaster(parameters, seen, extra), np.where(_has_history(history), column, -1)
+        parameters = replace(
+            parameters, baseline=replace(parameters.baseline, traits=_traits(model, history))
+        )
+    # A series that was constant at the fit has taught the model nothing about how it moves.
+    learnt = (parameters.habits.spread > 0)[column] & _has_history(history)
+    return ThreeTermForecaster(parameters, seen, extra), np.where(learnt, column, -1)
 
 
 def _has_history(history: History) -> Bools:
@@ -125,10 +129,9 @@ def _traits(model: Model | None, history: History) -> Traits:
     """The model's, unless newer readings contradict them or there are new variables."""
     if model is None or model.variables != history.variables:
         return survey(history.values)
-    newer = history.values[np.searchsorted(history.steps, model.origin_step, "right") :]
-    floored = model.traits.floored & ~(newer < 0).any((0, 1))
-    counted = model.traits.counted & floored & ~(np.abs(newer - newer.round()) > 0).any((0, 1))
-    return replace(model.traits, floored=floored, counted=counted)
+    return revised(
+        model.traits, history.values[np.searchsorted(history.steps, model.origin_step) :]
+    )
 
 
 def _limits(history: History, traits: Traits) -> Limits:
@@ -137,7 +140,12 @@ def _limits(history: History, traits: Traits) -> Limits:
         stated_low, highest = history.bounds.T
         lowest = np.minimum(np.where(np.isfinite(stated_low), stated_low, lowest), highest)
     count = len(history.locations)
-    return Limits(np.tile(lowest, count), np.tile(highest, count), np.tile(traits.floored, count), np.tile(traits.counted, count))
+    return Limits(
+        np.tile(lowest, count),
+        np.tile(highest, count),
+        np.tile(traits.floored, count),
+        np.tile(traits.counted, count),
+    )
 
 
 def _reported(history: History) -> Known:

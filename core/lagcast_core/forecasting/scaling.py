@@ -1,6 +1,6 @@
 """Puts every series on one scale, so that a single model serves them all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lagcast_core.forecasting.tune import K
 SKEWED = 1.0  # skewness past which a non-negative variable is modelled by its square root
 WILD = 3.0  # a reading this many usual ranges outside the usual range is not learnt from
 _SURVEY_CELLS = 1_000_000
+_NEWEST = 100  # steps checked for fractions
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Scaling:
 
     def restore(self, standard: Floats, series: Ints | slice = slice(None)) -> Floats:
         rooted = standard * self.spread[series] + self.centre[series]
-        restored: Floats = np.where(self.rooted[series], rooted * np.abs(rooted), rooted)
+        restored: Floats = np.where(
+            self.rooted[series], rooted * np.abs(rooted) ** (K.get("pow", 2) - 1), rooted
+        )
         return restored
 
     def tame(self, values: Floats, series: Ints | slice = slice(None)) -> Floats:
@@ -71,6 +74,14 @@ def survey(values: Floats) -> Traits:
     )
 
 
+def revised(traits: Traits, values: Floats) -> Traits:
+    """The traits, less any that these T x P x M readings contradict."""
+    floored = traits.floored & ~(np.fmin.reduce(values, 0, initial=0) < 0).any(0)
+    newest = values[-_NEWEST:]
+    counted = traits.counted & floored & ~(np.abs(newest - newest.round()) > 0).any((0, 1))
+    return replace(traits, floored=floored, counted=counted)
+
+
 def learn_scaling(values: Floats, traits: Traits, variable: Ints) -> Scaling:
     """Scale the columns of a T x S array; `variable` says which variable each one is."""
     low, high = usual_range(values)
@@ -93,7 +104,7 @@ def learn_scaling(values: Floats, traits: Traits, variable: Ints) -> Scaling:
 def _root(values: Floats, rooted: Bools) -> Floats:
     if not rooted.any():
         return values
-    return np.where(rooted, np.copysign(np.sqrt(np.abs(values)), values), values)
+    return np.where(rooted, np.copysign(np.abs(values) ** (1 / K.get("pow", 2)), values), values)
 
 
 def _falling(values: Floats) -> Bools:

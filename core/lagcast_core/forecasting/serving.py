@@ -9,6 +9,7 @@ from lagcast_core.forecasting.baseline import Baseline
 from lagcast_core.forecasting.field import Field
 from lagcast_core.forecasting.marginals import Marginals
 from lagcast_core.forecasting.moments import mean_of, ratio
+from lagcast_core.forecasting.network import MEDIAN
 from lagcast_core.forecasting.panel import PAD, level_decay, make_panel
 from lagcast_core.forecasting.scaling import learn_scaling
 from lagcast_core.forecasting.shifts import fresh_shift
@@ -113,6 +114,7 @@ class ThreeTermForecaster:
         mean, knots = in_user_units(
             scaling, series, centre, centre + errors.T.reshape(-1, *shape), floor
         )
+        knots += (knots - knots[MEDIAN]) * (spread.widening(variable, ahead).reshape(shape) - 1)
         stages = scaling.restore(
             np.stack([anchor, anchor + shift + own.reshape(shape), centre]), series
         )

@@ -22,18 +22,22 @@ class Spread:
     stretch: Floats  # M x levels: corrects each quantile's distance from the median
 
     def unit(self, variable: Ints, ahead: Ints) -> Floats:
-        """The usual error. Past the last anchor it grows on as it did up to it."""
+        """The usual error, up to the last anchor."""
         lower, upper, share = between(self.anchors, ahead)
         variance = (
             self.error[variable, lower] ** 2 * (1 - share)
             + self.error[variable, upper] ** 2 * share
         )
-        middle = len(self.anchors) // 2
-        span = max(np.log(self.anchors[-1] / self.anchors[middle]), 0.5)
-        growth = (np.log(self.error[:, -1] / self.error[:, middle]) / span).clip(0.02, 0.5)
-        beyond = np.maximum(ahead / self.anchors[-1], 1) ** growth[variable]
-        unit: Floats = (np.sqrt(variance) * beyond).astype(np.float32)
+        unit: Floats = np.sqrt(variance).astype(np.float32)
         return unit
+
+    def widening(self, variable: Ints, ahead: Ints) -> Floats:
+        """Past the last anchor, intervals grow on at the rate they did before it."""
+        early = len(self.anchors) // 3
+        span = max(np.log(self.anchors[-1] / self.anchors[early]), 0.5)
+        growth = (np.log(self.error[:, -1] / self.error[:, early]) / span).clip(0.02, 0.5)
+        factor: Floats = np.maximum(ahead / self.anchors[-1], 1) ** growth[variable]
+        return factor
 
     def quantiles(self, inputs: Floats, variable: Ints) -> Floats:
         """The error's quantiles, in units."""
@@ -74,4 +78,6 @@ def in_user_units(
     quantiles = np.maximum(quantiles, floor)
     by_networks = scaling.restore(np.tensordot(MEAN_WEIGHTS, quantiles, 1), series)
     pull = scaling.restore(np.maximum(linear, floor), series) - by_networks
-    return np.tensordot(MEAN_WEIGHTS, scaling.restore(quantiles, series), 1) + (1 - NETWORK_SHARE) * pull, knots
+    return np.tensordot(MEAN_WEIGHTS, scaling.restore(quantiles, series), 1) + (
+        1 - NETWORK_SHARE
+    ) * pull, knots

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.folds import FOLDS, Folds
+from lagcast_core.forecasting.folds import FOLDS, Folds, surely_best
 from lagcast_core.forecasting.lags import span_means
 from lagcast_core.forecasting.moments import between, ratio, spaced
 from lagcast_core.forecasting.neighbours import laplacian
-from lagcast_core.forecasting.panel import PAD, Panel
+from lagcast_core.forecasting.panel import PAD, Panel, blocks_of
 from lagcast_core.forecasting.solver_run import SolverLog, SolverRun
 from lagcast_core.forecasting.tune import K
 from lagcast_core.history import History
@@ -22,7 +22,6 @@ from lagcast_core.regression import Solution, Tucker, predict_slicewise
 EDGES = tuple(K.get("tedges", (0, 1, 2, 6, 24)))
 MOST_PATTERNS = K.get("q", 64)
 _MOST_ROWS = K.get("trows", 4000)
-_BLOCK_CELLS = 2_000_000
 _RIDGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)  # relative to the inputs' mean square
 _RANKS = (2, 4, 8, 16, 32, 64)
 _MUS = (0.0, 1.0)
@@ -153,8 +152,8 @@ def _choose(
     patterns = outcomes.shape[2]
     ranks = [rank for rank in _RANKS if rank < patterns] + [patterns]
     mus = _MUS if roughness is not None else _MUS[:1]
-    agreement, size = np.zeros((2, len(mus), len(_RIDGES), len(ranks)))
-    for training, held_out in splits:
+    agreement, size = np.zeros((2, len(mus), len(_RIDGES), len(ranks), len(splits)))
+    for fold, (training, held_out) in enumerate(splits):
         x = inputs[training]
         energy, axes = np.linalg.eigh(x.T @ x)
         cross = axes.T @ (x.T @ outcomes[:, training])
@@ -172,22 +171,23 @@ def _choose(
                 order = np.linalg.eigh(fitted.T @ fitted)[1][:, ::-1]
                 weights = smooth * shrink @ order
                 kept = np.array(ranks) - 1
-                agreement[i, j] += np.cumsum((weights * (seen_cross @ order)).sum((0, 1)))[kept]
-                size[i, j] += np.cumsum((weights * (seen_gram @ weights)).sum((0, 1)))[kept]
-    scale = ratio(agreement, size).clip(0, K.get("tscale", 1.3))
-    score = 2 * scale * agreement - scale**2 * size
-    i, j, k = np.unravel_index(np.argmax(score), score.shape)
-    k = np.argmax(score[i, j] >= 0.99 * score[i, j, k])
+                agreement[i, j, :, fold] = np.cumsum((weights * (seen_cross @ order)).sum((0, 1)))[
+                    kept
+                ]
+                size[i, j, :, fold] = np.cumsum((weights * (seen_gram @ weights)).sum((0, 1)))[kept]
+    scale = ratio(agreement.sum(-1), size.sum(-1)).clip(0.3, K.get("tscale", 1.3))[..., None]
+    errors = scale**2 * size - 2 * scale * agreement
+    default = np.ravel_multi_index(
+        (0, _RIDGES.index(3.0), min(3, len(ranks) - 1)), errors.shape[:-1]
+    )
+    i, j, k = np.unravel_index(
+        surely_best(errors.reshape(-1, len(splits)), int(default)), errors.shape[:-1]
+    )
     return Choice(ranks[k], _RIDGES[j], mus[i])
 
 
 def _centred(panel: Panel, series: slice, rows: Ints) -> Floats:
     return panel.departure[series][:, PAD + rows] - panel.level_at(series, rows)
-
-
-def _blocks(panel: Panel, rows: int) -> list[slice]:
-    size = max(1, _BLOCK_CELLS // rows)
-    return [slice(start, start + size) for start in range(0, len(panel.departure), size)]
 
 
 def _principal_patterns(panel: Panel) -> Floats:
@@ -198,7 +198,7 @@ def _principal_patterns(panel: Panel) -> Floats:
     sketch = np.random.default_rng(0).standard_normal(
         (len(rows), min(count + 10, series)), np.float32
     )
-    blocks = _blocks(panel, len(rows))
+    blocks = blocks_of(series, len(rows))
     for _ in range(3):
         basis = np.linalg.qr(
             np.vstack([_centred(panel, block, rows) @ sketch for block in blocks])
@@ -238,30 +238,23 @@ def _inputs(scores: Floats, rows: Ints) -> Floats:
 def _outcomes(panel: Panel, patterns: Floats, rows: Ints, horizons: Ints) -> Floats:
     """Horizons x rows x q: the patterns in what each variable's own lags fail to forecast."""
     outcomes = np.zeros((len(horizons), len(rows), patterns.shape[1]), np.float32)
-    locations = len(patterns) // panel.variables
+    edges = np.array(EDGES)[:, None]
     for variable in range(panel.variables):
-        for chosen in np.array_split(
-            np.arange(locations), -(-locations * len(rows) * 8 // _BLOCK_CELLS)
-        ):
-            series = chosen * panel.variables + variable
-            if not len(series):
-                continue
-            own = panel.recent(series[:, None], rows, EDGES[-1]).reshape(
-                -1, EDGES[-1]
-            ) @ span_means(EDGES)
-            later = panel.departure[series][:, PAD + rows + horizons[:, None]]
-            later = (
-                (later - panel.level_at(series[:, None], rows)[:, None])
-                .transpose(1, 0, 2)
-                .reshape(len(horizons), -1)
+        for block in blocks_of(len(patterns), 8 * panel.rows, variable, panel.variables):
+            values = np.ascontiguousarray(panel.departure[block, PAD - EDGES[-1] :].T)
+            level = np.ascontiguousarray(panel.level[block].T)[panel.level_column(rows)]
+            sums = np.cumsum(values, 0)[rows + EDGES[-1] - edges]
+            own = (sums[:-1] - sums[1:]) / np.diff(edges, axis=0)[..., None].astype(
+                np.float32
+            ) - level
+            own = own.reshape(len(own), -1)
+            later = (values[rows + EDGES[-1] + horizons[:, None]] - level).reshape(
+                len(horizons), -1
             )
-            gram = own.T @ own
-            weights = np.linalg.solve(
-                gram + (1e-4 * np.trace(gram) + 1e-9) * np.eye(len(gram), dtype=np.float32),
-                own.T @ later.T,
-            )
-            left = (later - weights.T @ own.T).reshape(len(horizons), len(series), len(rows))
-            outcomes += left.transpose(0, 2, 1) @ patterns[series]
+            gram = own @ own.T
+            gram += (1e-4 * np.trace(gram) + 1e-9) * np.eye(len(gram), dtype=np.float32)
+            later -= np.linalg.solve(gram, own @ later.T).T @ own
+            outcomes += later.reshape(len(horizons), len(rows), -1) @ patterns[block]
     return outcomes
 
 

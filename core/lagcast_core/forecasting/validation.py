@@ -51,7 +51,9 @@ def validate(
             np.maximum(standard + anchor, field.floor[series]), series
         )
 
-    actual = np.where(trials.outcome + anchor < field.floor[series] + 1e-5, 0, restored(trials.outcome))
+    actual = np.where(
+        trials.outcome + anchor < field.floor[series] + 1e-5, 0, restored(trials.outcome)
+    )
     mean, knots = in_user_units(
         field.baseline.scaling,
         series,
@@ -73,7 +75,9 @@ def validate(
     size = mean_by(variable, np.abs(actual - centre), variables)[variable]
     near = np.flatnonzero(targets.ahead <= max(horizon, targets.ahead.min()))
     counted = field.baseline.traits.counted[variable]
-    knots = np.where(counted, knots.round(), knots).clip(np.where(np.isfinite(field.floor[series]), 0, -np.inf))
+    knots = np.where(counted, knots.round(), knots).clip(
+        np.where(np.isfinite(field.floor[series]), 0, -np.inf)
+    )
     miss = (knots - np.where(counted, actual.round(), actual))[:, near]
 
     def coverage(level: float) -> float:
