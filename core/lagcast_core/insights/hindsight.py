@@ -17,7 +17,7 @@ class Hindsight:
     """Looks back over `count` rows. The history may have series that the model does not cover."""
 
     def __init__(self, model: Model, history: History, count: int) -> None:
-        self.history, self._model, self._count = history, model, count
+        self.history, self._model, self.count = history, model, count
         self.parameters = model.for_locations(history.locations)
         self._forecaster, self.column = placed(model, history, count)
 
@@ -27,11 +27,11 @@ class Hindsight:
     def values(self, series: Ints) -> Floats:
         """count x S"""
         location, variable = np.divmod(series, len(self.history.variables))
-        return self.history.values[-self._count :, location, variable]
+        return self.history.values[-self.count :, location, variable]
 
     def forecasts(self, series: Ints) -> Marginals:
         """Of each of those rows from the row before it, for series that the model covers."""
-        return self._forecaster.one_step(self._count, self.column[series])
+        return self._forecaster.one_step(self.count, self.column[series])
 
     def departures(self, series: Ints, count: int) -> Floats:
         """The last `count` rows less what is routine, on the standard scale. NaN if not covered."""
@@ -48,10 +48,11 @@ class Hindsight:
     def counted(self, series: Ints) -> Bools:
         return self._model.traits.counted[self.column[series] % len(self._model.variables)]
 
-    def limited(self, values: Floats, series: Ints) -> Floats:
-        """Held within each series' natural floor and stated bounds."""
+    def limits(self, series: Ints) -> Floats:
+        """2 x S: each series' natural floor or stated bounds."""
         floored = self._model.traits.floored[self.column[series] % len(self._model.variables)]
-        values = np.where(floored, np.maximum(values, 0), values)
-        if (bounds := self.history.bounds) is not None:
-            values = values.clip(*bounds[series % len(bounds)].T)
-        return values
+        limits = np.stack([np.where(floored, 0, -np.inf), np.full(len(series), np.inf)])
+        if (bounds := self.history.bounds) is None:
+            return limits
+        stated = bounds[series % len(bounds)].T
+        return np.where(np.isfinite(stated), stated, limits)

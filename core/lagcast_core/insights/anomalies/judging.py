@@ -1,10 +1,13 @@
 """Judges each reading by its one-step forecast and by what its peers did at the same step."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.insights.anomalies.found import EVENT, SENSOR, Anomalies
+from lagcast_core.insights.anomalies.own_past import carried_forward
 from lagcast_core.insights.anomalies.peers import Peers
 
 SETTLING = 5  # rows; a miss that has lasted for most of them is a new level
@@ -12,25 +15,33 @@ RECOVERY = 24  # rows within which the way back from an anomaly is not another
 HIGHEST_SCORE = 1000.0
 _SUSPECT = 4.0
 _ROUNDS = 3
-_WITNESS_SCORE, _WITNESS_SHARE = 2.0, 0.3
+_WITNESS_SCORE, _WITNESS_SHARE = 2.0, 0.4
 _DISAGREEMENT, _PULL = 0.3, 0.02  # how far each widens what the peers allow
 
 
-def judge(values: Floats, forecast: Floats, width: Floats, peers: Peers, least: float) -> Anomalies:
-    """The readings that score at least `least`.
+@dataclass(frozen=True)
+class Readings:
+    """T x S arrays, in units of each series' usual miss."""
 
-    The arrays are T x S, in units of each series' usual miss; `width` is the forecast's standard
-    deviation on the reading's side. The first SETTLING rows only serve as context.
-    """
-    offset, doubt = _lasting_miss(values - forecast, width)
-    forecast, width = forecast + offset, np.hypot(width, doubt)
-    miss = np.nan_to_num(values - forecast)
-    seen, alone = ~np.isnan(values), miss / width
-    shared = _shared(alone, seen, peers.witnesses)
+    values: Floats
+    forecast: Floats  # the model's median, from the step before
+    width: Floats  # its standard deviation on the reading's side
+    own_miss: Floats  # by the series' own past alone
+    limits: Floats  # 2 x S: the lowest and highest possible value
+
+
+def judge(readings: Readings, peers: Peers, least: float) -> Anomalies:
+    """Those that score at least `least`. The first SETTLING rows only serve as context."""
+    values = readings.values
+    forecast, width = _following_shifts(values, readings.forecast, readings.width)
+    forecast = forecast.clip(*readings.limits)
+    miss, seen = np.nan_to_num(values - forecast), ~np.isnan(values)
+    shared = _shared(miss / width, seen, peers.witnesses)
     pull, deviation = _given_peers(miss, width, seen, shared, peers)
-    score = np.abs(np.where(shared, alone, (miss - pull) / deviation)) * seen
-    expected = forecast + np.where(shared, 0, pull)
+    expected = (forecast + np.where(shared, 0, pull)).clip(*readings.limits)
+    score = np.nan_to_num(np.abs(values - expected) / np.where(shared, width, deviation))
     score[:SETTLING] = 0
+    score[_misled(score, shared, readings.own_miss)] = 0
     row, series = np.nonzero((score >= least) & ~_recovering(values, expected, score >= _SUSPECT))
     return Anomalies(
         row,
@@ -41,18 +52,26 @@ def judge(values: Floats, forecast: Floats, width: Floats, peers: Peers, least: 
     )
 
 
-def _lasting_miss(miss: Floats, width: Floats) -> tuple[Floats, Floats]:
+def _following_shifts(values: Floats, forecast: Floats, width: Floats) -> tuple[Floats, Floats]:
     """The model shuts out readings far from the level that it knows, on either side of a shift.
 
-    Those are judged by the ones before them. Gives what to add to the forecast, and its doubt.
+    Those are judged by the ones before them instead.
     """
-    latest = np.maximum.accumulate(np.where(np.isnan(miss), 0, np.arange(len(miss))[:, None]))
-    filled = np.nan_to_num(np.take_along_axis(miss, latest, 0))
-    before = sliding_window_view(np.pad(filled, ((SETTLING, 0), (0, 0)))[:-1], SETTLING, 0)
-    offset, doubt = np.median(before, 2), np.zeros_like(filled)
-    lasting = np.abs(offset) > _SUSPECT * width
-    doubt[lasting] = 2 * np.median(np.abs(before[lasting] - offset[lasting, None]), 1)
-    return offset * lasting, doubt
+    misses = np.pad(np.nan_to_num(carried_forward(values - forecast)), ((SETTLING, 0), (0, 0)))
+    before = sliding_window_view(misses[:-1], SETTLING, 0)
+    offset = np.median(before, 2)
+    lasting = np.abs(offset) > _SUSPECT * np.minimum(width, 2)
+    width = width.copy()
+    width[lasting] = np.hypot(1.5, 2 * np.median(np.abs(before[lasting].T - offset[lasting]), 0))
+    return forecast + offset * lasting, width
+
+
+def _misled(score: Floats, shared: Bools, own: Floats) -> Bools:
+    """Readings true to their own past, whose forecast had just read a worse one from a sensor."""
+    worst = np.pad((score * ~shared).max(1), (2, 0))
+    just_before = np.maximum(worst[1:-1], worst[:-2])[:, None]
+    misled: Bools = (np.abs(own) < 2.5) & (just_before > np.maximum(score, _SUSPECT))
+    return misled
 
 
 def _shared(score: Floats, seen: Bools, witnesses: Ints) -> Bools:
@@ -60,7 +79,9 @@ def _shared(score: Floats, seen: Bools, witnesses: Ints) -> Bools:
     row, series = np.nonzero(np.abs(score) >= _WITNESS_SCORE)
     own, others = score[row, series, None], witnesses[series]
     now, before = (score[at[:, None], others] * np.sign(own) for at in (row, (row - 1).clip(0)))
-    agree = np.maximum(now, before) >= np.maximum(_WITNESS_SCORE, _WITNESS_SHARE * np.abs(own))
+    agree = np.maximum(now, before * (before > _SUSPECT)) >= np.maximum(
+        _WITNESS_SCORE, _WITNESS_SHARE * np.abs(own)
+    )
     shared = np.zeros(score.shape, bool)
     shared[row, series] = agree.sum(1) >= seen[row[:, None], others].sum(1).clip(1, 2)
     return shared

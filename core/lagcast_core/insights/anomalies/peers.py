@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.spatial import KDTree
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.moments import mean_of, ratio
+from lagcast_core.forecasting.moments import ratio
 from lagcast_core.history import History
+from lagcast_core.insights.anomalies.districts import NEAREST
 
-_MOST_SERIES, _MOST_VARIABLES = 1000, 30  # in a district
-_PEERS, _WITNESSES, _NEAREST = 10, 10, 5
+_PEERS, _WITNESSES = 10, 10
 _RIDGE = 0.03
 _CHANCE = 3.0  # standard errors within which a correlation may be luck
 
@@ -20,7 +19,6 @@ _CHANCE = 3.0  # standard errors within which a correlation may be luck
 class Peers:
     """For S series. A miss is counted in units of its series' `usual` one."""
 
-    usual: Floats  # S
     index: Ints  # S x k
     weights: csr_array  # S x S: forecasts a series' miss from its peers' at the same step
     attention: csr_array  # S x S: a mean over the peers, by their likeness
@@ -28,28 +26,9 @@ class Peers:
     witnesses: Ints  # S x w: the same variable at other locations
 
 
-def districts(history: History) -> list[Ints]:
-    """Parts the series into locations x variables tables that are judged each by itself.
-
-    That keeps the cost linear. Locations that lie near each other stay together.
-    """
-    _, locations, variables = history.values.shape
-    order = np.arange(locations)
-    if history.coordinates is not None:
-        order = KDTree(np.nan_to_num(history.coordinates)).indices
-    return [
-        location[:, None] * variables + variable
-        for variable in np.array_split(np.arange(variables), -(-variables // _MOST_VARIABLES))
-        for location in np.array_split(order, -(-locations * len(variable) // _MOST_SERIES))
-    ]
-
-
-def learn_peers(history: History, district: Ints, departures: Floats) -> Peers:
-    """From T x S departures of the district's series, row by row, from what is routine."""
-    misses = _innovations(departures)
-    limit = 8 * mean_of(np.abs(misses))
-    usual = np.sqrt(mean_of(misses.clip(-limit, limit) ** 2))
-    standard = np.nan_to_num(ratio(misses, usual)).clip(-3, 3)
+def learn_peers(history: History, district: Ints, misses: Floats) -> Peers:
+    """From T x S past misses of the district's series, row by row, in units of the usual one."""
+    standard = np.nan_to_num(misses).clip(-3, 3)
     standard = ratio(standard, np.linalg.norm(standard, axis=0)).astype(np.float32)
     likeness = standard.T @ standard
     np.fill_diagonal(likeness, 1)
@@ -69,26 +48,12 @@ def learn_peers(history: History, district: Ints, departures: Floats) -> Peers:
         return csr_array((entries.ravel(), cells), likeness.shape)
 
     return Peers(
-        usual,
         np.where(real, index, every),
         sparse(weights),
         sparse(ratio(cross**2, (cross**2).sum(1, keepdims=True))),
         1 - (weights * cross).sum(1),
         _witnesses(history, district, likeness),
     )
-
-
-def _innovations(departures: Floats) -> Floats:
-    """What each series' last two departures fail to forecast: far cheaper than the model."""
-    centred = departures - mean_of(departures)
-    filled = np.nan_to_num(centred)
-    lags = np.stack([filled[1:-1].T, filled[:-2].T], 1)
-    gram = lags @ lags.transpose(0, 2, 1)
-    ridge = (1e-3 * gram[:, :1, :1] + 1e-12) * np.eye(2)
-    weights = np.linalg.solve(gram + ridge, lags @ filled[2:].T[..., None])[..., 0]
-    innovations: Floats = centred[2:] - weights[:, 0] * centred[1:-1] - weights[:, 1] * filled[:-2]
-    # A series that never reports two steps running has only its departures to show.
-    return np.where(np.isnan(innovations).all(0), centred[2:], innovations)
 
 
 def _witnesses(history: History, district: Ints, likeness: Floats) -> Ints:
@@ -99,7 +64,7 @@ def _witnesses(history: History, district: Ints, likeness: Floats) -> Ints:
     if history.coordinates is not None:
         latitude, longitude = np.radians(history.coordinates[locations]).T[:, :, None]
         apart = np.hypot(latitude - latitude.T, np.cos(latitude) * (longitude - longitude.T))
-        np.put_along_axis(close, np.argsort(apart, 1)[:, : 1 + _NEAREST], True, 1)
+        np.put_along_axis(close, np.argsort(apart, 1)[:, : 1 + NEAREST], True, 1)
         close &= ~np.isnan(apart)
     if history.edges is not None:
         linked = history.edges[locations][:, locations].toarray() != 0

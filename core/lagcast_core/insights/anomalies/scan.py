@@ -10,9 +10,11 @@ from lagcast_core.forecasting import Model
 from lagcast_core.forecasting.marginals import SCORES
 from lagcast_core.forecasting.network import MEDIAN
 from lagcast_core.history import History
+from lagcast_core.insights.anomalies.districts import districts
 from lagcast_core.insights.anomalies.found import SILENT, Anomalies
-from lagcast_core.insights.anomalies.judging import RECOVERY, SETTLING, judge
-from lagcast_core.insights.anomalies.peers import districts, learn_peers
+from lagcast_core.insights.anomalies.judging import RECOVERY, SETTLING, Readings, judge
+from lagcast_core.insights.anomalies.own_past import own_misses
+from lagcast_core.insights.anomalies.peers import learn_peers
 from lagcast_core.insights.anomalies.runs import silent, stuck
 from lagcast_core.insights.hindsight import Hindsight
 
@@ -40,8 +42,8 @@ def find_anomalies(
     """
     wanted = np.zeros(history.values[0].size, bool)
     wanted[series] = True
-    chosen = [district for district in districts(history) if wanted[district].any()]
-    most = max(recent_rows(history), MOST_READINGS // sum(district.size for district in chosen))
+    chosen = [district for district in districts(history) if wanted[district.own].any()]
+    most = max(recent_rows(history), MOST_READINGS // sum(len(district.own) for district in chosen))
     if last - first >= most:
         raise LimitError(
             f"{last - first + 1:,} steps are past the limit of {most:,} for these series; "
@@ -53,8 +55,9 @@ def find_anomalies(
     if last >= start + SETTLING:
         hindsight = Hindsight(model, history.until(last), last - start + 1)
         for district in chosen:
-            odd = _improbable(hindsight, district, least)
-            found.append(odd.take((odd.row >= first) & wanted[odd.series]))
+            odd = _improbable(hindsight, district.table, least)
+            listed = district.own[wanted[district.own]]
+            found.append(odd.take((odd.row >= first) & np.isin(odd.series, listed)))
     anomalies = Anomalies.join(found)
     anomalies = anomalies.take(np.lexsort((anomalies.series, -anomalies.score, -anomalies.row)))
     # A reading that is both improbable and the first repeat of a stuck run is listed once.
@@ -64,10 +67,11 @@ def find_anomalies(
 
 def _improbable(hindsight: Hindsight, district: Ints, least: float) -> Anomalies:
     history, series = hindsight.history, district.ravel()
-    peers = learn_peers(history, district, hindsight.departures(series, _HABIT_ROWS))
+    own, usual = own_misses(hindsight.departures(series, max(_HABIT_ROWS, hindsight.count)))
+    peers = learn_peers(history, district, own[-_HABIT_ROWS:])
     scaling = hindsight.scaling(series)
     counted = hindsight.counted(series)
-    usual = _or_like_the_rest((peers.usual * scaling.spread).reshape(district.shape)).ravel()
+    usual = _or_like_the_rest((usual * scaling.spread).reshape(district.shape)).ravel()
     usual = np.where(usual > 0, usual, np.maximum(1e-6 * np.abs(scaling.centre), 1e-12))
     unit = replace(scaling, spread=usual)
 
@@ -84,11 +88,13 @@ def _improbable(hindsight: Hindsight, district: Ints, least: float) -> Anomalies
     width = np.sqrt((1 - _CAUTION) * (width / SCORES[-1]) ** 2 + _CAUTION)
     width = np.maximum(width, counted * _COUNTING_NOISE / usual)
 
-    odd = judge(values, forecast, width, peers, least)
+    limits = hindsight.limits(series)
+    readings = Readings(values, forecast, width, own[-len(values) :], unit.standardise(limits))
+    odd = judge(readings, peers, least)
     return odd._replace(
         row=odd.row + len(history.steps) - len(values),
         series=series[odd.series],
-        expected=hindsight.limited(unit.restore(odd.expected, odd.series), series[odd.series]),
+        expected=unit.restore(odd.expected, odd.series).clip(*limits[:, odd.series]),
     )
 
 

@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lagcast_core.errors import LimitError
+from lagcast_core.forecasting import VarOptions, fit
+from lagcast_core.history import History
+from lagcast_core.insights.anomalies import KINDS, districts, find_anomalies, scan
+from tests.insights.simulated import sensors
+
+at = np.s_
+
+
+@pytest.fixture(scope="module")
+def before():
+    return fit(History.from_array(sensors()[:250]), 3)
+
+
+@pytest.fixture(params=["before a refit", "after a refit"])
+def look(request, before):
+    """Scans with a model that has not seen the fault, or with one that has learnt from it."""
+
+    def anomalies(values):
+        history = History.from_array(values)
+        return listed(fit(history, 3, before) if "after" in request.param else before, history)
+
+    return anomalies
+
+
+def scanned(model, history, first=150):
+    series = np.arange(history.values[0].size)
+    return find_anomalies(model, history, series, first, len(history.steps) - 1)
+
+
+def listed(model, history):
+    found = scanned(model, history)
+    return sorted(zip(found.row, found.series, (KINDS[kind] for kind in found.kind), strict=True))
+
+
+def changed(cells, by=0.0, to=None):
+    values = sensors()
+    values[cells] = values[cells] + by if to is None else to
+    return values
+
+
+@pytest.mark.parametrize("row", [280, 299])
+@pytest.mark.parametrize("size", [-12, 1e5])
+def test_a_spike_is_one_faulty_reading_and_nothing_else_is_blamed(look, row, size):
+    assert look(changed(at[row, 1, 0], size)) == [(row, 2, "sensor")]
+
+
+def test_two_faulty_sensors_are_not_an_event(look):
+    assert look(changed(at[280, :2, 0], 15)) == [(280, 0, "sensor"), (280, 2, "sensor")]
+
+
+@pytest.mark.parametrize("rows", [at[280:281], at[297:300], at[260:268]])
+def test_a_jump_of_all_locations_is_an_event_and_its_end_is_not(look, rows):
+    found = look(changed(at[rows, :, 1], 25))
+    assert found[:4] == [(rows.start, series, "event") for series in (1, 3, 5, 7)]
+    assert all(row < rows.stop and kind == "event" for row, _, kind in found)
+
+
+def test_a_lasting_shift_is_listed_where_it_begins(look):
+    found = look(changed(at[276:, 0, 0], 100))
+    assert found[0] == (276, 0, "sensor")
+    assert all(row < 280 and series == 0 for row, series, _ in found)
+
+
+def test_sound_sensors_and_a_past_outage_raise_nothing(before):
+    assert listed(before, History.from_array(sensors())) == []
+    assert listed(before, History.from_array(changed(at[270:277], to=np.nan))) == []
+
+
+def test_a_stuck_sensor_is_listed_from_its_first_repeat(before):
+    history = History.from_array(changed(at[285:, 2, 0], to=sensors()[284, 2, 0]))
+    assert listed(before, history)[0] == (285, 4, "sensor")
+    assert 285 in scanned(before, history, first=299).row
+
+
+def test_silence_is_judged_by_the_series_own_habit(before):
+    values = changed(at[295:, 2, 0], to=np.nan)
+    values[np.arange(300) % 6 > 0, 3, 0] = np.nan  # reports every sixth step, last at 294
+    history = History.from_array(values)
+    assert listed(before, history) == [(295, 4, "silent")]
+    assert listed(before, replace(history, early=sensors()[-1:])) == []
+
+
+def test_a_fault_within_the_usual_swing_is_seen_against_the_other_series():
+    values = sensors(shared=5)
+    values[280, 0, 0] += 5
+    history = History.from_array(values)
+    found = scanned(fit(history, 1), history)
+    assert (found.row.tolist(), found.series.tolist()) == ([280], [0])
+    assert found.expected[0] == pytest.approx(values[280, 0, 0] - 5, abs=1)
+
+
+def test_rare_sales_are_ordinary_and_a_constant_that_moves_is_not():
+    values = np.full((300, 20, 2), 42.0)
+    values[..., 0] = np.random.default_rng(0).poisson(np.linspace(0, 0.3, 20), (300, 20))
+    values[280, 1, 0], values[290, 5, 1] = 60, 43.5
+    history = History.from_array(values)
+    assert listed(fit(history, 1), history) == [(280, 2, "sensor"), (290, 11, "sensor")]
+
+
+def test_a_regional_event_needs_no_history_of_moving_together(monkeypatch):
+    monkeypatch.setattr(districts, "_MOST_SERIES", 50)
+    random = np.random.default_rng(0)
+    values, coordinates = random.standard_normal((200, 100, 1)), random.random((100, 2))
+    region = np.sort(np.argsort(coordinates.sum(1))[:5])
+    values[190, region] += 12
+    history = replace(History.from_array(values), coordinates=coordinates)
+    model = fit(history, 1, var=VarOptions(1, 1))
+    assert listed(model, history) == [(190, series, "event") for series in region]
+
+
+def test_too_long_a_scan_is_refused(before, monkeypatch):
+    monkeypatch.setattr(scan, "MOST_READINGS", 8 * 200)
+    with pytest.raises(LimitError, match="limit of 200"):
+        scanned(before, History.from_array(sensors()), first=0)
