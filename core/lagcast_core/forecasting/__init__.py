@@ -5,7 +5,7 @@ from lagcast_core.forecasting.fitting import fit, refit_due
 from lagcast_core.forecasting.model import Model
 from lagcast_core.forecasting.outlook import MAX_HORIZON, Outlook
 from lagcast_core.forecasting.plain_var import VarOptions
-from lagcast_core.forecasting.prediction import one_step, predict
+from lagcast_core.forecasting.prediction import predict
 
 __all__ = [
     "MAX_HORIZON",
@@ -14,7 +14,6 @@ __all__ = [
     "Outlook",
     "VarOptions",
     "fit",
-    "one_step",
     "predict",
     "refit_due",
 ]

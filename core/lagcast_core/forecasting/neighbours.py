@@ -1,6 +1,7 @@
-"""Which locations to listen to: those that move alike, those nearby, and those linked by edges."""
+"""Which locations to listen to: those that move alike or lead, lie nearby, or share an edge."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +13,8 @@ from lagcast_core.forecasting.panel import PAD, Panel
 from lagcast_core.forecasting.tune import K
 from lagcast_core.history import History
 
-ALIKE, NEARBY, LINKED = 8, 12, 4
+ALIKE, LEADING, NEARBY, LINKED = 8, 3, 12, 4
+_SURE = 4.5  # standard errors that a lead must clear
 _COMPARED = 2500  # locations compared with each other at a time, so that cost stays linear
 _SIGNATURE = 2000  # values per location that they are compared by
 
@@ -26,11 +28,15 @@ class Neighbours:
 
 
 def find_neighbours(history: History, panel: Panel) -> Neighbours:
-    groups = [_alike(panel)]
+    groups = [_learnt(panel)]
     if history.coordinates is not None:
         groups.append(_nearby(history.coordinates))
     if history.edges is not None:
         groups += [_linked(history.edges), _linked(history.edges.T.tocsr())]
+    return _together(groups)
+
+
+def _together(groups: list[Neighbours]) -> Neighbours:
     index = np.hstack([group.index for group in groups])
     weights = np.zeros(
         (len(index), sum(group.weights.shape[1] for group in groups), index.shape[1]), np.float32
@@ -63,28 +69,51 @@ def laplacian(history: History) -> csr_array | None:
     return csr_array((csr_array((degree, (every, every))) - links) / degree.mean())
 
 
-def _alike(panel: Panel) -> Neighbours:
+def _learnt(panel: Panel) -> Neighbours:
+    """Two means of the locations that move alike, then those that lead by one step and by two."""
     locations = len(panel.departure) // panel.variables
-    rows = PAD + 1 + spaced(panel.rows - 1, max(200, K.get("sig", _SIGNATURE) // panel.variables))
-    size = min(ALIKE, locations)
-    index = np.zeros((locations, size), np.int64)
-    weights = np.zeros((locations, 2, size), np.float32)
-    groups = -(-locations // _COMPARED)
-    for group in np.array_split(np.arange(locations), groups):
-        part = panel.departure[group[0] * panel.variables : (group[-1] + 1) * panel.variables]
-        change = (part[:, rows] - K.get("alike", 0.5) * part[:, rows - 1]).reshape(len(group), -1)
-        change = ratio(change, np.linalg.norm(change, axis=1, keepdims=True))
-        likeness = change @ change.T
-        np.fill_diagonal(likeness, -1)
-        best = np.argpartition(-likeness, size - 1, axis=1)[:, :size]
-        strength = np.take_along_axis(likeness, best, 1).clip(0)
-        strength = ratio(strength, strength.max(1, keepdims=True))
-        index[group] = group[best]
-        for kernel, sharpness in enumerate((12, 1)):
-            weights[group, kernel] = ratio(
-                strength**sharpness, (strength**sharpness).sum(1, keepdims=True)
-            )
-    return Neighbours(index, weights)
+    rows = PAD + 3 + spaced(panel.rows - 3, max(200, _SIGNATURE // panel.variables))
+    parts = []
+    for group in np.array_split(np.arange(locations), -(-locations // _COMPARED)):
+        series = panel.departure[group[0] * panel.variables : (group[-1] + 1) * panel.variables]
+        lags = [series[:, rows - lag] for lag in range(4)]
+        lags = [lag - lag.mean(1, keepdims=True) for lag in lags]
+        change = _signature(lags[0] - 0.5 * lags[1], len(group))
+        memory = ratio((lags[0] * lags[1]).sum(1), (lags[1] ** 2).sum(1))[:, None]
+        news = [_signature(now - memory * before, len(group)) for now, before in pairwise(lags)]
+        chance = _SURE / np.sqrt(news[0].shape[1])
+        found = _together([_alike(change @ change.T), *(_leading(news[0] @ earlier.T, chance) for earlier in news[1:] if K.get("lead", 1))])
+        parts.append(Neighbours(group[found.index], found.weights))
+    return Neighbours(np.vstack([p.index for p in parts]), np.vstack([p.weights for p in parts]))
+
+
+def _signature(series: Floats, locations: int) -> Floats:
+    """Each location's values as a unit vector, in which no one spike counts for much."""
+    limit = 3 * np.sqrt((series**2).mean(1, keepdims=True))
+    values = series.clip(-limit, limit).reshape(locations, -1)
+    return ratio(values, np.linalg.norm(values, axis=1, keepdims=True))
+
+
+def _strongest(scores: Floats, count: int) -> Ints:
+    np.fill_diagonal(scores, -1)
+    count = min(count, len(scores))
+    return np.argpartition(-scores, count - 1, axis=1)[:, :count]
+
+
+def _alike(likeness: Floats) -> Neighbours:
+    index = _strongest(likeness, ALIKE)
+    strength = np.take_along_axis(likeness, index, 1).clip(0)
+    strength = ratio(strength, strength.max(1, keepdims=True))
+    weights = np.stack([strength**12, strength], 1)
+    return Neighbours(index, ratio(weights, weights.sum(2, keepdims=True)))
+
+
+def _leading(correlation: Floats, chance: float) -> Neighbours:
+    """Weighted by the correlation itself, so a location that nothing leads gets no input."""
+    np.fill_diagonal(correlation, 0)
+    index = _strongest(np.abs(correlation), LEADING)
+    strength = np.take_along_axis(correlation, index, 1)
+    return Neighbours(index, np.where(np.abs(strength) > chance, 2 * strength, 0)[:, None])
 
 
 def _nearby(coordinates: Floats) -> Neighbours:

@@ -6,7 +6,6 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.conditioning import Known
-from lagcast_core.forecasting.distribution import Distribution
 from lagcast_core.forecasting.marginals import Forecaster, Marginals
 from lagcast_core.forecasting.model import Model, positions
 from lagcast_core.forecasting.outlook import MAX_HORIZON, Limits, Outlook
@@ -26,7 +25,7 @@ def predict(model: Model | None, history: History) -> Outlook:
     simple = np.ones(history.values[0].size, bool)
     forecaster: Forecaster = fallback
     if model is not None:
-        fitted, column = _placed(model, history, 0)
+        fitted, column = placed(model, history, 0)
         simple = (column < 0) & ~(_has_history(history) & _stuck(history, traits))
         forecaster = _Either(fitted, np.where(_stuck(history, traits), -1, column), fallback)
     return Outlook(
@@ -37,17 +36,6 @@ def predict(model: Model | None, history: History) -> Outlook:
         _reported(history),
         _NOTHING,
     )
-
-
-def one_step(model: Model, history: History, count: int) -> tuple[Ints, Distribution]:
-    """The series that the model covers, and its forecast of each of the last `count` rows.
-
-    Each is made from the rows before it, without following a fresh shift of level.
-    """
-    fitted, column = _placed(model, history, count)
-    series = np.flatnonzero(column >= 0)
-    limits = _limits(history, _traits(model, history))
-    return series, limits.apply(fitted.one_step(count, column[series]), series)
 
 
 class _Either:
@@ -72,7 +60,7 @@ class _Either:
         )
 
 
-def _placed(
+def placed(
     model: Model, history: History, extra: int
 ) -> tuple[ThreeTermForecaster | VarForecaster, Ints]:
     """The model's forecaster, and each of the history's series' column in it, or -1."""
