@@ -82,3 +82,10 @@ def test_a_bad_row_stores_nothing(load, stream):
 def test_a_load_ends_with_a_fitted_model(load, stream):
     load(daily_cycle(100, "ab"), "--horizon", 2, "--wait")
     assert [row["simple"] for row in stream.forecast("a", "u")] == [False, False]
+
+
+def test_a_url_needs_its_scheme(load, server):
+    assert (
+        "http://"
+        in load(daily_cycle(5), "--url", server.url.removeprefix("http://"), code=1).stderr
+    )

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagcast_core.arrays import Floats, Ints
+from lagcast_core.arrays import Floats
+from lagcast_core.backtest.naive import naive_at, naive_season
 from lagcast_core.backtest.replay import Replayed
 from lagcast_core.errors import InputError
-from lagcast_core.history import History
 from lagcast_core.observations import positions
 from lagcast_core.stream.window import Window
 
 ORIGINS = 32
-_LOOK_BACK = 64  # steps, when the last season has a gap
 
 
 @dataclass(frozen=True)
@@ -40,22 +39,6 @@ def spread_origins(window: Window) -> list[int]:
     return times
 
 
-def naive_season(history: History) -> int:
-    """The shortest calendar cycle in whole steps, or 1 if the history holds none."""
-    cycles = [round(length) for length in history.timeline.cycles().values()]
-    return min((steps for steps in cycles if steps <= len(history.steps)), default=1)
-
-
-def seasonal_naive(history: History, horizon: int, series: Ints) -> Floats:
-    """H x S: the value one season earlier or, where that is missing, the latest one."""
-    season = naive_season(history)
-    recent = history.values[-max(season, _LOOK_BACK) :]
-    recent = recent.reshape(len(recent), -1)[:, series]
-    latest = recent[-1 - np.isfinite(recent[::-1]).argmax(axis=0), np.arange(len(series))]
-    repeated = recent[np.arange(horizon) % season - season]
-    return np.where(np.isnan(repeated), latest, repeated)
-
-
 class Scorecard:
     """Adds up errors against a window over all of the data, where both forecasts have a value."""
 
@@ -74,7 +57,9 @@ class Scorecard:
         steps = self._grid.index(times)
         rows = np.minimum(np.searchsorted(truth.steps, steps), len(truth.steps) - 1)
         actual = truth.values[rows[:, None], location, variable]
-        naive = seasonal_naive(history, replayed.horizon, replayed.series)
+        ahead, series = np.meshgrid(1 + np.arange(replayed.horizon), replayed.series, indexing="ij")
+        origins = np.full(actual.size, len(history.steps) - 1)
+        naive = naive_at(history, origins, ahead.ravel(), series.ravel()).reshape(actual.shape)
         scored = (truth.steps[rows] == steps)[:, None] & (location >= 0) & (variable >= 0)
         scored &= np.isfinite(actual) & np.isfinite(naive)
         errors = np.abs(actual - mean), np.abs(actual - naive)

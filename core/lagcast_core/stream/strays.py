@@ -34,7 +34,7 @@ class StrayRule:
             before, after = known[:jump], known[jump:]
             since = before[-self.silence :][0]
             earlier = np.unique(rows.series[(steps >= since) & (steps < after[0])])
-            expected = max(len(earlier), np.count_nonzero(self.sheet.tensor.last >= since))
+            expected = max(len(earlier), int((self.sheet.tensor.last >= since).sum()))
             resumed = rows.take((steps >= after[0]) & (steps <= after[-1]))
             if self._counts(before, after, np.unique(resumed.series), resumed.location, expected):
                 break
@@ -50,10 +50,10 @@ class StrayRule:
         resumed = np.flatnonzero(tensor.last >= after[0])
         earlier = tensor.counts[tensor.rows_of(before[-self.silence :])].any(axis=0)
         locations = resumed // len(tensor.variables)
-        return not self._counts(before, after, resumed, locations, np.count_nonzero(earlier))
+        return not self._counts(before, after, resumed, locations, int(earlier.sum()))
 
     def _counts(
-        self, before: Ints, after: Ints, series: Ints, locations: Ints, expected: int | np.integer
+        self, before: Ints, after: Ints, series: Ints, locations: Ints, expected: int
     ) -> bool:
         if self.today is not None and before[-1] <= self.today + FAR < after[0]:
             return False

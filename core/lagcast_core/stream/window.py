@@ -108,10 +108,7 @@ class Window:
         self, locations: Collection[str] | None = None, variables: Collection[str] | None = None
     ) -> Ints:
         """The known series of these ids, rising. No ids means all."""
-        location = _find(locations, self.locations, "location")
-        variable = _find(variables, self.variables, "variable")
-        series = (location[:, None] * len(self.variables) + variable).ravel()
-        return np.compress(self.known[series], series)
+        return select_series(self, self.known, locations, variables)
 
     def last_seen(self) -> tuple[Ints, Floats]:
         """Per series: its newest step and the value there; the origin and NaN if not `known`."""
@@ -206,6 +203,18 @@ class Window:
             fields = {"coordinates": places.coordinates(ids), "edges": places.adjacency(ids)}
             self._graph = places, ids, fields
         return self._graph[2]
+
+
+def select_series(
+    ids: Window | History,
+    known: Bools,
+    locations: Collection[str] | None,
+    variables: Collection[str] | None,
+) -> Ints:
+    location = _find(locations, ids.locations, "location")
+    variable = _find(variables, ids.variables, "variable")
+    series = (location[:, None] * len(ids.variables) + variable).ravel()
+    return np.compress(known[series], series)
 
 
 def _find(wanted: Collection[str] | None, ids: tuple[str, ...], field: str) -> Ints:

@@ -51,7 +51,7 @@ def backtest(
         times = read_side_file(origins, lambda path: _read_origins(path, clock, zone))
     else:
         times = spread_origins(truth)
-    tell(f"Forecasting {truth.horizon} steps of {truth.grid.step} from {len(times)} origins.")
+    tell(f"Forecasting {truth.horizon} steps of {truth.grid.step} from each origin.")
     scorecard = Scorecard(truth)
     tables = _replay(dataset, times, scorecard, DECILES if output else (0.1, 0.9))
     if output:
@@ -75,7 +75,7 @@ def _replay(
     run = replay(
         dataset.rows, settings.rules(), origins, dataset.places, settings.var_options(), pace
     )
-    with progress("backtest", keep=True) as advance:
+    with progress(f"origins: {len(origins)}", keep=True) as advance:
         for done, at in enumerate(run, start=1):
             table = forecast_table(
                 at.grid, at.history, at.outlook, at.horizon, at.series, quantiles

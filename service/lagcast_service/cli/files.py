@@ -30,11 +30,15 @@ def check_output(path: Path, data: Path) -> Format:
     suffix = path.suffix.lower().removeprefix(".")
     if suffix not in MEDIA_TYPES:
         raise InputError(f"{path} must end in .csv, .json or .parquet", field="output")
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}", field="output")
+    check_folder(path)
     if path.exists() and path.samefile(data):
         raise InputError(f"that would overwrite the data in {data}", field="output")
     return suffix
+
+
+def check_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def write_file(tables: Iterable[pa.Table], path: Path, format: Format) -> None:

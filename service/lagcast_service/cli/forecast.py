@@ -42,6 +42,7 @@ def forecast(
         from lagcast_service import plot as drawing
 
         drawing.check_format(plot)
+        files.check_folder(plot)
     dataset = files.read_dataset(inputs)
     window = dataset.window()
     grid, series = window.grid, window.select()
@@ -50,13 +51,17 @@ def forecast(
         *remarks(window),
         f"Forecasting {len(series):,} series {window.horizon} steps of {grid.step} from {origin}.",
     )
-    table = dataset.forecast(window, {*DEFAULT_QUANTILES, *(quantile or ())}, above)
+    table_of = dataset.forecaster(window)
+    table = table_of(series, {*DEFAULT_QUANTILES, *(quantile or ())}, above)
     if simple := table["simple"].to_numpy().sum() // window.horizon:
-        tell(f"{simple:,} series have too little history for a model and got a simple forecast.")
+        tell(f"{simple:,} series got a simple forecast: too little history for a model.")
     if output:
         files.write_file([table], output, format)
     else:
         files.write_stdout(table)
     if plot:
         shown = series[: drawing.MAX_PANELS]
-        drawing.draw_fans(history_table(grid, window.history(), shown, PLOTTED_STEPS), table, plot)
+        if len(shown) < len(series):
+            tell(f"{plot} shows the first {len(shown)} of {len(series):,} series.")
+        past = history_table(grid, window.history(), shown, PLOTTED_STEPS)
+        drawing.draw_fans(past, table_of(shown, drawing.LEVELS), plot)

@@ -45,7 +45,11 @@ def load(
 ) -> None:
     """Send a file to a running service. Running it again, as after an interruption, is safe."""
     try:
-        with Client(url) as client:
+        client = Client(url)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    try:
+        with client:
             _load(inputs, client.stream(stream))
             if wait:
                 _fit(client.stream(stream))
@@ -120,7 +124,7 @@ def _send(
     advance: Callable[[float], None],
 ) -> Receipt:
     receipt, sent, so_far = Receipt(), 0, hashlib.sha256()
-    for rows in (chunk for batch in batches for chunk in batch.chunks(REQUEST_VALUES)):
+    for rows in _requests(batches):
         key = None
         # Readings replace themselves. Events would count twice, so their key follows the content.
         if checked.settings.events:
@@ -138,6 +142,18 @@ def _send(
         sent += len(rows)
         advance(sent / checked.values)
     return receipt
+
+
+def _requests(batches: Iterable[Observations]) -> Iterator[Observations]:
+    """The same rows in parts of one size, since each request waits for the disk."""
+    waiting: list[Observations] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(map(len, waiting)) > REQUEST_VALUES:
+            *full, rest = Observations.concat(waiting).chunks(REQUEST_VALUES)
+            yield from (rows.trimmed() for rows in full)
+            waiting = [rest.trimmed()]
+    yield Observations.concat(waiting).trimmed()
 
 
 def _send_places(stream: Stream, inputs: Inputs, from_rows: Attributes) -> None:

@@ -1,7 +1,8 @@
 """A whole stream in memory, read from a file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from time import time_ns
 from typing import Self
@@ -48,7 +49,7 @@ class Dataset:
         if replaced := len(sent) - len(rows):
             if settings.kind is None:
                 check_not_events(sent)
-            notes += (f"{replaced:,} readings were replaced by later rows for the same time.",)
+            notes += (f"Readings replaced by later rows for the same time: {replaced:,}.",)
         if settings.timezone is None and batch.zone:
             settings = settings.model_copy(update={"timezone": batch.zone})
         locations = {
@@ -71,13 +72,11 @@ class Dataset:
             )
         return window
 
-    def forecast(
-        self, window: Window, quantiles: Iterable[float], above: float | None = None
-    ) -> pa.Table:
+    def forecaster(self, window: Window) -> Callable[..., pa.Table]:
+        """Fit a model. The result gives the forecast table of (series, quantiles, above)."""
         history, horizon = window.history(self.places), window.horizon
         outlook = predict(fit(history, horizon, var=self.settings.var_options()), history)
-        series = window.select()
-        return forecast_table(window.grid, history, outlook, horizon, series, quantiles, above)
+        return partial(forecast_table, window.grid, history, outlook, horizon)
 
 
 def remarks(window: Window) -> list[str]:
@@ -87,7 +86,7 @@ def remarks(window: Window) -> list[str]:
         names = ", ".join(status["zero_variables"][:5])
         lines.append(f"Steps with no row count as zero for {names}; set absent to change that.")
     if far := status["rows_far_ahead"]:
-        lines.append(f"{far:,} values lie far ahead of the rest and were left out.")
+        lines.append(f"Values left out for lying far ahead of the rest: {far:,}.")
     if window.last_seen()[0].max() > window.origin:
         origin = spell_time(grid.time_of(window.origin), grid.clock, grid.timezone)
         lines.append(f"The steps after {origin} are not complete, so they are forecast.")

@@ -51,7 +51,7 @@ def forecast(
     window = dataset.window()
     for note in (*dataset.notes, *remarks(window)):
         warnings.warn(note, stacklevel=2)
-    table = dataset.forecast(window, {*DEFAULT_QUANTILES, *quantiles}, above)
+    table = dataset.forecaster(window)(window.select(), {*DEFAULT_QUANTILES, *quantiles}, above)
     if type(frame).__module__.startswith("polars"):
         import polars
 

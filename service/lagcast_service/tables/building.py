@@ -58,6 +58,8 @@ def distribution_columns(
         values = distribution.quantiles(np.array(list(levels.values())))
         columns |= {name: values[..., position] for position, name in enumerate(levels)}
     if above is not None:
+        if not np.isfinite(above):
+            raise InputError(f"{above} is not a finite number", field="above")
         columns["p_above"] = distribution.p_above(above)
     return {
         name: np.ravel(array[start - 1 :], "F").astype(float) for name, array in columns.items()
