@@ -65,7 +65,8 @@ def test_a_retention_that_discards_needs_confirming(stream):
     assert column(stream.get("/observations"), "value") == [6, 7, 8, 9]
     receipt = stream.observe([reading(0), reading(10)])
     assert (receipt["accepted"], receipt["too_old"]) == (1, 1)
-    assert stream.put({"horizon": 2})["settings"]["retention"] == "3h"
+    stream.observe([reading(15)])
+    assert stream.put({"retention": "4h"})["settings"]["retention"] == "4h"
 
 
 def test_turning_events_into_readings_needs_confirming(stream):

@@ -141,4 +141,4 @@ async def flow(
 
 async def _with_model(request: Request, stream: str, compute: Callable[[View], T]) -> T:
     await wait_for_first_model(request, stream)
-    return await streams_of(request).read(stream, compute)
+    return await streams_of(request).study(stream, compute)

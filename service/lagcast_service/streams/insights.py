@@ -17,22 +17,21 @@ from lagcast_core.insights.influences import find_influences
 from lagcast_core.insights.ledger import Ledger
 from lagcast_core.insights.records import Sums, readings
 from lagcast_service.streams.errors import Conflict
-from lagcast_service.streams.status import answer_version
 from lagcast_service.streams.view import View
 from lagcast_service.tables import forecast_table, id_columns, step_column
 
 # Every breakdown of one version is made from the same sums.
-_sums: WeakKeyDictionary[View, tuple[str, dict[str, Sums]]] = WeakKeyDictionary()
+_sums: WeakKeyDictionary[View, dict[str, Sums]] = WeakKeyDictionary()
 
 
 def accuracy_table(view: View, series: Ints, by: Sequence[Key]) -> pa.Table:
-    model, history, version = view.fitted_model, view.history, answer_version(view.head)
-    if view not in _sums or _sums[view][0] != version:
+    model, history = view.fitted_model, view.history
+    if view not in _sums:
         ledger = Ledger.from_arrays(view.arrays.get("ledger"))
-        _sums[view] = version, sums_by_source(model, ledger, history)
+        _sums[view] = sums_by_source(model, ledger, history)
     ids = {"location": history.locations, "variable": history.variables}
     tables = []
-    for source, sums in _sums[view][1].items():
+    for source, sums in _sums[view].items():
         scores = accuracy(sums, series, len(history.variables), by)
         columns = {
             key: pa.array(ids[key], pa.string()).take(codes) if key in ids else codes

@@ -19,7 +19,7 @@ def assume(view: View, assumed: Observations) -> Outlook:
     if not len(assumed):
         return view.outlook
     _steps_ahead(view, assumed)
-    readings, inputs = split_inputs(assumed.ordered(), view.window.rules)
+    readings, inputs = split_inputs(assumed.ordered(), view.rules)
     outlook = view.outlook
     if len(inputs):
         assumed_inputs = _with_inputs(view.history, inputs, _steps_ahead(view, inputs))
@@ -36,7 +36,7 @@ def assume(view: View, assumed: Observations) -> Outlook:
 
 
 def _steps_ahead(view: View, rows: Observations) -> Ints:
-    grid, origin = view.grid, view.window.origin
+    grid, origin = view.grid, view.origin
     if rows.clock == grid.clock:
         ahead = grid.index(rows.time) - origin
         if ahead.min() >= 1 and ahead.max() <= MAX_HORIZON:

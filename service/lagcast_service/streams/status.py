@@ -11,8 +11,8 @@ from lagcast_service.limits import MAX_STREAMS
 from lagcast_service.settings import Settings
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import inferred_settings, stated_settings
+from lagcast_service.streams.serving import ServingReplica, on_grid
 from lagcast_service.streams.streams import Streams
-from lagcast_service.streams.view import View, served_model
 from lagcast_service.tables import spell_time
 
 State = Literal["empty", "simple", "ready", "failing"]
@@ -57,9 +57,9 @@ class Statuses:
     async def get(self, name: str, head: Head) -> Status:
         facts = self._facts.get(name)
         if facts is None or facts.head.version != head.version:
-            facts = self._facts[name] = await self._streams.read(name, _window_facts)
+            facts = self._facts[name] = await self._streams.inspect(name, _window_facts)
             head = facts.head
-        model = served_model(head, facts.signature)
+        model = on_grid(head.model, facts.signature)
         error = head.attempt.error if head.attempt else None
         healthy: State = "ready" if model else "simple"
         return Status(
@@ -79,8 +79,8 @@ def answer_version(head: Head) -> str:
     return "{}.{}.{}.{}.{}.{}".format(head.incarnation, *head.revision, model)
 
 
-def _window_facts(view: View) -> _WindowFacts:
-    window, head = view.window, view.head
+def _window_facts(replica: ServingReplica) -> _WindowFacts:
+    window, head = replica.window, replica.head
     fields, stated = window.status(), stated_settings(head)
     in_force = {name: value for name, value in fields["settings"].items() if value is not None}
     fields["settings"] = dict.fromkeys(Settings.model_fields) | stated | in_force

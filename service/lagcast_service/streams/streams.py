@@ -23,6 +23,7 @@ from lagcast_service.streams.documents import (
 from lagcast_service.streams.errors import NotFound
 from lagcast_service.streams.heads import Heads
 from lagcast_service.streams.learning import AttributeLearner, learn_timezone
+from lagcast_service.streams.serving import ServingReplica
 from lagcast_service.streams.view import View
 
 T = TypeVar("T")
@@ -35,13 +36,14 @@ class Streams:
         self, store: Store, *, remote: bool, idle_seconds: float, memory_bytes: int
     ) -> None:
         self.store = store
-        self.views: TTLCache[str, tuple[View, int]] = TTLCache(
+        self.replicas: TTLCache[str, tuple[ServingReplica, int]] = TTLCache(
             memory_bytes, idle_seconds, getsizeof=lambda kept: min(kept[1], memory_bytes)
         )
         self._heads = Heads(store, remote=remote)
         self._attributes = AttributeLearner(store)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._readers = ThreadPoolExecutor(4, "read")
+        self._slow_readers = ThreadPoolExecutor(2, "slow-read")
         # Small writes mostly wait for the disk, together. Any other may take much memory.
         self._small_writers = ThreadPoolExecutor(16, "small-write")
         self._writers = ThreadPoolExecutor(2, "write")
@@ -61,26 +63,33 @@ class Streams:
         raise NotFound(f"there is no stream {name!r}; posting observations creates it")
 
     async def read(self, name: str, work: Callable[[View], T]) -> T:
-        """Run `work` in a thread, on a view of everything acknowledged so far.
+        """Run `work` in a thread, on a view that stands still until it returns."""
+        return await self.inspect(name, lambda replica: work(replica.view))
 
-        The view is `work`'s alone until it returns, and arrays taken from it may change after.
-        """
-        await self.head(name)
+    async def study(self, name: str, work: Callable[[View], T]) -> T:
+        """As `read`, for slow work that forecasts should not wait for. The stream may move on."""
+        view = await self.inspect(name, lambda replica: replica.view)
+        return await _run(self._slow_readers, partial(work, view))
+
+    async def inspect(self, name: str, work: Callable[[ServingReplica], T]) -> T:
+        """Run `work` in a thread, alone with a replica of everything acknowledged so far."""
+        if name not in self.replicas:
+            await self.head(name)
         # Waiting here rather than in the pool keeps a slow stream to one of its threads.
         async with self._turns.setdefault(name, asyncio.Lock()):
-            view, size = self.views.pop(name, (View(self.store, name), 0))
+            replica, size = self.replicas.pop(name, (ServingReplica(self.store, name), 0))
 
             def lend() -> T:
                 nonlocal size
-                view.refresh()
-                size = view.size
-                return work(view)
+                replica.refresh()
+                size = replica.size
+                return work(replica)
 
             try:
                 return await _run(self._readers, lend)
             finally:
                 if size:
-                    self.views[name] = view, size
+                    self.replicas[name] = replica, size
 
     async def observe(
         self,
@@ -118,7 +127,7 @@ class Streams:
     async def retention_floor(self, name: str, settings: Settings) -> int | None:
         if settings.retention is None:
             return None
-        return await self.read(name, lambda view: view.window.retention_floor())
+        return await self.inspect(name, lambda replica: replica.window.retention_floor())
 
     async def change(self, name: str, work: Callable[[], T]) -> T:
         """Run other work that may take much memory: reading a body, or changing the store."""
@@ -140,12 +149,12 @@ class Streams:
     async def delete(self, name: str) -> None:
         await self.head(name)
         await self.change(name, partial(self.store.delete, name))
-        self.views.pop(name, None)
+        self.replicas.pop(name, None)
 
     async def evict_idle_forever(self) -> None:
         while True:
-            await asyncio.sleep(min(self.views.ttl, 10))
-            self.views.expire()
+            await asyncio.sleep(min(self.replicas.ttl, 10))
+            self.replicas.expire()
             self.store.evict_idle()
 
 

@@ -20,7 +20,7 @@ def live_groups(view: View, series: Ints, group_by: str | None) -> Groups:
     history = view.history
     labels = _labels(view, group_by)
     members: dict[tuple[Any, str], list[int]] = {}
-    for one in series[view.window.live[series]].tolist():
+    for one in series[view.live[series]].tolist():
         location, variable = divmod(one, len(history.variables))
         members.setdefault((labels[location], history.variables[variable]), []).append(one)
     if not members:
@@ -55,7 +55,7 @@ def total_table(
     quantiles: Iterable[float],
     above: float | None,
 ) -> pa.Table:
-    outlook, origin = view.outlook, view.window.origin
+    outlook, origin = view.outlook, view.origin
     members = list(groups.values())
     total = outlook.total(horizon, members, average=average, over_steps=over_steps, start=start)
     ahead = np.array([start]) if over_steps else np.arange(start, horizon + 1)

@@ -20,8 +20,13 @@ def check_room_for_a_stream(store: Store) -> None:
         raise InputError(f"the store has its limit of {limits.MAX_STREAMS:,} streams; delete one")
 
 
-def change_settings(store: Store, name: str, changes: Document, *, confirm: bool) -> None:
-    """Set the named settings and keep the others. None stands for the default."""
+def change_settings(
+    store: Store, name: str, changes: Document, *, floor: int | None, confirm: bool
+) -> None:
+    """Set the named settings and keep the others. None stands for the default.
+
+    Rows before `floor` are past the present retention, so losing them needs no confirming.
+    """
     while True:
         head = store.head(name)
         if head is None:
@@ -35,25 +40,21 @@ def change_settings(store: Store, name: str, changes: Document, *, confirm: bool
         settings = Settings.checked(inferred | stated)
         window = _try_settings(store, name, head, settings)
         cutoff = window.retention_floor() if window else None
+        if cutoff is not None and floor is not None and cutoff <= floor:
+            cutoff = None
         try:
             if store.put_settings(
                 name,
                 settings_document(stated, inferred),
                 events=settings.events,
                 cutoff=cutoff,
-                confirm=confirm or not _may_discard(stated_settings(head), stated),
+                confirm=confirm,
                 if_version=head.settings_version,
             ):
                 return
         except WouldDiscard as refusal:
             cause = f"{refusal.cause}; send it again with confirm=true to go ahead"
             raise WouldDiscard(cause, field=refusal.field) from refusal
-
-
-def _may_discard(before: Document, after: Document) -> bool:
-    """Other changes move no cutoff: rows behind it were given up when it was set."""
-    harmless = {"horizon", "bounds", "refit_every", "model"}
-    return any(before.get(name) != after.get(name) for name in (before | after).keys() - harmless)
 
 
 def _try_settings(store: Store, name: str, head: Head | None, settings: Settings) -> Window | None:

@@ -54,7 +54,7 @@ class _Gauges(Collector):
         series = view.select(query.location or None, query.variable or None)
         horizon, history = view.horizon(query.horizon), view.history
         # A series that fell silent disappears, as it does from Prometheus, and stops alerting.
-        series = series[view.window.live[series]]
+        series = series[view.live[series]]
         levels, thresholds = sorted(set(query.quantile)), sorted(set(query.above))
         count = len(series) * horizon * (1 + len(levels) + len(thresholds))
         if count > limits.MAX_GAUGES:

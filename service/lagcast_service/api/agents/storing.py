@@ -7,8 +7,8 @@ from lagcast_service import limits
 from lagcast_service.ingest import Batch
 from lagcast_service.ingest.agents.readings import Dropped, within_series_limit
 from lagcast_service.streams.documents import settings_in_force
+from lagcast_service.streams.replica import Replica
 from lagcast_service.streams.streams import Streams
-from lagcast_service.streams.view import View
 
 SMALL_ROWS = 20_000
 
@@ -31,7 +31,7 @@ async def store_what_fits(streams: Streams, name: str, batch: Batch, dropped: Dr
     try:
         await _observe(streams, name, batch, events)
     except LimitError as error:
-        known = await streams.read(name, _ids) if head else ((), ())
+        known = await streams.inspect(name, _ids) if head else ((), ())
         fitting = await streams.change(
             name, lambda: within_series_limit(batch, *known, limits.MAX_SERIES)
         )
@@ -57,6 +57,6 @@ def _fingerprint(batch: Batch) -> str:
     return digest.hexdigest()
 
 
-def _ids(view: View) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    window = view.window
+def _ids(replica: Replica) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    window = replica.window
     return (window.locations, window.variables) if window.ready else ((), ())

@@ -34,5 +34,5 @@ async def readyz(request: Request) -> dict[str, str]:
 async def metrics(request: Request) -> Response:
     """The service's own metrics, for Prometheus."""
     streams = streams_of(request)
-    text = await to_thread(exposition, streams.store, len(streams.views))
+    text = await to_thread(exposition, streams.store, len(streams.replicas))
     return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -10,7 +10,14 @@ from fastapi import APIRouter, Query, Request, Response
 
 from lagcast_core.errors import InputError
 from lagcast_service.api.answers import TABLE, table_response
-from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, refits_of, streams_of
+from lagcast_service.api.context import (
+    PREFIX,
+    SeriesQuery,
+    StreamName,
+    refits_of,
+    statuses_of,
+    streams_of,
+)
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
 from lagcast_service.tables import spell_time
@@ -70,7 +77,7 @@ async def coefficients(
 async def wait_for_first_model(request: Request, stream: str) -> None:
     """Right after a load, a question about the model waits for it rather than fail."""
     head = await streams_of(request).head(stream)
-    if head.rows and not head.model and not (head.attempt and head.attempt.error):
+    if (await statuses_of(request).get(stream, head)).state == "simple":
         await refits_of(request).refit_now(stream)
 
 

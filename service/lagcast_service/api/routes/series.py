@@ -9,6 +9,7 @@ from pydantic import Field
 from lagcast_service.api.answers import TABLE, check_answer_size, table_response
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
+from lagcast_service.streams.serving import ServingReplica
 from lagcast_service.streams.view import View
 from lagcast_service.tables import history_table, id_columns, step_column
 
@@ -25,19 +26,20 @@ async def series(
 ) -> Response:
     """`location, variable, last_time, last_value, live`. Only live series count in totals."""
 
-    def compute(view: View) -> pa.Table:
+    def compute(replica: ServingReplica) -> pa.Table:
+        view = replica.view
         chosen = view.select(query.location, query.variable)
-        steps, values = view.window.last_seen()
+        steps, values = replica.window.last_seen()
         return pa.table(
             {
                 **id_columns(view.history, chosen),
                 "last_time": step_column(view.grid, steps[chosen]),
                 "last_value": values[chosen],
-                "live": view.window.live[chosen],
+                "live": view.live[chosen],
             }
         )
 
-    return await table_response(request, await streams_of(request).read(stream, compute))
+    return await table_response(request, await streams_of(request).inspect(stream, compute))
 
 
 @router.get("/{stream}/history")

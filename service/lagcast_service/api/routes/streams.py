@@ -15,6 +15,7 @@ from lagcast_service.api.context import PREFIX, StreamName, statuses_of, streams
 from lagcast_service.limits import MAX_SETTINGS_BYTES
 from lagcast_service.settings import Settings
 from lagcast_service.store import UnknownStream
+from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.errors import NotFound
 from lagcast_service.streams.status import Status, Summary
 from lagcast_service.streams.writing import change_settings
@@ -58,9 +59,9 @@ async def configure(
         mode="json", exclude_unset=True
     )
     streams = streams_of(request)
-    await streams.change(
-        stream, partial(change_settings, streams.store, stream, changes, confirm=confirm)
-    )
+    floor = await streams.retention_floor(stream, settings_in_force(await streams.find(stream)))
+    change = partial(change_settings, streams.store, stream, changes, floor=floor, confirm=confirm)
+    await streams.change(stream, change)
     return await status(request, stream)
 
 
