@@ -51,15 +51,14 @@ def check_format(path: Path) -> None:
 
 
 def draw_fans(history: pa.Table, forecast: pa.Table, path: Path) -> None:
-    """Draw a panel for each of the forecast table's first `MAX_PANELS` series.
+    """Draw a panel for each series in the forecast table; more than `MAX_PANELS` get cramped.
 
     `history` has the columns time, location, variable and value. The forecast table needs the
-    quantiles in `LEVELS` for the full fan.
+    quantiles in `LEVELS`.
     """
     check_format(path)
     ids = (forecast[column].to_pylist() for column in ("location", "variable"))
-    series = list(dict.fromkeys(zip(*ids, strict=True)))
-    shown = series[:MAX_PANELS]
+    shown = list(dict.fromkeys(zip(*ids, strict=True)))
     columns = 1 if len(shown) <= 3 else 2 if len(shown) <= 8 else 3
     rows = math.ceil(len(shown) / columns)
     with mpl.rc_context(_STYLE):
@@ -77,8 +76,6 @@ def draw_fans(history: pa.Table, forecast: pa.Table, path: Path) -> None:
         legend = figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
         for depth, swatch in enumerate(legend.get_patches(), start=1):
             swatch.set_alpha(1 - (1 - _BAND_OPACITY) ** depth)
-        if len(series) > len(shown):
-            figure.suptitle(f"The first {len(shown)} of {len(series):,} series", color=_MUTED)
         figure.savefig(path)
 
 
@@ -95,10 +92,9 @@ def _draw_fan(axes: Axes, past: dict[str, list[Any]], future: dict[str, list[Any
     # Dots show the readings between two gaps, which a line cannot.
     axes.plot(before, observed, ".-", color=_INK, linewidth=1.1, markersize=1.5, label="Observed")
     axes.plot(ahead, opened("mean"), color=_ACCENT, linewidth=1.6, label="Forecast")
+    style: Any = {"color": _ACCENT, "alpha": _BAND_OPACITY, "linewidth": 0}
     for label, (low, high) in _BANDS.items():
-        if low in future and high in future:
-            style: Any = {"color": _ACCENT, "alpha": _BAND_OPACITY, "linewidth": 0}
-            axes.fill_between(ahead, opened(low), opened(high), label=label, **style)
+        axes.fill_between(ahead, opened(low), opened(high), label=label, **style)
     axes.axvline(ahead[0], color=_MUTED, alpha=0.45, linewidth=0.8)
 
 

@@ -55,6 +55,11 @@ def test_every_card_shows_what_the_api_says(visit, server, grid):
     expect(page.locator("#accuracy .hint")).to_contain_text("kept out of the fit")
     assert colours_on(page, "#forecast canvas") > 50 and colours_on(page, CANVAS) > 50
 
+    arrows = page.get_by_label("Flow arrows")
+    expect(arrows).to_be_visible()
+    arrows.uncheck()
+    expect(page).to_have_url(re.compile("flow=off"))
+
     with page.expect_download() as download:
         page.get_by_text("Download CSV").click()
     assert pd.read_csv(download.value.path())["mean"][0] == pytest.approx(next_step["mean"])

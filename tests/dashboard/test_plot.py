@@ -32,11 +32,10 @@ def test_the_fan_is_labelled_with_ids_as_text_and_local_times(tmp_path):
     assert wanted <= set(texts(tmp_path / "fan.svg"))
 
 
-def test_it_says_when_series_are_left_out(tmp_path):
-    draw_fans(*tables([f"s{at}" for at in range(20)], range(10)), tmp_path / "fan.SVG")
+def test_each_series_gets_a_panel(tmp_path):
+    draw_fans(*tables([f"s{at}" for at in range(MAX_PANELS)], range(10)), tmp_path / "fan.SVG")
     drawn = texts(tmp_path / "fan.SVG")
     assert sum("· load" in text for text in drawn) == MAX_PANELS
-    assert "The first 12 of 20 series" in drawn
 
 
 def test_an_unknown_format_is_refused(tmp_path):

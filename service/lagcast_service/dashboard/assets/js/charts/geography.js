@@ -16,12 +16,18 @@ export async function loadWorld() {
   };
 }
 
+/** The western end and the width of the least span that holds all the longitudes. */
+function narrowestArc(longitudes) {
+  const sorted = d3.sort(longitudes.map((degrees) => (degrees + 360) % 360));
+  const [from, to] = d3.greatest(d3.pairs([...sorted, sorted[0] + 360]), ([a, b]) => b - a);
+  return [to % 360, 360 - (to - from)];
+}
+
 /** `places` are rows of /locations. Longitudes may run to 180 or to 360, and across either. */
 export function layOut(places, world, width, height) {
   const coordinates = places.map((place) => [place.longitude, place.latitude]);
-  const cloud = { type: "MultiPoint", coordinates };
-  const [[west, south], [east, north]] = d3.geoBounds(cloud);
-  const span = (((east - west) % 360) + 360) % 360;
+  const [west, span] = narrowestArc(places.map((place) => place.longitude));
+  const [south, north] = d3.extent(places, (place) => place.latitude);
   const [middle, latitude] = [west + span / 2, (south + north) / 2];
   // Plain longitude and latitude keep a grid's cells rectangles; this keeps shapes true mid-map.
   const squeeze = Math.max(0.2, Math.cos((latitude * Math.PI) / 180));
