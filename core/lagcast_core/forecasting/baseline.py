@@ -14,7 +14,6 @@ from lagcast_core.forecasting.moments import mean_of, ratio
 from lagcast_core.forecasting.profiles import Cycle, fit_profile
 from lagcast_core.forecasting.scaling import Scaling, Traits, learn_scaling
 from lagcast_core.forecasting.shifts import past_shifts
-from lagcast_core.forecasting.tune import K
 from lagcast_core.history import History
 
 _BLOCK_CELLS = 3_000_000  # series are fitted this many cells at a time, to bound memory
@@ -69,7 +68,7 @@ def fit_baseline(
     Fills two S x T arrays: the baseline at each step as estimated without that step's turn of each
     cycle, and what it leaves over (NaN in gaps). Later terms thus learn from honest errors.
     """
-    steps, locations, variables = history.values.shape
+    _, locations, variables = history.values.shape
     drivers = learn_drivers(history)
     count = min(locations, -(-history.values.size // _BLOCK_CELLS))
     blocks: list[Baseline] = []
@@ -161,7 +160,7 @@ def _steady_slope(values: Floats, ago: Floats, parts: int = 10) -> Floats:
     slopes = np.diff(levels, axis=0) / np.diff(times)[:, None]
     slope, count = mean_of(slopes), np.isfinite(slopes).sum(0)
     doubt = ratio(mean_of((slopes - slope) ** 2), np.maximum(count - 1, 0))
-    trust = np.clip(1 - (ratio(K.get("trend", 9) * doubt, slope**2)) ** 2, 0, 1) * (count >= 4)
+    trust = np.clip(1 - (ratio(9 * doubt, slope**2)) ** 2, 0, 1) * (count >= 4)
     steady: Floats = (slope * trust).astype(np.float32)
     return steady
 

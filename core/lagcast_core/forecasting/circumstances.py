@@ -8,7 +8,7 @@ from lagcast_core.forecasting.moments import ratio
 from lagcast_core.forecasting.panel import Habits, Panel
 from lagcast_core.forecasting.profiles import is_weekend
 from lagcast_core.forecasting.scaling import Scaling, Traits
-from lagcast_core.forecasting.tune import K
+from lagcast_core.history import Timeline
 
 _NAMED_VARIABLES = 32  # up to this many, the network is told which variable it is forecasting
 _STIR_EDGES = (0, 1, 3, 8, 24, 95)
@@ -35,8 +35,7 @@ def describe_series(scaling: Scaling, traits: Traits, habits: Habits) -> Floats:
 
 def local_scale(own: Floats, usual: Floats) -> Floats:
     """The size of a series' departures: in part lately, in part over its whole history."""
-    lately = own[:, -K.get("sw", 48) :]
-    share = K.get("ls", 0.25)
+    lately, share = own[:, -48:], 0.25
     scale: Floats = (
         np.sqrt(
             share * np.einsum("nl,nl->n", lately, lately) / lately.shape[1] + (1 - share) * usual**2
@@ -84,37 +83,37 @@ def describe_origin(
     )
 
 
+def describe_course(moves: Floats, stir: Floats, scale: Floats) -> Floats:
+    """Moves that bear on a forecast step, and how lively its phase has been (NaN if unknown)."""
+    liveliness = 2 * np.nan_to_num(np.log(stir / scale[:, None] + 0.05) + 0.3)
+    return np.hstack([squash(moves / scale[:, None]), liveliness])
+
+
 def describe_target(
-    ahead: Ints,
-    days: Floats | None,
-    echoes: Floats,
-    expected: Floats,
-    linear: Floats,
-    level: Floats,
-    scale: Floats,
-    floor: Floats,
-    height: Floats,
+    ahead: Ints, expected: Floats, forecast: Floats, floor: Floats, scale: Floats
 ) -> Floats:
-    """`days` is each forecast step's local time in days, for streams finer than a day."""
     columns = [
         np.log(ahead) / 2 - 0.5,
         1 / ahead,
         squash(expected),
-        squash(linear / scale),
-        squash(expected + level + linear),
-        squash((expected + level + linear - height) / scale),
-        _clearance(expected + level + linear, floor, scale),
+        squash(forecast),
+        _clearance(forecast, floor, scale),
     ]
-    if days is not None:
-        angle = (2 * np.pi * (days % 1)).astype(np.float32)
-        columns += [
-            np.sin(angle),
-            np.cos(angle),
-            np.sin(2 * angle),
-            np.cos(2 * angle),
-            is_weekend(days),
-        ]
-    return np.hstack([squash(echoes / scale[:, None]), np.stack(columns, 1, dtype=np.float32)])
+    return np.stack(columns, 1, dtype=np.float32)
+
+
+def describe_moments(timeline: Timeline, steps: Ints, yearly: bool) -> Floats:
+    """Each step's time of day and, if `yearly`, of year."""
+    cycles, position = timeline.cycles(), timeline.position(steps)
+    turns, columns = [], []
+    if "day" in cycles:
+        days = position / cycles["day"]
+        turns += [days, 2 * days]
+        columns.append(is_weekend(days))
+    if yearly:
+        turns.append(position / cycles["year"])
+    columns += [wave(2 * np.pi * (turn % 1)) for turn in turns for wave in (np.sin, np.cos)]
+    return np.array(columns, np.float32).reshape(len(columns), len(steps)).T
 
 
 def squash(values: Floats) -> Floats:
@@ -125,4 +124,5 @@ def squash(values: Floats) -> Floats:
 
 def _clearance(height: Floats, floor: Floats, scale: Floats) -> Floats:
     """Near 2 at the floor and 0 far above it."""
-    return 2 / (1 + ((height - floor) / scale).clip(0))
+    above: Floats = ((height - floor) / scale).clip(0)
+    return 2 / (1 + above)

@@ -7,10 +7,9 @@ import numpy as np
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.archive import Arrays
 from lagcast_core.forecasting.lags import COMMON_EDGES, NEAR_EDGES
-from lagcast_core.forecasting.moments import between, ratio
+from lagcast_core.forecasting.moments import between, blend, ratio
+from lagcast_core.forecasting.patterns import EDGES
 from lagcast_core.forecasting.plain_var import PlainVar
-from lagcast_core.forecasting.scaling import Scaling
-from lagcast_core.forecasting.tensor_term import EDGES
 from lagcast_core.forecasting.three_terms import ThreeTerms
 
 MOST_SOURCES = 200  # the strongest are listed; the factors hold the rest
@@ -18,7 +17,7 @@ MOST_SOURCES = 200  # the strongest are listed; the factors hold the rest
 
 @dataclass(frozen=True)
 class LagWeights:
-    """Weights on the standard scale. Span j is the mean of lags `edges[j] + 1` to `edges[j + 1]`."""
+    """Weights on the standard scale. Span j averages lags `edges[j] + 1` to `edges[j + 1]`."""
 
     term: str
     edges: tuple[int, ...]
@@ -44,8 +43,7 @@ def cross_weights(
 
 def unit_sizes(model: ThreeTerms | PlainVar) -> Floats:
     """The user's units in one standard unit of each series; near its mean if it is rooted."""
-    scaling: Scaling = model.scaling if isinstance(model, PlainVar) else model.baseline.scaling
-    return scaling.spread * np.where(scaling.rooted, 2 * scaling.centre + scaling.spread, 1)
+    return (model.scaling if isinstance(model, PlainVar) else model.baseline.scaling).unit
 
 
 def coefficient_table(model: ThreeTerms | PlainVar, target: int, horizon: int) -> Arrays:
@@ -139,7 +137,7 @@ def _tensor_weights(
     term = model.tensor
     lower, upper, along = (side[0] for side in between(term.horizons, np.array([ahead])))
     core, (inputs, outputs, slices) = term.weights[-1]
-    at_horizon = core @ (slices[lower] + along * (slices[upper] - slices[lower]))
+    at_horizon = core @ blend(slices[lower], slices[upper], along)
     on_inputs = (term.patterns[targets] * share[:, None]) @ outputs @ at_horizon.T @ inputs.T
     on_patterns = on_inputs.reshape(len(targets), *term.gains.shape) * term.gains
     return LagWeights("tensor", EDGES, term.patterns[sources] @ on_patterns.transpose(0, 2, 1))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.marginals import SCORES, Marginals
+from lagcast_core.forecasting.dependence import ORIGINS, block_size, error_vectors
+from lagcast_core.forecasting.marginals import SCORES, Forecaster, Marginals
 from lagcast_core.forecasting.moments import ratio
 from lagcast_core.forecasting.network import MEDIAN
 
@@ -24,6 +25,16 @@ class Known:
     def take(self, cells: Ints) -> "Known":
         return Known(self.ahead[cells], self.series[cells], self.value[cells])
 
+    def overridden_by(self, newer: "Known") -> "Known":
+        """Both sets, with the last value given for any cell."""
+        both = Known(
+            np.r_[self.ahead, newer.ahead],
+            np.r_[self.series, newer.series],
+            np.r_[self.value, newer.value],
+        )
+        backwards = np.stack([both.series, both.ahead], 1)[::-1]
+        return both.take(len(backwards) - 1 - np.unique(backwards, axis=0, return_index=True)[1])
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -37,8 +48,20 @@ def deviation(knots: Floats) -> Floats:
     return width
 
 
-def surprise(knots: Floats, values: Floats) -> Floats:
-    return ratio(values - knots[MEDIAN], deviation(knots))
+def weigh(forecaster: Forecaster, rows: int, known: Known) -> Evidence:
+    """Set known values against their forecasts from a history of that many rows."""
+    surprise = np.zeros(len(known.value))
+    vectors = np.zeros((ORIGINS, len(known.value)), np.float32)
+    series, column = np.unique(known.series, return_inverse=True)
+    horizon = int(known.ahead.max())
+    size = block_size(horizon)
+    for start in range(0, len(series), size):
+        block, cells = series[start : start + size], np.flatnonzero(column // size == start // size)
+        step, place = known.ahead[cells] - 1, column[cells] - start
+        knots = forecaster.marginals(horizon, block).knots[:, step, place]
+        surprise[cells] = ratio(known.value[cells] - knots[MEDIAN], deviation(knots))
+        vectors[:, cells] = error_vectors(forecaster, rows, horizon, block)[:, step, place]
+    return Evidence(known, surprise, vectors)
 
 
 def condition(

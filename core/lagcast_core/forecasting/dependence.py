@@ -4,12 +4,13 @@ Each series and step is a unit vector over N past origins, holding its errors th
 product of two such vectors is their correlation, so no matrix over all pairs is ever formed.
 """
 
+from functools import cache
+
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.marginals import Forecaster
 from lagcast_core.forecasting.moments import ratio, spaced
-from lagcast_core.forecasting.tune import K
 
 ORIGINS = 256
 _MOST_ROWS = 2000
@@ -38,7 +39,7 @@ def error_vectors(forecaster: Forecaster, rows: int, horizon: int, series: Ints)
         recent -= recent.mean(0) + latest * (latest * recent).sum(0)
         for regressor in (latest, _unit(recent)):
             later -= regressor[:, None] * np.einsum("ns,nhs->hs", regressor, later)
-        limit = K.get("clip", 3) / np.sqrt(len(origins))  # one shared spike is not a habit
+        limit = 3 / np.sqrt(len(origins))  # one shared spike is not a habit
         vectors[-len(origins) :] = _unit(_unit(later).clip(-limit, limit))
     # With nothing to go by, take a series to be a random walk of its own.
     for column in np.flatnonzero(~vectors.any(0).all(0)):
@@ -47,10 +48,16 @@ def error_vectors(forecaster: Forecaster, rows: int, horizon: int, series: Ints)
     return vectors
 
 
+def block_size(horizon: int) -> int:
+    """How many series to hold vectors or paths for at a time."""
+    return max(1, 6000 // horizon)
+
+
+@cache
 def mixing(draws: int) -> Floats:
     """Draws x ORIGINS standard normal numbers, with no chance correlation and in mirrored pairs."""
     half = np.linalg.qr(np.random.default_rng(0).standard_normal((draws // 2, ORIGINS)))[0]
-    return (np.vstack([half, -half]) * np.sqrt(draws // 2)).astype(np.float32)
+    return np.vstack([half, -half], dtype=np.float32) * np.float32(np.sqrt(draws // 2))
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -8,6 +8,8 @@ import numpy as np
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.baseline import Baseline, steps_at
 from lagcast_core.forecasting.circumstances import (
+    describe_course,
+    describe_moments,
     describe_origin,
     describe_series,
     describe_target,
@@ -22,8 +24,7 @@ from lagcast_core.forecasting.spread import Spread
 from lagcast_core.forecasting.tensor_term import TensorTerm
 from lagcast_core.history import History
 
-from lagcast_core.forecasting.tune import K
-
+_REACH = 5  # standard deviations of the departure
 _CHUNK = 8192  # origins gathered at a time, which keeps the work in cache
 
 
@@ -73,11 +74,7 @@ class Field:
 
     @cached_property
     def _described_series(self) -> Floats:
-        d = describe_series(self.baseline.scaling, self.baseline.traits, self.habits)
-        if K.get("emb"):
-            e = self.tensor.patterns[:, : K["emb"]]
-            d = np.hstack([d, e * np.float32(0.7 * len(e) ** 0.5)])
-        return d
+        return describe_series(self.baseline.scaling, self.baseline.traits, self.habits)
 
     def origins(self, series: Ints, rows: Ints, fold: Ints | None = None) -> Origins:
         fold = np.full(len(rows), FOLDS) if fold is None else fold
@@ -112,17 +109,15 @@ class Field:
             origins.inputs, targets.inputs, targets.origin, targets.ahead, variable, origins.fold
         )
         lately = np.abs(origins.inputs[:, : self.lags.own_count]).max(1)
-        reach = (1.25 * lately + K.get("reach", 5) * self.habits.spread[origins.series])[
-            targets.origin
-        ]
-        return linear.clip(-reach, reach)
+        reach = 1.25 * lately + _REACH * self.habits.spread[origins.series]
+        return linear.clip(-reach[targets.origin], reach[targets.origin])
 
     def anchor(self, origins: Origins, targets: Targets) -> Floats:
         """The baseline with its slow level: what the other terms add to."""
         return targets.expected + self.panel.level_at(origins.series, origins.rows)[targets.origin]
 
     def unit(self, spread: Spread, origins: Origins, targets: Targets) -> Floats:
-        """Each forecast's usual error. A series that lags is that much further from what is known."""
+        """Each forecast's usual error. A lagging series is that much further from its data."""
         age = self.panel.age[origins.series, origins.rows].astype(np.int64)
         scale = origins.scale * (1 + 0.2 * age / (age + 5)).astype(np.float32)
         variable = origins.series % self.panel.variables
@@ -134,41 +129,25 @@ class Field:
     def describe(self, origins: Origins, targets: Targets, linear: Floats, longest: int) -> Floats:
         """The network's inputs. Horizons past the `longest` it has learnt count as that."""
         series, rows = origins.series[targets.origin], origins.rows[targets.origin]
-        days = None
-        if day := self.history.timeline.cycles().get("day"):
-            skipped = len(self.history.steps) - self.panel.rows
-            first, last = int(rows.min()), int((rows + targets.ahead).max())
-            position = self.history.timeline.position(
-                steps_at(self.history, skipped + np.arange(first, last + 1))
-            )
-            days = position[rows + targets.ahead - first] / day
+        scale, level = origins.scale[targets.origin], self.panel.level_at(series, rows)
         height = self.panel.departure[series, rows + PAD] + self.panel.baseline[series, rows]
-        late = describe_target(
-            np.minimum(targets.ahead, longest),
-            days,
-            targets.inputs,
-            targets.expected,
-            linear,
-            self.panel.level_at(series, rows),
-            origins.scale[targets.origin],
-            self.floor[series],
-            height,
-        )
+        forecast = targets.expected + level + linear
         stir = stir_at_phase(self.panel, self.lags.periods, series, rows, targets.ahead)
-        stir = np.nan_to_num(np.log(stir / origins.scale[targets.origin, None] + 0.05) + 0.3)
-        if (
-            yr := self.history.timeline.cycles().get("year")
-        ) and self.baseline.steps_seen > 1.4 * yr:
-            a = (
-                2
-                * np.pi
-                * self.history.timeline.position(
-                    steps_at(
-                        self.history,
-                        len(self.history.steps) - self.panel.rows + rows + targets.ahead,
-                    )
-                )
-                / yr
-            )
-            late = np.column_stack([late, np.sin(a), np.cos(a)]).astype(np.float32)
-        return np.hstack([origins.described[targets.origin], late, 2 * stir])
+        later = rows + targets.ahead + (len(self.history.steps) - self.panel.rows)
+        steps = steps_at(self.history, np.arange(later.min(), later.max() + 1))
+        moments = describe_moments(self.history.timeline, steps, self.lags.yearly)
+        parts = [
+            origins.described[targets.origin],
+            describe_course(
+                np.column_stack([targets.inputs, linear, forecast - height]), stir, scale
+            ),
+            describe_target(
+                np.minimum(targets.ahead, longest),
+                targets.expected,
+                forecast,
+                self.floor[series],
+                scale,
+            ),
+            moments[later - later.min()],
+        ]
+        return np.hstack(parts, dtype=np.float32)

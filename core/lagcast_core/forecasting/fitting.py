@@ -4,18 +4,16 @@ import zlib
 
 import numpy as np
 
+from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.model import Extent, Model
 from lagcast_core.forecasting.plain_var import PlainVar, VarOptions, fit_plain_var
 from lagcast_core.forecasting.scaling import Traits, revised, survey
 from lagcast_core.forecasting.three_terms import ThreeTerms, fit_three_terms
-from lagcast_core.forecasting.tune import K
 from lagcast_core.history import History
 
 LEAST_STEPS = 20  # with data; a shorter history gets the simple forecast
-RECHOOSE_AFTER = K.get(
-    "rechoose", 0.25
-)  # this much new history, and validation chooses everything afresh
-REFIT_AFTER = K.get("refit", 0.01)
+RECHOOSE_AFTER = 0.25  # once this share of the history is new, a fit is cold and validates afresh
+REFIT_AFTER = 0.01
 
 
 def fit(
@@ -30,28 +28,30 @@ def fit(
     if previous and previous.variables != history.variables:
         previous = None
     start = previous.for_locations(history.locations) if previous else None
-    traits = revised(previous.traits, history.values) if previous else None
-    parameters: ThreeTerms | PlainVar
-    chosen_on = seen
-    if var is not None:
-        traits = survey(history.values)
-        warm = start if isinstance(start, PlainVar) and start.options.lags == var.lags else None
-        parameters = fit_plain_var(history, traits, var, warm)
-    elif (
-        previous
-        and traits
-        and isinstance(start, ThreeTerms)
-        and _choices_stand(previous, start, history, horizon, seen, traits)
-    ):
-        same_places = (previous.locations, previous.places) == (history.locations, places)
-        parameters = fit_three_terms(history, traits, horizon, start, keep_neighbours=same_places)
-        chosen_on = previous.chosen_on
-    else:
-        traits = survey(history.values)
-        parameters = fit_three_terms(history, traits, horizon, None, keep_neighbours=False)
-    return Model(
-        history.locations, history.variables, horizon, traits, parameters, seen, chosen_on, places
-    )
+
+    def model(traits: Traits, parameters: ThreeTerms | PlainVar, chosen_on: Extent = seen) -> Model:
+        return Model(
+            history.locations,
+            history.variables,
+            horizon,
+            traits,
+            parameters,
+            seen,
+            chosen_on,
+            places,
+        )
+
+    if previous and var is None and isinstance(start, ThreeTerms):
+        traits = revised(previous.traits, history.values)
+        if _choices_stand(previous, start, history, horizon, seen, traits):
+            same_places = (previous.locations, previous.places) == (history.locations, places)
+            terms = fit_three_terms(history, traits, horizon, start, keep_neighbours=same_places)
+            return model(traits, terms, previous.chosen_on)
+    traits = survey(history.values)
+    if var is None:
+        return model(traits, fit_three_terms(history, traits, horizon, None, keep_neighbours=False))
+    warm = start if isinstance(start, PlainVar) and start.options.lags == var.lags else None
+    return model(traits, fit_plain_var(history, traits, var, warm))
 
 
 def refit_due(model: Model | None, history: History) -> bool:
@@ -81,11 +81,11 @@ def _choices_stand(
 
 
 def _places(history: History) -> tuple[int, int]:
+    def checksum(*arrays: Floats | Ints) -> int:
+        return 1 + zlib.crc32(b"".join(array.tobytes() for array in arrays))
+
     coordinates, edges = history.coordinates, history.edges
     return (
-        0 if coordinates is None else 1 + zlib.crc32(coordinates.tobytes()),
-        0
-        if edges is None
-        else 1
-        + zlib.crc32(edges.indptr.tobytes() + edges.indices.tobytes() + edges.data.tobytes()),
+        0 if coordinates is None else checksum(coordinates),
+        0 if edges is None else checksum(edges.indptr, edges.indices, edges.data),
     )

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.tune import K
+from lagcast_core.arrays import Floats, Ints
 
-FOLDS = K.get("folds", 4)
+FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Folds:
     @classmethod
     def over(cls, steps: Ints, horizon: int) -> "Folds":
         block = max(
-            len(steps) // (FOLDS * K.get("blocks", 4)),
+            len(steps) // (FOLDS * 4),
             min(4 * horizon, len(steps) // (2 * FOLDS)),
             1,
         )
@@ -29,11 +28,17 @@ class Folds:
     def of(self, steps: Ints) -> Ints:
         return (steps - self.offset) // self.block % FOLDS
 
-    def clear_of(self, fold: int, steps: Ints, margin: int) -> Bools:
-        """Origins outside the fold whose outcomes, up to `margin` ahead, are not also its own."""
+    def splits(self, steps: Ints, margin: int) -> list[tuple[Ints, Ints]]:
+        """Each fold's training and held-out positions.
+
+        Origins within `margin` of a held-out block share outcomes with it, and are in neither.
+        """
         margin = min(margin, self.block // 2)
-        clear: Bools = (self.of(steps - margin) != fold) & (self.of(steps + margin) != fold)
-        return clear
+        before, fold, after = (self.of(steps + offset) for offset in (-margin, 0, margin))
+        return [
+            (np.flatnonzero((before != k) & (after != k)), np.flatnonzero(fold == k))
+            for k in range(FOLDS)
+        ]
 
 
 def surely_best(errors: Floats, default: int) -> int:
@@ -43,7 +48,7 @@ def surely_best(errors: Floats, default: int) -> int:
     """
     excess = errors - errors[default]
     doubt = excess.std(1, ddof=1) / np.sqrt(excess.shape[1])
-    bound = excess.mean(1) + K.get("se", 1.0) * doubt
+    bound = excess.mean(1) + doubt
     return int(bound.argmin()) if bound.min() < 0 else default
 
 

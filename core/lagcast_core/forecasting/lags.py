@@ -1,6 +1,7 @@
 """The local filter's inputs: means over spans of lags, of a series and of those around it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,10 +11,9 @@ from lagcast_core.forecasting.baseline import Season
 from lagcast_core.forecasting.moments import spaced
 from lagcast_core.forecasting.neighbours import Neighbours
 from lagcast_core.forecasting.panel import PAD, Panel
-from lagcast_core.forecasting.tune import K
 
 OWN_EDGES = (0, 1, 2, 3, 4, 6, 9, 13, 24, 48, 96, PAD)
-NEAR_EDGES = tuple(K.get("near", (0, 1, 2, 6)))
+NEAR_EDGES = (0, 1, 2, 6)
 COMMON_EDGES = (0, 1, 2, 6, 24)
 MOST_MIXES = 10
 _ECHO_EDGES = (0, 1, 2, 4, 7, 14)
@@ -23,7 +23,7 @@ _LONGEST_REACH = 2100
 def span_means(edges: tuple[int, ...]) -> Floats:
     """The matrix (lags, oldest first, x spans) that averages the lags between edges."""
     matrix = np.zeros((edges[-1], len(edges) - 1), np.float32)
-    for span, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+    for span, (start, stop) in enumerate(pairwise(edges)):
         matrix[start:stop, span] = 1 / (stop - start)
     return matrix[::-1].copy()
 
@@ -50,6 +50,7 @@ class Lags:
     own_edges: tuple[int, ...]
     echoes: tuple[Echo, ...]
     periods: tuple[float, ...]  # along which the size of departures may vary
+    yearly: bool  # the history is long enough to learn from the time of year
     mixes: Floats  # M x mixes: the sums of a location's variables that its series see
     neighbours: Neighbours
 
@@ -90,11 +91,6 @@ class Lags:
             parts.append(
                 (self.mixes.T @ here.reshape(*siblings.shape, -1)).reshape(len(series), -1)
             )
-        if self.mixes.size and K.get("commons"):
-            allc = (
-                windows[:, rows + PAD + 1 - COMMON_EDGES[-1]] @ span_means(COMMON_EDGES)
-            ).transpose(1, 0, 2)
-            parts.append((self.mixes.T @ allc).reshape(len(series), -1))
         return np.hstack(parts)
 
     def at_target(
@@ -115,7 +111,9 @@ class Lags:
         return np.hstack(parts)
 
 
-def stir_at_phase(panel: Panel, periods: Floats, series: Ints, rows: Ints, ahead: Ints) -> Floats:
+def stir_at_phase(
+    panel: Panel, periods: tuple[float, ...], series: Ints, rows: Ints, ahead: Ints
+) -> Floats:
     """How large the departures were at each forecast step's phase in earlier turns; NaN if none."""
     sizes = np.empty((len(series), len(periods)), np.float32)
     for column, period in enumerate(periods):
@@ -145,7 +143,8 @@ def choose_spans(
     for period in periods:
         turns = rows / period
         if turns >= 10:
-            most = min(max(1, turns / K.get("echo", 12)), _LONGEST_REACH / period)
+            # Far back, echoes fall in other folds of the profile, which have seen the outcome.
+            most = min(max(1, turns / 12), _LONGEST_REACH / period)
             echo = Echo(period, tuple(edge for edge in _ECHO_EDGES if edge <= most), whole=False)
         else:
             echo = Echo(
@@ -158,7 +157,7 @@ def choose_spans(
     return (
         own,
         tuple(echoes),
-        tuple(period for period in periods if _stir_turns(period) >= 3 and K.get("stir", 1)),
+        tuple(period for period in periods if _stir_turns(period) >= 3),
     )
 
 
@@ -170,4 +169,4 @@ def choose_mixes(panel: Panel) -> Floats:
     sample = panel.departure.reshape(-1, count, panel.departure.shape[1])[:200]
     sample = sample[:, :, PAD + spaced(panel.rows, 300)].transpose(1, 0, 2).reshape(count, -1)
     components: Floats = np.linalg.svd(sample, full_matrices=False)[0][:, :MOST_MIXES]
-    return components / np.sqrt(count / MOST_MIXES, dtype=np.float32)
+    return components / np.float32(np.sqrt(count / MOST_MIXES))

@@ -9,28 +9,20 @@ from lagcast_core.forecasting.field import Field, Origins, Targets
 from lagcast_core.forecasting.folds import FOLDS, Folds
 from lagcast_core.forecasting.local_filter import LocalFilter, fit_filter
 from lagcast_core.forecasting.moments import ratio
-from lagcast_core.forecasting.tune import K
 
-ORIGINS = K.get("origins", 100_000)
-WARM_ORIGINS = K.get("worigins", 8_000)
+ORIGINS = 100_000
+WARM_ORIGINS = 8_000
 
 
 def sample_origins(field: Field, folds: Folds, most: int, rng: np.random.Generator) -> Origins:
     """Recent rows, and a variable's larger series, are drawn more often."""
-    panel, scaling = field.panel, field.baseline.scaling
-    size = (
-        scaling.spread
-        * np.where(scaling.rooted, 2 * scaling.centre + scaling.spread, 1)
-        * (field.habits.spread > 0)
-    )
-    size = ratio(
-        size, np.tile(size.reshape(-1, panel.variables).mean(0), len(size) // panel.variables)
-    )
-    appeal = np.minimum(size, 5) ** K.get("imp", 1.0) + 1e-9
+    panel = field.panel
+    size = (field.baseline.scaling.unit * (field.habits.spread > 0)).reshape(-1, panel.variables)
+    appeal = np.minimum(ratio(size, size.mean(0)), 5).ravel() + 1e-9
     first = min(6, panel.rows // 8)
-    recency = np.exp(K.get("rec", 0.5) * np.linspace(0, 1, panel.rows - 1 - first))
-    count = min(most, 2 * len(size) * panel.rows)
-    series = rng.choice(len(size), count, p=appeal / appeal.sum())
+    recency = np.exp(0.5 * np.linspace(0, 1, panel.rows - 1 - first))
+    count = min(most, 2 * panel.age.size)
+    series = rng.choice(len(appeal), count, p=appeal / appeal.sum())
     rows = first + rng.choice(len(recency), count, p=recency / recency.sum())
     kept = panel.age[series, rows] < 48
     series, rows = (series[kept], rows[kept]) if kept.any() else (series, rows)
@@ -56,7 +48,7 @@ def _products(field: Field, origins: Origins, anchors: Ints) -> Floats:
     )
     every = np.arange(len(origins.rows))
     # Noisy series must not drown quiet ones, so each sample counts by its own scale.
-    weight = (origins.scale + 0.02) ** -K.get("lw", 0.5)
+    weight = (origins.scale + 0.02) ** -0.5
     shared = origins.inputs * weight[:, None]
     late, known = [], []
     for anchor in anchors:
@@ -84,8 +76,7 @@ def _products(field: Field, origins: Origins, anchors: Ints) -> Floats:
 def learn_filter(
     field: Field, origins: Origins, anchors: Ints, previous: LocalFilter | None
 ) -> LocalFilter:
-    if previous and K.get("nowf"):
-        return previous
+
     products = _products(field, origins, anchors)
     own = np.ones(products.shape[-1] - 1)
     own[field.lags.own_count : origins.inputs.shape[1]] = 0

@@ -12,11 +12,10 @@ from lagcast_core.forecasting.local_filter import LocalFilter
 from lagcast_core.forecasting.moments import mean_by, ratio, summing
 from lagcast_core.forecasting.network import BATCH, LEVELS, MEDIAN, Examples, Network, train
 from lagcast_core.forecasting.spread import Spread
-from lagcast_core.forecasting.tune import K
 
-_EXAMPLES = K.get("examples", 300_000)
-_STEPS, _RATE = K.get("steps", 1500), K.get("lr", 1e-2)
-_WARM_STEPS, _WARM_RATE = K.get("wsteps", 50), K.get("wlr", 1e-3)
+_EXAMPLES = 300_000
+_STEPS, _RATE = 1500, 1e-2
+_WARM_STEPS, _WARM_RATE = 50, 1e-3
 _CHECKED = 8_000  # held-out examples per network
 
 
@@ -58,7 +57,6 @@ def learn_spread(
     )
     unit = field.unit(spread, origins, targets)
     examples = _examples(field, origins, targets, outcome, linear, unit, int(anchors[-1]))
-    K["_span"] = (field.lags.own_count, origins.inputs.shape[1])
     networks, checked, quantiles = [], [], []
     for k in range(FOLDS):
         training, held = (
@@ -73,13 +71,11 @@ def learn_spread(
             start = Network.untrained(examples.take(rng.permutation(training)[:_CHECKED]), rng)
             steps, rate = min(_STEPS, 100 + 6 * len(training) // BATCH), _RATE
         networks.append(train(start, examples, training, held_out, steps, rate, rng))
-        if K.get("log") and not previous:
-            print("  fold", k, start.loss(held_out), networks[-1].loss(held_out))
         checked.append(held)
         quantiles.append(networks[-1].quantiles(held_out.inputs))
     held, errors = np.concatenate(checked), np.vstack(quantiles)
     spread = replace(spread, networks=tuple(networks))
-    if previous is None and K.get("cal", 1):
+    if previous is None:
         spread = replace(
             spread, stretch=_calibrate(errors, examples.take(held), variable[held], variables)
         )
@@ -110,7 +106,7 @@ def _sample_targets(
 def _usual_errors(
     errors: Floats, variable: Ints, ahead: Ints, anchors: Ints, variables: int
 ) -> Floats:
-    """M x A; never falling with the horizon, and shaped like all variables' where samples are few."""
+    """M x A; rising with the horizon, and shaped like all variables' where samples are few."""
     nearest = np.abs(np.log(np.arange(1, anchors[-1] + 1)[:, None] / anchors)).argmin(1)[ahead - 1]
     cell = summing(variable * len(anchors) + nearest, variables * len(anchors))
     sums = (cell @ np.abs(errors)).reshape(variables, -1)
@@ -134,7 +130,7 @@ def _examples(
     height = field.anchor(origins, targets) + linear - field.floor[series]
     # The loss is in units of the usual error; weight it back towards the user's units.
     slope = np.where(field.baseline.scaling.rooted[series], np.maximum(height, 0) + unit, 1)
-    weight = (unit * slope) ** K.get("nw", 0.3)
+    weight = (unit * slope) ** 0.3
     variable = series % field.panel.variables
     weight = ratio(weight, mean_by(variable, weight, field.panel.variables)[variable])
     return Examples(
@@ -171,5 +167,5 @@ def _calibrate(quantiles: Floats, examples: Examples, variable: Ints, variables:
     half = np.ones((variables, MEDIAN))
     for m in np.unique(variable[free]):
         # The networks together err less than each did alone, so half the correction is enough.
-        half[m] = stretch(needed[variable == m], overall) ** K.get("calp", 0.5)
+        half[m] = stretch(needed[variable == m], overall) ** 0.5
     return np.hstack([half, np.ones((variables, 1)), half[:, ::-1]]).astype(np.float32)

@@ -10,8 +10,7 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.folds import FOLDS, surely_best
-from lagcast_core.forecasting.moments import between
-from lagcast_core.forecasting.tune import K
+from lagcast_core.forecasting.moments import between, blend
 
 # Penalties are relative to the inputs' mean square, so they mean the same at any sample size.
 # The first of each is the default.
@@ -52,19 +51,18 @@ class LocalFilter:
             by_anchor[origin, side] + np.einsum("nf,nf->n", late[group[origin], side], at_target)
             for side in (lower, upper)
         )
-        forecast: Floats = low + share * (high - low)
-        return forecast
+        return blend(low, high, share)
 
     def weights_at(self, variable: Ints, ahead: Ints, fold: Ints | int = FOLDS) -> Floats:
         lower, upper, share = between(self.anchors, ahead)
         low, high = self.weights[fold, variable, lower], self.weights[fold, variable, upper]
-        return low + share[:, None] * (high - low)
+        return blend(low, high, share[:, None])
 
 
 def fit_filter(
     products: Floats, anchors: Ints, rows: int, own: Floats, penalties: Floats | None = None
 ) -> LocalFilter:
-    """`products` (A x folds x M x F + 1 x F + 1) are sums over samples of the inputs and, last, the outcome.
+    """`products` (A x folds x M x F + 1 x F + 1) are those of the F inputs and the outcome.
 
     `own` is 1 for inputs from the series itself, 0 for other series' and -1 for the tensor term.
     """
@@ -78,7 +76,7 @@ def fit_filter(
             np.concatenate([total - products[a], total[None]]),
             sizes,
             own,
-            K.get("few", 0.3) * anchor / rows + (3 * anchor / rows) ** 3,
+            0.3 * anchor / rows + (3 * anchor / rows) ** 3,
         )
         chosen.append(_choose(ridge, products[a]) if penalties is None else penalties[a])
         weights.append(ridge.solve(*chosen[-1]))

@@ -37,6 +37,10 @@ def between(knots: Ints | Floats, points: Ints | Floats) -> tuple[Ints, Ints, Fl
     return lower, np.minimum(lower + 1, len(knots) - 1), (place - lower).astype(np.float32)
 
 
+def blend(low: Floats, high: Floats, share: Floats) -> Floats:
+    return low + share * (high - low)
+
+
 def usual_range(values: Floats) -> tuple[Floats, Floats]:
     """Each series' extremes, leaving out a few readings at either end."""
     ordered = np.sort(values, axis=0)

@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.moments import ratio, spaced
 from lagcast_core.forecasting.panel import PAD, Panel
-from lagcast_core.forecasting.tune import K
 from lagcast_core.history import History
 
 ALIKE, LEADING, NEARBY, LINKED = 8, 3, 12, 4
@@ -81,8 +80,13 @@ def _learnt(panel: Panel) -> Neighbours:
         change = _signature(lags[0] - 0.5 * lags[1], len(group))
         memory = ratio((lags[0] * lags[1]).sum(1), (lags[1] ** 2).sum(1))[:, None]
         news = [_signature(now - memory * before, len(group)) for now, before in pairwise(lags)]
-        chance = _SURE / np.sqrt(news[0].shape[1])
-        found = _together([_alike(change @ change.T), *(_leading(news[0] @ earlier.T, chance) for earlier in news[1:] if K.get("lead", 1))])
+
+        found = _together(
+            [
+                _alike(change @ change.T),
+                *(_leading(news[0], earlier) for earlier in news[1:]),
+            ]
+        )
         parts.append(Neighbours(group[found.index], found.weights))
     return Neighbours(np.vstack([p.index for p in parts]), np.vstack([p.weights for p in parts]))
 
@@ -108,12 +112,17 @@ def _alike(likeness: Floats) -> Neighbours:
     return Neighbours(index, ratio(weights, weights.sum(2, keepdims=True)))
 
 
-def _leading(correlation: Floats, chance: float) -> Neighbours:
+def _leading(now: Floats, earlier: Floats) -> Neighbours:
     """Weighted by the correlation itself, so a location that nothing leads gets no input."""
+    correlation = now @ earlier.T
     np.fill_diagonal(correlation, 0)
+    correlation -= correlation.mean(1, keepdims=True)  # what all share is the common mean's to tell
     index = _strongest(np.abs(correlation), LEADING)
     strength = np.take_along_axis(correlation, index, 1)
-    return Neighbours(index, np.where(np.abs(strength) > chance, 2 * strength, 0)[:, None])
+    # Series that are lively at the same times correlate more by chance, which this allows for.
+    error = np.sqrt(np.einsum("pn,pkn->pk", now**2, earlier[index] ** 2))
+    sure = (np.abs(strength) > _SURE * error) & (index != np.arange(len(index))[:, None])
+    return Neighbours(index, (2 * strength * sure)[:, None])
 
 
 def _nearby(coordinates: Floats) -> Neighbours:
@@ -134,8 +143,9 @@ def _nearby(coordinates: Floats) -> Neighbours:
         1,
     )
     east = np.stack([-np.sin(longitude), np.cos(longitude), np.zeros(len(placed))], 1)
-    distance, near = (found[:, 1:] for found in KDTree(up).query(up, size + 1))
-    closeness = np.exp(-2 * ratio(distance, distance.mean(1, keepdims=True)))
+    distance, near = (np.asarray(found)[:, 1:] for found in KDTree(up).query(up, size + 1))
+    near = near.astype(np.int64)
+    closeness = np.exp(-2 * ratio(distance.astype(float), distance.mean(1, keepdims=True)))
     weights[placed, 0] = closeness / closeness.sum(1, keepdims=True)
     for kernel, direction in ((1, east), (2, np.cross(up, east))):
         along = np.einsum("pkd,pd->pk", up[near], direction)

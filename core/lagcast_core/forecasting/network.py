@@ -4,16 +4,17 @@ Its outputs are a median and the gaps between neighbouring quantiles, so they ca
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.tune import K
 
 LEVELS = np.array([0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99], np.float32)
 MEDIAN = len(LEVELS) // 2
-WIDTHS = tuple(K.get("widths", (96, 64)))
-BATCH = K.get("batch", 256)
+WIDTHS = (96, 64)
+BATCH = 256
+_DECAY = 0.2
 _LOSS_WEIGHTS = np.array([2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2], np.float32)
 # Row k says which quantiles the k-th output moves: the median moves all, a gap those beyond it.
 _LADDER = np.triu(np.ones((len(LEVELS),) * 2, np.float32))
@@ -36,21 +37,18 @@ class Examples:
 
 @dataclass(frozen=True)
 class Network:
-    inputs: int
+    sizes: tuple[int, ...]  # of the inputs and of each layer
     parameters: Floats  # every layer's weights and biases, end to end
 
     @classmethod
     def untrained(cls, examples: Examples, rng: np.random.Generator) -> "Network":
         """One that gives the outcomes' own quantiles, whatever the inputs."""
-        inputs = examples.inputs.shape[1]
-        sizes = (inputs, *WIDTHS, len(LEVELS))
-        count = sum((before + 1) * after for before, after in zip(sizes, sizes[1:], strict=False))
-        network = cls(inputs, np.zeros(count, np.float32))
+        sizes = (examples.inputs.shape[1], *WIDTHS, len(LEVELS))
+        count = sum((before + 1) * after for before, after in pairwise(sizes))
+        network = cls(sizes, np.zeros(count, np.float32))
         *hidden, (_, bias) = network.layers()
         for weights, _ in hidden:
-            weights[:] = rng.standard_normal(weights.shape) * np.sqrt(
-                K.get("init", 1.0) / len(weights)
-            )
+            weights[:] = rng.standard_normal(weights.shape) / np.sqrt(len(weights))
         # An input that never varies teaches nothing, and must do nothing if it varies later.
         hidden[0][0][examples.inputs.std(0) < 0.02] = 0
         quantiles = np.quantile(examples.outcome, LEVELS)
@@ -60,8 +58,7 @@ class Network:
 
     def layers(self) -> list[tuple[Floats, Floats]]:
         layers, start = [], 0
-        sizes = (self.inputs, *WIDTHS, len(LEVELS))
-        for before, after in zip(sizes, sizes[1:], strict=False):
+        for before, after in pairwise(self.sizes):
             block = self.parameters[start : start + (before + 1) * after].reshape(before + 1, after)
             layers.append((block[:-1], block[-1]))
             start += block.size
@@ -76,9 +73,6 @@ class Network:
             ]
         )
 
-    def loss(self, examples):
-        return self.tempered(examples)[0]
-
     def tempered(self, examples: Examples) -> tuple[float, "Network"]:
         """Its loss and a copy, with the median's moves scaled down if that scores better.
 
@@ -88,13 +82,13 @@ class Network:
         typical = quantiles[:, MEDIAN].mean()
         moves = quantiles[:, MEDIAN, None] - typical
         losses = {}
-        for share in K.get("shares", (1.0, 0.6, 0.2)):
+        for share in (1.0, 0.6, 0.2):
             miss = examples.outcome[:, None] - np.maximum(
                 quantiles - (1 - share) * moves, examples.floor[:, None]
             )
             losses[share] = examples.weight @ ((miss * (LEVELS - (miss < 0))) @ _LOSS_WEIGHTS)
         share = min(losses, key=losses.__getitem__)
-        copy = Network(self.inputs, self.parameters.copy())
+        copy = Network(self.sizes, self.parameters.copy())
         weights, bias = copy.layers()[-1]
         weights[:, MEDIAN] *= share
         bias[MEDIAN] = typical + share * (bias[MEDIAN] - typical)
@@ -111,18 +105,15 @@ def train(
     rng: np.random.Generator,
 ) -> Network:
     """Adam on the pinball loss. Returns the running average of the weights at its best held out."""
-    network = Network(start.inputs, start.parameters.copy())
-    average = Network(start.inputs, start.parameters.copy())
-    gradient = Network(start.inputs, np.zeros_like(start.parameters))
+    network = Network(start.sizes, start.parameters.copy())
+    average = Network(start.sizes, start.parameters.copy())
+    gradient = Network(start.sizes, np.zeros_like(start.parameters))
     layers, slopes = network.layers(), gradient.layers()
     velocity, energy = np.zeros((2, len(start.parameters)), np.float32)
     (least, best), stale = start.tempered(held_out), 0
     check_every = max(25, steps // 10)
     for step in range(1, steps + 1):
         batch = examples.take(rows[rng.integers(len(rows), size=BATCH)])
-        if K.get("drop", 0):
-            a, b = K["_span"]
-            batch.inputs[:, a:b] += K["drop"] * NOISE[rng.integers(4096) :][:BATCH, a:b]
         _backward(layers, slopes, batch)
         velocity += 0.1 * (gradient.parameters - velocity)
         energy += 0.01 * (np.square(gradient.parameters) + 1e-20 - energy)
@@ -130,24 +121,18 @@ def train(
             velocity[np.abs(velocity) < 1e-20] = 0  # subnormal numbers are very slow
         pace = rate * min(1, step / 20) * (1 - 0.8 * step / steps)
         correction = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        network.parameters[: -len(LEVELS)] *= 1 - pace * K.get("decay", 0.2)
+        network.parameters[: -len(LEVELS)] *= 1 - pace * _DECAY
         network.parameters[...] -= pace * correction * velocity / (np.sqrt(energy) + 1e-7)
         if step % 4 == 0:
-            average.parameters[...] += min(1, max(K.get("ema", 16) / step, 0.01)) * (
-                network.parameters - average.parameters
-            )
+            share = min(1, max(16 / step, 0.01))
+            average.parameters[...] += share * (network.parameters - average.parameters)
         if step % check_every == 0 or step == steps:
             loss, candidate = average.tempered(held_out)
             if loss < least:
                 best, least, stale = candidate, loss, 0
-                if K.get("log") == 2:
-                    print("   ", step, loss)
             elif (stale := stale + 1) == 3:
                 break
     return best
-
-
-NOISE = np.random.default_rng(0).standard_normal((8192, 200), np.float32) if K.get("drop") else None
 
 
 def _soften(raw: Floats) -> tuple[Floats, Floats]:
@@ -158,7 +143,7 @@ def _soften(raw: Floats) -> tuple[Floats, Floats]:
 
 
 def _unsoften(gaps: Floats) -> Floats:
-    positive = gaps / 0.3
+    positive: Floats = gaps / 0.3
     return positive - 0.0625 / positive
 
 
@@ -184,8 +169,6 @@ def _backward(
     # An outcome at the floor only says that the quantile is no higher: at or below, it is right.
     over = quantiles > outcome
     pull = np.where(over, 1 - LEVELS, np.where(outcome <= floor, 0, -LEVELS))
-    if K.get("tobit"):
-        pull = over - LEVELS
     delta = (pull * _LOSS_WEIGHTS * batch.weight[:, None]) @ _LADDER.T * slope
     for depth in reversed(range(len(layers))):
         np.matmul(signals[depth].T, delta, out=slopes[depth][0])

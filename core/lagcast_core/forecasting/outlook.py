@@ -8,17 +8,16 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting.conditioning import Evidence, Known, condition, surprise
-from lagcast_core.forecasting.dependence import ORIGINS, error_vectors, mixing
+from lagcast_core.forecasting.conditioning import Evidence, Known, condition, weigh
+from lagcast_core.forecasting.dependence import ORIGINS, block_size, error_vectors, mixing
 from lagcast_core.forecasting.distribution import Distribution
 from lagcast_core.forecasting.marginals import TERMS, Forecaster, Marginals
-from lagcast_core.forecasting.moments import summing
-from lagcast_core.forecasting.network import LEVELS
 from lagcast_core.forecasting.spread import MEAN_WEIGHTS
+from lagcast_core.forecasting.totals import sum_groups
 
 MAX_HORIZON = 1000
-_BLOCK_CELLS = 4_000  # steps x series worked on at a time when paths are drawn
-_WILD_SURPRISE = 30.0
+
+_WILD_SURPRISE = 30.0  # standard deviations past which a reading ahead of the origin is ignored
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Outlook:
         return self.limits.apply(self._marginals(horizon, series), series)
 
     def terms(self, horizon: int, series: Ints) -> dict[str, Floats]:
-        """The mean as a sum. The correction is the networks', and that of limits and known values."""
+        """The mean as a sum. The correction comes from the networks, limits and known values."""
         marginals = self._marginals(horizon, series)
         correction = self.limits.apply(marginals, series).mean - marginals.terms.sum(0)
         return dict(zip(TERMS, marginals.terms, strict=True)) | {"correction": correction}
@@ -66,12 +65,15 @@ class Outlook:
         whole = self.limits.whole.copy()
         whole[assumed.series[assumed.value != assumed.value.round()]] = False
         return replace(
-            self, assumed=_merged(self.assumed, assumed), limits=replace(self.limits, whole=whole)
+            self,
+            assumed=self.assumed.overridden_by(assumed),
+            limits=replace(self.limits, whole=whole),
         )
 
-    def paths(self, horizon: int, series: Ints, draws: int = 2 * ORIGINS) -> Floats:
+    def paths(self, horizon: int, series: Ints) -> Floats:
         """Draws x H x S joint sample paths. Draw d of separate calls belongs to the same future."""
-        return self._paths(horizon, series, mixing(max(draws + 1, 2 * ORIGINS))[:draws])[1]
+        _check(horizon)
+        return self._paths(horizon, series, mixing(2 * ORIGINS))[1]
 
     def total(
         self,
@@ -84,44 +86,29 @@ class Outlook:
     ) -> Distribution:
         """Each group's sum or mean at steps `start` to `horizon`, or over all of those steps."""
         _check(horizon)
-        series = np.concatenate([np.zeros(0, np.int64), *groups])
-        sizes = np.array([len(group) for group in groups], np.int64)
-        owner = np.repeat(np.arange(len(groups)), sizes)
-        mixer = mixing(4 * ORIGINS if len(series) * horizon < 20_000 else 2 * ORIGINS)
-        steps = 1 if over_steps else horizon - start + 1
-        mean, knots = np.zeros((steps, len(groups))), np.zeros((len(LEVELS), steps, len(groups)))
-        unfinished = np.zeros(
-            (len(mixer), steps)
-        )  # the paths of the group that a block ends within
-        size = max(1, _BLOCK_CELLS // horizon)
-        for offset in range(0, len(series), size):
-            block = slice(offset, offset + size)
-            means, paths = self._paths(horizon, series[block], mixer)
-            present, first = np.unique(owner[block], return_index=True)
-            means, paths = (
-                np.add.reduceat(part[..., start - 1 :, :], first, -1) for part in (means, paths)
-            )
+        cells = horizon * sum(map(len, groups))
+        mixer = mixing(ORIGINS * (4 if cells < 20_000 else 2))
+
+        def draw(series: Ints) -> tuple[Floats, Floats]:
+            means, paths = self._paths(horizon, series, mixer)
+            means, paths = means[start - 1 :], paths[:, start - 1 :]
             if over_steps:
-                means, paths = means.sum(0, keepdims=True), paths.sum(1, keepdims=True)
-            mean[:, present] += means
-            paths[:, :, 0] += unfinished
-            goes_on = block.stop < len(series) and owner[block.stop] == present[-1]
-            unfinished = paths[:, :, -1] * goes_on
-            done = len(present) - goes_on
-            if done:
-                # Centre the draws on the sum of the means, which they miss a little.
-                paths, groups_done = paths[:, :, :done], present[:done]
-                knots[:, :, groups_done] = (
-                    np.quantile(paths, LEVELS, 0) + mean[:, groups_done] - paths.mean(0)
-                )
-        adder = summing(owner, len(groups))
-        repeats = horizon - start + 1 if over_steps else 1
-        divisor = np.maximum(sizes, 1) * repeats if average else np.ones(len(groups))
+                return means.sum(0, keepdims=True), paths.sum(1, keepdims=True)
+            return means, paths
+
+        steps = horizon - start + 1
+        mean, knots = sum_groups(draw, groups, 1 if over_steps else steps, block_size(horizon))
+        count = np.array([len(group) for group in groups]) * (steps if over_steps else 1)
+        divisor = np.maximum(count, 1) if average else np.ones(len(groups))
         lowest, highest = (
-            adder @ limit[series] * repeats / divisor
+            np.array([limit[group].mean() if len(group) else 0 for group in groups])
+            * count
+            / divisor
             for limit in (self.limits.lowest, self.limits.highest)
         )
-        whole = (adder @ self.limits.whole[series].astype(float) == sizes) & (divisor == 1)
+        whole = np.array([self.limits.whole[group].all() for group in groups], bool) & (
+            divisor == 1
+        )
         return Distribution(
             (mean / divisor).clip(lowest, highest), knots / divisor, lowest, highest, whole
         )
@@ -138,13 +125,8 @@ class Outlook:
             return Marginals.normal(np.zeros((len(TERMS), horizon, 0)), np.zeros(0))
         if self._evidence is None:
             return self.forecaster.marginals(horizon, series)
-        size = max(1, _BLOCK_CELLS * 4 // horizon)
-        return Marginals.join(
-            [
-                self._joint(horizon, series[start : start + size])[0]
-                for start in range(0, len(series), size)
-            ]
-        )
+        blocks = np.array_split(series, -(-len(series) // block_size(horizon)))
+        return Marginals.join([self._joint(horizon, block)[0] for block in blocks])
 
     def _joint(self, horizon: int, series: Ints) -> tuple[Marginals, Floats]:
         marginals = self.forecaster.marginals(horizon, series)
@@ -159,38 +141,13 @@ class Outlook:
     def _evidence(self) -> Evidence | None:
         reported = self.reported
         if len(reported.value):
-            ordinary = np.abs(self._weigh(reported).surprise) < _WILD_SURPRISE
-            reported = reported.take(np.flatnonzero(ordinary))
-        known = _merged(reported, self.assumed)
-        return self._weigh(known) if len(known.value) else None
-
-    def _weigh(self, known: Known) -> Evidence:
-        surprises = np.zeros(len(known.value))
-        vectors = np.zeros((ORIGINS, len(known.value)), np.float32)
-        series, column = np.unique(known.series, return_inverse=True)
-        horizon = int(known.ahead.max())
-        size = max(1, _BLOCK_CELLS * 4 // horizon)
-        for start in range(0, len(series), size):
-            block, cells = (
-                series[start : start + size],
-                np.flatnonzero(column // size == start // size),
-            )
-            where = (slice(None), known.ahead[cells] - 1, column[cells] - start)
-            surprises[cells] = surprise(
-                self.forecaster.marginals(horizon, block).knots[where], known.value[cells]
-            )
-            vectors[:, cells] = error_vectors(self.forecaster, self.rows, horizon, block)[where]
-        return Evidence(known, surprises, vectors)
-
-
-def _merged(older: Known, newer: Known) -> Known:
-    both = Known(
-        *(
-            np.concatenate([getattr(newer, name)[::-1], getattr(older, name)])
-            for name in ("ahead", "series", "value")
-        )
-    )
-    return both.take(np.unique(both.series * (MAX_HORIZON + 1) + both.ahead, return_index=True)[1])
+            evidence = weigh(self.forecaster, self.rows, reported)
+            ordinary = np.flatnonzero(np.abs(evidence.surprise) < _WILD_SURPRISE)
+            if len(ordinary) == len(reported.value) and not len(self.assumed.value):
+                return evidence
+            reported = reported.take(ordinary)
+        known = reported.overridden_by(self.assumed)
+        return weigh(self.forecaster, self.rows, known) if len(known.value) else None
 
 
 def _check(horizon: int) -> None:

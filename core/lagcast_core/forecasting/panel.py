@@ -7,7 +7,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.moments import mean_of, ratio, spaced, usual_range
-from lagcast_core.forecasting.tune import K
 
 LEVEL_EVERY = 4  # steps between updates of the slow level
 MAX_AGE = 255
@@ -28,7 +27,7 @@ class Panel:
 
     @property
     def rows(self) -> int:
-        return self.age.shape[1]
+        return int(self.age.shape[1])
 
     @property
     def variables(self) -> int:
@@ -38,7 +37,7 @@ class Panel:
         return self.level[series, self.level_column(rows)]
 
     def level_column(self, rows: Ints) -> Ints:
-        return np.minimum(rows // LEVEL_EVERY, self.level.shape[1] - 1)
+        return (rows // LEVEL_EVERY).clip(max=int(self.level.shape[1]) - 1)
 
     def recent(self, series: Ints, rows: Ints, length: int) -> Floats:
         """The `length` departures up to each row, oldest first, less the level at that row."""
@@ -72,7 +71,7 @@ class Habits:
 
 def level_decay(rows: int) -> float:
     """The slow level forgets over about the length of the history."""
-    return float(np.exp(-1 / max(K.get("forget", 0.7) * rows, 24)))
+    return float(np.exp(-1 / max(0.7 * rows, 24)))
 
 
 def learn_habits(departure: Floats, variables: int) -> tuple[Habits, Floats]:

@@ -119,10 +119,11 @@ class VarForecaster:
         lags = self._model.options.lags
         rows = np.arange(origins[0] - lags - _MEASURED_STEPS, origins[-1] + 1)
         standard = _filled(self.departures(rows.clip(0), np.arange(self._values.shape[1])))
-        return standard.reshape(-1, *self._shape)[origins[:, None] - rows[0] - np.arange(lags)]
+        newest_first: Ints = origins[:, None] - rows[0] - np.arange(lags)
+        return standard.reshape(-1, *self._shape)[newest_first]
 
     def _normal(self, path: Floats, error: Floats, series: Ints) -> Marginals:
-        """The recursion mixes a series' own lags with the others', so both count as other series."""
+        """The recursion mixes a series' own lags with others', so all count as other series."""
         scaling = self._model.scaling
         terms = np.zeros((3, *path.shape))
         terms[0], terms[2] = scaling.centre[series], path * scaling.spread[series]

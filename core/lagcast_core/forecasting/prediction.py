@@ -16,6 +16,7 @@ from lagcast_core.forecasting.simple import RECENT, LastReading
 from lagcast_core.history import History
 
 LEAST_READINGS = 12  # a series with fewer gets the simple forecast
+_HABIT_STEPS = 2000
 _NOTHING = Known(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
@@ -26,8 +27,9 @@ def predict(model: Model | None, history: History) -> Outlook:
     forecaster: Forecaster = fallback
     if model is not None:
         fitted, column = placed(model, history, 0)
-        simple = (column < 0) & ~(_has_history(history) & _stuck(history, traits))
-        forecaster = _Either(fitted, np.where(_stuck(history, traits), -1, column), fallback)
+        stuck = _stuck(history, traits)
+        simple = (column < 0) & ~stuck
+        forecaster = _Either(fitted, np.where(stuck, -1, column), fallback)
     return Outlook(
         forecaster,
         len(history.values),
@@ -98,18 +100,15 @@ def _has_history(history: History) -> Bools:
 
 
 def _stuck(history: History, traits: Traits) -> Bools:
-    """Series that have long repeated one reading, though they used to change at every step."""
+    """Series that have long repeated one reading, though it is not their habit to rest."""
     values = history.values.reshape(len(history.values), -1)
-    stuck: Bools = (values[-RECENT:] == values[-1]).all(0) & ~np.tile(
-        traits.counted, len(history.locations)
-    )
-    past = values[-2000:, stuck]
-    moving = past[:-1] != past[-1]
-    stuck[stuck] = ((past[1:] == past[:-1]) & moving).sum(0) <= 0.2 * moving.sum(0)
-    stuck[stuck] = (
-        np.diff((values[-2000:, stuck] == values[-1, stuck]).astype(np.int8), axis=0).clip(0).sum(0)
-        <= 1
-    )
+    counted = np.tile(traits.counted, len(history.locations))
+    stuck: Bools = (values[-RECENT:] == values[-1]).all(0) & ~counted
+    past = values[-_HABIT_STEPS:, stuck]
+    away = (past != past[-1]) & ~np.isnan(past)
+    arrivals = (away[:-1] & (past[1:] == past[-1])).sum(0)
+    rests = (away[1:] & (past[1:] == past[:-1])).sum(0)
+    stuck[stuck] = (arrivals <= 1) & (rests <= 0.2 * away.sum(0))
     return stuck
 
 

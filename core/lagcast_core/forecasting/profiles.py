@@ -12,7 +12,6 @@ from scipy.optimize import nnls
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.moments import ratio, summing
-from lagcast_core.forecasting.tune import K
 
 MAX_BINS = 366
 FOLDS = 7
@@ -56,7 +55,7 @@ class ProfileFit:
 
 
 def is_weekend(days: Floats) -> Floats:
-    return ((np.floor(days) + _THURSDAY) % 7 >= 5).astype(np.float64)
+    return np.where((days + _THURSDAY) % 7 >= 5, 1.0, 0.0)
 
 
 def fit_profile(
@@ -166,7 +165,7 @@ def _choose_blend(
     blend = np.zeros((variables, size), np.float32)
     for variable in np.flatnonzero(total > 0):
         alone = _non_negative(gram[variable], cross[variable])
-        pull = K.get("pull", 0.5) * max(0.0, 1 - alone @ cross[variable] / total[variable]) ** 2
+        pull = 0.5 * max(0.0, 1 - alone @ cross[variable] / total[variable]) ** 2
         blend[variable] = _non_negative(
             gram[variable] + pull * gram.mean(0), cross[variable] + pull * cross.mean(0)
         )

@@ -1,14 +1,15 @@
 """A model described for people, and its factors for programs."""
 
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from lagcast_core.forecasting.archive import Arrays
+from lagcast_core.forecasting.patterns import EDGES
 from lagcast_core.forecasting.plain_var import PlainVar
 from lagcast_core.forecasting.spread import NETWORK_SHARE
-from lagcast_core.forecasting.tensor_term import EDGES
 from lagcast_core.forecasting.three_terms import ThreeTerms
 from lagcast_core.forecasting.validation import STAGES
 
@@ -25,10 +26,7 @@ def summary(
         }
     scores, traits = model.validation, model.baseline.traits
     near = model.local.weights[-1][:, model.local.anchors <= horizon]
-    gains = [
-        1 - after / before if before else None
-        for before, after in zip(scores.rmse, scores.rmse[1:], strict=False)
-    ]
+    gains = [1 - after / before if before else None for before, after in pairwise(scores.rmse)]
 
     def named(chosen: Any) -> list[str]:
         return [variables[index] for index in np.flatnonzero(chosen)]

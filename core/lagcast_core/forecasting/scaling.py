@@ -6,7 +6,6 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.moments import mean_of, ratio, spaced, usual_range
-from lagcast_core.forecasting.tune import K
 
 SKEWED = 1.0  # skewness past which a non-negative variable is modelled by its square root
 WILD = 3.0  # a reading this many usual ranges outside the usual range is not learnt from
@@ -41,10 +40,13 @@ class Scaling:
 
     def restore(self, standard: Floats, series: Ints | slice = slice(None)) -> Floats:
         rooted = standard * self.spread[series] + self.centre[series]
-        restored: Floats = np.where(
-            self.rooted[series], rooted * np.abs(rooted) ** (K.get("pow", 2) - 1), rooted
-        )
+        restored: Floats = np.where(self.rooted[series], rooted * np.abs(rooted), rooted)
         return restored
+
+    @property
+    def unit(self) -> Floats:
+        """The user's units in one standard unit; near the mean, for a rooted series."""
+        return self.spread * np.where(self.rooted, 2 * self.centre + self.spread, 1)
 
     def tame(self, values: Floats, series: Ints | slice = slice(None)) -> Floats:
         """The values with NaN for wild readings."""
@@ -64,7 +66,7 @@ def survey(values: Floats) -> Traits:
     square = deviation * deviation
     skew = ratio(mean_of(square * deviation), mean_of(square) ** 1.5)
     moving = high > low
-    skewed = ratio((skew * moving).sum(0), moving.sum(0)) > K.get("skew", SKEWED)
+    skewed = ratio((skew * moving).sum(0), moving.sum(0)) > SKEWED
     positive = ~(np.fmin.reduce(values, 0) < 0).any(0)
     reaches_zero = (sample == 0).any((0, 1))
     floored = positive & (skewed | reaches_zero | ~_falling(tamed))
@@ -97,14 +99,15 @@ def learn_scaling(values: Floats, traits: Traits, variable: Ints) -> Scaling:
     centre = mean_of(tamed)
     spread = np.sqrt(mean_of((tamed - centre) ** 2))
     spread = np.where(spread > 1e-14 * np.abs(centre), spread, 0.0)  # rounding is not movement
-    least = np.where(traits.counted[variable] & resting & rooted, K.get("least", 0.3), 0.0)
+    # One sale in a year is not a hundred standard deviations.
+    least = np.where(traits.counted[variable] & resting & rooted, 0.3, 0.0)
     return Scaling(rooted, centre, np.maximum(spread, least) * (spread > 0), lowest, highest)
 
 
 def _root(values: Floats, rooted: Bools) -> Floats:
     if not rooted.any():
         return values
-    return np.where(rooted, np.copysign(np.abs(values) ** (1 / K.get("pow", 2)), values), values)
+    return np.where(rooted, np.copysign(np.sqrt(np.abs(values)), values), values)
 
 
 def _falling(values: Floats) -> Bools:

@@ -22,7 +22,7 @@ _TARGETS = 30_000  # forecast steps worked on at a time
 
 
 class ThreeTermForecaster:
-    """`terms` must have the history's series. `extra` more rows let it forecast from earlier ones."""
+    """`terms` must have the history's series. With `extra` rows, `one_step` can look back."""
 
     def __init__(self, terms: ThreeTerms, history: History, extra: int = 0) -> None:
         rows, _, variables = history.values.shape

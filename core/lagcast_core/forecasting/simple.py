@@ -1,4 +1,4 @@
-"""The forecast for series with too little history for a model: the last reading, as a random walk."""
+"""The forecast of a series with too little history: its last reading, as a random walk."""
 
 from functools import cached_property
 
@@ -40,7 +40,8 @@ class LastReading:
 
     def departures(self, rows: Ints, series: Ints) -> Floats:
         values = self._values[np.ix_(rows, series)]
-        return values - mean_of(values)
+        departures: Floats = values - mean_of(values)
+        return departures
 
     @cached_property
     def _peers(self) -> tuple[Floats, Floats]:

@@ -6,12 +6,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.moments import between
+from lagcast_core.forecasting.moments import between, ratio
 from lagcast_core.forecasting.network import LEVELS, MEDIAN, Network
 from lagcast_core.forecasting.scaling import Scaling
-from lagcast_core.forecasting.tune import K
 
-NETWORK_SHARE = K.get("share", 0.65)  # of the mean; the linear forecast has the rest
+NETWORK_SHARE = 0.65  # of the mean; the linear forecast has the rest
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def _mean_weights() -> Floats:
     weights = np.bincount(upper, mass * share) + np.bincount(
         upper - 1, mass * (1 - share), len(knots)
     )
-    return weights / weights.sum()
+    return ratio(weights.astype(float), np.asarray(weights.sum()))
 
 
 MEAN_WEIGHTS = _mean_weights()

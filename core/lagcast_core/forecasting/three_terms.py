@@ -6,6 +6,7 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.baseline import Baseline, fit_baseline
+from lagcast_core.forecasting.cycles import LEAST_TURNS
 from lagcast_core.forecasting.field import Field
 from lagcast_core.forecasting.folds import Folds, anchor_horizons
 from lagcast_core.forecasting.lags import Lags, choose_mixes, choose_spans
@@ -22,7 +23,6 @@ from lagcast_core.forecasting.panel import PAD, Habits, learn_habits, make_panel
 from lagcast_core.forecasting.scaling import Traits
 from lagcast_core.forecasting.spread import Spread
 from lagcast_core.forecasting.tensor_term import TensorTerm, fit_tensor_term, tensor_horizons
-from lagcast_core.forecasting.tune import K
 from lagcast_core.forecasting.validation import HeldOut, Validation, validate
 from lagcast_core.history import History
 
@@ -49,9 +49,7 @@ def fit_three_terms(
 ) -> ThreeTerms:
     """A warm fit keeps what validation chose for `previous`, which must have the same series."""
     rows, locations, variables = history.values.shape
-    rng = np.random.default_rng(
-        K.get("seed", 0) + (rows + int(history.steps[-1]) % 2**31 if previous else 0)
-    )
+    rng = np.random.default_rng(rows + int(history.steps[-1]) % 2**31 if previous else 0)
     expected = np.zeros((locations * variables, rows), np.float32)
     departure = np.zeros((len(expected), PAD + rows), np.float32)
     baseline = fit_baseline(
@@ -69,6 +67,7 @@ def fit_three_terms(
     else:
         lags = Lags(
             *choose_spans(rows, baseline.seasons, horizon),
+            rows >= LEAST_TURNS * history.timeline.cycles().get("year", np.inf),
             choose_mixes(panel),
             find_neighbours(history, panel),
         )

@@ -1,0 +1,172 @@
+"""Quantiles, limits, totals and scenarios."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lagcast_core.errors import InputError
+from lagcast_core.forecasting import MAX_HORIZON, fit, predict
+from lagcast_core.history import History
+from tests.forecasting.fields import (
+    cycle,
+    daily,
+    forecast,
+    hourly,
+    noise,
+    outlook_of,
+    persistent,
+    read,
+)
+
+
+def width(distribution):
+    return np.diff(distribution.quantiles([0.1, 0.9]))[..., 0]
+
+
+@pytest.fixture(scope="module")
+def linked():
+    """Locations 0 and 1 share most of their shocks; location 2 has its own."""
+    shocks = noise(2000, 3, 1)
+    shocks[:, 1] = 0.9 * shocks[:, 0] + 0.436 * shocks[:, 1]
+    history = History.from_array(persistent(shocks, 0.8))
+    return history, fit(history, 6)
+
+
+def test_counts_stay_whole_and_non_negative():
+    counts = np.random.default_rng(0).poisson((cycle(324) - 40) ** 2 / 40 + 0.01).astype(float)
+    mean, quantiles = forecast(hourly(counts[:300]))
+    assert mean.min() >= 0 and quantiles.min() == 0 and (quantiles == quantiles.round()).all()
+    assert mean[6].max() < 0.3 and mean[18].mean() == pytest.approx(10, rel=0.15)
+
+
+def test_rare_sales_keep_their_rate_and_no_sales_stay_zero():
+    sales = (np.random.default_rng(0).random((400, 4, 1)) < 0.1).astype(float)
+    sales[:, 0] = 0
+    mean, quantiles = forecast(History.from_array(sales))
+    assert not mean[:, 0].any() and not quantiles[:, :, 0].any()
+    assert mean[:, 1:].mean() == pytest.approx(0.1, abs=0.03)
+
+
+def test_stated_bounds_hold_even_if_stated_after_the_fit():
+    history = hourly(np.minimum(daily() + 42, 100))
+    bounded = replace(history, bounds=np.array([[0, 100], [85, 95.0]]))
+    outlook = predict(fit(history, 24), bounded)
+    mean, quantiles = read(outlook, bounded)
+    assert quantiles[..., 0].max() == 100 and mean[..., 0].max() <= 100
+    assert (quantiles[..., 1].min(), quantiles[..., 1].max()) == (85, 95)
+    assert not outlook.distribution(24, np.array([0])).p_above(100).any()
+
+
+def test_a_falling_temperature_may_go_below_zero():
+    values = np.linspace(30, 1.5, 300)[:, None, None] + 0.3 * noise()
+    assert values.min() > 0 > forecast(hourly(values), 48)[0][-1].max()
+
+
+def test_quantiles_are_ordered_and_do_not_depend_on_each_other():
+    distribution = outlook_of(hourly(cycle(300) + 5 * np.exp(noise()))).distribution(
+        24, np.arange(8)
+    )
+    levels = [0.0001, 0.5, 0.9, 0.905, 0.995, 0.9999]
+    together = distribution.quantiles(levels)
+    assert (np.diff(together) > 0).all()
+    for column, level in enumerate(levels):
+        assert (distribution.quantiles([level])[..., 0] == together[..., column]).all()
+        assert distribution.p_above(together[3, 2, column])[3, 2] == pytest.approx(1 - level)
+    assert (distribution.mean > together[..., 1]).mean() > 0.9
+
+
+def test_a_forecast_does_not_depend_on_what_else_was_asked(linked):
+    outlook = predict(linked[1], linked[0])
+    alone, among = outlook.distribution(2, np.array([1])), outlook.distribution(30, np.arange(3))
+    np.testing.assert_allclose(alone.knots[..., 0], among.knots[:, :2, 1], atol=1e-4)
+
+
+def test_intervals_of_random_walks_keep_widening():
+    outlook = outlook_of(History.from_array(noise().cumsum(0)))
+    widths = width(outlook.distribution(MAX_HORIZON, np.arange(8))).mean(1)
+    assert (np.diff(widths[[0, 5, 23, 47, 71, 95, 119, 499, 999]]) > 0).all()
+    assert widths[119] == pytest.approx(2.56 * 120**0.5, rel=0.4)
+    with pytest.raises(InputError, match="horizon"):
+        outlook.distribution(MAX_HORIZON + 1, np.arange(8))
+
+
+def test_intervals_cover_what_they_claim_on_new_data():
+    history = hourly(
+        cycle(900, 8) + persistent(np.random.default_rng(0).standard_t(4, (900, 8, 2)), 0.7)
+    )
+    model, outcomes = fit(history.until(599), 6), history.values.reshape(900, -1)
+    chance = [
+        predict(model, history.until(row))
+        .distribution(6, np.arange(16))
+        .score(outcomes[row + 1 : row + 7])
+        for row in range(599, 893, 6)
+    ]
+    assert 0.76 < (np.abs(chance) < 1.2816).mean() < 0.84
+    assert 0.96 < (np.abs(chance) < 2.3263).mean() < 0.995
+
+
+@pytest.mark.parametrize(("sources", "ratio"), [(20, 20**0.5), (1, 20)])
+def test_a_total_knows_whether_noise_is_shared(sources, ratio):
+    outlook = outlook_of(hourly(cycle(300, 20, 1) + noise(300, sources, 1)))
+    series = np.arange(20)
+    each, total = outlook.distribution(24, series), outlook.total(24, [series])
+    np.testing.assert_allclose(total.mean[:, 0], each.mean.sum(1))
+    assert width(total).mean() / width(each).mean() == pytest.approx(ratio, rel=0.15)
+
+
+def test_totals_over_steps_keep_the_dependence_between_steps(linked):
+    outlook, series = predict(linked[1], linked[0]), np.array([2])
+    each = width(outlook.distribution(6, series))
+    total = outlook.total(6, [series], over_steps=True)
+    assert 1.3 * np.linalg.norm(each) < width(total)[0, 0] < each.sum()
+    average = outlook.total(6, [series], over_steps=True, average=True)
+    np.testing.assert_allclose(6 * average.knots, total.knots)
+
+
+def test_groups_get_the_totals_they_would_get_alone(linked):
+    outlook = predict(linked[1], linked[0])
+    groups = [np.array([0, 1, 2]), np.array([], int), np.array([2, 0]), np.array([1])]
+    together = outlook.total(1000, groups, start=999)  # long enough to split groups between blocks
+    for column, group in enumerate(groups):
+        np.testing.assert_allclose(
+            together.knots[..., column],
+            outlook.total(1000, [group], start=999).knots[..., 0],
+            atol=1e-3,
+        )
+
+
+def test_a_scenario_moves_what_depends_on_it_and_nothing_else(linked):
+    outlook, series = predict(linked[1], linked[0]), np.arange(3)
+    before = outlook.distribution(3, series)
+    after = outlook.given(np.array([1]), np.array([0]), before.mean[0, :1] + 3).distribution(
+        3, series
+    )
+    moved = after.mean - before.mean
+    np.testing.assert_allclose(moved[:, 0], [3, 2.4, 1.92], atol=0.4)
+    assert moved[0, 1] == pytest.approx(2.7, abs=0.5) and np.abs(moved[:, 2]).max() < 0.1
+    assert width(after)[0, 0] == 0 and width(after)[0, 1] < 0.6 * width(before)[0, 1]
+
+
+@pytest.mark.parametrize(("jump", "followed"), [(3, 3), (3000, 0)])
+def test_a_reading_ahead_of_the_origin_counts_unless_it_is_wild(linked, jump, followed):
+    history, model = linked
+    before, _ = read(predict(model, history), history, 2)
+    early = np.full((1, 3, 1), np.nan)
+    early[0, 2] = before[0, 2] + jump
+    after, _ = read(predict(model, replace(history, early=early)), history, 2)
+    np.testing.assert_allclose((after - before)[:, 2, 0], [followed, 0.8 * followed], atol=0.4)
+
+
+def test_sample_paths_have_the_marginals_and_the_dependence(linked):
+    outlook, series = predict(linked[1], linked[0]), np.arange(3)
+    paths = outlook.paths(2, series)
+    np.testing.assert_allclose(paths.mean(0), outlook.distribution(2, series).mean, atol=0.1)
+    np.testing.assert_allclose(np.corrcoef(paths[:, 0].T)[0], [1, 0.9, 0], atol=0.15)
+
+
+def test_terms_add_up_to_the_mean(linked):
+    outlook, series = predict(linked[1], linked[0]), np.arange(3)
+    np.testing.assert_allclose(
+        sum(outlook.terms(6, series).values()), outlook.distribution(6, series).mean, atol=1e-12
+    )
