@@ -8,10 +8,12 @@ from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.model import Extent, Model
 from lagcast_core.forecasting.plain_var import PlainVar, VarOptions, fit_plain_var
 from lagcast_core.forecasting.scaling import Traits, revised, survey
+from lagcast_core.forecasting.simple import LEAST_READINGS
 from lagcast_core.forecasting.three_terms import ThreeTerms, fit_three_terms
 from lagcast_core.history import History
 
 LEAST_STEPS = 20  # with data; a shorter history gets the simple forecast
+_MANY_READINGS = 1000  # with this many, the series make up for some steps
 RECHOOSE_AFTER = 0.25  # once this share of the history is new, a fit is cold and validates afresh
 REFIT_AFTER = 0.01
 
@@ -21,7 +23,8 @@ def fit(
 ) -> Model | None:
     """A model tuned for steps 1 to `horizon`, or None while the history is too short."""
     per_row = np.isfinite(history.values).sum((1, 2))
-    if np.count_nonzero(per_row) < LEAST_STEPS + (var.lags if var else 0):
+    needed = LEAST_STEPS if per_row.sum() < _MANY_READINGS else LEAST_READINGS
+    if np.count_nonzero(per_row) < needed + (var.lags if var else 0):
         return None
     seen = Extent(int(history.steps[-1]), len(per_row), int(per_row.sum()))
     places = _places(history)

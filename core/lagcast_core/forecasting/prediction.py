@@ -12,10 +12,9 @@ from lagcast_core.forecasting.outlook import MAX_HORIZON, Limits, Outlook
 from lagcast_core.forecasting.plain_var import PlainVar, VarForecaster
 from lagcast_core.forecasting.scaling import Traits, revised, survey
 from lagcast_core.forecasting.serving import ThreeTermForecaster
-from lagcast_core.forecasting.simple import RECENT, LastReading
+from lagcast_core.forecasting.simple import LEAST_READINGS, RECENT, LastReading
 from lagcast_core.history import History
 
-LEAST_READINGS = 12  # a series with fewer gets the simple forecast
 _HABIT_STEPS = 2000
 _NOTHING = Known(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 

@@ -10,6 +10,7 @@ from lagcast_core.forecasting.moments import mean_of
 from lagcast_core.forecasting.scaling import Traits, learn_scaling
 from lagcast_core.history import History
 
+LEAST_READINGS = 12  # a series with fewer gets this forecast
 RECENT = 24  # steps that show how much a series moves
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from lagcast_core.errors import InputError
 from lagcast_service.cli.inputs import Inputs
@@ -16,6 +17,8 @@ from lagcast_service.tables import MEDIA_TYPES, Format, encode_chunks
 
 
 def read_dataset(inputs: Inputs) -> Dataset:
+    threadpool_limits(1)  # the model's products are small, and more threads only spin
+
     def read(settings: Settings) -> Dataset:
         with progress("reading") as advance:
             return Dataset.read(inputs.file, inputs.options, settings, inputs.places, advance)

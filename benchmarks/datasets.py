@@ -1,0 +1,22 @@
+"""Reads a data set as the server would."""
+
+from lagcast_core.stream.places import Places
+from lagcast_service.ingest import ReadOptions, read_locations
+from lagcast_service.local.dataset import Dataset
+from lagcast_service.settings import Settings
+
+
+def read_dataset(folder, name, **settings):
+    """`NAME.parquet`, with `NAME.locations.csv` if it exists."""
+    coordinates = folder / f"{name}.locations.csv"
+    places = Places(read_locations(coordinates)) if coordinates.exists() else Places()
+    return Dataset.read(
+        folder / f"{name}.parquet", ReadOptions(), Settings.checked(settings), places
+    )
+
+
+def read_history(folder, name, **settings):
+    """Its history and its horizon."""
+    dataset = read_dataset(folder, name, **settings)
+    window = dataset.window()
+    return window.history(dataset.places), window.horizon
