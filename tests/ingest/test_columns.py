@@ -119,6 +119,12 @@ def test_options_name_the_other_columns():
     assert "no column is named 'Amuont'" in absent.cause
 
 
+@pytest.mark.parametrize("twin", ["KÖLN", "Köln ", "Ko\u0308ln"])
+def test_ids_that_look_alike_are_reported(twin):
+    batch = read([GOOD | {"location": name} for name in ("Köln", twin)])
+    assert (len(batch.observations.locations), "look alike" in batch.notes[0]) == (2, True)
+
+
 def test_unused_text_is_reported():
     batch = read("time,station,temp,wind,note\n1,a,2,NW,\n2,a,3,N,checked\n")
     assert (batch.unused_columns, batch.observations.variables) == (("wind", "note"), ("temp",))
@@ -155,8 +161,9 @@ def test_an_event_without_a_value_counts_one():
     assert rows("time,lat,lon\n1,50,7\n", events=True) == [(1, "all", "value", 1)]
     sales = [GOOD | {"value": 3}, GOOD | {"value": None}]
     assert [row[2:] for row in rows(sales, events=True)] == [("x", 1), ("x", 3)]
-    fares = "time,station,fare\n1,a,9.5\n"
-    assert rows(fares, events=True) == [(1, "a", "fare", 9.5)]
+    fares = "time,station,start_lat,fare\n1,a,40.7,9.5\n"
+    assert rows(fares, events=True) == [(1, "a", "fare", 9.5), (1, "a", "value", 1)]
+    assert rows("time,shop,Units sold\n1,a,3\n", events=True) == [(1, "a", "Units sold", 3)]
     assert rows(fares, events=True, count_rows=True) == [(1, "a", "value", 1)]
 
 

@@ -116,12 +116,14 @@ def test_awkward_ids_survive_every_route(server, stream_name, path):
 
     assert {row["location"] for row in get("locations").json()} == set(AWKWARD)
     assert {row["source"] for row in get("edges").json()} == set(AWKWARD[1:])
+    assert {row["location"] for row in get("accuracy", by="location").json()} == set(AWKWARD)
     for name in AWKWARD:
         ids = {"location": name, "variable": variable}
-        for route in "forecast", "observations", "history", "series":
+        for route in "forecast", "observations", "history", "series", "explain":
             found = {(row["location"], row["variable"]) for row in get(route, **ids).json()}
             assert found == {(name, variable)}, route
         assert get("coefficients", **ids).json()
+        assert {row["source_location"] for row in get("influences", **ids).json()} <= set(AWKWARD)
         families = text_string_to_metric_families(get("gauges", **ids).text)
         assert {s.labels.get("location") for f in families for s in f.samples} == {None, name}
 

@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from lagcast_core.arrays import Floats, Ints
+from lagcast_core.arrays import Floats
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_service.ingest.batch import Attributes, Batch
-from lagcast_service.ingest.ids import Ids, combine, id_fault, read_ids
-from lagcast_service.ingest.layout import Layout, find_layout, value_columns
+from lagcast_service.ingest.ids import Ids, combine, id_fault, lookalikes, read_ids
+from lagcast_service.ingest.layout import Layout, find_layout, only_describe_events, value_columns
 from lagcast_service.ingest.numbers import NumberReader
 from lagcast_service.ingest.options import ReadOptions, option
 from lagcast_service.ingest.places import read_coordinates
 from lagcast_service.ingest.table import Column, Piece, Reread, listed, shown
 from lagcast_service.ingest.times.reader import TimeReader
 from lagcast_service.ingest.times.repeated_hour import RepeatedHours
+from lagcast_service.ingest.unused import check_unused
 
 DEFAULT_LOCATION = "all"
 DEFAULT_VARIABLE = "value"
@@ -34,6 +35,7 @@ class Converter:
         self._layout: Layout | None = None
         self._unused: dict[str, None] = {}
         self._notes: dict[str, None] = {}
+        self._lookalikes: dict[str, str] = {}
 
     def batches(self, pieces: Iterator[Piece]) -> Iterator[Batch]:
         for piece in pieces:
@@ -44,7 +46,8 @@ class Converter:
             yield self._batch(held, {})
 
     def _batch(self, observations: Observations, attributes: Attributes) -> Batch:
-        unused, notes = tuple(self._unused), (*self._notes, *self._numbers.notes)
+        unused = tuple(self._unused)
+        notes = (*self._notes, *self._numbers.notes, *self._lookalikes.values())
         if unused:
             notes = (f"These columns were not used: {listed(unused)}.", *notes)
         return Batch(observations, unused, notes, attributes, self._times.zone())
@@ -62,18 +65,19 @@ class Converter:
             column = piece.columns[layout.variable]
             variable = read_ids(column, tidy=piece.saved_by_hand, default=DEFAULT_VARIABLE)
 
-        names = value_columns(piece, layout, self._options, self._numbers)
+        names = value_columns(piece, layout, self._options, self._numbers, self._events)
         used = {*layout.keys, *names}
         unused = [column for name, column in piece.columns.items() if name not in used]
         self._unused.update(dict.fromkeys(column.name for column in unused))
         if first and not self._events:
             keys = [ids.codes for ids in (location, variable) if ids is not None]
-            self._check_columns(names, unused, [times.instants, *keys])
+            check_unused(bool(names) or self._options.count_rows, unused, [times.instants, *keys])
         labels, matrix = self._values(piece, layout, names)
 
         cells = np.flatnonzero(~np.isnan(matrix))
         rows, columns = np.divmod(cells, len(labels))
-        if location is None and labels != [DEFAULT_VARIABLE] and not (variable and len(labels) < 2):
+        one_series = labels == [DEFAULT_VARIABLE] or (variable is not None and len(labels) == 1)
+        if location is None and not one_series:
             named = [*names, DEFAULT_LOCATION][: len(labels)]
             location = Ids.of(named, np.arange(len(named))).take(columns)
             labels = [DEFAULT_VARIABLE] * len(labels)
@@ -83,6 +87,10 @@ class Converter:
             variable = Ids.of(labels, np.arange(len(labels))).take(columns)
         else:
             variable = variable.take(rows)
+        for kind, ids in ("locations", location), ("variables", variable):
+            if pair := lookalikes(ids.names):
+                note = f"The {kind} {pair[0]!a} and {pair[1]!a} look alike, but are kept apart."
+                self._lookalikes.setdefault(kind, note)
         observations = Observations(
             times.clock,
             times.instants[rows],
@@ -132,8 +140,9 @@ class Converter:
             )
         if self._events or self._options.count_rows:
             valueless = np.ones(len(piece.rows), bool)
-            for values in columns:
-                valueless &= np.isnan(values)
+            if not only_describe_events(names, layout, self._options):
+                for values in columns:
+                    valueless &= np.isnan(values)
             if valueless.any():
                 if DEFAULT_VARIABLE not in labels and not (layout.variable and len(labels) == 1):
                     labels.append(DEFAULT_VARIABLE)
@@ -143,36 +152,6 @@ class Converter:
         if not columns:
             return [DEFAULT_VARIABLE], np.full((len(piece.rows), 1), np.nan)
         return labels, np.stack(columns, axis=1)
-
-    def _check_columns(self, values: list[str], unused: list[Column], keys: list[Ints]) -> None:
-        """Refuse a table of readings that would lose its point with the unused columns."""
-        texts = [column for column in unused if column.is_text]
-        if not (values or self._options.count_rows):
-            counting = "If each row is an event, such as a trip, set the stream's kind to events"
-            if len(unused) == 1:
-                index = unused[0].first_filled()
-                cause = f"{unused[0].show(index)} is not a number, and no other column holds values"
-                raise unused[0].error(index, f"{cause}. {counting}")
-            others = f" among {listed([column.name for column in unused])}" if unused else ""
-            raise InputError(f"no column of numbers was found{others}. {counting}", field="value")
-        if not texts:
-            return
-        distinct = _count_distinct(keys)
-        if 4 * distinct > 3 * len(keys[0]):
-            return
-        for column in texts:
-            if _count_distinct([*keys, column.distinct()[1]]) >= 1.3 * distinct:
-                raise InputError(
-                    "many rows differ only in this column and would replace each other. Add it "
-                    f"to {option('location_column')} or set {option('variable_column')}; if each "
-                    "row is an event, set the stream's kind to events",
-                    field=column.name,
-                )
-
-
-def _count_distinct(keys: list[Ints]) -> int:
-    table = pa.table(keys, names=[str(position) for position in range(len(keys))])
-    return len(table.group_by(table.column_names, use_threads=False).aggregate([]))
 
 
 def _with_columns(piece: Piece, names: list[str]) -> Piece:

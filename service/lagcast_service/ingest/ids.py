@@ -70,6 +70,16 @@ def id_fault(name: str) -> str | None:
     return None
 
 
+def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two ids that were probably meant as one."""
+    seen: dict[str, str] = {}
+    for name in names:
+        looks = unicodedata.normalize("NFKC", name).casefold().strip(" \t.")
+        if seen.setdefault(looks, name) != name:
+            return seen[looks], name
+    return None
+
+
 def as_text(cell: object) -> str:
     if cell is None or cell != cell:
         return ""

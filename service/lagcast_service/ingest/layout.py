@@ -64,7 +64,7 @@ def find_layout(piece: Piece, options: ReadOptions, numbers: NumberReader, event
 
 
 def value_columns(
-    piece: Piece, layout: Layout, options: ReadOptions, numbers: NumberReader
+    piece: Piece, layout: Layout, options: ReadOptions, numbers: NumberReader, events: bool
 ) -> list[str]:
     """Chosen for each piece anew, since rows of JSON may bring a new variable at any point."""
     if options.count_rows:
@@ -79,6 +79,8 @@ def value_columns(
     if layout.variable is not None and layout.value in piece.columns:
         return [str(layout.value)]
     keys = layout.keys
+    if events:  # whose values are summed
+        keys += [name for name in piece.columns if names.COORDINATE.fullmatch(plain(name))]
     return [
         name
         for name, column in piece.columns.items()
@@ -89,12 +91,19 @@ def value_columns(
     ]
 
 
+def only_describe_events(values: list[str], layout: Layout, options: ReadOptions) -> bool:
+    """Whether no column says how much happened, as a trip's duration and fare do not."""
+    if options.value_column or layout.variable or layout.value in values or not layout.location:
+        return False
+    return not any(names.QUANTITY.fullmatch(plain(name)) for name in values)
+
+
 def _may_hold_values(name: str, layout: Layout) -> bool:
     if layout.all_values:
         return True
     counts_rows = names.ROW_COUNTER.fullmatch(name) or not name.strip()
     is_id = _is_id(name) and (layout.location or layout.value)
-    return not (counts_rows or is_id or plain(name) in names.CALENDAR or name in layout.coordinates)
+    return not (counts_rows or is_id or plain(name) in names.CALENDAR)
 
 
 def _is_id(name: str) -> bool:

@@ -16,7 +16,7 @@ from lagcast_core.observations import Clock, Observations
 from lagcast_service.ingest.batch import Batch
 from lagcast_service.ingest.convert import DEFAULT_VARIABLE
 from lagcast_service.ingest.formats.records import PARSED_AT_ONCE
-from lagcast_service.ingest.ids import id_fault
+from lagcast_service.ingest.ids import id_fault, lookalikes
 from lagcast_service.ingest.times.reader import read_times
 from lagcast_service.ingest.times.span import EARLIEST, LATEST
 
@@ -39,7 +39,8 @@ def read_live_feed(body: bytes, timezone: str) -> Batch | None:
         rows = _DECODER.decode(body)
         locations, location = _coded([row.location for row in rows])
         variables, variable = _coded([row.variable for row in rows])
-        if not rows or any(map(id_fault, locations + variables)):
+        ids = locations + variables
+        if not rows or any(map(id_fault, ids)) or lookalikes(ids):
             return None
         clock, time, zone = _times([row.time for row in rows], timezone)
     except (ValueError, TypeError, OverflowError, msgspec.DecodeError):

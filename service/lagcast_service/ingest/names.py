@@ -27,6 +27,10 @@ ID_ENDINGS = ("", "_id", "id", "_code", "_no", "_nbr", "_number", "_name")
 VARIABLE = ("variable", "metric", "parameter", "measure", "measurement", "field")
 LATITUDE = ("latitude", "lat")
 LONGITUDE = ("longitude", "lon", "lng", "long")
+QUANTITY = re.compile(
+    r"(.*_)?(quantity|qty|units|sales|sold|demand)(_.*)?|count|n|amount|revenue|orders|trips|total"
+)
+COORDINATE = re.compile(rf"(.*_)?({'|'.join(LATITUDE + LONGITUDE)})")
 
 # Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.
 ROW_COUNTER = re.compile(r"(?i:unnamed(:| column) \d+|index|__index_level_\d+__|row|id|#)|No\.?")
