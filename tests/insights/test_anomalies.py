@@ -95,19 +95,28 @@ def test_a_fault_within_the_usual_swing_is_seen_against_the_other_series():
     assert found.expected[0] == pytest.approx(values[280, 0, 0] - 5, abs=1)
 
 
-def test_rare_sales_are_ordinary_and_a_constant_that_moves_is_not():
+@pytest.mark.parametrize("fitted_until", [270, 299])
+def test_rare_sales_are_ordinary_and_a_constant_that_moves_is_not(fitted_until):
     values = np.full((300, 20, 2), 42.0)
     values[..., 0] = np.random.default_rng(0).poisson(np.linspace(0, 0.3, 20), (300, 20))
-    values[280, 1, 0], values[290, 5, 1] = 60, 43.5
+    values[280, 1, 0], values[285, 0, 0], values[290, 5, 1], values[295, 6, 1] = 60, 1, 43.5, 1e3
     history = History.from_array(values)
-    assert listed(fit(history, 1), history) == [(280, 2, "sensor"), (290, 11, "sensor")]
+    found = listed(fit(history.until(fitted_until), 1), history)
+    assert found == [(280, 2, "sensor"), (290, 11, "sensor"), (295, 13, "sensor")]
+
+
+def test_series_newer_than_the_model_are_judged_by_their_own_past(before):
+    values = np.pad(sensors(), ((0, 0), (0, 1), (0, 1)), constant_values=np.nan)
+    values[255:, 4, 0], values[255:, 0, 2] = -5 + np.random.default_rng(1).standard_normal((2, 45))
+    values[290, 4, 0] = values[292, 0, 2] = 40
+    assert listed(before, History.from_array(values)) == [(290, 12, "sensor"), (292, 2, "sensor")]
 
 
 def test_a_regional_event_needs_no_history_of_moving_together(monkeypatch):
     monkeypatch.setattr(districts, "_MOST_SERIES", 50)
-    random = np.random.default_rng(0)
-    values, coordinates = random.standard_normal((200, 100, 1)), random.random((100, 2))
-    region = np.sort(np.argsort(coordinates.sum(1))[:5])
+    values = np.random.default_rng(0).standard_normal((200, 100, 1))
+    coordinates = np.column_stack([np.zeros(100), np.arange(100)])
+    region = [49, 50, 51]  # across the border of two districts
     values[190, region] += 12
     history = replace(History.from_array(values), coordinates=coordinates)
     model = fit(history, 1, var=VarOptions(1, 1))

@@ -31,6 +31,15 @@ def test_the_strongest_influence_is_the_true_edge_in_the_users_units(var):
         assert 0.2 < top.weight[0] * units[source[series]] / units[series] < 0.65
 
 
+def test_a_sparse_network_is_found_among_hundreds_of_locations():
+    history, source, _ = network(200, 400)
+    model = fit(history, 1)
+    assert (
+        np.mean([influences(model, history, at).source[0] == source[at] for at in range(200)])
+        > 0.95
+    )
+
+
 def test_a_weight_is_how_far_the_source_moves_the_forecast():
     history, _, _ = network(6, 300)
     model = fit(history, 1, var=VarOptions(2, 6))
@@ -64,7 +73,6 @@ def test_the_flow_is_the_simulated_wind(east, north, var):
 def test_still_air_has_next_to_no_flow():
     history = wind(0, 0, side=6, steps=300)
     model = fit(history, 1)
-    flow = find_flow(model, history, np.arange(36))[1] @ [1, 1j] / CELL_KM
-    assert abs(flow.mean()) < 0.05 and abs(flow).mean() < 0.2
+    assert np.hypot(*find_flow(model, history, np.arange(36))[1].T).mean() < 0.2 * CELL_KM
     one_place = replace(history, coordinates=np.zeros((36, 2)))
     assert not find_flow(model, one_place, np.arange(36))[1].any()

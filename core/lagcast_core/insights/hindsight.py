@@ -17,17 +17,17 @@ class Hindsight:
     """Looks back over `count` rows. The history may have series that the model does not cover."""
 
     def __init__(self, model: Model, history: History, count: int) -> None:
-        self.history, self._model, self.count = history, model, count
+        self.history, self.model, self.count = history, model, count
         self.parameters = model.for_locations(history.locations)
         self._forecaster, self.column = placed(model, history, count)
 
     def covers(self, series: Ints) -> Bools:
         return self.column[series] >= 0
 
-    def values(self, series: Ints) -> Floats:
-        """count x S"""
+    def values(self, series: Ints, count: int) -> Floats:
+        """Of the last `count` rows."""
         location, variable = np.divmod(series, len(self.history.variables))
-        return self.history.values[-self.count :, location, variable]
+        return self.history.values[-count:, location, variable]
 
     def forecasts(self, series: Ints) -> Marginals:
         """Of each of those rows from the row before it, for series that the model covers."""
@@ -41,18 +41,7 @@ class Hindsight:
         return departures
 
     def scaling(self, series: Ints) -> Scaling:
+        """Meaningless for a series that is not covered."""
         terms = self.parameters
         whole = terms.scaling if isinstance(terms, PlainVar) else terms.baseline.scaling
         return Scaling(*(getattr(whole, f.name)[self.column[series]] for f in fields(Scaling)))
-
-    def counted(self, series: Ints) -> Bools:
-        return self._model.traits.counted[self.column[series] % len(self._model.variables)]
-
-    def limits(self, series: Ints) -> Floats:
-        """2 x S: each series' natural floor or stated bounds."""
-        floored = self._model.traits.floored[self.column[series] % len(self._model.variables)]
-        limits = np.stack([np.where(floored, 0, -np.inf), np.full(len(series), np.inf)])
-        if (bounds := self.history.bounds) is None:
-            return limits
-        stated = bounds[series % len(bounds)].T
-        return np.where(np.isfinite(stated), stated, limits)

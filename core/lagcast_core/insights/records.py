@@ -19,7 +19,8 @@ class Forecasts(NamedTuple):
 
     @classmethod
     def none(cls) -> "Forecasts":
-        return cls(*np.zeros((3, 0), np.int64), np.zeros((0, 4)))
+        whole = np.zeros(0, np.int64)
+        return cls(whole, whole, whole, np.zeros((0, 4)))
 
     def scored(self, outcome: Floats) -> "Sums":
         mean, low, high, naive = self.values.T
@@ -51,7 +52,7 @@ Records = TypeVar("Records", Forecasts, Sums)
 
 
 def take(records: Records, rows: Bools) -> Records:
-    return type(records)(*(column[rows] for column in records))
+    return type(records)._make(column[rows] for column in records)
 
 
 def join(*parts: Records) -> Records:

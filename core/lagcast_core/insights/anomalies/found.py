@@ -27,4 +27,4 @@ class Anomalies(NamedTuple):
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, chosen: Bools | Ints | slice) -> "Anomalies":
-        return self._make(column[chosen] for column in self)
+        return Anomalies._make(column[chosen] for column in self)

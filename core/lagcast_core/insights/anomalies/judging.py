@@ -1,7 +1,5 @@
 """Judges each reading by its one-step forecast and by what its peers did at the same step."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -9,6 +7,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.insights.anomalies.found import EVENT, SENSOR, Anomalies
 from lagcast_core.insights.anomalies.own_past import carried_forward
 from lagcast_core.insights.anomalies.peers import Peers
+from lagcast_core.insights.anomalies.readings import Readings
 
 SETTLING = 5  # rows; a miss that has lasted for most of them is a new level
 RECOVERY = 24  # rows within which the way back from an anomaly is not another
@@ -17,17 +16,6 @@ _SUSPECT = 4.0
 _ROUNDS = 3
 _WITNESS_SCORE, _WITNESS_SHARE = 2.0, 0.4
 _DISAGREEMENT, _PULL = 0.3, 0.02  # how far each widens what the peers allow
-
-
-@dataclass(frozen=True)
-class Readings:
-    """T x S arrays, in units of each series' usual miss."""
-
-    values: Floats
-    forecast: Floats  # the model's median, from the step before
-    width: Floats  # its standard deviation on the reading's side
-    own_miss: Floats  # by the series' own past alone
-    limits: Floats  # 2 x S: the lowest and highest possible value
 
 
 def judge(readings: Readings, peers: Peers, least: float) -> Anomalies:
@@ -41,12 +29,12 @@ def judge(readings: Readings, peers: Peers, least: float) -> Anomalies:
     expected = (forecast + np.where(shared, 0, pull)).clip(*readings.limits)
     score = np.nan_to_num(np.abs(values - expected) / np.where(shared, width, deviation))
     score[:SETTLING] = 0
-    score[_misled(score, shared, readings.own_miss)] = 0
+    score[_misled(score, shared, readings.own_miss[-len(values) :])] = 0
     row, series = np.nonzero((score >= least) & ~_recovering(values, expected, score >= _SUSPECT))
     return Anomalies(
         row,
         series,
-        expected[row, series],
+        readings.unit.restore(expected[row, series], series),
         np.minimum(score[row, series], HIGHEST_SCORE),
         np.where(shared[row, series], EVENT, SENSOR),
     )

@@ -72,4 +72,5 @@ def _witnesses(history: History, district: Ints, likeness: Floats) -> Ints:
     appeal = np.einsum("pmqm->pmq", likeness.reshape(district.shape * 2)) + close[:, None]
     appeal[np.arange(count), :, np.arange(count)] = -np.inf
     best = np.argsort(-appeal, 2)[..., : min(_WITNESSES, count - 1)]
-    return (best * variables + np.arange(variables)[:, None]).reshape(district.size, best.shape[2])
+    witnesses: Ints = best * variables + np.arange(variables)[:, None]
+    return witnesses.reshape(district.size, best.shape[2])

@@ -27,7 +27,7 @@ def stuck(values: Floats, resting: Bools, first: int, least: float) -> Anomalies
         starts, waits, last = starts[free], (ends - starts)[free], rows[ends[free] - 1]
         for run in np.flatnonzero((waits > _SHORTEST) & (last >= first)):
             if (score := _overdue(waits[:run], waits[run])) >= least:
-                found.append((rows[starts[run] + 1], series, score))
+                found.append((rows[starts[run] + 1], int(series), score))
     return _listed(found, SENSOR)
 
 
@@ -37,7 +37,7 @@ def silent(values: Floats, least: float) -> Anomalies:
     for series in np.flatnonzero(np.isnan(values[-_SHORTEST:]).all(0)):
         rows = np.flatnonzero(~np.isnan(values[:, series]))
         if len(rows) and (score := _overdue(np.diff(rows), len(values) - rows[-1])) >= least:
-            found.append((rows[-1] + 1, series, score))
+            found.append((rows[-1] + 1, int(series), score))
     return _listed(found, SILENT)
 
 
