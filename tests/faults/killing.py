@@ -14,12 +14,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import httpx
+
 from lagcast_service.store import StoreUnavailable, open_store
-from lagcast_service.store.compaction import LOG_BATCHES
+from tests.faults.forking import LOG_BATCHES, Forked
 from tests.faults.writers import Writer, check_rows
 from tests.support.redis_servers import RedisCluster, RedisServer
-from tests.support.server import Server, eventually
-from tests.support.workers import Worker, fitting_processes, wait_until_gone
+from tests.support.server import eventually, free_port
+from tests.support.workers import fitting_processes, wait_until_gone
 
 STREAMS = ("readings", "events")
 WRITERS = 6
@@ -29,9 +31,18 @@ def wait_for_compaction(url):
     """Return just as one starts: writers begin it when they find the log long."""
     with open_store(url) as store:
         deadline = time.monotonic() + 600
-        while (longest := max(len(store.head(name).log_keys()) for name in STREAMS)) < LOG_BATCHES:
+        while max(len(store.head(name).log_keys()) for name in STREAMS) < LOG_BATCHES:
             assert time.monotonic() < deadline, "the writers have stalled"
-            time.sleep(0.002 if longest > LOG_BATCHES - 16 else 0.03)
+            time.sleep(0.004)
+
+
+def wait_for_progress(writers, writing):
+    """Until each writer has had a further request acknowledged. A writer's failure is raised."""
+    before = [writer.counts["acknowledged rows"] for writer in writers]
+    for writer, task, rows in zip(writers, writing, before, strict=True):
+        while writer.counts["acknowledged rows"] == rows:
+            with suppress(TimeoutError):
+                task.result(0.02)
 
 
 def is_serving(url):
@@ -54,36 +65,39 @@ def deploy(stack, folder, kind):
         )
         url = redis.url
         roles["Redis"] = [redis] if kind == "redis" else redis.nodes
-        roles["worker"] = [stack.enter_context(Worker(folder, url))]
-    roles["API"] = [stack.enter_context(Server(folder, store=url))]
+        roles["worker"] = [stack.enter_context(Forked(folder, ["worker", "--store", url]))]
+    port = free_port()
+    api = Forked(folder, ["serve", "--store", url, "--port", str(port)], f"http://127.0.0.1:{port}")
+    roles["API"] = [stack.enter_context(api)]
     return url, roles
 
 
 def crash_and_restart(role, victim, url, roles):
+    """Gives the victim's fitting processes, which must end by themselves."""
     if role == "Redis":
         victim.kill()
         time.sleep(0.2)
         victim.start()
         eventually(lambda: is_serving(url))
         for worker in roles["worker"]:  # one that starts during an outage gives up
-            if worker.process.poll() is not None:
+            if not worker.process.is_alive():
                 worker.start()
-    else:
-        orphans = fitting_processes(victim.process)
-        victim.process.kill()
-        victim.process.wait()
-        wait_until_gone(orphans)
-        victim.start()
+        return []
+    orphans = fitting_processes(victim.process)
+    victim.kill()
+    victim.start()
+    return orphans
 
 
 def run(folder, kind, kills, seed):
-    rng, counts, stop = random.Random(seed), Counter(), threading.Event()
+    rng, counts, stop, orphans = random.Random(seed), Counter(), threading.Event(), []
     with ExitStack() as stack:
         url, roles = deploy(stack, folder, kind)
         (api,) = roles["API"]
+        http = stack.enter_context(httpx.Client(base_url=api.url, timeout=600, trust_env=False))
         for name in STREAMS:
             settings = {"kind": name, "step": 1, "window": 200, "refit_every": "2s"}
-            api.http.put(f"/v1/streams/{name}", json=settings).raise_for_status()
+            http.put(f"/v1/streams/{name}", json=settings).raise_for_status()
         writers = [Writer(api.url, number, seed) for number in range(WRITERS)]
         pool = stack.enter_context(ThreadPoolExecutor(WRITERS))
         stack.callback(stop.set)
@@ -92,23 +106,22 @@ def run(folder, kind, kills, seed):
         for number in range(kills):
             round_number, turn = divmod(number, len(roles))
             role = sorted(roles)[turn]
-            time.sleep(rng.uniform(0, 1.5))
+            time.sleep(rng.expovariate(1.5))
             if role != "worker" and round_number % 2 == 0:
                 wait_for_compaction(url)
-                time.sleep(rng.uniform(0, 0.03))
+                time.sleep(rng.uniform(0, 0.02))
                 counts["kills aimed at a compaction"] += 1
             print(f"kill {number + 1}: {role}", file=sys.stderr)
-            crash_and_restart(role, rng.choice(roles[role]), url, roles)
+            orphans += crash_and_restart(role, rng.choice(roles[role]), url, roles)
             counts[f"kills of {role}"] += 1
-            for task in writing:
-                if task.done():
-                    task.result()
+            wait_for_progress(writers, writing)
         stop.set()
         for task in writing:
             task.result()
 
         for name in STREAMS:
-            check_rows(api.http, name, [writer for writer in writers if writer.stream == name])
+            check_rows(http, name, [writer for writer in writers if writer.stream == name])
+        wait_until_gone(orphans)
         eventually(lambda: models_are_current(url), 600)
     return sum((writer.counts for writer in writers), counts)
 
