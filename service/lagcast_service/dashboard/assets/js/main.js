@@ -46,7 +46,7 @@ function render() {
   const context = { stream, view, catalog, theme: theme(), ...chooseSeries(catalog, view) };
   drawControls(context);
   $("#field").hidden = catalog.locations.length === 1;
-  // The server answers a stream's questions in turn, so the forecasts go first.
+  // The insights cost the server more, so the forecasts go first.
   const waiting = [forecast, field].map((update) => update(context)).includes(false);
   for (const update of [influences, accuracy, anomalies]) update(context, waiting);
 }

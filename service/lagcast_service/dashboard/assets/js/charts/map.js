@@ -53,11 +53,13 @@ export function geoMap(host) {
         if (radius > 3) pen.stroke();
       }
     }
-    outline(pen, flowArrows(marks, scene.flow), colours.ink, faded(colours.card, 0.55), 1.25);
+    // On a field, the marks lie on its colours rather than the theme's.
+    const [ink, halo] = layout.lattice ? ["#ffffff", "#101828"] : [colours.ink, colours.card];
+    outline(pen, flowArrows(marks, scene.flow), ink, faded(halo, 0.4), 1.4);
     const ring = new Path2D();
     const chosen = marks.find((mark) => mark.chosen);
     if (chosen) ring.arc(chosen.x, chosen.y, radius + 3.5, 0, 2 * Math.PI);
-    outline(pen, ring, colours.ink, colours.card, 2.5);
+    outline(pen, ring, ink, halo, 2.5);
     return marks;
   }
 

@@ -24,7 +24,7 @@ export function surface(host, name, paint) {
   const canvas = el("canvas", { tabIndex: 0, role: "application", ariaLabel });
   const tip = el("div", { className: "tip", role: "status", hidden: true });
   const root = host.appendChild(el("div", { className: "surface", hidden: true }, canvas, tip));
-  let scene;
+  let scene, pointed;
   let marks = [];
 
   function repaint() {
@@ -35,6 +35,9 @@ export function surface(host, name, paint) {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = CANVAS_FONT;
     marks = paint(pen, scene, width, height);
+    if (!pointed) return;
+    const same = marks.filter((mark) => mark.location === pointed.location);
+    point(same.find((mark) => mark.step === pointed.step) ?? same[0]);
   }
 
   function under(event) {
@@ -44,6 +47,7 @@ export function surface(host, name, paint) {
   }
 
   function point(mark) {
+    pointed = mark;
     canvas.style.cursor = mark ? "pointer" : "";
     if (mark) showTip(tip, [mark.x, mark.y], ...scene.describe(mark));
     else tip.hidden = true;

@@ -7,6 +7,8 @@ import { feed } from "./feed.js";
 import { panel } from "./panel.js";
 
 const LIMIT = 100;
+// From fewer forecasts than this, a share or a ratio is noise.
+const LEAST_COUNT = 10;
 const SOURCES = {
   live: ["Live", "scored against what arrived later"],
   held_out: ["Held out", "scored on history kept out of the fit"],
@@ -24,7 +26,14 @@ async function load({ variable, view }, get) {
 
 function breakdownTable(rows, by) {
   const name = (row) => (by === "horizon" ? `+${row.horizon}` : link({ [by]: row[by] }, row[by]));
-  const ordered = d3.sort(rows, (row) => (by === "horizon" ? row.horizon : (row.skill ?? 1)));
+  const sound = rows.map((row) =>
+    row.count < LEAST_COUNT ? { ...row, coverage: null, skill: null } : row,
+  );
+  const ordered = d3.sort(
+    sound,
+    (row) => row.horizon ?? row.skill ?? 1,
+    (row) => -row.mae,
+  );
   const cells = ordered
     .slice(0, LIMIT)
     .map((row) => [

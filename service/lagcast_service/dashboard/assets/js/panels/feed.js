@@ -3,7 +3,7 @@
 import { ApiError, getJson, streamPath } from "../api.js";
 
 // Following live data, a feed rests this many times as long as its last load took.
-const REST = 4;
+const REST = 2;
 const LEAST_REST_MILLISECONDS = 500;
 const NO_MODEL = { error: new ApiError(409, "This appears once a model is fitted.") };
 

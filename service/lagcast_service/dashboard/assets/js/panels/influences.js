@@ -18,9 +18,10 @@ const load = ({ location, variable, view }, get) =>
   ]);
 
 function drawTerms(split, step) {
-  const spread = d3.max(Object.keys(TERMS), (term) => Math.abs(split[term]));
+  const terms = Object.keys(TERMS).map((term) => Math.abs(split[term]));
+  const spread = 3 * d3.max(terms);
   const when = timeLabel(split.time, step);
-  const terms = Object.entries(TERMS).map(([term, name]) =>
+  const figures = Object.entries(TERMS).map(([term, name]) =>
     figure(name, signed(split[term], spread)),
   );
   fill(
@@ -30,7 +31,7 @@ function drawTerms(split, step) {
       { className: "hint" },
       `The forecast of ${number(split.mean, spread)} for ${when} is made of`,
     ),
-    el("dl", {}, figure("Baseline", number(split.baseline, spread)), ...terms),
+    el("dl", {}, figure("Baseline", number(split.baseline, spread)), ...figures),
   );
 }
 
