@@ -16,8 +16,8 @@ from lagcast_core.arrays import Floats
 from lagcast_core.regression import VectorAutoregressor, lagged
 from lagcast_core.regression.tucker import feasible_rank
 
-RANKS = (1, 2, 4, 8, 16, 32)
-RIDGES = (1, 10, 100, 1000)
+RANKS = (1, 2, 8, 16, 32)
+RIDGES = (30, 100, 300, 1000, 3000)
 
 
 def forecast_errors(folder: Path, name: str) -> list[dict[str, Any]]:
@@ -56,19 +56,19 @@ def forecast_errors(folder: Path, name: str) -> list[dict[str, Any]]:
     methods = {
         "zero": (lambda _: np.zeros(shape), [{}]),
         "OLS": (ols, [{}]),
-        "ridge": (ols, grid(ridge=(1, 10, 30, 100, 300, 1000))),
+        "ridge": (ols, grid(ridge=RIDGES)),
         "THOSVD": (cut, grid(rank=RANKS)),
         "THOSVD of ridge": (cut, low_rank),
         "Greedy": (pursue, low_rank),
         "ALS": (alternate, low_rank),
-        "ADMM": (convex, grid(weight=(3, 10, 30, 100, 300))),
+        "ADMM": (convex, grid(weight=(10, 30, 100, 300, 1000))),
         "literal TPG, sketch of half the steps": (
             lambda part, rank: literal(part, rank=rank, sketch_size=len(part) // 2),
             grid(rank=RANKS),
         ),
         "literal TPG, no sketch": (literal, grid(rank=RANKS)),
         "default": (tpg, low_rank),
-        "default, with the Laplacian": (tpg, grid(rank=RANKS, ridge=RIDGES[1:], mu=(0.1, 1))),
+        "default, with the Laplacian": (tpg, grid(rank=RANKS[-2:], ridge=RIDGES, mu=(0.1, 1))),
     }
     rows = [{"method": n, **tuned(*method, _error, parts)} for n, method in methods.items()]
     return [row | {"RMSE": f"{row['RMSE']:.4f}"} for row in rows]

@@ -4,7 +4,7 @@ import argparse
 import tracemalloc
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -20,13 +20,15 @@ def folder_and_parts(description: str, parts: Collection[str]) -> tuple[Path, li
     return arguments.data, arguments.parts or list(parts)
 
 
-def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
-    """The shortest wall time, and the result."""
+def timed(
+    work: Callable[[], T], repeats: int = 1, clock: Callable[[], float] = process_time
+) -> tuple[float, T]:
+    """The shortest time, and the result. CPU time suits work that is held to one thread."""
     seconds = []
     for _ in range(repeats):
-        began = perf_counter()
+        began = clock()
         result = work()
-        seconds.append(perf_counter() - began)
+        seconds.append(clock() - began)
     return min(seconds), result
 
 

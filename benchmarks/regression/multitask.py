@@ -52,10 +52,6 @@ def error_by_training_size(folder: Path) -> list[dict[str, Any]]:
 
     ridges = grid(ridge=(0.3, 1, 3, 10))
     methods = {
-        "mean rating": (
-            lambda part: np.eye(shape[2])[-1] * np.full(shape, part[:, -1].mean()),
-            [{}],
-        ),
         "ridge per task": (separate, ridges),
         "ADMM": (convex, grid(weight=(0.3, 1, 3, 10))),
         "literal TPG, rank 1": (of_rank(1, method="literal", max_iter=300), ridges[:2]),

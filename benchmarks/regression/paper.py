@@ -1,6 +1,7 @@
 """Write the tables and plots of docs/paper.md: python -m benchmarks.regression.paper DATA."""
 
 import re
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,9 @@ def curves(name: str, rows: list[dict[str, Any]], labels: list[str]) -> str:
     figure = Figure(figsize=(2.4 + 3.6 * len(measures), 3.3), layout="constrained")
     panels = figure.subplots(1, len(measures), squeeze=False)[0]
     for axes, measure, label in zip(panels, measures, labels[1:], strict=True):
+        markers = cycle("os^Dv+x")
         for solver, own in frame.groupby(method, sort=False):
-            axes.plot(own[x], own[measure], "o-", markersize=4, label=solver)
+            axes.plot(own[x], own[measure], marker=next(markers), fillstyle="none", label=solver)
         wide = frame[measure].max() > 10 * frame[measure].min()
         axes.set(xlabel=labels[0], ylabel=label, xscale="log", yscale="log" if wide else "linear")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if name != "sketch" else (1,)))

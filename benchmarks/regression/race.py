@@ -20,7 +20,8 @@ from lagcast_core.regression.problems import Slicewise
 from lagcast_core.regression.reduced import Reduced
 
 RANK = 16
-CAP_SECONDS = 3.5
+# A peer is stopped once it has taken this many times as long as the default solver.
+CAP = 110
 
 
 def default_solver(window: Floats, ridge: float, repeats: int) -> tuple[float, int, float]:
@@ -38,7 +39,7 @@ def real_windows(folder: Path) -> list[dict[str, Any]]:
         window = standardised(read_window(folder, name))
         ridge = validated_ridge(window, RANK)
         ours, iterations, best = default_solver(window, ridge, repeats=7)
-        results = {"default": (ours, iterations, 0.0), **_peers(window, ridge, best)}
+        results = {"default": (ours, iterations, 0.0), **_peers(window, ridge, best, CAP * ours)}
         for solver, (seconds, iterations, excess) in results.items():
             bound = "> " if excess > 0.01 else ""
             rows.append(
@@ -68,7 +69,9 @@ def _finish(
     return min(runs)
 
 
-def _peers(window: Floats, ridge: float, best: float) -> dict[str, tuple[float, int, float]]:
+def _peers(
+    window: Floats, ridge: float, best: float, cap: float
+) -> dict[str, tuple[float, int, float]]:
     design, targets = lagged(window, LAGS)
     measure = partial(Moments.of, design, targets, ridge)
     moments = measure()
@@ -81,7 +84,7 @@ def _peers(window: Floats, ridge: float, best: float) -> dict[str, tuple[float, 
 
     # Nearly the longest stable step, found off the clock.
     step = 1.9 / largest_curvature(problem(), ridge)
-    finish = partial(_finish, best=best, cap=CAP_SECONDS)
+    finish = partial(_finish, best=best, cap=cap)
     results = {
         "literal TPG": finish(
             lambda: literal_iterates(problem(), ranks, ridge, step=step), _second
@@ -93,11 +96,11 @@ def _peers(window: Floats, ridge: float, best: float) -> dict[str, tuple[float, 
     if design.inputs < design.samples:
         newton = finish(lambda: gauss_newton_iterates(problem(), ranks, ridge), _second)
         results["Gauss-Newton"] = newton
-    return results | _admm(measure, slices_first, best)
+    return results | _admm(measure, slices_first, best, cap)
 
 
 def _admm(
-    measure: Callable[[], Moments], ranks: tuple[int, ...], best: float
+    measure: Callable[[], Moments], ranks: tuple[int, ...], best: float, cap: float
 ) -> dict[str, tuple[float, int, float]]:
     """ADMM solves another problem, so it is timed on ours and on its own. Tuned off the clock."""
     moments = measure()
@@ -123,8 +126,8 @@ def _admm(
 
     own_best = objective(after(40, weight, rho))
     return {
-        "ADMM, cut to the rank": _finish(begin, cut_loss, best, CAP_SECONDS),
-        "ADMM, on its own objective": _finish(begin, objective, own_best, CAP_SECONDS),
+        "ADMM, cut to the rank": _finish(begin, cut_loss, best, cap),
+        "ADMM, on its own objective": _finish(begin, objective, own_best, cap),
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from time import perf_counter
+from time import process_time
 from typing import Any
 from unittest.mock import patch
 
@@ -83,15 +83,15 @@ def _peer(
     def watch(factors: Any) -> Floats:
         nonlocal began
         weights = form(factors)
-        seconds = perf_counter() - began
+        seconds = process_time() - began
         trace.append((seconds, len(trace) + 1, error(weights)))
         if trace[-1][2] <= wanted or seconds > CAP_SECONDS:
             raise StopIteration
-        began = perf_counter() - seconds
+        began = process_time() - seconds
         return weights
 
     model = getattr(module, name)(rank, 0, penalty, n_iter_max=1000, random_state=0, verbose=0)
     with patch.object(module, PEERS[name][1], watch), suppress(StopIteration):
-        began = perf_counter()
+        began = process_time()
         model.fit(*train)
     return trace[-1]

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,20 @@ from benchmarks.regression.data import (
 from benchmarks.regression.measure import peak_megabytes, timed
 from benchmarks.regression.race import RANK, default_solver
 from lagcast_core.arrays import Floats
-from lagcast_core.regression import Tucker, VectorAutoregressor, lagged, solve_slicewise
-from lagcast_core.regression.slicewise import predict_slicewise
+from lagcast_core.regression import (
+    Tucker,
+    VectorAutoregressor,
+    lagged,
+    predict_slicewise,
+    solve_slicewise,
+)
 
 
+@threadpool_limits.wrap(1)
 def large_window() -> list[dict[str, Any]]:
     window = simulated_field(5000, 2000, 5)
     ridge = validated_ridge(window, RANK)
-    ours, _, best = default_solver(window, ridge, repeats=3)
+    ours, _, best = default_solver(window, ridge, repeats=2)
     converged, model = timed(lambda: VectorAutoregressor(RANK, ridge=ridge).fit(window))
     peer, cut = timed(lambda: thosvd(least_squares(*lagged(window, LAGS), ridge), (5, RANK, RANK)))
     design, targets = lagged(window, LAGS)
@@ -45,6 +52,15 @@ def large_window() -> list[dict[str, Any]]:
         }
         for name, seconds, loss in results
     ]
+
+
+def cores() -> list[dict[str, Any]]:
+    fit = partial(VectorAutoregressor(RANK, ridge=15_000).fit, simulated_field(5000, 2000, 5))
+    rows = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            rows.append({"cores": threads, "wall seconds": timed(fit, 2, perf_counter)[0]})
+    return rows
 
 
 @threadpool_limits.wrap(1)

@@ -42,7 +42,7 @@ def error_by_sketch() -> list[dict[str, Any]]:
     runs |= {("OLS, count", size): partial(ols, size=size) for size in sizes}
     runs["literal TPG, no sketch", 30_000] = partial(tpg, method="literal")
     runs["OLS, no sketch", 30_000] = partial(ols, size=None)
-    runs["default", 30_000] = tpg
+    runs["default, no sketch", 30_000] = tpg
     rows = []
     for (solver, size), run in runs.items():
         seconds, fits = zip(*(timed(partial(run, seed)) for seed in range(3)), strict=True)

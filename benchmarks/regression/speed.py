@@ -3,11 +3,12 @@
 from benchmarks.regression.measure import folder_and_parts, table
 from benchmarks.regression.race import real_windows
 from benchmarks.regression.scalar import scalar_response
-from benchmarks.regression.scale import large_window, one_iteration, scaling
+from benchmarks.regression.scale import cores, large_window, one_iteration, scaling
 
 PARTS = {
     "real": real_windows,
     "large": lambda _: large_window(),
+    "cores": lambda _: cores(),
     "scalar": lambda _: scalar_response(),
     "iteration": one_iteration,
     "scaling": lambda _: scaling(),

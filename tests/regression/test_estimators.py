@@ -1,9 +1,11 @@
 """One contract for every estimator, then what is particular to each."""
 
 import pickle
+import re
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -220,3 +222,10 @@ def test_autoregression_recovers_a_var_and_continues_it(method):
 def test_import_needs_neither_scikit_learn_nor_tensorly():
     code = "import sys, lagcast_core.regression; print({'sklearn', 'tensorly'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_manuals_examples_run_as_written():
+    page = (Path(__file__).parents[2] / "docs" / "regression.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})

@@ -131,6 +131,16 @@ def test_warm_start_may_have_other_ranks_and_new_rows_of_zeros(earlier_rank):
     assert relative_error(solution.weights.dense(), W) < 1e-5
 
 
+@pytest.mark.parametrize("inputs", [12, 150])
+@pytest.mark.parametrize("earlier_outputs", [0, 1])
+def test_warm_start_wakes_outputs_that_were_all_zero(inputs, earlier_outputs):
+    X, Y, _ = planted_slicewise(400, (inputs, 10, 4), RANKS, noise=0.1)
+    Y[:, 1:5] = 0
+    earlier = solve_slicewise(X, Y * (np.arange(10) < earlier_outputs)[:, None], RANKS, ridge=1)
+    warm = solve_slicewise(X, Y, RANKS, ridge=1, start=earlier.weights)
+    assert warm.losses[-1] < 1.01 * solve_slicewise(X, Y, RANKS, ridge=1).losses[-1]
+
+
 def test_reports_the_iteration_cap():
     X, Y, _ = planted_slicewise(200, (150, 10, 4), RANKS)
     solution = solve_slicewise(X, Y, RANKS, max_iterations=2)

@@ -143,7 +143,8 @@ class ProjectedGradientEstimator(Estimator):
         check_sketch(self.sketch, self.sketch_size)
         ranks, start = feasible_rank(self.rank, problem.shape), self._start(problem.shape)
         if start is not None:
-            start = hosvd(start.dense().astype(problem.inputs.dtype), ranks)
+            weights = start.dense().astype(problem.inputs.dtype)
+            start = hosvd(weights, ranks) if weights.any() else None
         if self.method == "preconditioned":
             iterates = gauss_newton_iterates(problem, ranks, float(self.ridge), start)
         else:

@@ -1,5 +1,6 @@
 """Riemannian Gauss-Newton: least squares in the tangent space, then the paper's projection."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
@@ -34,9 +35,9 @@ def gauss_newton_iterates(
 
     precondition = _kronecker_inverse(problem, ridge)
     if start is None:
-        guess = problem.adjoint(problem.targets)
-        guess = precondition(guess)
-        start = project(guess, hosvd(guess, ranks).factors)
+        # Cutting the rank between two half-inverses ranks directions by their effect on the loss.
+        whitened = _truncated(precondition(problem.adjoint(problem.targets), 0.5), ranks)
+        start = _truncated(precondition(whitened.dense(), 0.5), ranks)
     state = visit(start)
     while True:
         point = state.tangent.point
@@ -49,6 +50,10 @@ def gauss_newton_iterates(
                 break
 
 
+def _truncated(tensor: Floats, ranks: tuple[int, ...]) -> Tucker:
+    return project(tensor, hosvd(tensor, ranks).factors)
+
+
 def _newton_step(problem: Problem, state: _State, ridge: float, precondition: Operator) -> Floats:
     tangent, linear, _ = state
     core = tangent.point.core.ravel()
@@ -59,16 +64,16 @@ def _newton_step(problem: Problem, state: _State, ridge: float, precondition: Op
         descent,
         lambda x: tangent.coordinates(precondition(tangent.tensor(x))[None])[0],
         steps=30,
-        tolerance=0.03,
+        tolerance=0.1,
     )
     return tangent.tensor(change)
 
 
-def _kronecker_inverse(problem: Problem, ridge: float) -> Operator:
+def _kronecker_inverse(problem: Problem, ridge: float) -> Callable[..., Floats]:
     """The inverse of the Kronecker product of the modes' moments, plus the ridge."""
     modes = [np.linalg.eigh(m) if m.ndim == 2 else (m, None) for m in problem.mode_moments()]
     curvature = reduce(np.multiply.outer, [np.maximum(values, 0) for values, _ in modes])
     curvature = (curvature + ridge + 1e-6 * (curvature.max() or 1)).astype(problem.inputs.dtype)
     back = [vectors for _, vectors in modes]
     forth = [None if vectors is None else vectors.T for vectors in back]
-    return lambda tensor: multiply(multiply(tensor, forth) / curvature, back)
+    return lambda tensor, power=1: multiply(multiply(tensor, forth) / curvature**power, back)

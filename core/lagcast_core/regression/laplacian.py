@@ -16,7 +16,7 @@ def output_metric(mu: float, laplacian: Laplacian | None, outputs: int) -> spars
     check_non_negative(mu=mu)
     if not mu or laplacian is None:
         return None
-    matrix: sparse.csr_array = sparse.csr_array(laplacian, dtype=np.float64)
+    matrix: Laplacian = sparse.csr_array(laplacian, dtype=np.float64)
     if matrix.shape != (outputs, outputs):
         raise InputError(f"the Laplacian must be {outputs} x {outputs}, not {matrix.shape}")
     if not np.isfinite(matrix.data).all():

@@ -22,7 +22,7 @@ from lagcast_core.regression.reduced import Point
 from lagcast_core.regression.sketches import SketchKind, check_sketch
 from lagcast_core.regression.solution import Iterates, Solution, check_non_negative, converge
 from lagcast_core.regression.subspace import Subspace
-from lagcast_core.regression.tucker import Rank, Tucker, feasible_rank, orthonormal
+from lagcast_core.regression.tucker import Rank, Tucker, feasible_rank, orthonormal, unfold
 
 # Up to here, reading the data once for all inputs costs less than a few iterations would.
 _FEW_INPUTS = 128
@@ -70,19 +70,12 @@ def solve_slicewise(
         lambda: build_preconditioner(design, ridge, sketch, sketch_size, flops, rng)
     )
     space = Subspace(design, targets, ridge, output_metric(mu, laplacian, shape[1]))
-    warm = start is not None and start.core.shape == ranks
     if design.inputs <= max(3 * ranks[0], _FEW_INPUTS if len(design.offsets) == 1 else 0):
         space.fill()
-    else:
-        if start is not None:
-            space.widen(start.factors[0][:, : ranks[0]])
-        if not warm:
+    point = _resumed(space, start, ranks) if start is not None else None
+    if point is None:
+        if not space.is_full:
             space.widen(preconditioner()(_first_directions(design, targets, ranks[0], rng)))
-    if start is not None and warm:
-        inputs, outputs, slices = (np.asarray(factor, np.float64) for factor in start.factors)
-        factors = (space.basis.T @ inputs, outputs, slices)
-        point = space.reduced.best_core(*map(orthonormal, factors))
-    else:
         point = space.reduced.first_point(ranks)
     iterates = _iterates(space, point, preconditioner, zero_loss)
     return converge(iterates, zero_loss, tolerance, max_iterations)
@@ -99,6 +92,20 @@ def predict_slicewise(X: ArrayLike | Design, weights: Tucker) -> Floats:
         )
     mixed = np.tensordot(slices, weights.core, (1, 2))
     return np.moveaxis(design.times(inputs) @ mixed @ outputs.T, 0, 2)
+
+
+def _resumed(space: Subspace, start: Tucker, ranks: tuple[int, ...]) -> Point | None:
+    """The best weights on the factors of `start`; None if they can only seed the subspace."""
+    inputs, outputs, slices = (np.asarray(factor, np.float64) for factor in start.factors)
+    if not space.is_full:
+        space.widen(inputs[:, : ranks[0]])
+    if start.core.shape != ranks:
+        return None
+    point = space.reduced.best_core(*map(orthonormal, (space.basis.T @ inputs, outputs, slices)))
+    # A factor's column that carries no weight has no gradient, and would stay unused for ever.
+    core = np.tensordot(point.mixed, point.slices, (0, 0))
+    used = tuple(np.linalg.matrix_rank(unfold(core, mode), rtol=1e-7) for mode in range(3))
+    return point if used == ranks else None
 
 
 def _first_directions(
@@ -120,8 +127,7 @@ def _iterates(
 ) -> Iterates:
     while True:
         yield space.weights(point), max(zero_loss - point.gain, 0.0)
-        inputs, width = space.basis.shape
-        if width == inputs:
+        if space.is_full:
             point = space.reduced.sweep(point)
             continue
         space.widen(preconditioner()(space.descent(point)))

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from lagcast_core.errors import InputError
 from lagcast_core.regression.tucker import Tucker
 
@@ -36,9 +38,9 @@ def converge(
     while True:
         weights, loss = next(iterates)
         losses.append(loss)
-        if len(losses) > 1 and abs(losses[-2] - loss) <= tolerance * min(
-            loss, abs(zero_loss - loss)
-        ):
+        rounding = (100 * float(np.finfo(weights.core.dtype).eps)) ** 2 * zero_loss
+        enough = tolerance * min(loss, abs(zero_loss - loss)) + rounding
+        if len(losses) > 1 and abs(losses[-2] - loss) <= enough:
             return Solution(weights, "converged", losses)
         if len(losses) > max_iterations:
             return Solution(weights, "max_iterations", losses)

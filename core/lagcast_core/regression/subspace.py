@@ -23,6 +23,10 @@ class Subspace:
         cross = np.empty((len(targets), 0, targets.shape[2]))
         self.reduced = Reduced(np.empty((len(design.values), 0, 0)), cross, ridge, metric)
 
+    @property
+    def is_full(self) -> bool:
+        return self.basis.shape[1] == len(self.basis)
+
     def fill(self) -> None:
         """Take in the whole input space, after which the data are not read again."""
         self._append(np.eye(self._design.inputs, dtype=self.basis.dtype), self._design.dense())
