@@ -8,7 +8,7 @@ from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.dependence import ORIGINS, block_size, error_vectors
 from lagcast_core.forecasting.marginals import SCORES, Forecaster, Marginals
 from lagcast_core.forecasting.moments import ratio
-from lagcast_core.forecasting.network import MEDIAN
+from lagcast_core.forecasting.network import MEDIAN, Q10, Q90
 
 MOST_INFORMANTS = 64  # known cells that other series are conditioned on
 _CHANCE = 0.2  # a correlation that a few hundred origins show by chance
@@ -44,7 +44,7 @@ class Evidence:
 
 
 def deviation(knots: Floats) -> Floats:
-    width: Floats = (knots[-3] - knots[2]) / (SCORES[-3] - SCORES[2])
+    width: Floats = (knots[Q90] - knots[Q10]) / (SCORES[Q90] - SCORES[Q10])
     return width
 
 

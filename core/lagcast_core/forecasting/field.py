@@ -50,7 +50,7 @@ class Targets:
     expected: Floats  # the baseline
     inputs: Floats  # the local filter's inputs that depend on the horizon; the tensor term is last
 
-    def take(self, rows: Ints) -> "Targets":
+    def take(self, rows: Ints | slice) -> "Targets":
         return Targets(self.origin[rows], self.ahead[rows], self.expected[rows], self.inputs[rows])
 
 
@@ -128,6 +128,15 @@ class Field:
 
     def describe(self, origins: Origins, targets: Targets, linear: Floats, longest: int) -> Floats:
         """The network's inputs. Horizons past the `longest` it has learnt count as that."""
+        parts = [slice(start, start + _CHUNK) for start in range(0, len(linear), _CHUNK)]
+        first = self._describe(origins, targets.take(parts[0]), linear[parts[0]], longest)
+        inputs = np.empty((len(linear), first.shape[1]), np.float32)
+        inputs[parts[0]] = first
+        for part in parts[1:]:
+            inputs[part] = self._describe(origins, targets.take(part), linear[part], longest)
+        return inputs
+
+    def _describe(self, origins: Origins, targets: Targets, linear: Floats, longest: int) -> Floats:
         series, rows = origins.series[targets.origin], origins.rows[targets.origin]
         scale, level = origins.scale[targets.origin], self.panel.level_at(series, rows)
         height = self.panel.departure[series, rows + PAD] + self.panel.baseline[series, rows]

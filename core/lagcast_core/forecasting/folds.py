@@ -6,7 +6,7 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 
-FOLDS = 4
+FOLDS = 6
 
 
 @dataclass(frozen=True)

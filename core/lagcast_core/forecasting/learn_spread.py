@@ -14,9 +14,9 @@ from lagcast_core.forecasting.network import BATCH, LEVELS, MEDIAN, Examples, Ne
 from lagcast_core.forecasting.spread import Spread
 
 _EXAMPLES = 300_000
-_STEPS, _RATE = 1500, 1e-2
-_WARM_STEPS, _WARM_RATE = 50, 1e-3
-_CHECKED = 8_000  # held-out examples per network
+_STEPS, _RATE = 1200, 1e-2
+_WARM_STEPS, _WARM_RATE = 25, 1e-3
+_CHECKED = 6_000  # held-out examples per network
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def learn_spread(
             np.flatnonzero(side) if side.any() else np.arange(len(fold))
             for side in (fold != k, fold == k)
         )
-        held = rng.permutation(held)[: _CHECKED // (3 if previous else 1)]
+        held = rng.permutation(held)[: _CHECKED // (4 if previous else 1)]
         held_out = examples.take(held)
         if previous:
             start, steps, rate = previous.networks[k], _WARM_STEPS, _WARM_RATE
@@ -166,6 +166,6 @@ def _calibrate(quantiles: Floats, examples: Examples, variable: Ints, variables:
     overall = stretch(needed[free], np.ones(MEDIAN))
     half = np.ones((variables, MEDIAN))
     for m in np.unique(variable[free]):
-        # The networks together err less than each did alone, so half the correction is enough.
-        half[m] = stretch(needed[variable == m], overall) ** 0.5
+        # The networks together err less than each did alone, so they need less widening.
+        half[m] = 0.98 * stretch(needed[variable == m], overall) ** 0.5
     return np.hstack([half, np.ones((variables, 1)), half[:, ::-1]]).astype(np.float32)

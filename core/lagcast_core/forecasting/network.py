@@ -10,12 +10,15 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 
-LEVELS = np.array([0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99], np.float32)
-MEDIAN = len(LEVELS) // 2
+_LOWER = np.array([0.001, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
+LEVELS = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]].astype(np.float32)
+Q01, Q10, MEDIAN, Q90, Q99 = (
+    int(np.abs(LEVELS - level).argmin()) for level in (0.01, 0.1, 0.5, 0.9, 0.99)
+)
 WIDTHS = (96, 64)
 BATCH = 256
 _DECAY = 0.2
-_LOSS_WEIGHTS = np.array([2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2], np.float32)
+_LOSS_WEIGHTS = np.maximum(1, 0.2 / np.sqrt(np.minimum(LEVELS, 1 - LEVELS)))  # tails miss seldom
 # Row k says which quantiles the k-th output moves: the median moves all, a gap those beyond it.
 _LADDER = np.triu(np.ones((len(LEVELS),) * 2, np.float32))
 _LADDER[:MEDIAN] = -np.tril(np.ones((MEDIAN, len(LEVELS)), np.float32))
@@ -53,6 +56,8 @@ class Network:
         hidden[0][0][examples.inputs.std(0) < 0.02] = 0
         quantiles = np.quantile(examples.outcome, LEVELS)
         gaps = np.diff(quantiles).clip(0.01)
+        # A small sample has not reached its tails yet; take them to be no lighter than normal.
+        gaps[[0, -1]] = np.maximum(gaps[[0, -1]], 0.3 * np.diff(quantiles[[Q10, Q90]]))
         bias[:] = np.insert(_unsoften(gaps), MEDIAN, quantiles[MEDIAN])
         return network
 

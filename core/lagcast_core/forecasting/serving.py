@@ -45,7 +45,8 @@ class ThreeTermForecaster:
             wild[:, part] = (values < baseline.scaling.lowest[part]) | (
                 values > baseline.scaling.highest[part]
             )
-        strange = wild | (residual < habits.lowest) | (residual > habits.highest)
+        unusual = (residual < habits.lowest) | (residual > habits.highest)
+        strange = wild | (unusual & ~baseline.scaling.rooted)  # skewed series burst as a habit
         residual, self._shift = fresh_shift(residual, strange, wild, variables)
         unseen = residual[history.steps[context] > baseline.origin_step][
             : None if not extra else -extra

@@ -16,9 +16,9 @@ def past_shifts(residual: Floats) -> Floats | None:
     A shift is a step that parts everything before it from everything after it by a clear gap.
     """
     lift = None
-    active = np.arange(residual.shape[1])
+    active = np.flatnonzero(_may_have_shifted(residual))
     for _ in range(_MOST_SHIFTS):
-        part = residual if lift is None else residual[:, active] + lift[:, active]
+        part = residual[:, active] + (0 if lift is None else lift[:, active])
         top_before, low_before = np.fmax.accumulate(part)[:-1], np.fmin.accumulate(part)[:-1]
         top_after = np.fmax.accumulate(part[::-1])[-2::-1]
         low_after = np.fmin.accumulate(part[::-1])[-2::-1]
@@ -41,6 +41,16 @@ def past_shifts(residual: Floats) -> Floats | None:
                 )
         active = active[shifted]
     return lift
+
+
+def _may_have_shifted(residual: Floats) -> Bools:
+    """A quick test: the first readings and the last then have no value in common."""
+    first, last = residual[:3], residual[-3:]
+    overlap = (np.fmax.reduce(first) >= np.fmin.reduce(last)) & (
+        np.fmin.reduce(first) <= np.fmax.reduce(last)
+    )
+    parted: Bools = ~overlap
+    return parted
 
 
 def fresh_shift(

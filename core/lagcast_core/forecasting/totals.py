@@ -29,6 +29,5 @@ def sum_groups(
         if stop < len(series) and owner[stop] == present[-1]:
             carried, paths, present = paths[:, :, -1], paths[:, :, :-1], present[:-1]
         if len(present):
-            # Centre the draws on the sum of the means, which they miss a little.
-            knots[:, :, present] = np.quantile(paths, LEVELS, 0) + mean[:, present] - paths.mean(0)
+            knots[:, :, present] = np.quantile(paths, LEVELS, 0)
     return mean, knots

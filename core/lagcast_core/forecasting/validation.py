@@ -9,7 +9,7 @@ from lagcast_core.forecasting.field import Field, Origins
 from lagcast_core.forecasting.learn_spread import Trials
 from lagcast_core.forecasting.local_filter import LocalFilter
 from lagcast_core.forecasting.moments import mean_by, ratio
-from lagcast_core.forecasting.network import LEVELS
+from lagcast_core.forecasting.network import Q01, Q10, Q90
 from lagcast_core.forecasting.spread import in_user_units
 
 STAGES = ("baseline", "local", "tensor", "correction")
@@ -80,8 +80,7 @@ def validate(
     )
     miss = (knots - np.where(counted, actual.round(), actual))[:, near]
 
-    def coverage(level: float) -> float:
-        low = int(np.abs(LEVELS - level).argmin())
+    def coverage(low: int) -> float:
         return float(((miss[low] <= 0) & (miss[-1 - low] >= 0)).mean())
 
     rmse = tuple(
@@ -94,7 +93,7 @@ def validate(
         field.history.steps[rows[chosen]],
         targets.ahead[chosen].astype(np.int16),
         (mean - actual)[chosen],
-        miss[2, kept],
-        miss[-3, kept],
+        miss[Q10, kept],
+        miss[Q90, kept],
     )
-    return Validation(rmse, coverage(0.1), coverage(0.01), len(near)), held_out
+    return Validation(rmse, coverage(Q10), coverage(Q01), len(near)), held_out
