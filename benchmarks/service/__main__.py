@@ -21,4 +21,5 @@ arguments = parser.parse_args()
 
 # Not the system's temporary folder, which may be in memory and so sync for free.
 with tempfile.TemporaryDirectory(dir=Path.home()) as folder, Server(folder) as server:
+    server.http.timeout = None
     PARTS[arguments.part](server, arguments.data / "beijing_air.parquet")

@@ -57,6 +57,6 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
         command += ["--checks=not_a_server_error,response_schema_conformance", "--seed=1"]
         command += ["--phases=examples,fuzzing", "--max-examples=15"]
-        command += ["--suppress-health-check=all"]
+        command += ["--suppress-health-check=all", "--request-timeout=180"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting import Model
-from lagcast_core.history import History
 from lagcast_core.insights.accuracy import Key, accuracy, sums_by_source
 from lagcast_core.insights.anomalies import KINDS, Anomalies, find_anomalies, recent_rows
 from lagcast_core.insights.flow import find_flow
@@ -19,32 +16,12 @@ from lagcast_core.insights.hindsight import Hindsight
 from lagcast_core.insights.influences import find_influences
 from lagcast_core.insights.ledger import Ledger
 from lagcast_core.insights.records import Sums, readings
-from lagcast_core.stream.grid import Grid
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
 from lagcast_service.tables import forecast_table, id_columns, step_column
 
 # Every breakdown of one version is made from the same sums.
 _sums: WeakKeyDictionary[View, dict[str, Sums]] = WeakKeyDictionary()
-
-
-@dataclass(frozen=True)
-class Still:
-    """A copy of a view, for work that is too slow to keep the stream's forecasts waiting."""
-
-    model: Model
-    history: History
-    grid: Grid
-    series: Ints  # those asked about
-
-    @classmethod
-    def of(cls, view: View, locations: list[str], variables: list[str]) -> Self:
-        series, history = view.select(locations, variables), view.history
-        inputs = None if history.inputs is None else history.inputs.copy()
-        copy = replace(
-            history, values=history.values.copy(), steps=history.steps.copy(), inputs=inputs
-        )
-        return cls(view.fitted_model, copy, view.grid, series)
 
 
 def accuracy_table(view: View, series: Ints, by: Sequence[Key]) -> pa.Table:
@@ -68,11 +45,11 @@ def accuracy_table(view: View, series: Ints, by: Sequence[Key]) -> pa.Table:
 
 
 def anomalies_table(
-    still: Still, start: int | None, stop: int | None, threshold: float, limit: int
+    view: View, series: Ints, start: int | None, stop: int | None, threshold: float, limit: int
 ) -> pa.Table:
     """Of the steps whose time is in `start <= time < stop`; by default the recent ones."""
-    model, history, series = still.model, still.history, still.series
-    times = still.grid.times(history.steps)
+    model, history = view.fitted_model, view.history
+    times = view.grid.times(history.steps)
     end = len(times) if stop is None else int(np.searchsorted(times, stop))
     first = max(0, end - recent_rows(history)) if start is None else np.searchsorted(times, start)
     found = Anomalies.none()
@@ -82,7 +59,7 @@ def anomalies_table(
     steps = history.steps[found.row]
     return pa.table(
         {
-            "time": step_column(still.grid, steps),
+            "time": step_column(view.grid, steps),
             **id_columns(history, found.series),
             "value": _numbers(readings(history, steps, found.series)),
             "expected": _numbers(found.expected),
@@ -110,11 +87,11 @@ def explain_table(view: View, series: Ints, horizon: int) -> pa.Table:
     return table
 
 
-def flow_collection(still: Still) -> dict[str, Any]:
-    history = still.history
+def flow_collection(view: View, series: Ints) -> dict[str, Any]:
+    model, history = view.fitted_model, view.history
     if history.coordinates is None:
         raise Conflict("a flow needs coordinates: PUT /locations with latitude and longitude")
-    locations, velocity = find_flow(still.model, history, still.series)
+    locations, velocity = find_flow(model, history, series)
     features = [
         {
             "type": "Feature",
