@@ -1,6 +1,5 @@
 """How good the forecasts are, which readings were odd, and what drives what."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
@@ -18,7 +17,6 @@ from lagcast_service.api.context import PREFIX, Parameters, SeriesQuery, StreamN
 from lagcast_service.api.routes.models import wait_for_first_model
 from lagcast_service.api.routes.observations import RowsQuery
 from lagcast_service.streams import insights
-from lagcast_service.streams.insights import Still
 from lagcast_service.streams.view import View
 
 router = APIRouter(prefix=PREFIX, tags=["insights"], route_class=CachedRoute)
@@ -27,8 +25,6 @@ T = TypeVar("T")
 
 MOST_ROWS = 100_000
 MOST_INFLUENCED = 200  # series in one request
-
-_stills = asyncio.Semaphore(2)  # each holds a copy of a window
 
 
 class GeoJSONResponse(JSONResponse):
@@ -83,13 +79,12 @@ async def anomalies(
     `kind` is `sensor` if the series alone was off, `event` if other locations moved with it, and
     `silent` if it has stopped reporting. Without `from`, it covers the recent steps.
     """
-    span = query.times(await streams_of(request).head(stream))
 
-    def compute(still: Still) -> pa.Table:
-        return insights.anomalies_table(still, *span, query.threshold, query.limit)
+    def compute(view: View) -> pa.Table:
+        series, span = view.select(query.location, query.variable), query.times(view.head)
+        return insights.anomalies_table(view, series, *span, query.threshold, query.limit)
 
-    table = await _on_a_still(request, stream, query.location, query.variable, compute)
-    return await table_response(request, table)
+    return await table_response(request, await _with_model(request, stream, compute))
 
 
 @router.get("/{stream}/influences", responses=TABLE)
@@ -138,25 +133,10 @@ async def flow(
     `bearing`, the degrees clockwise from north towards which they go.
     """
 
-    def compute(still: Still) -> Response:
-        return GeoJSONResponse(insights.flow_collection(still))
+    def compute(view: View) -> Response:
+        return GeoJSONResponse(insights.flow_collection(view, view.select(None, query.variable)))
 
-    return await _on_a_still(request, stream, [], query.variable, compute)
-
-
-async def _on_a_still(
-    request: Request,
-    stream: str,
-    locations: list[str],
-    variables: list[str],
-    compute: Callable[[Still], T],
-) -> T:
-    await wait_for_first_model(request, stream)
-    async with _stills:
-        still = await streams_of(request).read(
-            stream, lambda view: Still.of(view, locations, variables)
-        )
-        return await asyncio.to_thread(compute, still)
+    return await _with_model(request, stream, compute)
 
 
 async def _with_model(request: Request, stream: str, compute: Callable[[View], T]) -> T:

@@ -8,7 +8,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.marginals import SCORES
 from lagcast_core.forecasting.model import positions
 from lagcast_core.forecasting.moments import mean_of
-from lagcast_core.forecasting.network import MEDIAN
+from lagcast_core.forecasting.network import MEDIAN, Q01, Q99
 from lagcast_core.forecasting.scaling import Scaling
 from lagcast_core.forecasting.simple import LEAST_READINGS
 from lagcast_core.insights.anomalies.own_past import own_misses
@@ -49,9 +49,9 @@ def take_readings(hindsight: Hindsight, series: Ints) -> Readings:
     forecast, width = values - own[-count:], np.ones(values.shape)
     columns, size = np.flatnonzero(modelled), max(1, _BLOCK_CELLS // count)
     for block in (columns[start : start + size] for start in range(0, len(columns), size)):
-        knots = hindsight.forecasts(series[block]).knots[[0, MEDIAN, -1]]
+        knots = hindsight.forecasts(series[block]).knots[[Q01, MEDIAN, Q99]]
         low, median, high = unit.standardise(knots, block)
-        reach = np.where(values[:, block] > median, high - median, median - low) / SCORES[-1]
+        reach = np.where(values[:, block] > median, high - median, median - low) / SCORES[Q99]
         forecast[:, block], width[:, block] = median, np.sqrt((1 - _CAUTION) * reach**2 + _CAUTION)
 
     traits = hindsight.model.traits
