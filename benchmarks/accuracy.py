@@ -8,7 +8,6 @@ import argparse
 import importlib
 import sys
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -30,10 +29,9 @@ TOTALLED_VARIABLES = 4  # at each origin, taken in turn
 
 def replayed(folder, data, window=None):
     """At each origin: the replay, the scored series, and every series' outcomes."""
-    dataset = read_dataset(folder, data.name, step=data.step, horizon=data.horizon)
-    rules = replace(dataset.settings.rules(), window=window)
+    dataset = read_dataset(folder, data.name, step=data.step, horizon=data.horizon, window=window)
     origins = data.times[[row for row, _, _ in data.cases]].as_unit("ns").asi8
-    run = replay(dataset.rows, rules, origins.tolist(), dataset.places)
+    run = replay(dataset.rows, dataset.settings.rules(), origins.tolist(), dataset.places)
     for at, (row, locations, variables) in zip(run, data.cases, strict=True):
         places = pd.Index(data.locations).get_indexer(at.history.locations)
         kinds = pd.Index(data.variables).get_indexer(at.history.variables)

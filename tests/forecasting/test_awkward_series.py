@@ -172,3 +172,10 @@ def test_a_jump_that_has_passed_is_forgotten():
     values = daily()
     values[280:283] *= 8
     assert rms(forecast(hourly(values))[0] - TRUTH) < 0.5
+
+
+def test_first_events_in_the_newest_step_do_not_blow_up_the_forecast():
+    counts = np.random.default_rng(0).poisson(0.01, (33, 140, 1)).astype(float)
+    counts[-1, :20] = 2
+    mean, quantiles = forecast(hourly(counts), 4)
+    assert mean.max() < 4 and quantiles.max() < 10

@@ -92,3 +92,8 @@ def test_any_shape_of_data_gives_finite_ordered_answers(seed):
     if model:
         json.dumps(model.summary(), allow_nan=False)
         assert np.isfinite(model.coefficients("0", "0")["weight"]).all()
+
+
+def test_a_constant_series_has_no_held_out_error():
+    held_out = fit(hourly(np.full((40, 1, 1), 42.0)), 3).parameters.held_out
+    assert len(held_out.mean) and not held_out.mean.any()

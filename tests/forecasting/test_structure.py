@@ -45,6 +45,11 @@ def test_a_trend_is_carried_on():
     assert rms(mean - (cycle(324) + slope)[300:]) < 0.6
 
 
+def test_a_swing_that_grows_with_the_trend_goes_on_growing():
+    truth = cycle(324) * np.linspace(1, 4, 324)[:, None, None]
+    assert rms(forecast(hourly(truth[:300] + noise()))[0] - truth[300:]) < 1
+
+
 def test_a_drifting_level_is_tracked():
     level = 0.5 * noise(seed=1).cumsum(0)
     mean, _ = forecast(hourly(daily() + level))

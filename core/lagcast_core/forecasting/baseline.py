@@ -3,17 +3,18 @@
 Seasonal profiles, a trend and the effect of inputs known ahead, all on the standard scale.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.cycles import calendar_cycles, unknown_cycles
 from lagcast_core.forecasting.drivers import Drivers, fit_effects, learn_drivers
-from lagcast_core.forecasting.moments import mean_of, ratio
 from lagcast_core.forecasting.profiles import Cycle, fit_profile
 from lagcast_core.forecasting.scaling import Scaling, Traits, learn_scaling
 from lagcast_core.forecasting.shifts import past_shifts
+from lagcast_core.forecasting.trend import Trend, fit_trend
 from lagcast_core.history import History
 
 _BLOCK_CELLS = 3_000_000  # series are fitted this many cells at a time, to bound memory
@@ -35,7 +36,7 @@ class Baseline:
     scaling: Scaling
     seasons: tuple[Season, ...]
     effects: Floats  # S x A
-    slope: Floats  # S, per step
+    trend: Trend
     origin_step: int  # where the trend is zero
     steps_seen: int  # the trend fades over about as many steps again
 
@@ -43,15 +44,14 @@ class Baseline:
         """Its values at rows of the history (past the origin too): rows x series."""
         steps = steps_at(history, rows)
         position = history.timeline.position(steps)
-        ahead = (steps - self.origin_step).astype(np.float32)
-        ahead = np.where(ahead > 0, self.steps_seen * np.tanh(ahead / self.steps_seen), ahead)
-        values: Floats = ahead[:, None] * self.slope[series]
+        values: Floats = np.zeros((len(rows), len(series)), np.float32)
         for season in self.seasons:
             values += season.cycle.read(season.shapes[:, series], position)
         if self.drivers.names:
             inputs = self.drivers.read(history, rows, series // len(self.traits.rooted))
             values += np.einsum("tsa,sa->ts", inputs, self.effects[series])
-        return values
+        ahead = (steps - self.origin_step).astype(np.float32)
+        return values + self.trend.added(values, ahead, self.steps_seen, series)
 
 
 def steps_at(history: History, rows: Ints) -> Ints:
@@ -100,12 +100,9 @@ def _fit_block(
         scaling = learn_scaling(values, traits, variable)
         standard = scaling.standardise(scaling.tame(values)).astype(np.float32)
         seasons, effects, expected = _fit_seasons(history, standard, inputs, pattern)
-    ago = (history.steps - history.steps[-1]).astype(np.float32)
-    slope = _steady_slope(standard - expected, ago)
-    if slope.any():
-        expected += ago[:, None] * slope
+    trend, expected = _with_trend(history, standard, expected)
     baseline = Baseline(
-        traits, drivers, scaling, seasons, effects, slope, int(history.steps[-1]), steps
+        traits, drivers, scaling, seasons, effects, trend, int(history.steps[-1]), steps
     )
     return baseline, expected, standard - expected
 
@@ -148,30 +145,32 @@ def _peel_seasons(
         calendar = calendar_cycles(history.timeline.cycles(), len(position))
         for cycle in calendar:
             peel(cycle)
-        for cycle in unknown_cycles(values - total, position, calendar):
+        for cycle in unknown_cycles(
+            values - _with_trend(history, values, total)[1], position, calendar
+        ):
             peel(cycle)
     return tuple(seasons), total
 
 
-def _steady_slope(values: Floats, ago: Floats, parts: int = 10) -> Floats:
-    """The slope of series that rise or fall alike in every part of the history; else zero."""
-    levels = np.stack([mean_of(part, empty=np.nan) for part in np.array_split(values, parts)])
-    times = np.array([part.mean() for part in np.array_split(ago, parts)])
-    slopes = np.diff(levels, axis=0) / np.diff(times)[:, None]
-    slope, count = mean_of(slopes), np.isfinite(slopes).sum(0)
-    doubt = ratio(mean_of((slopes - slope) ** 2), np.maximum(count - 1, 0))
-    trust = np.clip(1 - (ratio(9 * doubt, slope**2)) ** 2, 0, 1) * (count >= 4)
-    steady: Floats = (slope * trust).astype(np.float32)
-    return steady
+def _with_trend(history: History, values: Floats, seasonal: Floats) -> tuple[Trend, Floats]:
+    ahead = (history.steps - history.steps[-1]).astype(np.float32)
+    trend = fit_trend(values - seasonal, seasonal, ahead)
+    if not trend.slope.any():
+        return trend, seasonal
+    return trend, seasonal + trend.added(seasonal, ahead, len(ahead))
 
 
 def _join(blocks: list[Baseline], order: Ints) -> Baseline:
     first = blocks[0]
-    scaling = Scaling(
-        *(
-            np.concatenate([getattr(b.scaling, f.name) for b in blocks])[order]
-            for f in fields(Scaling)
-        )
+
+    def joined(parts: list[Any]) -> list[Any]:
+        return [
+            np.concatenate([getattr(p, f.name) for p in parts])[order] for f in fields(parts[0])
+        ]
+
+    scaling, trend = (
+        Scaling(*joined([b.scaling for b in blocks])),
+        Trend(*joined([b.trend for b in blocks])),
     )
     seasons = tuple(
         Season(
@@ -183,14 +182,4 @@ def _join(blocks: list[Baseline], order: Ints) -> Baseline:
         for k, season in enumerate(first.seasons)
     )
     effects = np.concatenate([block.effects for block in blocks])[order]
-    slope = np.concatenate([block.slope for block in blocks])[order]
-    return Baseline(
-        first.traits,
-        first.drivers,
-        scaling,
-        seasons,
-        effects,
-        slope,
-        first.origin_step,
-        first.steps_seen,
-    )
+    return replace(first, scaling=scaling, seasons=seasons, effects=effects, trend=trend)

@@ -32,7 +32,8 @@ def unknown_cycles(remainder: Floats, position: Floats, known: list[Cycle]) -> l
         span = position[-1] - position[0] + 1
         best, needed = None, _LEAST_GAIN
         for period in _readings_of(peak, span):
-            if any(abs(period - cycle.period) < 0.01 * period for cycle in known + found):
+            # Next to a known period, a peak only shows that its swing changes over time.
+            if any(abs(period - cycle.period) < 0.1 * period for cycle in known + found):
                 continue
             cycle = Cycle(f"{period:.5g} steps", period)
             fit = fit_profile(cycle, remainder, position, 1)

@@ -16,6 +16,7 @@ from lagcast_core.forecasting.spread import Spread
 _EXAMPLES = 300_000
 _STEPS, _RATE = 1200, 1e-2
 _WARM_STEPS, _WARM_RATE = 25, 1e-3
+_FARTHEST = 100.0  # usual errors; no one outcome counts for more
 _CHECKED = 6_000  # held-out examples per network
 
 
@@ -57,6 +58,8 @@ def learn_spread(
     )
     unit = field.unit(spread, origins, targets)
     examples = _examples(field, origins, targets, outcome, linear, unit, int(anchors[-1]))
+    readings = max(1, np.count_nonzero(field.panel.age == 0))
+    margin = 0.7 / readings**0.5  # on little data, a network often wins its fold by luck
     networks, checked, quantiles = [], [], []
     for k in range(FOLDS):
         training, held = (
@@ -70,14 +73,16 @@ def learn_spread(
         else:
             start = Network.untrained(examples.take(rng.permutation(training)[:_CHECKED]), rng)
             steps, rate = min(_STEPS, 100 + 6 * len(training) // BATCH), _RATE
-        networks.append(train(start, examples, training, held_out, steps, rate, rng))
+        networks.append(train(start, examples, training, held_out, steps, rate, margin, rng))
         checked.append(held)
         quantiles.append(networks[-1].quantiles(held_out.inputs))
     held, errors = np.concatenate(checked), np.vstack(quantiles)
     spread = replace(spread, networks=tuple(networks))
     if previous is None:
+        stretch = _calibrate(errors, examples.take(held), variable[held], variables)
+        # The folds also chose the model, so on little data they flatter it.
         spread = replace(
-            spread, stretch=_calibrate(errors, examples.take(held), variable[held], variables)
+            spread, stretch=stretch * np.float32(1 + 10 / readings + 3 / field.panel.rows)
         )
     forecast = linear[held, None] + unit[held, None] * spread.stretched(errors, variable[held])
     return spread, Trials(targets.take(held), outcome[held], linear[held], forecast)
@@ -109,7 +114,7 @@ def _usual_errors(
     """M x A; rising with the horizon, and shaped like all variables' where samples are few."""
     nearest = np.abs(np.log(np.arange(1, anchors[-1] + 1)[:, None] / anchors)).argmin(1)[ahead - 1]
     cell = summing(variable * len(anchors) + nearest, variables * len(anchors))
-    sums = (cell @ np.abs(errors)).reshape(variables, -1)
+    sums = (cell @ np.abs(errors).clip(max=_FARTHEST)).reshape(variables, -1)
     counts = cell.sum(1).reshape(sums.shape)
     overall = np.maximum.accumulate(ratio(sums.sum(0), counts.sum(0)))
     prior = ratio(sums.sum(1), counts @ overall)[:, None] * overall
@@ -135,7 +140,7 @@ def _examples(
     weight = ratio(weight, mean_by(variable, weight, field.panel.variables)[variable])
     return Examples(
         field.describe(origins, targets, linear, longest),
-        ((outcome - linear) / unit).astype(np.float32),
+        ((outcome - linear) / unit).clip(-_FARTHEST, _FARTHEST).astype(np.float32),
         (1e-3 - height / unit).astype(np.float32),
         np.minimum(weight, 10).astype(np.float32),
     )

@@ -107,15 +107,20 @@ def train(
     held_out: Examples,
     steps: int,
     rate: float,
+    margin: float,
     rng: np.random.Generator,
 ) -> Network:
-    """Adam on the pinball loss. Returns the running average of the weights at its best held out."""
+    """Adam on the pinball loss. Returns the running average of the weights at its best held out.
+
+    That must beat the start by the share `margin`, or the start is returned.
+    """
     network = Network(start.sizes, start.parameters.copy())
     average = Network(start.sizes, start.parameters.copy())
     gradient = Network(start.sizes, np.zeros_like(start.parameters))
     layers, slopes = network.layers(), gradient.layers()
     velocity, energy = np.zeros((2, len(start.parameters)), np.float32)
     (least, best), stale = start.tempered(held_out), 0
+    needed = least * (1 - margin)
     check_every = max(25, steps // 10)
     for step in range(1, steps + 1):
         batch = examples.take(rows[rng.integers(len(rows), size=BATCH)])
@@ -137,7 +142,7 @@ def train(
                 best, least, stale = candidate, loss, 0
             elif (stale := stale + 1) == 3:
                 break
-    return best
+    return best if least < needed else start
 
 
 def _soften(raw: Floats) -> tuple[Floats, Floats]:

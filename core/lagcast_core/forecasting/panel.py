@@ -96,7 +96,7 @@ def learn_habits(departure: Floats, variables: int) -> tuple[Habits, Floats]:
             low, high = usual_range(now.T)
             margin = np.where(high > low, high - low, np.inf)
             habits.lowest[block], habits.highest[block] = low - margin, high + margin
-            habits.spread[block] = np.sqrt(variance)
+            habits.spread[block] = np.sqrt(ratio((filled * filled).sum(1), seen.sum(1)))
             habits.memory[block] = ratio(mean_of(now * then, 1), variance).clip(0, 0.999)
             habits.skew[block] = np.tanh(ratio(mean_of(now * now * now, 1), variance**1.5) / 3)
             habits.sympathy[block] = ratio(

@@ -105,7 +105,15 @@ def _without_level(values: Floats, seen: Floats, span: float) -> Floats:
     level = (
         moving_sum(filled) / width if seen.all() else ratio(moving_sum(filled), moving_sum(seen))
     )
-    swing: Floats = (filled - level[start]) * seen
+    # Near either end the window cannot be centred; carry the level on at its overall slope.
+    overhang = (np.arange(steps) - (width - 1) / 2 - start).astype(np.float32)
+    slope = (
+        (level[-1] - level[0])
+        / max(len(level) - 1, width / 2)
+        * seen[:width].any(0)
+        * seen[-width:].any(0)
+    )
+    swing: Floats = (filled - level[start] - overhang[:, None] * slope) * seen
     return swing
 
 

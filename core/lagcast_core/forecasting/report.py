@@ -41,7 +41,7 @@ def summary(
                     {"name": s.cycle.name, "period": s.cycle.period, "explained": s.gain}
                     for s in model.baseline.seasons
                 ],
-                "trending_series": int(np.count_nonzero(model.baseline.slope)),
+                "trending_series": int(np.count_nonzero(model.baseline.trend.slope)),
                 "known_ahead": list(model.baseline.drivers.names),
             },
             "local": {"weight": 1.0, "gain": gains[0], "inputs": near.shape[2] - 1},

@@ -115,7 +115,8 @@ class ThreeTermForecaster:
         mean, knots = in_user_units(
             scaling, series, centre, centre + errors.T.reshape(-1, *shape), floor
         )
-        knots += (knots - knots[MEDIAN]) * (spread.widening(variable, ahead).reshape(shape) - 1)
+        widening = spread.widening(variable, ahead, self._baseline.steps_seen).reshape(shape)
+        knots += (knots - knots[MEDIAN]) * (widening - 1)
         stages = scaling.restore(
             np.stack([anchor, anchor + shift + own.reshape(shape), centre]), series
         )

@@ -30,12 +30,15 @@ class Spread:
         unit: Floats = np.sqrt(variance).astype(np.float32)
         return unit
 
-    def widening(self, variable: Ints, ahead: Ints) -> Floats:
-        """Past the last anchor, intervals grow on at the rate they did before it."""
-        early = len(self.anchors) // 3
-        span = max(np.log(self.anchors[-1] / self.anchors[early]), 0.5)
+    def widening(self, variable: Ints, ahead: Ints, rows: int) -> Floats:
+        """For what a history of that many rows cannot show about series that wander."""
+        last, early = self.anchors[-1], len(self.anchors) // 3
+        span = max(np.log(last / self.anchors[early]), 0.5)
         growth = (np.log(self.error[:, -1] / self.error[:, early]) / span).clip(0.02, 0.5)
-        factor: Floats = np.maximum(ahead / self.anchors[-1], 1) ** growth[variable]
+        beyond = np.maximum(ahead / last, 1) ** growth[variable]  # at the rate seen so far
+        # A short stretch of a wandering series looks tamer than the series is.
+        wandering = 1 - (self.error[:, 0] / self.error[:, -1]) ** 2
+        factor: Floats = beyond * (1 + wandering[variable] * np.minimum(ahead, last) / rows)
         return factor
 
     def quantiles(self, inputs: Floats, variable: Ints) -> Floats:

@@ -23,6 +23,7 @@ from lagcast_core.forecasting.panel import PAD, Habits, learn_habits, make_panel
 from lagcast_core.forecasting.scaling import Traits
 from lagcast_core.forecasting.spread import Spread
 from lagcast_core.forecasting.tensor_term import TensorTerm, fit_tensor_term, tensor_horizons
+from lagcast_core.forecasting.trend import Trend
 from lagcast_core.forecasting.validation import HeldOut, Validation, validate
 from lagcast_core.history import History
 
@@ -117,7 +118,11 @@ def for_locations(terms: ThreeTerms, source: Ints) -> ThreeTerms:
         moved(old.effects) if old.effects.size else np.zeros((len(scaling.spread), 0), np.float32)
     )
     baseline = replace(
-        old, scaling=scaling, seasons=seasons, effects=effects, slope=moved(old.slope, borrow=False)
+        old,
+        scaling=scaling,
+        seasons=seasons,
+        effects=effects,
+        trend=Trend(moved(old.trend.slope, borrow=False), moved(old.trend.swell, borrow=False)),
     )
     habits = Habits(
         *(

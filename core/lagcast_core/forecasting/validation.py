@@ -51,9 +51,9 @@ def validate(
             np.maximum(standard + anchor, field.floor[series]), series
         )
 
-    actual = np.where(
-        trials.outcome + anchor < field.floor[series] + 1e-5, 0, restored(trials.outcome)
-    )
+    moves = field.baseline.scaling.spread[series] > 0
+    on_floor = moves & (trials.outcome + anchor < field.floor[series] + 1e-5)  # but for rounding
+    actual = np.where(on_floor, 0, restored(trials.outcome))
     mean, knots = in_user_units(
         field.baseline.scaling,
         series,
