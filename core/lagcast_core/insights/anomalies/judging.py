@@ -27,7 +27,8 @@ def judge(readings: Readings, peers: Peers, least: float) -> Anomalies:
     shared = _shared(miss / width, seen, peers.witnesses)
     pull, deviation = _given_peers(miss, width, seen, shared, peers)
     expected = (forecast + np.where(shared, 0, pull)).clip(*readings.limits)
-    score = np.nan_to_num(np.abs(values - expected) / np.where(shared, width, deviation))
+    deviation = np.maximum(np.where(shared, width, deviation), readings.graininess)
+    score = np.nan_to_num(np.abs(values - expected) / deviation)
     score[:SETTLING] = 0
     score[_misled(score, shared, readings.own_miss[-len(values) :])] = 0
     row, series = np.nonzero((score >= least) & ~_recovering(values, expected, score >= _SUSPECT))

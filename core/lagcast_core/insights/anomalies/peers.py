@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.moments import ratio
+from lagcast_core.forecasting.moments import mean_of, ratio
 from lagcast_core.history import History
 from lagcast_core.insights.anomalies.districts import NEAREST
 
@@ -28,7 +28,8 @@ class Peers:
 
 def learn_peers(history: History, district: Ints, misses: Floats) -> Peers:
     """From T x S past misses of the district's series, row by row, in units of the usual one."""
-    standard = np.nan_to_num(misses).clip(-3, 3)
+    clipped = misses.clip(-3, 3)
+    standard = np.nan_to_num(clipped - mean_of(clipped))
     standard = ratio(standard, np.linalg.norm(standard, axis=0)).astype(np.float32)
     likeness = standard.T @ standard
     np.fill_diagonal(likeness, 1)

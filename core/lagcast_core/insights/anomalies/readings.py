@@ -27,6 +27,7 @@ class Readings:
     values: Floats
     forecast: Floats  # the median, from the step before
     width: Floats  # its standard deviation on the reading's side
+    graininess: Floats  # S: the noise of counting, which no other series can explain
     own_miss: Floats  # by the series' own past alone; for at least HABIT_ROWS rows, if there are
     limits: Floats  # 2 x S: the lowest and highest possible value
     unit: Scaling  # back to the user's units
@@ -55,13 +56,14 @@ def take_readings(hindsight: Hindsight, series: Ints) -> Readings:
         forecast[:, block], width[:, block] = median, np.sqrt((1 - _CAUTION) * reach**2 + _CAUTION)
 
     traits = hindsight.model.traits
-    width = np.maximum(width, _trait(traits.counted, hindsight, series) * _COUNTING_NOISE / spread)
+    graininess = _trait(traits.counted, hindsight, series) * _COUNTING_NOISE / spread
+    width = np.maximum(width, graininess)
     floored = _trait(traits.floored, hindsight, series) & ~(past < 0).any(0)
     limits = np.stack([np.where(floored, 0, -np.inf), np.full(len(series), np.inf)])
     if (bounds := hindsight.history.bounds) is not None:
         stated = bounds[series % len(bounds)].T
         limits = np.where(np.isfinite(stated), stated, limits)
-    return Readings(values, forecast, width, own, unit.standardise(limits), unit)
+    return Readings(values, forecast, width, graininess, own, unit.standardise(limits), unit)
 
 
 def _trait(by_variable: Bools, hindsight: Hindsight, series: Ints) -> Bools:
