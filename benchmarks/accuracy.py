@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.datasets import read_dataset
 from benchmarks.regression.measure import table
 from lagcast_core.backtest import replay
-from lagcast_core.forecasting.tensor_term import TensorTerm
+from lagcast_core.forecasting.linear.tensor_term import TensorTerm
 
 DECILES = np.arange(1, 10) / 10
 TOTALLED_VARIABLES = 4  # at each origin, taken in turn

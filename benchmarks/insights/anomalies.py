@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.insights.data import read_history
+from benchmarks.datasets import read_history
 from benchmarks.insights.faults import KINDS, plant_events, plant_faults
 from lagcast_core.forecasting import fit
 from lagcast_core.insights import anomalies

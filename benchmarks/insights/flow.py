@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.insights.data import read_history
+from benchmarks.datasets import read_history
 from lagcast_core.forecasting import fit
 from lagcast_core.insights.flow import find_flow
 

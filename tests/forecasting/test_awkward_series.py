@@ -179,3 +179,11 @@ def test_first_events_in_the_newest_step_do_not_blow_up_the_forecast():
     counts[-1, :20] = 2
     mean, quantiles = forecast(hourly(counts), 4)
     assert mean.max() < 4 and quantiles.max() < 10
+
+
+@pytest.mark.parametrize("value", [0, -999, 400])
+def test_a_dropout_that_has_passed_is_not_learnt_from(value):
+    values = daily()
+    values[200:212, 0, 0] = value
+    mean, (_, low, high, _) = forecast(hourly(values))
+    assert np.abs(mean - TRUTH).max() < 1.5 and (high - low).max() < 4.5

@@ -6,11 +6,11 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.archive import Arrays
-from lagcast_core.forecasting.lags import COMMON_EDGES, NEAR_EDGES
+from lagcast_core.forecasting.linear.lags import COMMON_EDGES, NEAR_EDGES
+from lagcast_core.forecasting.linear.patterns import EDGES
 from lagcast_core.forecasting.moments import between, blend, ratio
-from lagcast_core.forecasting.patterns import EDGES
 from lagcast_core.forecasting.plain_var import PlainVar
-from lagcast_core.forecasting.three_terms import ThreeTerms
+from lagcast_core.forecasting.three_terms.parameters import ThreeTerms
 
 MOST_SOURCES = 200  # the strongest are listed; the factors hold the rest
 

@@ -5,11 +5,11 @@ import zlib
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.baseline.scaling import Traits, revised, survey
 from lagcast_core.forecasting.model import Extent, Model
 from lagcast_core.forecasting.plain_var import PlainVar, VarOptions, fit_plain_var
-from lagcast_core.forecasting.scaling import Traits, revised, survey
 from lagcast_core.forecasting.simple import LEAST_READINGS
-from lagcast_core.forecasting.three_terms import ThreeTerms, fit_three_terms
+from lagcast_core.forecasting.three_terms.parameters import ThreeTerms, fit_three_terms
 from lagcast_core.history import History
 
 LEAST_STEPS = 20  # with data; a shorter history gets the simple forecast

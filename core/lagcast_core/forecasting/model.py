@@ -7,11 +7,12 @@ import numpy as np
 
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting import archive, plain_var, report, three_terms
+from lagcast_core.forecasting import archive, plain_var, report
+from lagcast_core.forecasting.baseline.scaling import Traits
 from lagcast_core.forecasting.coefficients import coefficient_table
 from lagcast_core.forecasting.plain_var import PlainVar
-from lagcast_core.forecasting.scaling import Traits
-from lagcast_core.forecasting.three_terms import ThreeTerms
+from lagcast_core.forecasting.three_terms import parameters as three_terms
+from lagcast_core.forecasting.three_terms.parameters import ThreeTerms
 
 FORMAT = 1
 

@@ -41,6 +41,12 @@ def blend(low: Floats, high: Floats, share: Floats) -> Floats:
     return low + share * (high - low)
 
 
+def carried_forward(values: Floats) -> Floats:
+    """Each gap takes the reading before it, if there is one."""
+    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))[:, None]))
+    return np.take_along_axis(values, latest, 0)
+
+
 def usual_range(values: Floats) -> tuple[Floats, Floats]:
     """Each series' extremes, leaving out a few readings at either end."""
     ordered = np.sort(values, axis=0)

@@ -8,12 +8,17 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting.conditioning import Evidence, Known, condition, weigh
-from lagcast_core.forecasting.dependence import ORIGINS, block_size, error_vectors, mixing
-from lagcast_core.forecasting.distribution import Distribution
-from lagcast_core.forecasting.marginals import TERMS, Forecaster, Marginals
-from lagcast_core.forecasting.spread import MEAN_WEIGHTS
-from lagcast_core.forecasting.totals import sum_groups
+from lagcast_core.forecasting.uncertainty.conditioning import Evidence, Known, condition, weigh
+from lagcast_core.forecasting.uncertainty.dependence import (
+    ORIGINS,
+    block_size,
+    error_vectors,
+    mixing,
+)
+from lagcast_core.forecasting.uncertainty.distribution import Distribution
+from lagcast_core.forecasting.uncertainty.marginals import TERMS, Forecaster, Marginals
+from lagcast_core.forecasting.uncertainty.spread import MEAN_WEIGHTS
+from lagcast_core.forecasting.uncertainty.totals import sum_groups
 
 MAX_HORIZON = 1000
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.marginals import Marginals
-from lagcast_core.forecasting.moments import spaced
-from lagcast_core.forecasting.neighbours import laplacian
-from lagcast_core.forecasting.scaling import Scaling, Traits, learn_scaling
-from lagcast_core.forecasting.solver_run import SolverLog, SolverRun
+from lagcast_core.forecasting.baseline.scaling import Scaling, Traits, learn_scaling
+from lagcast_core.forecasting.linear.neighbours import laplacian
+from lagcast_core.forecasting.linear.solver_run import SolverLog, SolverRun
+from lagcast_core.forecasting.moments import carried_forward, spaced
+from lagcast_core.forecasting.uncertainty.marginals import Marginals
 from lagcast_core.history import History
 from lagcast_core.regression import Tucker, lagged, predict_slicewise
 
@@ -144,5 +144,4 @@ def _roll(weights: Tucker, lags: Floats, steps: int) -> Floats:
 
 def _filled(standard: Floats) -> Floats:
     """Gaps take the last reading before them, or the series' mean."""
-    last = np.maximum.accumulate(np.where(np.isnan(standard), 0, np.arange(len(standard))[:, None]))
-    return np.nan_to_num(np.take_along_axis(standard, last, 0)).astype(np.float32)
+    return np.nan_to_num(carried_forward(standard)).astype(np.float32)

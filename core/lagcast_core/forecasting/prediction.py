@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.conditioning import Known
-from lagcast_core.forecasting.marginals import Forecaster, Marginals
+from lagcast_core.forecasting.baseline.scaling import Traits, revised, survey
 from lagcast_core.forecasting.model import Model, positions
 from lagcast_core.forecasting.outlook import MAX_HORIZON, Limits, Outlook
 from lagcast_core.forecasting.plain_var import PlainVar, VarForecaster
-from lagcast_core.forecasting.scaling import Traits, revised, survey
-from lagcast_core.forecasting.serving import ThreeTermForecaster
 from lagcast_core.forecasting.simple import LEAST_READINGS, RECENT, LastReading
+from lagcast_core.forecasting.three_terms.serving import ThreeTermForecaster
+from lagcast_core.forecasting.uncertainty.conditioning import Known
+from lagcast_core.forecasting.uncertainty.marginals import Forecaster, Marginals
 from lagcast_core.history import History
 
 _HABIT_STEPS = 2000

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from lagcast_core.forecasting.archive import Arrays
-from lagcast_core.forecasting.patterns import EDGES
+from lagcast_core.forecasting.linear.patterns import EDGES
 from lagcast_core.forecasting.plain_var import PlainVar
-from lagcast_core.forecasting.spread import NETWORK_SHARE
-from lagcast_core.forecasting.three_terms import ThreeTerms
-from lagcast_core.forecasting.validation import STAGES
+from lagcast_core.forecasting.three_terms.parameters import ThreeTerms
+from lagcast_core.forecasting.three_terms.validation import STAGES
+from lagcast_core.forecasting.uncertainty.spread import NETWORK_SHARE
 
 
 def summary(

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.marginals import Marginals
+from lagcast_core.forecasting.baseline.scaling import Traits, learn_scaling
 from lagcast_core.forecasting.moments import mean_of
-from lagcast_core.forecasting.scaling import Traits, learn_scaling
+from lagcast_core.forecasting.uncertainty.marginals import Marginals
 from lagcast_core.history import History
 
 LEAST_READINGS = 12  # a series with fewer gets this forecast

@@ -6,10 +6,10 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import Model
-from lagcast_core.forecasting.marginals import Marginals
+from lagcast_core.forecasting.baseline.scaling import Scaling
 from lagcast_core.forecasting.plain_var import PlainVar
 from lagcast_core.forecasting.prediction import placed
-from lagcast_core.forecasting.scaling import Scaling
+from lagcast_core.forecasting.uncertainty.marginals import Marginals
 from lagcast_core.history import History
 
 

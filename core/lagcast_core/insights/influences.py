@@ -6,7 +6,7 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.coefficients import cross_weights, unit_sizes
-from lagcast_core.forecasting.lags import span_means
+from lagcast_core.forecasting.linear.lags import span_means
 from lagcast_core.forecasting.moments import mean_of, ratio
 from lagcast_core.insights.hindsight import Hindsight
 

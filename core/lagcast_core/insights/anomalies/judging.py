@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting.moments import carried_forward
 from lagcast_core.insights.anomalies.found import EVENT, SENSOR, Anomalies
-from lagcast_core.insights.anomalies.own_past import carried_forward
 from lagcast_core.insights.anomalies.peers import Peers
 from lagcast_core.insights.anomalies.readings import Readings
 

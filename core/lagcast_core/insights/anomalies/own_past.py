@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagcast_core.arrays import Floats
-from lagcast_core.forecasting.moments import mean_of, ratio
+from lagcast_core.forecasting.moments import carried_forward, mean_of, ratio
 
 _FAULTY = 6.0  # usual misses, past which a miss is not learnt from
 
@@ -24,11 +24,6 @@ def own_misses(departures: Floats) -> tuple[Floats, Floats]:
     misses = centred - (weights * lags).sum(1).T
     usual = _usual(misses)
     return ratio(misses, usual), usual
-
-
-def carried_forward(values: Floats) -> Floats:
-    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))[:, None]))
-    return np.take_along_axis(values, latest, 0)
 
 
 def _usual(misses: Floats) -> Floats:

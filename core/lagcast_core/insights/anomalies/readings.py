@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.marginals import SCORES
+from lagcast_core.forecasting.baseline.scaling import Scaling
 from lagcast_core.forecasting.model import positions
 from lagcast_core.forecasting.moments import mean_of
-from lagcast_core.forecasting.network import MEDIAN, Q01, Q99
-from lagcast_core.forecasting.scaling import Scaling
 from lagcast_core.forecasting.simple import LEAST_READINGS
+from lagcast_core.forecasting.uncertainty.marginals import SCORES
+from lagcast_core.forecasting.uncertainty.network import MEDIAN, Q01, Q99
 from lagcast_core.insights.anomalies.own_past import own_misses
 from lagcast_core.insights.hindsight import Hindsight
 

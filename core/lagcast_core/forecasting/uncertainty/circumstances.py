@@ -3,11 +3,11 @@
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.lags import Lags, span_means
+from lagcast_core.forecasting.baseline.profiles import is_weekend
+from lagcast_core.forecasting.baseline.scaling import Scaling, Traits
+from lagcast_core.forecasting.linear.lags import Lags, span_means
+from lagcast_core.forecasting.linear.panel import Habits, Panel
 from lagcast_core.forecasting.moments import ratio
-from lagcast_core.forecasting.panel import Habits, Panel
-from lagcast_core.forecasting.profiles import is_weekend
-from lagcast_core.forecasting.scaling import Scaling, Traits
 from lagcast_core.history import Timeline
 
 _NAMED_VARIABLES = 32  # up to this many, the network is told which variable it is forecasting

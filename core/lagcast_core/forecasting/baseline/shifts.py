@@ -43,6 +43,23 @@ def past_shifts(residual: Floats) -> Floats | None:
     return lift
 
 
+def past_excursions(residual: Floats) -> Bools:
+    """Marks the few runs in which a series stood far from all its other readings, and came back."""
+    size = np.abs(np.nan_to_num(residual - mean_of(residual)))
+    away = size > 2.5 * np.sqrt(np.einsum("ts,ts->s", size, size) / len(size))
+    runs = (away[1:] & ~away[:-1]).sum(0)
+    few = np.flatnonzero(
+        (runs <= _MOST_SHIFTS) & (away.sum(0) >= 4 * np.maximum(runs, 1)) & ~away[-1]
+    )
+    usual = np.where(away[:, few], np.nan, residual[:, few])
+    distance = np.abs(residual[:, few] - mean_of(usual))
+    nearest_away = np.where(away[:, few], distance, np.inf).min(0)
+    farthest_usual = np.where(np.isnan(usual), 0, distance).max(0)
+    marked = np.zeros_like(away)
+    marked[:, few] = away[:, few] & (nearest_away > 3 * farthest_usual)
+    return marked
+
+
 def _may_have_shifted(residual: Floats) -> Bools:
     """A quick test: the first readings and the last then have no value in common."""
     first, last = residual[:3], residual[-3:]

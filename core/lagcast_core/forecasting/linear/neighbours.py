@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.linear.panel import PAD, Panel
 from lagcast_core.forecasting.moments import ratio, spaced
-from lagcast_core.forecasting.panel import PAD, Panel
 from lagcast_core.history import History
 
 ALIKE, LEADING, NEARBY, LINKED = 8, 3, 12, 4

@@ -5,19 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.baseline import Baseline
-from lagcast_core.forecasting.field import Field
-from lagcast_core.forecasting.marginals import Marginals
+from lagcast_core.forecasting.baseline.scaling import learn_scaling
+from lagcast_core.forecasting.baseline.shifts import fresh_shift
+from lagcast_core.forecasting.baseline.term import Baseline
+from lagcast_core.forecasting.linear.panel import PAD, level_decay, make_panel
 from lagcast_core.forecasting.moments import mean_of, ratio
-from lagcast_core.forecasting.network import MEDIAN
-from lagcast_core.forecasting.panel import PAD, level_decay, make_panel
-from lagcast_core.forecasting.scaling import learn_scaling
-from lagcast_core.forecasting.shifts import fresh_shift
-from lagcast_core.forecasting.spread import in_user_units
-from lagcast_core.forecasting.three_terms import ThreeTerms
+from lagcast_core.forecasting.three_terms.field import Field
+from lagcast_core.forecasting.three_terms.parameters import ThreeTerms
+from lagcast_core.forecasting.uncertainty.marginals import Marginals
+from lagcast_core.forecasting.uncertainty.network import MEDIAN
+from lagcast_core.forecasting.uncertainty.spread import in_user_units
 from lagcast_core.history import History
 
 _BLOCK_CELLS = 1_000_000
+_FARTHEST = 30.0  # standard deviations; no series may shout louder at the others
 _TARGETS = 30_000  # forecast steps worked on at a time
 
 
@@ -45,9 +46,11 @@ class ThreeTermForecaster:
             wild[:, part] = (values < baseline.scaling.lowest[part]) | (
                 values > baseline.scaling.highest[part]
             )
+        wild |= np.abs(residual) > _FARTHEST
         unusual = (residual < habits.lowest) | (residual > habits.highest)
         strange = wild | (unusual & ~baseline.scaling.rooted)  # skewed series burst as a habit
         residual, self._shift = fresh_shift(residual, strange, wild, variables)
+        residual = residual.clip(-_FARTHEST, _FARTHEST)
         unseen = residual[history.steps[context] > baseline.origin_step][
             : None if not extra else -extra
         ]

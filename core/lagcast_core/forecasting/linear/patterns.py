@@ -3,10 +3,10 @@
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.lags import span_means
+from lagcast_core.forecasting.linear.lags import span_means
+from lagcast_core.forecasting.linear.neighbours import laplacian
+from lagcast_core.forecasting.linear.panel import PAD, Panel, blocks_of
 from lagcast_core.forecasting.moments import spaced
-from lagcast_core.forecasting.neighbours import laplacian
-from lagcast_core.forecasting.panel import PAD, Panel, blocks_of
 from lagcast_core.history import History
 
 EDGES = (0, 1, 2, 6, 24)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.baseline.scaling import Scaling
 from lagcast_core.forecasting.moments import between, ratio
-from lagcast_core.forecasting.network import LEVELS, MEDIAN, Network
-from lagcast_core.forecasting.scaling import Scaling
+from lagcast_core.forecasting.uncertainty.network import LEVELS, MEDIAN, Network
 
 NETWORK_SHARE = 0.65  # of the mean; the linear forecast has the rest
 

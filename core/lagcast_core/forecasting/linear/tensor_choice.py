@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.folds import surely_best
+from lagcast_core.forecasting.linear.folds import surely_best
 from lagcast_core.forecasting.moments import ratio
 
 _RIDGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)  # relative to the inputs' mean square

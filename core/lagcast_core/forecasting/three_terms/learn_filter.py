@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.field import Field, Origins, Targets
-from lagcast_core.forecasting.folds import FOLDS, Folds
-from lagcast_core.forecasting.local_filter import LocalFilter, fit_filter
+from lagcast_core.forecasting.linear.folds import FOLDS, Folds
+from lagcast_core.forecasting.linear.local_filter import LocalFilter, fit_filter
 from lagcast_core.forecasting.moments import ratio
+from lagcast_core.forecasting.three_terms.field import Field, Origins, Targets
 
 ORIGINS = 100_000
 WARM_ORIGINS = 8_000

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.network import LEVELS
+from lagcast_core.forecasting.uncertainty.network import LEVELS
 
 
 def sum_groups(

@@ -5,26 +5,26 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.baseline import Baseline, fit_baseline
-from lagcast_core.forecasting.cycles import LEAST_TURNS
-from lagcast_core.forecasting.field import Field
-from lagcast_core.forecasting.folds import Folds, anchor_horizons
-from lagcast_core.forecasting.lags import Lags, choose_mixes, choose_spans
-from lagcast_core.forecasting.learn_filter import (
+from lagcast_core.forecasting.baseline.cycles import LEAST_TURNS
+from lagcast_core.forecasting.baseline.scaling import Traits
+from lagcast_core.forecasting.baseline.term import Baseline, fit_baseline
+from lagcast_core.forecasting.baseline.trend import Trend
+from lagcast_core.forecasting.linear.folds import Folds, anchor_horizons
+from lagcast_core.forecasting.linear.lags import Lags, choose_mixes, choose_spans
+from lagcast_core.forecasting.linear.local_filter import LocalFilter
+from lagcast_core.forecasting.linear.neighbours import find_neighbours
+from lagcast_core.forecasting.linear.panel import PAD, Habits, learn_habits, make_panel
+from lagcast_core.forecasting.linear.tensor_term import TensorTerm, fit_tensor_term, tensor_horizons
+from lagcast_core.forecasting.three_terms.field import Field
+from lagcast_core.forecasting.three_terms.learn_filter import (
     ORIGINS,
     WARM_ORIGINS,
     learn_filter,
     sample_origins,
 )
-from lagcast_core.forecasting.learn_spread import learn_spread
-from lagcast_core.forecasting.local_filter import LocalFilter
-from lagcast_core.forecasting.neighbours import find_neighbours
-from lagcast_core.forecasting.panel import PAD, Habits, learn_habits, make_panel
-from lagcast_core.forecasting.scaling import Traits
-from lagcast_core.forecasting.spread import Spread
-from lagcast_core.forecasting.tensor_term import TensorTerm, fit_tensor_term, tensor_horizons
-from lagcast_core.forecasting.trend import Trend
-from lagcast_core.forecasting.validation import HeldOut, Validation, validate
+from lagcast_core.forecasting.three_terms.learn_spread import learn_spread
+from lagcast_core.forecasting.three_terms.validation import HeldOut, Validation, validate
+from lagcast_core.forecasting.uncertainty.spread import Spread
 from lagcast_core.history import History
 
 

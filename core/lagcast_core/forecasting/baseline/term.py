@@ -9,24 +9,14 @@ from typing import Any
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.cycles import calendar_cycles, unknown_cycles
-from lagcast_core.forecasting.drivers import Drivers, fit_effects, learn_drivers
-from lagcast_core.forecasting.profiles import Cycle, fit_profile
-from lagcast_core.forecasting.scaling import Scaling, Traits, learn_scaling
-from lagcast_core.forecasting.shifts import past_shifts
-from lagcast_core.forecasting.trend import Trend, fit_trend
+from lagcast_core.forecasting.baseline.drivers import Drivers, learn_drivers
+from lagcast_core.forecasting.baseline.scaling import Scaling, Traits, learn_scaling
+from lagcast_core.forecasting.baseline.seasons import Season, fit_seasons
+from lagcast_core.forecasting.baseline.shifts import past_excursions, past_shifts
+from lagcast_core.forecasting.baseline.trend import Trend, with_trend
 from lagcast_core.history import History
 
 _BLOCK_CELLS = 3_000_000  # series are fitted this many cells at a time, to bound memory
-_LEAST_GAIN = 0.002
-
-
-@dataclass(frozen=True)
-class Season:
-    cycle: Cycle
-    shapes: Floats  # bins x S
-    blend: Floats  # M x smoothings
-    gain: float
 
 
 @dataclass(frozen=True)
@@ -93,71 +83,27 @@ def _fit_block(
     inputs = drivers.read(history, np.arange(steps), locations)
     scaling = learn_scaling(values, traits, variable)
     standard = scaling.standardise(scaling.tame(values)).astype(np.float32)
-    seasons, effects, expected = _fit_seasons(history, standard, inputs, pattern)
-    if (lift := past_shifts(standard - expected)) is not None:
-        moved = np.flatnonzero(lift.any(0))
-        values[:, moved] = scaling.restore(standard[:, moved] + lift[:, moved], moved)
-        scaling = learn_scaling(values, traits, variable)
+    kept = pattern.seasons if pattern else None
+    fit = fit_seasons(history, standard, inputs, kept)
+    residual = standard - fit.expected + fit.rare  # a cycle seen only twice can soak up a step
+    lift = past_shifts(residual)
+    excursions = past_excursions(residual if lift is None else residual + lift)
+    excursions &= ~traits.counted[variable]  # bursts of counts are what there is to learn
+    if lift is not None or excursions.any():
+        if lift is not None:
+            moved = np.flatnonzero(lift.any(0))
+            values[:, moved] = scaling.restore(standard[:, moved] + lift[:, moved], moved)
+        values[excursions] = np.nan
+        # What is left of a pure step is rounding, which must not become the series' scale.
+        least, scaling = 1e-4 * scaling.spread, learn_scaling(values, traits, variable)
+        scaling = replace(scaling, spread=np.where(scaling.spread > least, scaling.spread, 0))
         standard = scaling.standardise(scaling.tame(values)).astype(np.float32)
-        seasons, effects, expected = _fit_seasons(history, standard, inputs, pattern)
-    trend, expected = _with_trend(history, standard, expected)
+        fit = fit_seasons(history, standard, inputs, kept)
+    trend, expected = with_trend(history.steps, standard, fit.expected)
     baseline = Baseline(
-        traits, drivers, scaling, seasons, effects, trend, int(history.steps[-1]), steps
+        traits, drivers, scaling, fit.seasons, fit.effects, trend, int(history.steps[-1]), steps
     )
     return baseline, expected, standard - expected
-
-
-def _fit_seasons(
-    history: History, standard: Floats, inputs: Floats, pattern: Baseline | None
-) -> tuple[tuple[Season, ...], Floats, Floats]:
-    """The seasons, the inputs' effects, and their held-out sum at each step."""
-    steps, locations, count = inputs.shape
-    variables = standard.shape[1] // locations
-    position = history.timeline.position(history.steps)
-    effects = np.zeros((standard.shape[1], count), np.float32)
-    driven = np.zeros_like(standard)
-    # Inputs and seasons can mimic each other, so each is refitted to what the other leaves.
-    for rounds_left in reversed(range(4 if count else 1)):
-        seasons, seasonal = _peel_seasons(history, standard - driven, position, pattern)
-        if rounds_left:
-            fitted = fit_effects(inputs, (standard - seasonal).reshape(steps, locations, variables))
-            driven = np.einsum("tpa,pma->tpm", inputs, fitted).reshape(steps, -1)
-            effects = fitted.reshape(-1, count)
-    return seasons, effects, seasonal + driven
-
-
-def _peel_seasons(
-    history: History, values: Floats, position: Floats, pattern: Baseline | None
-) -> tuple[tuple[Season, ...], Floats]:
-    seasons: list[Season] = []
-    total = np.zeros_like(values)
-
-    def peel(cycle: Cycle, blend: Floats | None = None) -> None:
-        fit = fit_profile(cycle, values - total, position, len(history.variables), blend)
-        if blend is not None or fit.gain > _LEAST_GAIN:
-            seasons.append(Season(cycle, fit.shapes, fit.blend, fit.gain))
-            np.add(total, fit.held_out, out=total)
-
-    if pattern:
-        for season in pattern.seasons:
-            peel(season.cycle, season.blend)
-    else:
-        calendar = calendar_cycles(history.timeline.cycles(), len(position))
-        for cycle in calendar:
-            peel(cycle)
-        for cycle in unknown_cycles(
-            values - _with_trend(history, values, total)[1], position, calendar
-        ):
-            peel(cycle)
-    return tuple(seasons), total
-
-
-def _with_trend(history: History, values: Floats, seasonal: Floats) -> tuple[Trend, Floats]:
-    ahead = (history.steps - history.steps[-1]).astype(np.float32)
-    trend = fit_trend(values - seasonal, seasonal, ahead)
-    if not trend.slope.any():
-        return trend, seasonal
-    return trend, seasonal + trend.added(seasonal, ahead, len(ahead))
 
 
 def _join(blocks: list[Baseline], order: Ints) -> Baseline:

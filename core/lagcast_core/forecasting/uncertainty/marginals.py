@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.network import LEVELS
+from lagcast_core.forecasting.uncertainty.network import LEVELS
 
 SCORES = ndtri(LEVELS.astype(float))  # the levels on a normal scale
 TERMS = ("baseline", "own_history", "other_series")

@@ -6,8 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.baseline import Baseline, steps_at
-from lagcast_core.forecasting.circumstances import (
+from lagcast_core.forecasting.baseline.term import Baseline, steps_at
+from lagcast_core.forecasting.linear.folds import FOLDS
+from lagcast_core.forecasting.linear.lags import Lags, stir_at_phase
+from lagcast_core.forecasting.linear.local_filter import LocalFilter
+from lagcast_core.forecasting.linear.panel import PAD, Habits, Panel
+from lagcast_core.forecasting.linear.tensor_term import TensorTerm
+from lagcast_core.forecasting.moments import ratio
+from lagcast_core.forecasting.uncertainty.circumstances import (
     describe_course,
     describe_moments,
     describe_origin,
@@ -15,13 +21,7 @@ from lagcast_core.forecasting.circumstances import (
     describe_target,
     local_scale,
 )
-from lagcast_core.forecasting.folds import FOLDS
-from lagcast_core.forecasting.lags import Lags, stir_at_phase
-from lagcast_core.forecasting.local_filter import LocalFilter
-from lagcast_core.forecasting.moments import ratio
-from lagcast_core.forecasting.panel import PAD, Habits, Panel
-from lagcast_core.forecasting.spread import Spread
-from lagcast_core.forecasting.tensor_term import TensorTerm
+from lagcast_core.forecasting.uncertainty.spread import Spread
 from lagcast_core.history import History
 
 _REACH = 5  # standard deviations of the departure

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.field import Field, Origins
-from lagcast_core.forecasting.learn_spread import Trials
-from lagcast_core.forecasting.local_filter import LocalFilter
+from lagcast_core.forecasting.linear.local_filter import LocalFilter
 from lagcast_core.forecasting.moments import mean_by, ratio
-from lagcast_core.forecasting.network import Q01, Q10, Q90
-from lagcast_core.forecasting.spread import in_user_units
+from lagcast_core.forecasting.three_terms.field import Field, Origins
+from lagcast_core.forecasting.three_terms.learn_spread import Trials
+from lagcast_core.forecasting.uncertainty.network import Q01, Q10, Q90
+from lagcast_core.forecasting.uncertainty.spread import in_user_units
 
 STAGES = ("baseline", "local", "tensor", "correction")
 _KEPT = 20_000

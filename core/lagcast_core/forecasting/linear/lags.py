@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.baseline import Season
+from lagcast_core.forecasting.baseline.seasons import Season
+from lagcast_core.forecasting.linear.neighbours import Neighbours
+from lagcast_core.forecasting.linear.panel import PAD, Panel
 from lagcast_core.forecasting.moments import spaced
-from lagcast_core.forecasting.neighbours import Neighbours
-from lagcast_core.forecasting.panel import PAD, Panel
 
 OWN_EDGES = (0, 1, 2, 3, 4, 6, 9, 13, 24, 48, 96, PAD)
 NEAR_EDGES = (0, 1, 2, 6)

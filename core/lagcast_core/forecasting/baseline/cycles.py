@@ -5,8 +5,8 @@ from scipy import fft
 from scipy.ndimage import median_filter
 
 from lagcast_core.arrays import Floats
+from lagcast_core.forecasting.baseline.profiles import Cycle, fit_profile
 from lagcast_core.forecasting.moments import mean_of, ratio, spaced
-from lagcast_core.forecasting.profiles import Cycle, fit_profile
 
 LEAST_TURNS = 1.4  # of a calendar cycle; an unknown one must repeat three times
 MOST_UNKNOWN = 3
@@ -21,6 +21,9 @@ def calendar_cycles(lengths: dict[str, float], span: float) -> list[Cycle]:
     ]
     if "day" in lengths and span >= 4 * lengths["day"]:
         cycles.append(Cycle("weekend", lengths["day"], split_weekend=True))
+    if "day" in lengths and span < 2.5 * lengths["week"]:
+        # Until then the weekend says most of it, and the rest is as likely to be drift.
+        cycles = [cycle for cycle in cycles if cycle.name != "week"]
     return sorted(cycles, key=lambda cycle: cycle.period)
 
 

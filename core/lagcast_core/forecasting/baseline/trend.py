@@ -25,8 +25,16 @@ class Trend:
         return added
 
 
-def fit_trend(remainder: Floats, seasonal: Floats, ahead: Floats) -> Trend:
-    """From T x S values less their seasons, at steps `ahead` of the origin (so none above zero)."""
+def with_trend(steps: Ints, values: Floats, seasonal: Floats) -> tuple[Trend, Floats]:
+    """The trend of T x S values, and their seasonal part with that trend added."""
+    ahead = (steps - steps[-1]).astype(np.float32)
+    trend = _fit(values - seasonal, seasonal, ahead)
+    if not trend.slope.any():
+        return trend, seasonal
+    return trend, seasonal + trend.added(seasonal, ahead, len(ahead))
+
+
+def _fit(remainder: Floats, seasonal: Floats, ahead: Floats) -> Trend:
     slope = _steady_slope(remainder, ahead)
     swell, trending = np.zeros_like(slope), np.flatnonzero(slope)
     # In differences, so that the wandering of the level does not pass for a change of swing.

@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.marginals import Forecaster
 from lagcast_core.forecasting.moments import ratio, spaced
+from lagcast_core.forecasting.uncertainty.marginals import Forecaster
 
 ORIGINS = 256
 _MOST_ROWS = 2000

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.dependence import ORIGINS, block_size, error_vectors
-from lagcast_core.forecasting.marginals import SCORES, Forecaster, Marginals
 from lagcast_core.forecasting.moments import ratio
-from lagcast_core.forecasting.network import MEDIAN, Q10, Q90
+from lagcast_core.forecasting.uncertainty.dependence import ORIGINS, block_size, error_vectors
+from lagcast_core.forecasting.uncertainty.marginals import SCORES, Forecaster, Marginals
+from lagcast_core.forecasting.uncertainty.network import MEDIAN, Q10, Q90
 
 MOST_INFORMANTS = 64  # known cells that other series are conditioned on
 _CHANCE = 0.2  # a correlation that a few hundred origins show by chance

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.folds import FOLDS, Folds
-from lagcast_core.forecasting.moments import between, blend, ratio, spaced
-from lagcast_core.forecasting.panel import Panel
-from lagcast_core.forecasting.patterns import (
+from lagcast_core.forecasting.linear.folds import FOLDS, Folds
+from lagcast_core.forecasting.linear.panel import Panel
+from lagcast_core.forecasting.linear.patterns import (
     MOST_ROWS,
     extend_patterns,
     pattern_inputs,
@@ -20,8 +19,9 @@ from lagcast_core.forecasting.patterns import (
     pattern_roughness,
     principal_patterns,
 )
-from lagcast_core.forecasting.solver_run import SolverLog, SolverRun
-from lagcast_core.forecasting.tensor_choice import Choice, choose
+from lagcast_core.forecasting.linear.solver_run import SolverLog, SolverRun
+from lagcast_core.forecasting.linear.tensor_choice import Choice, choose
+from lagcast_core.forecasting.moments import between, blend, ratio, spaced
 from lagcast_core.history import History
 from lagcast_core.regression import Tucker, predict_slicewise
 

@@ -5,13 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.field import Field, Origins, Targets
-from lagcast_core.forecasting.folds import FOLDS
-from lagcast_core.forecasting.learn_filter import known_targets
-from lagcast_core.forecasting.local_filter import LocalFilter
+from lagcast_core.forecasting.linear.folds import FOLDS
+from lagcast_core.forecasting.linear.local_filter import LocalFilter
 from lagcast_core.forecasting.moments import mean_by, ratio, summing
-from lagcast_core.forecasting.network import BATCH, LEVELS, MEDIAN, Examples, Network, train
-from lagcast_core.forecasting.spread import Spread
+from lagcast_core.forecasting.three_terms.field import Field, Origins, Targets
+from lagcast_core.forecasting.three_terms.learn_filter import known_targets
+from lagcast_core.forecasting.uncertainty.network import (
+    BATCH,
+    LEVELS,
+    MEDIAN,
+    Examples,
+    Network,
+    train,
+)
+from lagcast_core.forecasting.uncertainty.spread import Spread
 
 _EXAMPLES = 300_000
 _STEPS, _RATE = 1200, 1e-2

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from lagcast_core.arrays import Bools, Floats
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting.marginals import SCORES
+from lagcast_core.forecasting.uncertainty.marginals import SCORES
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.folds import FOLDS, surely_best
+from lagcast_core.forecasting.linear.folds import FOLDS, surely_best
 from lagcast_core.forecasting.moments import between, blend
 
 # Penalties are relative to the inputs' mean square, so they mean the same at any sample size.

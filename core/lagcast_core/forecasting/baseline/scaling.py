@@ -67,6 +67,7 @@ def survey(values: Floats) -> Traits:
     skew = ratio(mean_of(square * deviation), mean_of(square) ** 1.5)
     moving = high > low
     skewed = ratio((skew * moving).sum(0), moving.sum(0)) > SKEWED
+    skewed |= (sample == 0).sum((0, 1)) > (sample > 0).sum((0, 1))
     positive = ~(np.fmin.reduce(values, 0) < 0).any(0)
     reaches_zero = (sample == 0).any((0, 1))
     floored = positive & (skewed | reaches_zero | ~_falling(tamed))
@@ -100,7 +101,7 @@ def learn_scaling(values: Floats, traits: Traits, variable: Ints) -> Scaling:
     spread = np.sqrt(mean_of((tamed - centre) ** 2))
     spread = np.where(spread > 1e-14 * np.abs(centre), spread, 0.0)  # rounding is not movement
     # One sale in a year is not a hundred standard deviations.
-    least = np.where(traits.counted[variable] & resting & rooted, 0.3, 0.0)
+    least = np.where(traits.counted[variable] & resting, 0.3, 0.0)
     return Scaling(rooted, centre, np.maximum(spread, least) * (spread > 0), lowest, highest)
 
 

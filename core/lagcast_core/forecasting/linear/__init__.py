@@ -1,0 +1,1 @@
+"""The local filter and the tensor term, which forecast departures from the baseline."""

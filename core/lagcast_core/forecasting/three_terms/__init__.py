@@ -1,0 +1,1 @@
+"""The default model: puts the baseline, the linear terms and the networks together."""
