@@ -37,7 +37,7 @@ def test_gradients_match_finite_differences(name):
         up, down = (problem.loss(problem.forward(weights + s * direction)) for s in (1e-4, -1e-4))
         return pytest.approx((up - down) / 2e-4)
 
-    residuals = problem.weigh(linear.predictions) - problem.targets
+    residuals = problem.weigh(problem.forward(weights)) - problem.targets
     direction = rng.standard_normal(SHAPE)
     assert 2 * np.vdot(problem.adjoint(residuals), direction) == slope(direction)
     coordinates = tangent.coordinates(direction[None])[0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from lagcast_core.arrays import Floats
 from lagcast_core.regression.conjugate_gradients import Operator, conjugate_gradients
-from lagcast_core.regression.problems import Linearised, Problem
+from lagcast_core.regression.problems import Problem
 from lagcast_core.regression.solution import Iterates
 from lagcast_core.regression.tangent import Tangent
 from lagcast_core.regression.tucker import Tucker, hosvd, multiply, project
@@ -17,8 +17,8 @@ _STEP_LENGTHS = 0.5 ** np.arange(12)
 
 
 class _State(NamedTuple):
-    tangent: Tangent
-    linear: Linearised
+    point: Tucker
+    predictions: Floats
     loss: float
 
 
@@ -28,10 +28,9 @@ def gauss_newton_iterates(
     """The loss never rises."""
 
     def visit(point: Tucker) -> _State:
-        tangent = Tangent(point)
-        linear = problem.linearised(tangent)
+        predictions = problem.forward(point.dense())
         penalty = ridge * float(np.square(point.core).sum())
-        return _State(tangent, linear, problem.loss(linear.predictions) + penalty)
+        return _State(point, predictions, problem.loss(predictions) + penalty)
 
     precondition = _kronecker_inverse(problem, ridge)
     if start is None:
@@ -40,7 +39,7 @@ def gauss_newton_iterates(
         start = _truncated(precondition(whitened.dense(), 0.5), ranks)
     state = visit(start)
     while True:
-        point = state.tangent.point
+        point = state.point
         yield point, state.loss
         weights, step = point.dense(), _newton_step(problem, state, ridge, precondition)
         for length in _STEP_LENGTHS.tolist():
@@ -55,9 +54,9 @@ def _truncated(tensor: Floats, ranks: tuple[int, ...]) -> Tucker:
 
 
 def _newton_step(problem: Problem, state: _State, ridge: float, precondition: Operator) -> Floats:
-    tangent, linear, _ = state
-    core = tangent.point.core.ravel()
-    descent = linear.adjoint(problem.targets - problem.weigh(linear.predictions))
+    tangent = Tangent(state.point)
+    linear, core = problem.linearised(tangent), state.point.core.ravel()
+    descent = linear.adjoint(problem.targets - problem.weigh(state.predictions))
     descent[: core.size] -= ridge * core
     change = conjugate_gradients(
         lambda x: linear.adjoint(problem.weigh(linear.forward(x))) + ridge * x,

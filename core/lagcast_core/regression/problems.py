@@ -18,9 +18,8 @@ _BLOCK_VALUES = 1 << 20
 
 
 class Linearised(NamedTuple):
-    """The predictions at a point, and the map from tangent coordinates to their change."""
+    """The map from tangent coordinates to the change in predictions, and its adjoint."""
 
-    predictions: Floats
     forward: Callable[[Floats], Floats]
     adjoint: Callable[[Floats], Floats]
 
@@ -52,7 +51,6 @@ class Problem(ABC):
 
     def linearised(self, tangent: Tangent) -> Linearised:
         return Linearised(
-            self.forward(tangent.point.dense()),
             lambda coordinates: self.forward(tangent.tensor(coordinates)),
             lambda residuals: tangent.coordinates(self.adjoint(residuals)[None])[0],
         )
@@ -124,8 +122,7 @@ class ScalarResponse(Problem):
         step = max(1, _BLOCK_VALUES // prod(self.shape))
         blocks = (self.inputs[row : row + step] for row in range(0, len(self.inputs), step))
         jacobian = np.vstack([tangent.coordinates(block) for block in blocks])
-        core = tangent.point.core.ravel()
-        return Linearised(jacobian[:, : core.size] @ core, jacobian.dot, jacobian.T.dot)
+        return Linearised(jacobian.dot, jacobian.T.dot)
 
 
 @dataclass(frozen=True)

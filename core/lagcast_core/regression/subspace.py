@@ -25,7 +25,7 @@ class Subspace:
 
     @property
     def is_full(self) -> bool:
-        return self.basis.shape[1] == len(self.basis)
+        return len(self.basis.T) == len(self.basis)
 
     def fill(self) -> None:
         """Take in the whole input space, after which the data are not read again."""

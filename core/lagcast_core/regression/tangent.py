@@ -34,18 +34,24 @@ class Tangent:
         partials = _all_but_one(tensors, factors)
         parts = [factors[0].T @ partials[0]]
         for factor, partial, rows in zip(factors, partials, self._row_spaces, strict=True):
-            change = partial @ rows
+            change = (partial.reshape(-1, len(rows)) @ rows).reshape(len(tensors), *factor.shape)
             parts.append(change - factor @ (factor.T @ change))
         return np.hstack([part.reshape(len(tensors), -1) for part in parts])
 
 
 def _all_but_one(tensors: Floats, factors: list[Floats]) -> list[Floats]:
     """For each mode, the stack reduced along every other mode: count x size x product of ranks."""
-    partials = []
-    for mode in range(len(factors)):
-        # The modes before this one are reduced already, so only two products read the whole stack.
-        later = [factor.T if n > mode else None for n, factor in enumerate(factors)]
-        partial = np.moveaxis(multiply(tensors, [None, *later]), mode + 1, 1)
-        partials.append(partial.reshape(*partial.shape[:2], -1))
-        tensors = multiply(tensors, [None] * (mode + 1) + [factors[mode].T])
+    partials, before = [], 1
+    for mode, factor in enumerate(factors):
+        if mode:
+            # The earlier modes stay reduced, so only two products read the whole stack.
+            tensors = multiply(tensors, [None] * mode + [factors[mode - 1].T])
+            before *= factors[mode - 1].shape[1]
+        partial, after = tensors, 1
+        for later in reversed(factors[mode + 1 :]):
+            # One tall product with a few zeros in it beats a tiny product for each row.
+            spread = np.kron(later, np.eye(after, dtype=later.dtype))
+            partial, after = partial.reshape(-1, len(spread)) @ spread, spread.shape[1]
+        partial = partial.reshape(len(tensors), before, len(factor), after).swapaxes(1, 2)
+        partials.append(partial.reshape(len(tensors), len(factor), -1))
     return partials
