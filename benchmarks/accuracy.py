@@ -19,7 +19,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import read_dataset
-from benchmarks.regression.measure import table
+from benchmarks.measure import table
 from lagcast_core.backtest import replay
 from lagcast_core.forecasting.linear.tensor_term import TensorTerm
 

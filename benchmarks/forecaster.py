@@ -11,8 +11,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import read_history
+from benchmarks.measure import folder_and_parts, table, timed
 from benchmarks.regression.data import simulated_field
-from benchmarks.regression.measure import folder_and_parts, table, timed
 from lagcast_core.forecasting import fit, predict
 from lagcast_core.history import History
 

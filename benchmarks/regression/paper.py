@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measure import folder_and_parts, table
 from benchmarks.regression.forecasting import forecast_errors
-from benchmarks.regression.measure import folder_and_parts, table
 from benchmarks.regression.multitask import error_by_training_size
 from benchmarks.regression.sketching import error_by_sketch, memory_by_size
 

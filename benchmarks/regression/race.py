@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measure import clocked, timed
 from benchmarks.regression.baselines import Moments, admm, als, greedy, nuclear_norms, thosvd
 from benchmarks.regression.data import LAGS, read_window, standardised, validated_ridge
-from benchmarks.regression.measure import clocked, timed
 from lagcast_core.arrays import Floats
 from lagcast_core.regression import VectorAutoregressor, lagged
 from lagcast_core.regression.gauss_newton import gauss_newton_iterates

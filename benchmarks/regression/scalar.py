@@ -11,8 +11,8 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measure import timed
 from benchmarks.regression.data import planted, rms
-from benchmarks.regression.measure import timed
 from lagcast_core.arrays import Floats
 from lagcast_core.regression import ScalarRegressor
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measure import peak_megabytes, timed
 from benchmarks.regression.baselines import least_squares, thosvd
 from benchmarks.regression.data import (
     LAGS,
@@ -16,7 +17,6 @@ from benchmarks.regression.data import (
     standardised,
     validated_ridge,
 )
-from benchmarks.regression.measure import peak_megabytes, timed
 from benchmarks.regression.race import RANK, default_solver
 from lagcast_core.arrays import Floats
 from lagcast_core.regression import (

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.measure import peak_megabytes, timed
 from benchmarks.regression.baselines import Moments, greedy, least_squares
 from benchmarks.regression.data import LAGS, planted, rms, simulated_field
-from benchmarks.regression.measure import peak_megabytes, timed
 from lagcast_core.arrays import Floats
 from lagcast_core.regression import Design, SlicewiseRegressor, VectorAutoregressor, lagged
 from lagcast_core.regression.problems import Slicewise

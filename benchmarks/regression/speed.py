@@ -1,6 +1,6 @@
 """Print the solver's speed tables: python -m benchmarks.regression.speed DATA [PART ...]."""
 
-from benchmarks.regression.measure import folder_and_parts, table
+from benchmarks.measure import folder_and_parts, table
 from benchmarks.regression.race import real_windows
 from benchmarks.regression.scalar import scalar_response
 from benchmarks.regression.scale import cores, large_window, one_iteration, scaling

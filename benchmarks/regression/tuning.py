@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.regression.measure import timed
+from benchmarks.measure import timed
 from lagcast_core.arrays import Floats
 
 

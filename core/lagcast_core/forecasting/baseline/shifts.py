@@ -44,7 +44,7 @@ def past_shifts(residual: Floats) -> Floats | None:
 
 
 def past_excursions(residual: Floats) -> Bools:
-    """Marks the few runs in which a series stood far from all its other readings, and came back."""
+    """The few runs in which a series stood far from all its other readings, and came back."""
     size = np.abs(np.nan_to_num(residual - mean_of(residual)))
     away = size > 2.5 * np.sqrt(np.einsum("ts,ts->s", size, size) / len(size))
     runs = (away[1:] & ~away[:-1]).sum(0)
@@ -55,7 +55,7 @@ def past_excursions(residual: Floats) -> Bools:
     distance = np.abs(residual[:, few] - mean_of(usual))
     nearest_away = np.where(away[:, few], distance, np.inf).min(0)
     farthest_usual = np.where(np.isnan(usual), 0, distance).max(0)
-    marked = np.zeros_like(away)
+    marked: Bools = np.zeros_like(away)
     marked[:, few] = away[:, few] & (nearest_away > 3 * farthest_usual)
     return marked
 
