@@ -1,6 +1,6 @@
 import pytest
 
-from lagcast_service.store import compaction, open_store
+from lagcast_service.store import compaction, deletion, open_store
 from tests.support.redis_servers import RedisCluster, RedisServer
 
 
@@ -41,6 +41,7 @@ def other(url):
 
 @pytest.fixture
 def tiny_segments(monkeypatch):
-    sizes = dict(LOG_BATCHES=4, LOG_ROWS=60, SEGMENT_ROWS=20, SEGMENT_PIECES=3, REWRITE_ROWS=50)
+    sizes = dict(LOG_BATCHES=4, LOG_ROWS=60, SEGMENT_ROWS=20, SEGMENT_PIECES=3)
     for name, size in sizes.items():
         monkeypatch.setattr(compaction, name, size)
+    monkeypatch.setattr(deletion, "REWRITE_ROWS", 50)

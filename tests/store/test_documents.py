@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("tiny_segments")
 
 def publish(store, head, weight):
     model = pack({"model": {"a/b": np.array([weight])}})
-    return store.publish("s", head, model, grid="1", seconds=0.5)
+    return store.publish("s", head, model, "1", (0.5, 0.5))
 
 
 def served(store):
@@ -73,7 +73,7 @@ def test_an_older_model_never_replaces_a_newer_one(store, other):
     assert publish(store, newer, 2.0)
     assert not publish(other, older, 1.0)
     assert not publish(other, newer, 3.0)
-    assert not other.record_failure("s", older, "late", seconds=1)
+    assert not other.record_failure("s", older, "late", (1, 1))
     assert served(other) == (1, 2.0)
 
 
@@ -99,7 +99,7 @@ def test_a_failed_refit_leaves_the_old_model_serving(store):
     publish(store, store.head("s"), 1.0)
     store.append("s", table(ramp(5, 6)))
     for _ in range(2):
-        store.record_failure("s", store.head("s"), "not finite", seconds=1)
+        store.record_failure("s", store.head("s"), "not finite", (1, 1))
     attempt = store.head("s").attempt
     assert (attempt.error, attempt.failures, served(store)) == ("not finite", 2, (1, 1.0))
     assert publish(store, store.head("s"), 2.0)
@@ -119,3 +119,16 @@ def test_a_missing_part_is_reported_not_skipped(store, other):
     store.stream("s").commit(head, [], dict.fromkeys(head.log_keys()))
     with pytest.raises(UnreadableStore, match="damaged"):
         stored(other)
+
+
+def test_rows_do_not_expire_under_a_retention_that_has_since_been_lifted(store):
+    store.append("s", table(ramp(0, 5)))
+    basis = store.put_settings("s", {"retention": 1})
+    store.put_settings("s", {})
+    assert (store.expire("s", 3, basis), stored(store)) == (0, ramp(0, 5))
+
+
+def test_settings_can_be_replaced_on_condition(store):
+    assert store.put_settings("s", {"step": 1}, if_version=0).settings_version == 1
+    assert store.put_settings("s", {"step": 2}, if_version=0) is None
+    assert store.head("s").settings == {"step": 1}

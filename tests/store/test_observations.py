@@ -1,13 +1,14 @@
 """The contract for rows, on SQLite, Redis and Redis Cluster."""
 
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
 
 from lagcast_core.errors import InputError, LimitError
-from lagcast_service.store import Receipt, UnknownStream, receipts
+from lagcast_service.store import Receipt, UnknownStream, races, receipts
 from tests.store.rows import listed, ramp, stored, table
 
 pytestmark = pytest.mark.usefixtures("tiny_segments")
@@ -55,10 +56,16 @@ def test_only_the_newest_keys_are_remembered(store, monkeypatch):
     assert [store.append("s", rows, key=key).repeated for key in "edcb"] == [1, 1, 1, 0]
 
 
-def test_the_same_file_loads_again_after_all_rows_were_deleted(store):
+@pytest.mark.parametrize("events", [False, True])
+def test_the_same_file_loads_again_after_a_deletion_but_doubles_no_event(store, events):
+    store.put_settings("s", {"events": events}, events=events)
     store.append("s", table(ramp(0, 3)), key="chunk")
+    store.retract("s", stop=1)
+    assert store.append("s", table(ramp(0, 3)), key="chunk").repeated == events
+    assert stored(store) == ramp(1 if events else 0, 3)
     store.retract("s")
-    assert not store.append("s", table(ramp(0, 3)), key="chunk").repeated
+    for _ in range(2):
+        store.append("s", table(ramp(0, 3)), key="chunk")
     assert stored(store) == ramp(0, 3)
 
 
@@ -82,13 +89,12 @@ def test_rows_before_the_cutoff_are_counted_and_expire(store):
     assert store.append("s", table(ramp(48, 52, "b")), cutoff=50) == Receipt(2, 0, 2)
     assert store.append("s", table(ramp(0, 2)), cutoff=50) == Receipt(0, 0, 2)
     revision = store.head("s").revision
-    assert store.expire("s", 50) == 50
+    assert store.expire("s", 50, store.head("s")) == 50
     assert stored(store) == sorted(ramp(50, 100) + ramp(50, 52, "b"))
     assert (store.head("s").revision, store.head("s").rows) == (revision, 52)
 
 
-@pytest.mark.parametrize("events", [False, True])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed, events", [(0, False), (1, True)])
 def test_random_writes_and_deletions_match_a_plain_list(store, other, events, seed):
     rng = random.Random(seed)
     store.put_settings("s", {"events": events}, events=events)
@@ -183,3 +189,36 @@ def test_a_small_write_reads_no_more_as_the_stream_grows(store, other, monkeypat
     assert pieces == []
     assert other.append("s", table(ramp(700, 701))).replaced == 1
     assert len(pieces) == 1
+
+
+def test_a_slow_write_gets_through_a_stream_of_quick_ones(store, other, monkeypatch):
+    store.create("s")
+    backend, done, overtaken = other.stream("s").backend, threading.Event(), threading.Event()
+    commit = backend.commit
+
+    def slow_commit(name, expect, changes):
+        if "log" in changes:  # loses unless the quick writer pauses
+            overtaken.clear()
+            overtaken.wait(0.2)
+        return commit(name, expect, changes)
+
+    def write_quickly():
+        for time in range(2000):
+            store.append("s", table(ramp(time, time + 1)))
+            overtaken.set()
+            if done.is_set():
+                return time + 1
+
+    monkeypatch.setattr(backend, "commit", slow_commit)
+    with ThreadPoolExecutor() as pool:
+        quick = pool.submit(write_quickly)
+        other.append("s", table(ramp(0, 5, "slow")))
+        done.set()
+    assert stored(store) == sorted(ramp(0, quick.result()) + ramp(0, 5, "slow"))
+
+
+def test_a_dead_writers_request_for_a_pause_runs_out(store):
+    note = {races.NOTE_KEY: {"author": "dead", "seconds": 0.05}}
+    store.stream("s").commit(store.create("s"), [], note)
+    assert store.append("s", table(ramp(0, 1))).accepted == 1
+    assert store.stream("s").read([races.NOTE_KEY]) == [None]

@@ -13,9 +13,9 @@ from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Clock, Observations
 from lagcast_service.store import compaction
 from lagcast_service.store.counting import Known, Run
-from lagcast_service.store.errors import Superseded
 from lagcast_service.store.head import Head
 from lagcast_service.store.parts import Part, encode
+from lagcast_service.store.races import retrying
 from lagcast_service.store.receipts import Receipt, Receipts, checksum, receipt_key
 from lagcast_service.store.stream import StoredStream
 
@@ -93,20 +93,14 @@ class Appender:
             return group
 
     def _commit(self, group: list[Append]) -> list[Receipt | InputError]:
-        keys = [request.key for request in group if request.key]
-        while True:
-            head, stored = self._stream.head_with(keys)
-            try:
-                if not compaction.log_is_long(head):
-                    receipts = Receipts(head, dict(zip(keys, stored, strict=True)))
-                    return self._try_commit(head, group, receipts)
-                compaction.compact(self._stream, head)
-            except Superseded:
-                self._stream.head_after(head)
+        return retrying(self._stream, lambda head: self._try_commit(head, group))
 
-    def _try_commit(
-        self, head: Head, group: list[Append], receipts: Receipts
-    ) -> list[Receipt | InputError]:
+    def _try_commit(self, head: Head, group: list[Append]) -> list[Receipt | InputError]:
+        if compaction.log_is_long(head):
+            compaction.compact(self._stream, head)
+            head = self._stream.head()
+        keys = [request.key for request in group if request.key]
+        receipts = Receipts(head, dict(zip(keys, self._stream.read(keys), strict=True)))
         self._known = Known.at(self._stream, head, self._known)
         draft = _Draft(self._stream, head, self._known, receipts)
         outcomes: list[Receipt | InputError] = []
@@ -156,17 +150,19 @@ class _Draft:
     def commit(self) -> None:
         if not self.batches:
             return
-        head = self.head
-        changes: dict[str, Any] = self.receipts.changes(self.stream)
-        changes |= {head.log_key(at): request.encoded for at, request in self.batches.items()}
+        head, now = self.head, time.time()
+        rows = sum(len(request.rows) for request in self.batches.values())
+        changes: dict[str, Any] = {head.log_key(at): r.encoded for at, r in self.batches.items()}
+        changes |= self.receipts.changes(self.stream)
         changes["log"] = replace(
             head.log,
             sequence=self.known.sequence,
             clock=self.clock,
-            written=head.log.written + sum(len(request.rows) for request in self.batches.values()),
+            written=head.log.written + rows,
             added=head.log.added + self.added,
             receipts=self.receipts.count,
-            written_at=time.time(),
+            written_at=now,
+            burst=head.log.burst_at(now) + rows,
         )
         self.stream.commit(head, ["log", "segments"], changes)
         for at, request in self.batches.items():

@@ -16,7 +16,10 @@ class Backend(Protocol):
     def commit(
         self, stream: str, expect: Mapping[str, bytes | None], changes: Mapping[str, bytes | None]
     ) -> bool:
-        """Durably apply `changes` if the keys in `expect` hold those values. None is absence."""
+        """Durably apply `changes` if the keys in `expect` hold those values. None is absence.
+
+        A store that is out of memory may still take a commit whose first change is a deletion.
+        """
         ...
 
     def drop(self, stream: str) -> bool:

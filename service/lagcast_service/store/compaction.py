@@ -1,7 +1,7 @@
-"""Moving the log into segments, and deleting rows from them. Every step is one atomic commit."""
+"""Moving the log into segments, in one atomic commit."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -11,15 +11,14 @@ from msgspec.structs import replace
 from lagcast_core.observations import Observations
 from lagcast_service.store.head import Head
 from lagcast_service.store.manifest import Manifest, Piece, Segment
-from lagcast_service.store.parts import Part, Selection, distinct, encode
-from lagcast_service.store.spans import spans_of, spans_without
+from lagcast_service.store.parts import Part, distinct, encode
+from lagcast_service.store.spans import spans_of
 from lagcast_service.store.stream import StoredStream
 
 LOG_BATCHES = 256
 LOG_ROWS = 1 << 18
 SEGMENT_ROWS = 1 << 16  # as cut; a segment may double before it is cut again
 SEGMENT_PIECES = 16
-REWRITE_ROWS = 1 << 21  # in one commit
 
 
 def log_is_long(head: Head) -> bool:
@@ -38,7 +37,7 @@ def compact(stream: StoredStream, head: Head) -> None:
     log = stream.log(head)
     if not log:
         return
-    edit = _Edit(stream, head)
+    edit = Edit(stream, head)
     logged = Part.concat(log)
     allowance = 4 * max(len(logged), LOG_ROWS)  # segments that fill together take turns
     segments: list[Segment] = []
@@ -67,70 +66,7 @@ def _is_untidy(pieces: tuple[Piece, ...], new: Part) -> bool:
     return doubled or len(pieces) >= SEGMENT_PIECES
 
 
-def delete(stream: StoredStream, selection: Selection, *, retraction: bool) -> int:
-    """Delete the selected rows and count them. A retraction makes readers start afresh."""
-    return _rewrite(
-        stream,
-        lambda segment: selection.overlaps(segment.first, segment.last),
-        lambda part: part.where(~selection.matches(part.rows)),
-        selection,
-        retraction,
-    )
-
-
-def drop_replaced(stream: StoredStream, events: bool) -> None:
-    """Keep only the last row sent for each reading, so that a change of kind revives none."""
-    _rewrite(stream, lambda segment: events or len(segment.pieces) > 1, Part.last_sent, None, True)
-
-
-def _rewrite(
-    stream: StoredStream,
-    concerns: Callable[[Segment], bool],
-    change: Callable[[Part], Part],
-    deleted: Selection | None,
-    retraction: bool,
-) -> int:
-    total = 0
-    done_until: int | None = None
-
-    def step(head: Head) -> bool:
-        nonlocal total, done_until
-        edit = _Edit(stream, head)
-        segments: list[Segment] = []
-        removed, rewritten, reached, finished = 0, 0, done_until, True
-        for segment in edit.manifest.segments:
-            if (done_until is not None and segment.last <= done_until) or not concerns(segment):
-                segments.append(segment)
-            elif rewritten >= REWRITE_ROWS:
-                segments.append(segment)
-                finished = False
-            else:
-                before = edit.settle(edit.load(segment.pieces))
-                after = change(before)
-                removed += len(before) - len(after)
-                rewritten += segment.rows
-                reached = segment.last
-                same = len(after) == segment.rows
-                segments += [segment] if same else edit.replace(segment.pieces, after)
-        if edit.changes or (finished and total):
-            spans = edit.spans()[0] if segments else None
-            edit.commit(
-                segments,
-                spans_without(spans, deleted) if spans and deleted and finished else spans,
-                removed=head.segments.removed + removed,
-                retractions=head.retractions + (retraction and removed > 0),
-                emptied=head.segments.emptied + (removed > 0 and not segments),
-            )
-        total, done_until = total + removed, reached
-        return finished
-
-    stream.retrying(lambda head: compact(stream, head))
-    while not stream.retrying(step):
-        pass
-    return total
-
-
-class _Edit:
+class Edit:
     """A new manifest in the making."""
 
     def __init__(self, stream: StoredStream, head: Head) -> None:
@@ -176,7 +112,8 @@ class _Edit:
             self.changes[key] = Manifest(tuple(segments), spans_key)
             self.changes[spans_key] = encode(spans.trimmed())
         self.changes["segments"] = replace(self.head.segments, manifest=key, **counts)
-        self.stream.commit(self.head, ["segments"], self.changes)
+        deletions_first = sorted(self.changes.items(), key=lambda change: change[1] is not None)
+        self.stream.commit(self.head, ["segments"], dict(deletions_first))
 
 
 def _new_key(kind: str) -> str:

@@ -3,6 +3,7 @@
 Each has its own kind of writer, so that appends, compaction and refits seldom race one another.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from lagcast_core.observations import Clock
 from lagcast_service.store.errors import UnreadableStore
 
 FORMAT = 1
+BURST_SECONDS = 2.0
 
 HEAD_KEYS = ("config", "log", "segments", "model", "attempt")
 
@@ -43,6 +45,10 @@ class Log(Struct, frozen=True):
     added: int = 0  # those that replaced no other
     receipts: int = 0  # idempotency keys ever recorded
     written_at: float = 0.0
+    burst: float = 0.0  # rows written lately, fading over `BURST_SECONDS`
+
+    def burst_at(self, now: float) -> float:
+        return self.burst * math.exp(min(0.0, self.written_at - now) / BURST_SECONDS)
 
 
 class Segments(Struct, frozen=True):
@@ -74,6 +80,7 @@ class Attempt(Struct, frozen=True):
     revision: Revision
     finished_at: float
     seconds: float
+    cpu_seconds: float
     published: int  # the last model version given out
     error: str | None = None
     failures: int = 0  # in a row
@@ -146,6 +153,14 @@ class Head:
     def version(self) -> tuple[str, Revision]:
         """Differs whenever the stream's window may."""
         return self.incarnation, self.revision
+
+    def only_grew_from(self, earlier: "Head") -> bool:
+        """Whether what was worked out from the earlier rows and settings still holds."""
+        return (
+            self.incarnation == earlier.incarnation
+            and self.settings_version == earlier.settings_version
+            and self.retractions == earlier.retractions
+        )
 
     def is_fitted_through(self, revision: Revision) -> bool:
         """Whether a refit that saw at least this much has succeeded."""

@@ -1,11 +1,12 @@
 """The list of a stream's compacted rows: segments of disjoint time, each made of a few pieces."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
-from lagcast_service.store.parts import Part
+from lagcast_service.store.parts import Part, Selection
 
 
 class Piece(Struct, frozen=True):
@@ -42,6 +43,15 @@ class Manifest(Struct, frozen=True):
 
     def pieces(self) -> list[Piece]:
         return [piece for segment in self.segments for piece in segment.pieces]
+
+    def around(self, times: Selection) -> "Manifest":
+        """Without the segments that lie wholly outside these times."""
+        low, high = 0, len(self.segments)
+        if times.start is not None:
+            low = bisect_left(self.segments, times.start, key=lambda segment: segment.last)
+        if times.stop is not None:
+            high = bisect_left(self.segments, times.stop, key=lambda segment: segment.first)
+        return Manifest(self.segments[low:high])
 
     def place(self, parts: Sequence[Part]) -> Iterator[tuple[tuple[Piece, ...], Part | None]]:
         """Each segment's pieces with its share of the rows, those before the next segment."""

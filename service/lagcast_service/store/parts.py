@@ -1,7 +1,7 @@
 """A part: immutable rows with the sequence numbers that brought them, and its stored form."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cramjam
 import msgspec
@@ -44,8 +44,7 @@ class Part:
         """Without the readings that a later one replaced."""
         if len(distinct(reading_marks(self.rows))) == len(self):
             return self
-        numbered = replace(self.rows, value=np.arange(len(self), dtype=np.float64))
-        return self.take(np.sort(numbered.ordered().value.astype(np.int64)))
+        return self.take(np.sort(self.rows.survivors()))
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Receipt:
 class Remembered(msgspec.Struct, frozen=True):
     receipt: Receipt
     checksum: int
-    emptied: int
+    era: int
     slot: int
 
 
@@ -56,12 +56,14 @@ class Receipts:
             key: msgspec.json.decode(data, type=Remembered) for key, data in stored.items() if data
         }
         self._added: dict[str, Remembered] = {}
+        # After a deletion the same file must load again. Events would then count twice, so their
+        # keys hold until none is left.
+        self._era = head.segments.emptied if head.events else head.retractions
         self.count = head.log.receipts
 
     def recall(self, key: str, rows_checksum: int) -> Receipt | None:
         earlier = self._known.get(key)
-        # Once every row was deleted, the same file must load again.
-        if earlier is None or earlier.emptied != self._head.segments.emptied:
+        if earlier is None or earlier.era != self._era:
             return None
         if earlier.checksum != rows_checksum:
             raise InputError("this key was already used for other rows", field="Idempotency-Key")
@@ -71,8 +73,7 @@ class Receipts:
     def remember(self, key: str, rows_checksum: int, receipt: Receipt) -> None:
         slot = self._known[key].slot if key in self._known else self.count
         self.count += key not in self._known
-        emptied = self._head.segments.emptied
-        self._known[key] = self._added[key] = Remembered(receipt, rows_checksum, emptied, slot)
+        self._known[key] = self._added[key] = Remembered(receipt, rows_checksum, self._era, slot)
 
     def changes(self, stream: StoredStream) -> dict[str, Any]:
         before = self._head.log.receipts

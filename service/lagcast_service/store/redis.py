@@ -9,6 +9,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException, RedisError, ResponseError
 from redis.retry import Retry
 
+from lagcast_core.errors import InputError
 from lagcast_service.store.errors import LossyStore, StoreUnavailable
 
 PREFIX = "lagcast:stream:"
@@ -42,17 +43,11 @@ return 1
 
 class RedisBackend:
     def __init__(self, url: str, *, accept_loss: bool) -> None:
-        kind = RedisCluster if "+cluster" in url.partition("://")[0] else Redis
         with _failures():
-            self._client: Any = kind.from_url(
-                url.replace("+cluster://", "://", 1),
-                # A resent commit that had been applied would look like a lost race.
-                retry=Retry(NoBackoff(), 0),
-                socket_connect_timeout=2,
-                socket_timeout=20,
-                max_connections=1000,
-            )
-            self._client.ping()
+            self._client: Any = _connect(url)
+            self._is_cluster = isinstance(self._client, RedisCluster)
+            if not self._is_cluster and self._client.info("cluster")["cluster_enabled"]:
+                raise InputError("this Redis is part of a cluster: use redis+cluster://")
             if not accept_loss:
                 self._refuse_loss()
 
@@ -63,14 +58,12 @@ class RedisBackend:
 
     def read(self, stream: str, keys: Sequence[str]) -> list[bytes | None]:
         with _failures():
-            return list(self._client.hmget(PREFIX + stream, keys)) if keys else []
+            return list(self._client.hmget(PREFIX + stream, keys))
 
     def commit(
         self, stream: str, expect: Mapping[str, bytes | None], changes: Mapping[str, bytes | None]
     ) -> bool:
-        # Deletions go last: after one, Redis would let the rest grow past `maxmemory`.
-        ordered = sorted(changes.items(), key=lambda change: change[1] is None)
-        pairs = [part or b"" for pair in [*expect.items(), *ordered] for part in pair]
+        pairs = [part or b"" for pair in [*expect.items(), *changes.items()] for part in pair]
         with _failures():
             return bool(self._client.eval(COMMIT, 1, PREFIX + stream, len(expect), *pairs))
 
@@ -87,7 +80,7 @@ class RedisBackend:
 
     def _refuse_loss(self) -> None:
         servers = [(self._client, DURABLE_SETTINGS)]
-        if isinstance(self._client, RedisCluster):
+        if self._is_cluster:
             connect = self._client.get_redis_connection
             servers = [(connect(node), DURABLE_SETTINGS) for node in self._client.get_primaries()]
             replicas = self._client.get_replicas()
@@ -98,6 +91,21 @@ class RedisBackend:
                 f"this Redis can lose acknowledged writes: {'; '.join(dict.fromkeys(faults))}. "
                 "Change that, or take the risk with --accept-data-loss"
             )
+
+
+def _connect(url: str) -> Any:
+    kind = RedisCluster if "+cluster" in url.partition("://")[0] else Redis
+    try:
+        return kind.from_url(
+            url.replace("+cluster://", "://", 1),
+            # A resent commit that had been applied would look like a lost race.
+            retry=Retry(NoBackoff(), 0),
+            socket_connect_timeout=2,
+            socket_timeout=10,
+            max_connections=1000,
+        )
+    except ValueError:  # whose text can quote the password
+        raise InputError("the Redis URL is malformed; percent-encode its password") from None
 
 
 def _wrong_settings(server: Any, wanted: Mapping[str, str]) -> Iterator[str]:

@@ -70,7 +70,7 @@ class Snapshot:
 
         log = wanted(self._stream.log(layout, after))
         compacted = after < layout.segments.sequence
-        manifest = self._stream.manifest(layout) if compacted else Manifest()
+        manifest = self._stream.manifest(layout).around(times) if compacted else Manifest()
         for pieces, logged in manifest.place(log):
             keys = [p.key for p in pieces if p.sequence > after and times.overlaps(p.first, p.last)]
             parts = wanted(self._stream.parts(keys)) + ([logged] if logged else [])

@@ -12,7 +12,6 @@ APPLICATION_ID = int.from_bytes(b"lagc")
 
 SCHEMA = f"""
 PRAGMA page_size = 8192;
-PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 PRAGMA application_id = {APPLICATION_ID};
 CREATE TABLE IF NOT EXISTS entries (
@@ -48,6 +47,8 @@ class SqliteBackend:
                     self._writer.close()
                     raise UnreadableStore(f"{path} is another program's SQLite database")
                 self._writer.executescript(SCHEMA)
+            # Every time, because a backup made with VACUUM INTO comes without it.
+            self._writer.execute("PRAGMA journal_mode = WAL").fetchall()
 
     def names(self) -> list[str]:
         with self._reader() as connection:

@@ -1,7 +1,6 @@
 """The store as the service sees it, the same over every backend."""
 
 import threading
-import time
 import uuid
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -14,13 +13,14 @@ from msgspec.structs import replace
 
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
-from lagcast_service.store import compaction
+from lagcast_service.store import deletion, models
 from lagcast_service.store.appending import Append, Appender
 from lagcast_service.store.backend import Backend
 from lagcast_service.store.errors import UnknownStream, WouldDiscard
-from lagcast_service.store.head import FORMAT, Attempt, Config, Head, ModelInfo
-from lagcast_service.store.models import MODEL_KEY, ArrayGroups, unpack
+from lagcast_service.store.head import FORMAT, Config, Head, ModelInfo
+from lagcast_service.store.models import ArrayGroups, Cost
 from lagcast_service.store.parts import Selection
+from lagcast_service.store.races import retrying
 from lagcast_service.store.receipts import Receipt
 from lagcast_service.store.snapshot import Snapshot
 from lagcast_service.store.sqlite import SqliteBackend
@@ -112,28 +112,33 @@ class Store:
         events: bool = False,
         cutoff: int | None = None,
         confirm: bool = False,
-    ) -> Head:
-        """Replace the settings. `cutoff` is the oldest time that a changed retention keeps."""
+        if_version: int | None = None,
+    ) -> Head | None:
+        """Replace the settings, unless their version is not `if_version`.
+
+        `cutoff` is the oldest time that a changed retention keeps.
+        """
         stream = self.stream(name)
 
-        def put(head: Head) -> None:
+        def put(head: Head) -> Head | None:
+            if if_version not in (None, head.settings_version):
+                return None
             if (head.settings, head.events) == (settings, events):
-                return
+                return head
             if not confirm:
                 _refuse_discarding(Snapshot(stream, head), events, cutoff)
             if events != head.events:
-                compaction.drop_replaced(stream, head.events)
-            version = head.settings_version + 1
-            config = replace(
-                head.config, settings=settings, settings_version=version, events=events
-            )
+                deletion.drop_replaced(stream, head.events)
+            config = replace(head.config, settings=settings, events=events)
+            config = replace(config, settings_version=head.settings_version + 1)
             stream.commit(head, ["log"] if events != head.events else [], {"config": config})
+            return stream.head()
 
         self.create(name)
-        stream.retrying(put)
-        if cutoff is not None:
-            self.expire(name, cutoff)
-        return stream.head()
+        head = retrying(stream, put)
+        if head and cutoff is not None:
+            self.expire(name, cutoff, head)
+        return head and stream.head()
 
     def places(self, name: str) -> Document:
         return _document(self.stream(name).head_with(["places"])[1][0])
@@ -150,7 +155,7 @@ class Store:
                 stream.commit(head, [], {"config": config, "places": after})
 
         self.create(name)
-        stream.retrying(update)
+        retrying(stream, update)
         return stream.head()
 
     def append(
@@ -188,67 +193,24 @@ class Store:
     ) -> int:
         """Delete the matching rows with start <= time < stop, and count them."""
         selection = Selection(locations, variables, start, stop)
-        return compaction.delete(self.stream(name), selection, retraction=True)
+        return deletion.retract(self.stream(name), selection)
 
-    def expire(self, name: str, cutoff: int) -> int:
-        """Delete the rows before `cutoff`, which readers have already stopped using."""
+    def expire(self, name: str, cutoff: int, basis: Head) -> int:
+        """Delete the rows before `cutoff`, unless its `basis` no longer holds."""
         if next(self.snapshot(name).read(stop=cutoff), None) is None:
             return 0
-        return compaction.delete(self.stream(name), Selection(stop=cutoff), retraction=False)
+        return deletion.expire(self.stream(name), cutoff, basis)
 
     def model(self, name: str) -> tuple[ModelInfo, ArrayGroups] | None:
-        head, (data,) = self.stream(name).head_with([MODEL_KEY])
-        return (head.model, unpack(data)) if head.model and data else None
+        return models.load(self.stream(name))
 
-    def publish(
-        self, name: str, fitted: Head, model: bytes | None, *, grid: str, seconds: float
-    ) -> bool:
+    def publish(self, name: str, fitted: Head, model: bytes | None, grid: str, cost: Cost) -> bool:
         """Serve the packed model fitted on `fitted` (None: too little data), unless it is stale."""
+        return models.publish(self.stream(name), fitted, model, grid, cost)
 
-        def changes(head: Head) -> Document:
-            now = time.time()
-            version = head.attempt.published + 1 if head.attempt else 1
-            written, rows = fitted.log.written, fitted.rows
-            info = ModelInfo(version, fitted.revision, grid, written, rows, now, seconds)
-            attempt = Attempt(fitted.revision, now, seconds, version)
-            return {"model": info if model else None, MODEL_KEY: model, "attempt": attempt}
-
-        return self._conclude_refit(name, fitted, changes)
-
-    def record_failure(self, name: str, fitted: Head, error: str, *, seconds: float) -> bool:
+    def record_failure(self, name: str, fitted: Head, error: str, cost: Cost) -> bool:
         """Note that a refit failed. The old model keeps serving."""
-
-        def changes(head: Head) -> Document:
-            last = head.attempt
-            published, failures = (last.published, last.failures) if last else (0, 0)
-            now = time.time()
-            return {
-                "attempt": Attempt(fitted.revision, now, seconds, published, error, failures + 1)
-            }
-
-        return self._conclude_refit(name, fitted, changes)
-
-    def _conclude_refit(self, name: str, fitted: Head, changes: Callable[[Head], Document]) -> bool:
-        stream = self.stream(name)
-
-        def conclude(head: Head) -> bool:
-            if _is_stale(fitted, head):
-                return False
-            stream.commit(head, ["attempt"], changes(head))
-            return True
-
-        try:
-            return stream.retrying(conclude)
-        except UnknownStream:
-            return False
-
-
-def _is_stale(fitted: Head, now: Head) -> bool:
-    return (fitted.incarnation, fitted.settings_version, fitted.retractions) != (
-        now.incarnation,
-        now.settings_version,
-        now.retractions,
-    ) or now.is_fitted_through(fitted.revision)
+        return models.record_failure(self.stream(name), fitted, error, cost)
 
 
 def _refuse_discarding(stored: Snapshot, events: bool, cutoff: int | None) -> None:

@@ -1,8 +1,8 @@
 """One stream's keys in a backend, decoded."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 from cachetools import TTLCache
@@ -14,8 +14,6 @@ from lagcast_service.store.errors import Superseded, UnknownStream, UnreadableSt
 from lagcast_service.store.head import HEAD_KEYS, Head
 from lagcast_service.store.manifest import Manifest, Piece
 from lagcast_service.store.parts import Part
-
-T = TypeVar("T")
 
 CACHE_BYTES = 48 << 20
 IDLE_SECONDS = 300
@@ -59,9 +57,10 @@ class StoredStream:
 
     def __init__(self, backend: Backend, cache: Cache, name: str) -> None:
         self.backend, self.cache, self.name = backend, cache, name
+        self.pause_note: bytes | None = None  # the one that this object left; see `races.py`
 
     def read(self, keys: Sequence[str]) -> list[bytes | None]:
-        return self.backend.read(self.name, keys)
+        return self.backend.read(self.name, keys) if keys else []
 
     def head_with(self, keys: Sequence[str]) -> tuple[Head, list[bytes | None]]:
         """The head, and other keys as they were at the same instant."""
@@ -83,15 +82,6 @@ class StoredStream:
         if not self.backend.commit(self.name, expect, encoded):
             raise Superseded
         self.cache.discard(key for key, value in changes.items() if value is None)
-
-    def retrying(self, change: Callable[[Head], T]) -> T:
-        """Run `change` on the newest head until no other process gets in between."""
-        head = self.head()
-        while True:
-            try:
-                return change(head)
-            except Superseded:
-                head = self.head_after(head)
 
     def head_after(self, superseded: Head) -> Head:
         head = self.head()
@@ -127,7 +117,7 @@ class StoredStream:
         return marks
 
     def read_all(self, keys: Sequence[str]) -> list[bytes]:
-        values = [value for value in self.read(keys) if value is not None] if keys else []
+        values = [value for value in self.read(keys) if value is not None]
         if len(values) < len(keys):
             raise Superseded
         return values

@@ -1,0 +1,146 @@
+"""A whole stream as one zip file, whose members are its stored keys."""
+
+import os
+import uuid
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from lagcast_core.errors import InputError
+from lagcast_service.store.errors import StoreUnavailable, Superseded, UnknownStream
+from lagcast_service.store.head import HEAD_KEYS, Head
+from lagcast_service.store.manifest import Manifest
+from lagcast_service.store.models import MODEL_KEY
+from lagcast_service.store.receipts import REMEMBERED_KEYS, Remembered, slot_keys
+from lagcast_service.store.stream import StoredStream
+
+INDEX = "lagcast.json"
+RECEIPTS = "receipts"
+KEYS_AT_ONCE = 1000
+BYTES_AT_ONCE = 32 << 20
+
+
+class _Index(msgspec.Struct):
+    stream: str
+    head: dict[str, bytes | None]
+
+
+def export_stream(stream: StoredStream, path: Path) -> Head:
+    """Write the stream as it was at one instant. Writers need not stop."""
+    partial = path.with_name(f"{path.name}.partial")  # so that a failure spoils no older export
+    try:
+        with partial.open("wb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                head = _write(stream, archive)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return head
+
+
+def _write(stream: StoredStream, archive: zipfile.ZipFile) -> Head:
+    incarnation = stream.head().incarnation
+    copied: set[str] = set()
+    while True:
+        head, documents = stream.head_with(["places", MODEL_KEY])
+        if head.incarnation != incarnation:
+            raise UnknownStream("the stream was deleted during the export")
+        try:
+            # The log goes first, as compaction takes it soonest. Parts never change, so a
+            # further round copies only what is new.
+            log = stream.read_all(head.log_keys())
+            for key in _compacted_keys(head, stream.manifest(head)):
+                if key not in copied:
+                    archive.writestr(key, stream.read_all([key])[0])
+                    copied.add(key)
+            break
+        except Superseded:
+            stream.head_after(head)
+    members = zip(["places", MODEL_KEY, *head.log_keys()], [*documents, *log], strict=True)
+    for key, data in members:
+        if data:
+            archive.writestr(key, data)
+    archive.writestr(RECEIPTS, msgspec.msgpack.encode(_receipts(stream, head)))
+    archive.writestr(INDEX, msgspec.json.encode(_Index(stream.name, dict(head.stored))))
+    return head
+
+
+def archived_name(path: Path) -> str:
+    with _opened(path) as (_, index):
+        return index.stream
+
+
+def import_stream(stream: StoredStream, path: Path) -> Head:
+    """Make a new stream from an export. It appears whole, with the last commit, or not at all."""
+    with _opened(path) as (archive, index):
+        old = Head.decode({key: index.head[key] for key in HEAD_KEYS})
+        config = msgspec.json.encode(replace(old.config, incarnation=uuid.uuid4().hex))
+        head = Head.decode({**old.stored, "config": config})
+        key = old.segments.manifest
+        manifest = msgspec.json.decode(archive.read(key), type=Manifest) if key else Manifest()
+        documents = ["places"] * bool(old.places_version) + [MODEL_KEY] * bool(old.model)
+        keys = {member: member for member in [*_compacted_keys(old, manifest), *documents]}
+        keys |= zip(old.log_keys(), head.log_keys(), strict=True)
+        receipts = msgspec.msgpack.decode(archive.read(RECEIPTS), type=dict[str, bytes])
+        try:
+            changes: dict[str, bytes | None] = {}
+            size = 0
+            for member, key in keys.items():
+                changes[key] = data = archive.read(member)
+                size += len(data)
+                if size > BYTES_AT_ONCE:
+                    _stage(stream, changes)
+                    changes, size = {}, 0
+            _stage(stream, {**changes, **receipts, **head.stored})
+        except BaseException:
+            with suppress(StoreUnavailable, InputError):
+                _stage(stream, dict.fromkeys(keys.values()))
+            raise
+    return head
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, _Index]]:
+    """Reading a member checks its CRC, so a damaged file is noticed here too."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive, msgspec.json.decode(archive.read(INDEX), type=_Index)
+    except (zipfile.BadZipFile, KeyError, msgspec.DecodeError) as error:
+        raise InputError(f"{path} is not a whole lagcast export: {error}") from error
+
+
+def _stage(stream: StoredStream, changes: dict[str, bytes | None]) -> None:
+    if not stream.backend.commit(stream.name, {"config": None}, changes):
+        raise InputError(f"stream {stream.name!r} exists already: delete it or choose another name")
+
+
+def _compacted_keys(head: Head, manifest: Manifest) -> list[str]:
+    lists = filter(None, [head.segments.manifest, manifest.spans])
+    return [*lists, *(piece.key for piece in manifest.pieces())]
+
+
+def _receipts(stream: StoredStream, head: Head) -> dict[str, bytes]:
+    """The remembered idempotency keys, but none for a write later than `head`."""
+    slots = _read_many(stream, slot_keys(0, min(head.log.receipts, REMEMBERED_KEYS)))
+    found = _read_many(stream, [key.decode() for key in slots.values()])
+    kept = {
+        key: data
+        for key, data in found.items()
+        if msgspec.json.decode(data, type=Remembered).slot < head.log.receipts
+    }
+    return kept | {slot: key for slot, key in slots.items() if key.decode() in kept}
+
+
+def _read_many(stream: StoredStream, keys: Iterable[str]) -> dict[str, bytes]:
+    found: dict[str, bytes] = {}
+    rest = iter(keys)
+    while some := list(islice(rest, KEYS_AT_ONCE)):
+        found |= {key: data for key, data in zip(some, stream.read(some), strict=True) if data}
+    return found

@@ -1,0 +1,41 @@
+"""Every release must open what earlier ones stored. Add samples; never write these again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lagcast_service.store import open_store
+from lagcast_service.store.archive import import_stream
+from tests.support.server import Server
+
+SAMPLES = Path(__file__).with_name("samples")
+ANSWERS = json.loads((SAMPLES / "format-1.json").read_text())  # as given when they were written
+
+
+@pytest.fixture(scope="module")
+def http(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    shutil.copy(SAMPLES / "format-1.sqlite", folder / "lagcast.db")
+    with open_store(str(folder / "lagcast.db")) as store:
+        import_stream(store.stream("imported"), SAMPLES / "format-1.lagcast")
+    with Server(folder) as server:
+        server.http.base_url = f"{server.url}/v1/streams"
+        yield server.http
+
+
+@pytest.mark.parametrize("name", ["air", "imported"])
+def test_readings_settings_and_places(http, name):
+    assert http.get(f"/{name}/observations").text.count('"time"') == ANSWERS["rows"]
+    last = http.get(f"/{name}/observations", params={"from": ANSWERS["newest"][0]["time"]})
+    assert last.json() == ANSWERS["newest"]
+    assert http.get(f"/{name}").json()["settings"].items() >= ANSWERS["settings"].items()
+    for table in ("locations", "edges"):
+        assert http.get(f"/{name}/{table}").json() == ANSWERS[table]
+
+
+def test_events_and_their_idempotency_keys(http):
+    retry = {"json": ANSWERS["trips"][:2], "headers": {"Idempotency-Key": "first"}}
+    assert http.post("/trips/observations", **retry).json()["accepted"] == 2
+    assert http.get("/trips/observations").json() == ANSWERS["trips"]
