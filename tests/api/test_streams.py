@@ -15,6 +15,12 @@ def test_the_status_tells_stated_from_inferred(stream):
     assert (status["origin"], status["series"], status["observations"]) == (hour(9), 1, 10)
 
 
+def test_a_stream_with_only_values_known_ahead_says_so(stream):
+    stream.put({"known_ahead": ["x"]})
+    stream.observe(ROWS)
+    assert "known ahead" in stream.get("/forecast", status=409)["detail"]
+
+
 def test_the_list_has_a_flat_row_for_each_stream(stream):
     stream.observe(ROWS)
     (row,) = [row for row in stream.http.get("/v1/streams").json() if row["name"] == stream.name]
@@ -51,6 +57,15 @@ def test_settings_that_cannot_work_are_refused(stream, bad):
     assert stream.get()["settings"] == before
 
 
+def test_a_horizon_stated_before_the_step_is_known_is_capped(stream):
+    stream.put({"horizon": "365d"})
+    stream.observe([reading(step, value=step % 5) for step in range(40)])
+    assert stream.refit()["horizon"] == len(stream.get("/forecast")) == 1000
+    assert stream.put({"aggregate": "max"})["settings"]["horizon"] == 1000
+    assert stream.put({"horizon": "364d"}, status=422)["field"] == "horizon"
+    assert stream.put({"step": "1d"})["settings"]["horizon"] == 365
+
+
 def test_refused_settings_create_no_stream(stream):
     stream.put({"horizon": 10**6}, status=422)
     stream.put(None, content=b'{"horizon": NaN', status=422)
@@ -83,6 +98,11 @@ def test_a_stream_made_again_has_nothing_of_the_old_one(stream):
         stream.send("DELETE", status=204)
         stream.get("/forecast", status=404)
     stream.send("DELETE", status=404)
+
+
+def test_an_empty_answer_does_not_claim_to_be_json(stream):
+    stream.observe(ROWS)
+    assert "content-type" not in stream.http.delete(stream.path).headers
 
 
 def test_places_are_replaced_and_read_back(stream):

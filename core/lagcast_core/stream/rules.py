@@ -34,6 +34,7 @@ class Rules:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     known_ahead: tuple[str, ...] = ()
     max_cells: int = WINDOW_CELLS  # steps x locations x variables that the window may hold
+    max_horizon: int | None = None  # a duration's length in steps is not known before the step
 
     @property
     def events(self) -> bool:
@@ -60,7 +61,8 @@ class Rules:
 
     def horizon_steps(self, step: Step) -> int:
         if self.horizon:
-            return self.horizon.in_steps(step, "horizon")
+            steps = self.horizon.in_steps(step, "horizon")
+            return min(steps, self.max_horizon or steps)
         if step.unit == "mo":
             return max(4, 12 // step.count)
         if step.unit == "d":

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
+from lagcast_core.forecasting import MAX_HORIZON
 from lagcast_core.observations import Observations
 from lagcast_core.stream.places import Places
 from lagcast_core.stream.source import Source
@@ -60,7 +62,8 @@ class Replica:
 
 
 def build_window(settings: Settings, source: Source) -> Window:
-    return Window(settings.rules(MAX_WINDOW_CELLS), source, time.time_ns)
+    rules = replace(settings.rules(MAX_WINDOW_CELLS), max_horizon=MAX_HORIZON)
+    return Window(rules, source, time.time_ns)
 
 
 def _places_key(head: Head) -> tuple[str, int]:

@@ -38,7 +38,8 @@ class ServingReplica(Replica):
     def view(self) -> View:
         window = self.window
         if not window.ready:
-            raise Conflict("the stream has no observations to forecast yet")
+            only = ", only values known ahead" if self.head.rows else ""
+            raise Conflict(f"the stream has no observations to forecast yet{only}")
         if self._view is None:
             self._load_model()
             self._view = View(

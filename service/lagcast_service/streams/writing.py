@@ -9,6 +9,7 @@ from lagcast_service.streams.documents import (
     Document,
     inferred_settings,
     settings_document,
+    settings_in_force,
     stated_settings,
 )
 from lagcast_service.streams.replica import build_window
@@ -68,6 +69,7 @@ def _try_settings(store: Store, name: str, head: Head | None, settings: Settings
         return None
     rules.check_clock(head.clock)
     window = build_window(settings, store.snapshot(name, head))
-    if window.ready:
-        checked_horizon(window.horizon)
+    # A horizon that was stated before the step was known is capped, and blocks no other change.
+    if window.ready and settings.horizon != settings_in_force(head).horizon:
+        checked_horizon(rules.horizon_steps(window.grid.step))
     return window

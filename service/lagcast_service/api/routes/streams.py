@@ -65,7 +65,7 @@ async def configure(
     return await status(request, stream)
 
 
-@router.delete("/{stream}", status_code=204)
+@router.delete("/{stream}", status_code=204, response_class=Response)
 async def delete_stream(request: Request, stream: StreamName) -> None:
     """Delete the stream with its observations, settings and model."""
     await streams_of(request).delete(stream)
