@@ -144,6 +144,10 @@ class Settings(BaseModel):
         return self.kind == "events"
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.known_ahead or ())))
+
+    @property
     def zone(self) -> str:
         return self.timezone or "UTC"
 
@@ -170,7 +174,7 @@ class Settings(BaseModel):
             absent=self.absent,
             aggregate=self.aggregate,
             bounds=bounds,
-            known_ahead=tuple(sorted(set(self.known_ahead or ()))),
+            known_ahead=self.inputs,
             max_cells=max_cells,
         )
 

@@ -162,6 +162,15 @@ def test_a_scenario_replaces_an_input_known_ahead(stream):
 
     assert means("*", 1) - means("*", 0) == pytest.approx([8] * 4, abs=1.5)
     assert means("a", 1) - means("a", 0) == pytest.approx([8, 0, 0, 0], abs=1.5)
+    wide = stream.send("POST", "/scenario", [{"time": hour(300), "offer": 1}], horizon=1)
+    assert numbers(wide) == pytest.approx(means("*", 1))
+
+
+def test_a_scenario_outside_the_bounds_is_refused(stream):
+    stream.put({"bounds": {"x": [0, 30]}})
+    stream.observe([reading(step) for step in range(3)])
+    stream.send("POST", "/scenario", [reading(3, value=30)])
+    assert stream.send("POST", "/scenario", [reading(3, value=31)], status=422)["field"] == "value"
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,13 @@ def test_an_interrupted_load_of_events_is_finished_by_running_it_again(
         assert len(stream.observations()) == stored
 
 
+def test_a_column_that_the_stream_knows_ahead_is_not_a_location(load, stream):
+    stream.configure(known_ahead=["promo"])
+    load(pd.DataFrame({"time": [1, 2, 3], "sales": [5, 6, None], "promo": [0, 1, 1]}))
+    assert [row["location"] for row in stream.forecast(horizon=1)] == ["sales"]
+    assert len(stream.observations(location="*", variable="promo")) == 3
+
+
 def test_a_bad_row_stores_nothing(load, stream):
     frame = daily_cycle(5).astype({"time": str})
     frame.loc[19, "time"] = "soon"

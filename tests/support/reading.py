@@ -29,11 +29,11 @@ def spelled(time, clock):
     return moment.replace(tzinfo=None).isoformat()
 
 
-def read(content, timezone="UTC", events=False, content_type=None, **options):
+def read(content, timezone="UTC", events=False, content_type=None, known_ahead=(), **options):
     if isinstance(content, list | dict):
         content = json.dumps(content)
     body = content.encode() if isinstance(content, str) else content
-    return read_body(body, content_type, ReadOptions(**options), timezone, events)
+    return read_body(body, content_type, ReadOptions(**options), timezone, events, known_ahead)
 
 
 def rows(content, **options):

@@ -63,7 +63,7 @@ def _load(inputs: Inputs, stream: Stream) -> None:
         status = stream.status()
     except NotFound:
         status = {"settings": {}, "steps": 0}
-    current = {name: status["settings"].get(name) for name in ("timezone", "kind")}
+    current = {name: status["settings"].get(name) for name in ("timezone", "kind", "known_ahead")}
     if not status["steps"] and current["kind"] != "events":
         current["kind"] = None  # a first load
     stated = inputs.settings.stated()
@@ -98,7 +98,7 @@ def _check(inputs: Inputs, settings: Settings) -> _Checked:
     checked = _Checked(settings)
     with progress("checking") as advance:
         for batch in read_file(
-            inputs.file, inputs.options, settings.zone, settings.events, advance
+            inputs.file, inputs.options, settings.zone, settings.events, advance, settings.inputs
         ):
             rows = batch.observations
             settings.rules().check_clock(rows.clock)
@@ -113,7 +113,9 @@ def _check(inputs: Inputs, settings: Settings) -> _Checked:
 
 def _read_again(inputs: Inputs, checked: _Checked) -> Iterator[Observations]:
     settings = checked.settings
-    for batch in read_file(inputs.file, inputs.options, settings.zone, settings.events):
+    for batch in read_file(
+        inputs.file, inputs.options, settings.zone, settings.events, None, settings.inputs
+    ):
         yield batch.observations
 
 

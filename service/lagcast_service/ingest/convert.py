@@ -1,14 +1,15 @@
 """From the pieces of one table to observations."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from lagcast_core.arrays import Floats
+from lagcast_core.arrays import Bools, Floats
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
+from lagcast_core.stream.rules import EVERY
 from lagcast_service.ingest.batch import Attributes, Batch
 from lagcast_service.ingest.ids import Ids, combine, id_fault, lookalikes, read_ids
 from lagcast_service.ingest.layout import Layout, find_layout, only_describe_events, value_columns
@@ -27,8 +28,15 @@ DEFAULT_VARIABLE = "value"
 class Converter:
     """Holds what must stay the same from one piece of a table to the next."""
 
-    def __init__(self, options: ReadOptions, timezone: str, events: bool, reread: Reread) -> None:
-        self._options, self._events = options, events
+    def __init__(
+        self,
+        options: ReadOptions,
+        timezone: str,
+        events: bool,
+        known_ahead: Collection[str],
+        reread: Reread,
+    ) -> None:
+        self._options, self._events, self._known_ahead = options, events, known_ahead
         self._numbers = NumberReader(options.decimal, reread)
         self._times = TimeReader(options, timezone, reread)
         self._repeated = RepeatedHours(timezone, events)
@@ -76,13 +84,11 @@ class Converter:
 
         cells = np.flatnonzero(~np.isnan(matrix))
         rows, columns = np.divmod(cells, len(labels))
-        one_series = labels == [DEFAULT_VARIABLE] or (variable is not None and len(labels) == 1)
-        if location is None and not one_series:
-            named = [*names, DEFAULT_LOCATION][: len(labels)]
+        if location is None:
+            named, labels = self._series_of_columns(names, labels, variable is not None)
             location = Ids.of(named, np.arange(len(named))).take(columns)
-            labels = [DEFAULT_VARIABLE] * len(labels)
         else:
-            location = (location or Ids.constant(DEFAULT_LOCATION, len(matrix))).take(rows)
+            location = location.take(rows)
         if variable is None:
             variable = Ids.of(labels, np.arange(len(labels))).take(columns)
         else:
@@ -101,6 +107,20 @@ class Converter:
             variable.names,
         )
         return self._batch(self._repeated.hold(observations, times, rows), attributes)
+
+    def _series_of_columns(
+        self, names: list[str], labels: list[str], long: bool
+    ) -> tuple[list[str], list[str]]:
+        """In a table without locations, the location and the variable of each value column."""
+        own = [label for label in labels if label not in self._known_ahead]
+        one_series = own == [DEFAULT_VARIABLE] or (long and len(labels) == 1)
+        series = [
+            (EVERY, label)
+            if label in self._known_ahead
+            else (DEFAULT_LOCATION if one_series else name, DEFAULT_VARIABLE)
+            for name, label in zip([*names, DEFAULT_LOCATION], labels, strict=False)
+        ]
+        return [location for location, _ in series], [variable for _, variable in series]
 
     def _locations(self, piece: Piece, layout: Layout) -> tuple[Ids | None, Attributes]:
         if not layout.location:
@@ -128,7 +148,8 @@ class Converter:
 
     def _values(self, piece: Piece, layout: Layout, names: list[str]) -> tuple[list[str], Floats]:
         """A label and a column of values for each value column."""
-        labels = [DEFAULT_VARIABLE if name == layout.value else name for name in names]
+        default = None if layout.value in self._known_ahead else layout.value
+        labels = [DEFAULT_VARIABLE if name == default else name for name in names]
         for label in labels:
             if fault := id_fault(label):
                 raise InputError(f"the column {shown(label)} cannot name a series: {fault}")
@@ -139,7 +160,7 @@ class Converter:
                 f"{listed(names)} all could. Set {option('value_column')}"
             )
         if self._events or self._options.count_rows:
-            valueless = np.ones(len(piece.rows), bool)
+            valueless = ~self._only_inputs(names, columns, len(piece.rows))
             if not only_describe_events(names, layout, self._options):
                 for values in columns:
                     valueless &= np.isnan(values)
@@ -152,6 +173,14 @@ class Converter:
         if not columns:
             return [DEFAULT_VARIABLE], np.full((len(piece.rows), 1), np.nan)
         return labels, np.stack(columns, axis=1)
+
+    def _only_inputs(self, names: list[str], columns: list[Floats], count: int) -> Bools:
+        """The rows that give a value known ahead and no other, and so are not events."""
+        inputs, others = np.zeros(count, bool), np.zeros(count, bool)
+        for name, values in zip(names, columns, strict=True):
+            given = inputs if name in self._known_ahead else others
+            given |= ~np.isnan(values)
+        return inputs & ~others
 
 
 def _with_columns(piece: Piece, names: list[str]) -> Piece:

@@ -24,10 +24,6 @@ class Ids:
         merged = [positions.setdefault(name, len(positions)) for name in names]
         return cls(tuple(positions), np.array(merged, np.int32)[codes])
 
-    @classmethod
-    def constant(cls, name: str, count: int) -> "Ids":
-        return cls((name,), np.zeros(count, np.int32))
-
     def take(self, rows: Ints) -> "Ids":
         """Those rows' ids, without the names that none of them has."""
         codes = self.codes[rows]

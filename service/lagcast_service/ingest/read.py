@@ -1,6 +1,6 @@
 """The ways in: a request body, a file of any size, a table in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,14 +26,15 @@ def read_body(
     options: ReadOptions | None = None,
     timezone: str = "UTC",
     events: bool = False,
+    known_ahead: Collection[str] = (),
 ) -> Batch:
     """All of a request's rows or an `InputError`. The format and gzip are told from the bytes."""
     options = options or DEFAULTS
     if not any(vars(options).values()) and (batch := read_live_feed(body, timezone)):
         return batch
     with open_table(body, content_type, options, _key(options)) as table:
-        batches = Converter(options, timezone, events, table.pieces).batches(table.pieces())
-        return _joined(_within_limit(batches))
+        converter = Converter(options, timezone, events, known_ahead, table.pieces)
+        return _joined(_within_limit(converter.batches(table.pieces())))
 
 
 def read_file(
@@ -42,6 +43,7 @@ def read_file(
     timezone: str = "UTC",
     events: bool = False,
     progress: Callable[[float], None] | None = None,
+    known_ahead: Collection[str] = (),
 ) -> Iterator[Batch]:
     """A file in bounded memory: the same file and options always give the same batches.
 
@@ -50,7 +52,7 @@ def read_file(
     options = options or DEFAULTS
     empty = True
     with open_table(Path(path), None, options, _key(options)) as table:
-        converter = Converter(options, timezone, events, table.pieces)
+        converter = Converter(options, timezone, events, known_ahead, table.pieces)
         for batch in converter.batches(table.pieces(progress)):
             if len(batch.observations):
                 empty = False
@@ -66,11 +68,13 @@ def read_arrow(
     options: ReadOptions | None = None,
     timezone: str = "UTC",
     events: bool = False,
+    known_ahead: Collection[str] = (),
 ) -> Batch:
     def pieces() -> Iterator[Piece]:
         return arrow_pieces(table)
 
-    return _joined(Converter(options or DEFAULTS, timezone, events, pieces).batches(pieces()))
+    converter = Converter(options or DEFAULTS, timezone, events, known_ahead, pieces)
+    return _joined(converter.batches(pieces()))
 
 
 def read_time(text: str, timezone: str, field: str) -> tuple[Clock, int]:

@@ -40,7 +40,9 @@ class Dataset:
     ) -> Self:
         parts: list[Observations] = []
         attributes: Attributes = {}
-        for batch in read_file(path, options, settings.zone, settings.events, progress):
+        for batch in read_file(
+            path, options, settings.zone, settings.events, progress, settings.inputs
+        ):
             parts.append(batch.observations)
             attributes = batch.attributes | attributes
         sent = Observations.concat(parts)

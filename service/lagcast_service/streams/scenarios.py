@@ -32,7 +32,20 @@ def assume(view: View, assumed: Observations) -> Outlook:
     series, ahead = location * len(history.variables) + variable, _steps_ahead(view, readings)
     if len(np.unique([ahead, series], axis=1).T) < len(series):
         raise InputError("a series has two assumed values within one step", field="time")
+    _check_bounds(history, variable, readings.value)
     return outlook.given(ahead, series, readings.value)
+
+
+def _check_bounds(history: History, variable: Ints, values: Floats) -> None:
+    if history.bounds is None:
+        return
+    low, high = history.bounds[variable].T
+    for at in np.flatnonzero((values < low) | (values > high))[:1]:
+        raise InputError(
+            f"{values[at]:g} is outside the bounds of {history.variables[variable[at]]!r}, "
+            f"{low[at]:g} to {high[at]:g}",
+            field="value",
+        )
 
 
 def _steps_ahead(view: View, rows: Observations) -> Ints:

@@ -119,8 +119,11 @@ async def scenario(
 ) -> Response:
     """The forecast if the values in the body, all after the origin, came true. Stores nothing."""
     streams, body = streams_of(request), await request.body()
-    zone = settings_in_force(await streams.head(stream)).zone
-    read = partial(read_body, body, request.headers.get("content-type"), timezone=zone)
+    settings, kind = (
+        settings_in_force(await streams.head(stream)),
+        request.headers.get("content-type"),
+    )
+    read = partial(read_body, body, kind, timezone=settings.zone, known_ahead=settings.inputs)
     assumed = (await streams.change(stream, read)).observations
     if len(assumed) > MAX_ASSUMPTIONS:
         raise LimitError(f"a scenario may assume at most {MAX_ASSUMPTIONS:,} values")

@@ -75,7 +75,9 @@ async def observe(
     body, content_type = await request.body(), request.headers.get("content-type")
 
     def read(settings: Settings) -> Batch:
-        return read_body(body, content_type, options, settings.zone, settings.events)
+        return read_body(
+            body, content_type, options, settings.zone, settings.events, settings.inputs
+        )
 
     small = len(body) <= _SMALL_BODY_BYTES and body.startswith((b"[", b"{"))
     receipt, batch = await streams_of(request).observe(
