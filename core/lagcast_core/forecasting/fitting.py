@@ -15,7 +15,7 @@ from lagcast_core.history import History
 LEAST_STEPS = 20  # with data; a shorter history gets the simple forecast
 _MANY_READINGS = 1000  # with this many, the series make up for some steps
 RECHOOSE_AFTER = 0.25  # once this share of the history is new, a fit is cold and validates afresh
-REFIT_AFTER = 0.01
+REFIT_AFTER = 0.004
 
 
 def fit(

@@ -11,7 +11,7 @@ from lagcast_core.forecasting.moments import ratio
 from lagcast_core.forecasting.three_terms.field import Field, Origins, Targets
 
 ORIGINS = 100_000
-WARM_ORIGINS = 8_000
+WARM_ORIGINS = 6_000
 
 
 def sample_origins(field: Field, folds: Folds, most: int, rng: np.random.Generator) -> Origins:
