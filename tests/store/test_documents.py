@@ -29,6 +29,17 @@ def test_streams_are_listed_and_deleted(store, other):
     assert (store.names(), store.head(names[0])) == (names[1:], None)
 
 
+def test_discarding_a_model_makes_a_refit_due_and_spares_a_newer_one(store, other):
+    store.append("s", table([(0, "a", "v", 1.0)]))
+    publish(store, store.head("s"), 1.0)
+    first = store.head("s").model
+    other.discard_model("s", first)
+    assert store.model("s") is None
+    assert publish(store, store.head("s"), 2.0)
+    other.discard_model("s", first)
+    assert served(store) == (2, 2.0)
+
+
 def test_versions_rise_only_with_a_change(store, other):
     for _ in range(2):
         store.put_settings("s", {"horizon": 3})

@@ -14,6 +14,7 @@ from lagcast_service.refits.messages import Job, Outcome
 from lagcast_service.store import Head, Store, open_store
 from lagcast_service.store.models import ArrayGroups, pack
 from lagcast_service.streams.replica import Replica
+from lagcast_service.streams.stored_model import StoredModel, read_model
 
 WARM_CELLS = 50_000_000  # of all windows kept; a larger one is kept alone
 CHECKED_SERIES = 1000
@@ -56,8 +57,8 @@ class Fitting:
         earlier = _reusable(store, name, head, window.signature)
         # After a failure the next try is cold, in case the old model was the cause.
         failed = head.attempt is not None and head.attempt.error is not None
-        previous = Model.from_arrays(earlier["model"]) if earlier and not failed else None
-        ledger = Ledger.from_arrays((earlier or {}).get("ledger")).advanced(previous, history)
+        previous = earlier.model if earlier and not failed else None
+        ledger = (earlier.ledger if earlier else Ledger()).advanced(previous, history)
         var = replica.settings.var_options()
         model = fit(history, window.horizon, previous=previous, var=var)
         if model is None:
@@ -69,15 +70,13 @@ class Fitting:
         outcome.model = pack(groups)
 
 
-def _reusable(store: Store, name: str, head: Head, grid: str) -> ArrayGroups | None:
-    """The served model's arrays, unless it learnt under other settings or from retracted rows."""
-    info, groups = store.model(name) or (None, None)
-    fits = info and (info.grid, info.settings_version, info.revision.retractions) == (
-        grid,
-        head.settings_version,
-        head.retractions,
-    )
-    return groups if fits else None
+def _reusable(store: Store, name: str, head: Head, grid: str) -> StoredModel | None:
+    """The served model, unless it learnt under other settings or from retracted rows."""
+    if (stored := read_model(store, name)) is None:
+        return None
+    info = stored.info
+    learnt_under = info.grid, info.settings_version, info.revision.retractions
+    return stored if learnt_under == (grid, head.settings_version, head.retractions) else None
 
 
 def _check_finite(model: Model, history: History, horizon: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagcast_service.store.errors import UnknownStream
-from lagcast_service.store.head import FORMAT, Attempt, Head, ModelInfo, check_format
+from lagcast_service.store.head import FORMAT, Attempt, Head, ModelInfo, Revision, check_format
 from lagcast_service.store.races import retrying
 from lagcast_service.store.stream import StoredStream
 
@@ -59,6 +59,17 @@ def record_failure(stream: StoredStream, fitted: Head, error: str, cost: Cost) -
         return {"attempt": Attempt(fitted.revision, time.time(), *cost, published, error, failures)}
 
     return _conclude(stream, fitted, changes)
+
+
+def discard(stream: StoredStream, unusable: ModelInfo) -> None:
+    def remove(head: Head) -> None:
+        if head.model == unusable:
+            # As if no refit had seen any rows, so that one is due. Versions go on rising.
+            attempt = Attempt(Revision(0, 0, 0, 0), 0.0, 0.0, 0.0, unusable.version)
+            changes = {MODEL_KEY: None, "model": None, "attempt": attempt}
+            stream.commit(head, ["attempt", "segments"], changes)
+
+    retrying(stream, remove)
 
 
 def _conclude(

@@ -208,6 +208,10 @@ class Store:
         """Serve the packed model fitted on `fitted` (None: too little data), unless it is stale."""
         return models.publish(self.stream(name), fitted, model, grid, cost)
 
+    def discard_model(self, name: str, unusable: ModelInfo) -> None:
+        """Drop this model, if it is still the served one, and make a refit due."""
+        models.discard(self.stream(name), unusable)
+
     def record_failure(self, name: str, fitted: Head, error: str, cost: Cost) -> bool:
         """Note that a refit failed. The old model keeps serving."""
         return models.record_failure(self.stream(name), fitted, error, cost)

@@ -14,7 +14,6 @@ from lagcast_core.insights.anomalies import KINDS, Anomalies, find_anomalies, re
 from lagcast_core.insights.flow import find_flow
 from lagcast_core.insights.hindsight import Hindsight
 from lagcast_core.insights.influences import find_influences
-from lagcast_core.insights.ledger import Ledger
 from lagcast_core.insights.records import Sums, readings
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
@@ -27,8 +26,7 @@ _sums: WeakKeyDictionary[View, dict[str, Sums]] = WeakKeyDictionary()
 def accuracy_table(view: View, series: Ints, by: Sequence[Key]) -> pa.Table:
     model, history = view.fitted_model, view.history
     if view not in _sums:
-        ledger = Ledger.from_arrays(view.arrays.get("ledger"))
-        _sums[view] = sums_by_source(model, ledger, history)
+        _sums[view] = sums_by_source(model, view.ledger, history)
     ids = {"location": history.locations, "variable": history.variables}
     tables = []
     for source, sums in _sums[view].items():

@@ -1,31 +1,20 @@
 """A replica that also holds the served model, and makes views of the two."""
 
-from typing import NamedTuple
-
-from lagcast_core.forecasting import Model
+from lagcast_core.insights.ledger import Ledger
 from lagcast_service.store import Head, ModelInfo, Store
-from lagcast_service.store.models import ArrayGroups
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.replica import Replica
+from lagcast_service.streams.stored_model import StoredModel, read_model
 from lagcast_service.streams.view import View
 
 _BYTES_PER_CELL = 16  # the window, and what a forecast derives from it
 _BYTES_PER_STREAM = 1 << 18
 
 
-class _Loaded(NamedTuple):
-    info: ModelInfo | None
-    arrays: ArrayGroups
-    model: Model | None
-
-
-_NOTHING = _Loaded(None, {}, None)
-
-
 class ServingReplica(Replica):
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(store, name)
-        self._loaded = _NOTHING
+        self._stored: StoredModel | None = None
         self._view: View | None = None
 
     def refresh(self) -> None:
@@ -41,7 +30,9 @@ class ServingReplica(Replica):
             only = ", only values known ahead" if self.head.rows else ""
             raise Conflict(f"the stream has no observations to forecast yet{only}")
         if self._view is None:
-            self._load_model()
+            if not self._load_model():
+                self.refresh()
+                return self.view
             self._view = View(
                 self.name,
                 self.head,
@@ -52,8 +43,8 @@ class ServingReplica(Replica):
                 window.known,
                 window.live,
                 window.horizon,
-                self._loaded.model,
-                self._loaded.arrays,
+                self._stored.model if self._stored else None,
+                self._stored.ledger if self._stored else Ledger(),
             )
         return self._view
 
@@ -61,18 +52,25 @@ class ServingReplica(Replica):
     def size(self) -> int:
         """Roughly the bytes held."""
         cells = self.window.history(self.places).values.size if self.window.ready else 0
-        arrays = sum(a.nbytes for group in self._loaded.arrays.values() for a in group.values())
+        arrays = self._stored.size if self._stored else 0
         pages = int(self._view.pages.cache.currsize) if self._view else 0
         return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays + pages
 
-    def _load_model(self) -> None:
+    def _load_model(self) -> bool:
+        """False if the head names a model that is gone or unusable, and so is out of date."""
         signature = self.window.signature
         wanted = on_grid(self.head.model, signature)
-        if wanted == self._loaded.info:
-            return
-        self._loaded = _NOTHING
-        if wanted and (stored := self.store.model(self.name)) and on_grid(stored[0], signature):
-            self._loaded = _Loaded(*stored, Model.from_arrays(stored[1]["model"]))
+        if self._stored and self._stored.info == wanted:
+            return True
+        self._stored = None
+        if wanted is None:
+            return True
+        stored = read_model(self.store, self.name)
+        if stored is None:
+            self.store.discard_model(self.name, wanted)
+        elif on_grid(stored.info, signature):
+            self._stored = stored
+        return stored is not None
 
 
 def on_grid(model: ModelInfo | None, signature: str | None) -> ModelInfo | None:

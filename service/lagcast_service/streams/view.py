@@ -7,12 +7,12 @@ from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, predict
 from lagcast_core.history import History
+from lagcast_core.insights.ledger import Ledger
 from lagcast_core.stream.grid import Grid
 from lagcast_core.stream.places import Places
 from lagcast_core.stream.rules import Rules
 from lagcast_core.stream.window import select_series
 from lagcast_service.store import Head
-from lagcast_service.store.models import ArrayGroups
 from lagcast_service.streams.errors import Conflict, NotFound
 from lagcast_service.streams.pages import Pages
 
@@ -34,7 +34,7 @@ class View:
     live: Bools
     usual_horizon: int
     model: Model | None
-    arrays: ArrayGroups  # all that the refit published with the model
+    ledger: Ledger  # the scores that the refit published with the model
     pages: Pages = field(init=False)
     _outlook: Outlook | None = field(init=False, default=None)
 
