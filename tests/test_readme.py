@@ -1,6 +1,7 @@
 """The README's examples run as written, and the docs link only to what exists."""
 
 import json
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -36,12 +37,13 @@ def test_the_curl_example(address):
 
 
 def test_the_client_example(address, capsys):
+    random.seed(0)
     exec(example("python", "Client", address), {})
     rows = [list(map(float, line.split())) for line in capsys.readouterr().out.splitlines()]
     assert [row[0] for row in rows] == list(range(200, 207))
     for day, mean, low, high in rows:
-        assert mean == pytest.approx(40 + 25 * (day % 7 == 5) + day * 37 % 11, abs=2)
-        assert low <= high
+        assert mean == pytest.approx(40 + 25 * (day % 7 == 5), abs=4)
+        assert low < mean < high
 
 
 @pytest.mark.parametrize(

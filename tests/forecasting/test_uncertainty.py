@@ -170,3 +170,11 @@ def test_terms_add_up_to_the_mean(linked):
     np.testing.assert_allclose(
         sum(outlook.terms(6, series).values()), outlook.distribution(6, series).mean, atol=1e-12
     )
+
+
+def test_a_scenario_does_not_carry_over_in_pure_noise():
+    outlook, series = outlook_of(hourly(daily())), np.arange(8)
+    assumed = outlook.given(np.array([1]), np.array([0]), np.array([-70.0]))
+    moved = assumed.distribution(3, series).mean - outlook.distribution(3, series).mean
+    assert assumed.distribution(1, series).mean[0, 0] == -70
+    assert np.median(np.abs(moved[1:])) < 1e-3 and np.abs(moved[1:, 0]).max() < 1

@@ -39,3 +39,12 @@ def test_events_and_their_idempotency_keys(http):
     retry = {"json": ANSWERS["trips"][:2], "headers": {"Idempotency-Key": "first"}}
     assert http.post("/trips/observations", **retry).json()["accepted"] == 2
     assert http.get("/trips/observations").json() == ANSWERS["trips"]
+
+
+@pytest.mark.parametrize("name", ["air", "imported"])
+def test_the_stored_model_is_served_as_it_is(http, name):
+    forecast = http.get(f"/{name}/forecast?location=007").json()
+    assert forecast == [pytest.approx(row, rel=0.01) for row in ANSWERS["forecast"]]
+    assert not any(row["simple"] for row in forecast)
+    assert http.get(f"/{name}/accuracy").is_success
+    assert http.post(f"/{name}/refit").json()["version"] == ANSWERS["model_version"]

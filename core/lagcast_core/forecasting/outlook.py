@@ -67,12 +67,13 @@ class Outlook:
         if len(steps_ahead) and not 1 <= min(steps_ahead) <= max(steps_ahead) <= MAX_HORIZON:
             raise InputError(f"an assumed value must be 1 to {MAX_HORIZON} steps after the origin")
         assumed = Known(np.asarray(steps_ahead), np.asarray(series), np.asarray(values, float))
-        whole = self.limits.whole.copy()
+        lowest, whole = self.limits.lowest.copy(), self.limits.whole.copy()
+        np.minimum.at(lowest, assumed.series, assumed.value)  # what is assumed is possible
         whole[assumed.series[assumed.value != assumed.value.round()]] = False
         return replace(
             self,
             assumed=self.assumed.overridden_by(assumed),
-            limits=replace(self.limits, whole=whole),
+            limits=replace(self.limits, lowest=lowest, whole=whole),
         )
 
     def paths(self, horizon: int, series: Ints) -> Floats:

@@ -22,6 +22,9 @@ _PENALTIES = (
 )
 
 
+_SILENCED = 1e6
+
+
 @dataclass(frozen=True)
 class LocalFilter:
     anchors: Ints  # A horizons
@@ -60,14 +63,21 @@ class LocalFilter:
 
 
 def fit_filter(
-    products: Floats, anchors: Ints, rows: int, own: Floats, penalties: Floats | None = None
+    products: Floats,
+    anchors: Ints,
+    shape: tuple[int, int],
+    own: Floats,
+    penalties: Floats | None = None,
 ) -> LocalFilter:
     """`products` (A x folds x M x F + 1 x F + 1) are those of the F inputs and the outcome.
 
-    `own` is 1 for inputs from the series itself, 0 for other series' and -1 for the tensor term.
+    `shape` is the history's rows and readings. `own` is 1 for inputs from the series itself, 0 for other series'
+    and -1 for the tensor term.
     """
     sizes = np.einsum("fmii->mi", products[0])[:, :-1].astype(float)
     sizes += 1e-3 * sizes.mean(-1, keepdims=True) + 1e-9
+    rows, readings = shape
+    wary = max(_PENALTIES[0][0], 30 * len(own) / readings)  # on little data, doubt the others first
     chosen, weights = [], []
     for a, anchor in enumerate(anchors):
         total = products[a].sum(0, dtype=float)
@@ -78,7 +88,7 @@ def fit_filter(
             own,
             0.3 * anchor / rows + (3 * anchor / rows) ** 3,
         )
-        chosen.append(_choose(ridge, products[a]) if penalties is None else penalties[a])
+        chosen.append(_choose(ridge, products[a], wary) if penalties is None else penalties[a])
         weights.append(ridge.solve(*chosen[-1]))
     return LocalFilter(anchors, np.stack(weights, 2).astype(np.float32), np.stack(chosen))
 
@@ -104,18 +114,21 @@ class _Ridge:
         if np.isinf(apart):
             return np.repeat(shared[..., 0], self.variables, 1)
         gram, cross = self._products[..., :-1, :-1], self._products[..., :-1, -1:]
-        penalty = (apart * np.where(own == 0, 1, 0.1) + self._least) * self._sizes
+        silenced = (own < 0) * (for_tensor == _SILENCED) * _SILENCED
+        penalty = (apart * np.where(own == 0, 1, 0.1) + self._least + silenced) * self._sizes
         weights: Floats = shared + np.linalg.solve(
             gram + penalty[..., None] * identity, cross - gram @ shared
         )
         return weights[..., 0]
 
 
-def _choose(ridge: _Ridge, held_out: Floats) -> Floats:
+def _choose(ridge: _Ridge, held_out: Floats, wary: float) -> Floats:
     """One penalty at a time. Variables stand apart last, as that takes a solve for each."""
     held_out = held_out.astype(float)
-    chosen = np.array([options[0] for options in _PENALTIES[:-1]] + [np.inf])
-    for which, options in enumerate(_PENALTIES[: None if ridge.variables > 1 else -1]):
+    others, tensor, own, apart = _PENALTIES
+    kinds = [(wary, *others), (wary * tensor[0] / others[0], *tensor), own, apart]
+    chosen = np.array([options[0] for options in kinds[:-1]] + [np.inf])
+    for which, options in enumerate(kinds[: None if ridge.variables > 1 else -1]):
         errors = []
         for penalty in options:
             chosen[which] = penalty
@@ -123,4 +136,6 @@ def _choose(ridge: _Ridge, held_out: Floats) -> Floats:
             misfit = np.concatenate([weights, -np.ones_like(weights[..., :1])], -1)
             errors.append(((held_out @ misfit[..., None])[..., 0] * misfit).sum((1, 2)))
         chosen[which] = options[surely_best(np.array(errors), 0)]
+    if ridge.solve(*chosen[:-1], np.inf)[-1, 0, -1] < 0:
+        chosen[1] = _SILENCED  # a tensor term that only helps upside down is noise
     return chosen

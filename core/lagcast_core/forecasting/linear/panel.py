@@ -1,6 +1,7 @@
 """Each series' departure from its baseline, laid out for reading lags quickly."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,6 +29,10 @@ class Panel:
     @property
     def rows(self) -> int:
         return int(self.age.shape[1])
+
+    @cached_property
+    def readings(self) -> int:
+        return max(1, self.age.size - int(np.count_nonzero(self.age)))
 
     @property
     def variables(self) -> int:

@@ -81,9 +81,10 @@ def learn_filter(
     own = np.ones(products.shape[-1] - 1)
     own[field.lags.own_count : origins.inputs.shape[1]] = 0
     own[-1] = -1
+    shape = (field.panel.rows, field.panel.readings)
     if previous is None:
-        return fit_filter(products, anchors, field.panel.rows, own)
+        return fit_filter(products, anchors, shape, own)
     # A warm sample is small, so it moves the weights only by its share of a cold one.
-    fresh = fit_filter(products, anchors, field.panel.rows, own, previous.penalties)
+    fresh = fit_filter(products, anchors, shape, own, previous.penalties)
     share = min(1.0, len(origins.rows) / min(ORIGINS, 2 * field.panel.age.size))
     return replace(fresh, weights=previous.weights + share * (fresh.weights - previous.weights))

@@ -65,7 +65,7 @@ def learn_spread(
     )
     unit = field.unit(spread, origins, targets)
     examples = _examples(field, origins, targets, outcome, linear, unit, int(anchors[-1]))
-    readings = max(1, int(np.count_nonzero(field.panel.age == 0)))
+    readings = field.panel.readings
     margin = 0.7 / readings**0.5  # on little data, a network often wins its fold by luck
     networks, checked, quantiles = [], [], []
     for k in range(FOLDS):

@@ -11,7 +11,7 @@ from lagcast_core.forecasting.uncertainty.marginals import SCORES, Forecaster, M
 from lagcast_core.forecasting.uncertainty.network import MEDIAN, Q10, Q90
 
 MOST_INFORMANTS = 64  # known cells that other series are conditioned on
-_CHANCE = 0.2  # a correlation that a few hundred origins show by chance
+_SURE = 3.2  # standard errors that a correlation must clear
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,11 @@ def weigh(forecaster: Forecaster, rows: int, known: Known) -> Evidence:
     return Evidence(known, surprise, vectors)
 
 
+def _beyond_chance(correlation: Floats, chance: float) -> Floats:
+    kept: Floats = correlation * (1 - (chance / np.maximum(np.abs(correlation), chance)) ** 4)
+    return kept
+
+
 def condition(
     marginals: Marginals, vectors: Floats, series: Ints, evidence: Evidence
 ) -> tuple[Marginals, Floats]:
@@ -76,8 +81,8 @@ def condition(
     flat = vectors.reshape(len(vectors), -1)
     informants = np.argsort(-np.abs(evidence.surprise), kind="stable")[:MOST_INFORMANTS]
     theirs = evidence.vectors[:, informants]
-    together = theirs.T @ flat
-    together *= (1 - ratio(np.full_like(together, _CHANCE**2), together**2) ** 2).clip(0)
+    chance = _SURE / np.sqrt(max(1, int(theirs.any(1).sum())))
+    together = _beyond_chance(theirs.T @ flat, chance)
     among = theirs.T @ theirs
     weights = np.linalg.solve(
         among + 0.01 * len(among) ** 0.5 * np.eye(len(among), dtype=np.float32), together
@@ -94,7 +99,9 @@ def condition(
     for column in np.flatnonzero(stops > starts):
         cells = order[starts[column] : stops[column]]
         nearest = cells[np.abs(known.ahead[cells] - steps[:, None]).argmin(1)]
-        correlation = np.einsum("nh,nh->h", evidence.vectors[:, nearest], vectors[:, :, column])
+        correlation = _beyond_chance(
+            np.einsum("nh,nh->h", evidence.vectors[:, nearest], vectors[:, :, column]), chance
+        )
         shift[:, column] = correlation * evidence.surprise[nearest]
         left[:, :, column] = vectors[:, :, column] - correlation * evidence.vectors[:, nearest]
         fixed[:, column] = np.where(known.ahead[nearest] == steps, known.value[nearest], np.nan)
