@@ -52,9 +52,9 @@ class _Fitter:
 class FittingProcesses:
     """As many as there are fits at once, which the task engine keeps to `concurrency`."""
 
-    def __init__(self, concurrency: int) -> None:
-        threads = str(max(1, (os.cpu_count() or 1) // concurrency))
-        self._environment = {"OPENBLAS_NUM_THREADS": threads, "OMP_NUM_THREADS": threads}
+    def __init__(self) -> None:
+        # The model's products are small, and more threads only spin.
+        self._environment = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
         self._fitters: list[_Fitter] = []
         self._closed = False
 

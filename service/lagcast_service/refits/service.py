@@ -40,7 +40,7 @@ class Refits:
         self._store, self._url = store, url
         self._works = work or not is_shared(url)
         self._concurrency = concurrency
-        self._processes = FittingProcesses(concurrency)
+        self._processes = FittingProcesses()
         engine = url if is_shared(url) else f"memory://{uuid.uuid4().hex}"
         self._docket = Docket("lagcast:refits", engine, execution_ttl=timedelta(0))
         self._docket.register(self.refit)

@@ -71,8 +71,8 @@ def fit_filter(
 ) -> LocalFilter:
     """`products` (A x folds x M x F + 1 x F + 1) are those of the F inputs and the outcome.
 
-    `shape` is the history's rows and readings. `own` is 1 for inputs from the series itself, 0 for other series'
-    and -1 for the tensor term.
+    `shape` is the history's rows and readings. `own` is 1 for inputs from the series itself, 0 for
+    other series' and -1 for the tensor term.
     """
     sizes = np.einsum("fmii->mi", products[0])[:, :-1].astype(float)
     sizes += 1e-3 * sizes.mean(-1, keepdims=True) + 1e-9
