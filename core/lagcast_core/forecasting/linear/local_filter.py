@@ -136,6 +136,6 @@ def _choose(ridge: _Ridge, held_out: Floats, wary: float) -> Floats:
             misfit = np.concatenate([weights, -np.ones_like(weights[..., :1])], -1)
             errors.append(((held_out @ misfit[..., None])[..., 0] * misfit).sum((1, 2)))
         chosen[which] = options[surely_best(np.array(errors), 0)]
-    if ridge.solve(*chosen[:-1], np.inf)[-1, 0, -1] < 0:
+    if ridge.solve(chosen[0], chosen[1], chosen[2], apart=np.inf)[-1, 0, -1] < 0:
         chosen[1] = _SILENCED  # a tensor term that only helps upside down is noise
     return chosen

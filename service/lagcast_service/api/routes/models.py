@@ -52,7 +52,7 @@ async def model(request: Request, stream: StreamName) -> dict[str, Any]:
 async def coefficients(
     request: Request, stream: StreamName, query: Annotated[SeriesQuery, Query()]
 ) -> Response:
-    """One series' weights: `term, source_location, source_variable, lag, horizon, weight`.
+    """One series' weights: `term, source_location, source_variable, lag, last_lag, horizon, weight`.
 
     With no parameters, the model's factors as an `.npz` download.
     """
@@ -69,7 +69,10 @@ async def coefficients(
             raise InputError(f"weights belong to one series: give one {field}", field=field)
         location, variable = divmod(int(series[0]), len(history.variables))
         ids = history.locations[location], history.variables[variable]
-        return pa.table(view.fitted_model.coefficients(*ids))
+        try:
+            return pa.table(view.fitted_model.coefficients(*ids))
+        except InputError as error:
+            raise Conflict(error.cause) from error  # the stream has the series, the model not yet
 
     return await table_response(request, await streams.read(stream, compute))
 
