@@ -52,7 +52,7 @@ async def model(request: Request, stream: StreamName) -> dict[str, Any]:
 async def coefficients(
     request: Request, stream: StreamName, query: Annotated[SeriesQuery, Query()]
 ) -> Response:
-    """One series' weights: `term, source_location, source_variable, lag, last_lag, horizon, weight`.
+    """One series' weights, by term, source series, span of lags and horizon.
 
     With no parameters, the model's factors as an `.npz` download.
     """
