@@ -4,7 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 
 from lagcast_service.store import open_store
 from lagcast_service.store.archive import import_stream
@@ -44,7 +46,7 @@ def test_events_and_their_idempotency_keys(http):
 @pytest.mark.parametrize("name", ["air", "imported"])
 def test_the_stored_model_is_served_as_it_is(http, name):
     forecast = http.get(f"/{name}/forecast?location=007").json()
-    assert forecast == [pytest.approx(row, rel=0.01) for row in ANSWERS["forecast"]]
+    assert_frame_equal(pd.DataFrame(forecast), pd.DataFrame(ANSWERS["forecast"]), rtol=0.01)
     assert not any(row["simple"] for row in forecast)
     assert http.get(f"/{name}/accuracy").is_success
     assert http.post(f"/{name}/refit").json()["version"] == ANSWERS["model_version"]
