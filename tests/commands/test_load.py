@@ -48,8 +48,9 @@ def test_events_are_asked_about_and_count_once_however_often_loaded(load, stream
     assert len(stream.observations()) == len(frame)
 
 
+@pytest.mark.parametrize("among_others", [False, True])
 def test_an_interrupted_load_of_events_is_finished_by_running_it_again(
-    server, stream, tmp_path, monkeypatch
+    server, stream, tmp_path, monkeypatch, among_others
 ):
     def interrupt_after_two(*arguments):
         bodies.append(encode(*arguments))
@@ -57,8 +58,10 @@ def test_an_interrupted_load_of_events_is_finished_by_running_it_again(
             raise KeyboardInterrupt
         return bodies[-1]
 
+    stream.configure(kind="events")
+    others = stream.observe(trips(hours=4).assign(value=2)).accepted if among_others else 0
     # Every request holds the same rows, and must count all the same.
-    pd.concat([trips(hours=1)[:1]] * 50).to_csv(tmp_path / "trips.csv", index=False)
+    pd.concat([trips(hours=4)[::12]] * 5).to_csv(tmp_path / "trips.csv", index=False)
     encode, bodies = command.encode, []
     monkeypatch.setattr(command, "REQUEST_VALUES", 10)
     monkeypatch.setattr(command, "KEPT_VALUES", 0)
@@ -67,8 +70,44 @@ def test_an_interrupted_load_of_events_is_finished_by_running_it_again(
     app.command()(command.load)
     arguments = [str(tmp_path / "trips.csv"), "--stream", stream.name, "--url", server.url]
     for stored in (20, 50):
-        CliRunner().invoke(app, [*arguments, "--kind", "events", "--no-wait"])
-        assert len(stream.observations()) == stored
+        CliRunner().invoke(app, [*arguments, "--no-wait"])
+        assert len(stream.observations()) == others + stored
+
+
+@pytest.mark.parametrize(
+    "later_file",
+    [lambda f: f, lambda f: f[::-1], lambda f: f[30:]],
+    ids=["grown", "newest first", "rolling"],
+)
+def test_a_later_export_adds_only_its_new_events(load, stream, later_file):
+    frame = trips(hours=4)
+    stream.configure(kind="events")
+    stream.observe(frame[:70])
+    stream.observe(frame.assign(location="elsewhere"))
+    assert "50 accepted" in load(later_file(frame)).stdout
+    assert pd.to_datetime([row["time"] for row in stream.observations("depot")]).equals(
+        pd.DatetimeIndex(frame.time)
+    )
+
+
+def test_deleted_events_can_be_loaded_again(load, stream):
+    frame = trips(hours=4)
+    load(frame, "--kind", "events")
+    stream.observe(frame.assign(location="elsewhere"))
+    stream.delete_observations(location="depot")
+    load(frame)
+    assert len(stream.observations("depot")) == len(frame)
+
+
+@pytest.mark.parametrize(("answer", "added"), [("skip", 2), ("add", 42)])
+def test_an_unclear_overlap_of_events_is_asked_about(load, stream, answer, added):
+    stream.configure(kind="events")
+    till = pd.DataFrame({"time": [*range(10)] * 4, "location": "tea", "value": 1})
+    stream.observe(till)
+    other_till = pd.concat([till, till[4:6]]).sort_values("time")
+    assert "40 of the file's 42 events" in load(other_till, code=1).stderr
+    load(other_till, "--overlap", answer)
+    assert len(stream.observations()) == 40 + added
 
 
 def test_a_column_that_the_stream_knows_ahead_is_not_a_location(load, stream):

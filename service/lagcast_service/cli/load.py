@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,6 +12,7 @@ from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_core.stream.collisions import check_not_events
 from lagcast_service.cli.inputs import Inputs, with_inputs
+from lagcast_service.cli.overlap import Overlap, Scope
 from lagcast_service.cli.terminal import asking_about_events, progress, tell
 from lagcast_service.ingest import Attributes, read_file
 from lagcast_service.settings import Settings
@@ -19,6 +20,7 @@ from lagcast_service.tables import encode, observations_table
 
 REQUEST_VALUES = 500_000
 KEPT_VALUES = 4_000_000  # a file up to this size is read only once
+OnOverlap = Literal["skip", "add"] | None
 
 
 @dataclass
@@ -30,6 +32,7 @@ class _Checked:
     zone: str | None = None
     notes: tuple[str, ...] = ()
     attributes: Attributes = field(default_factory=dict)
+    scope: Scope = field(default_factory=Scope)
     kept: list[Observations] = field(default_factory=list)
 
 
@@ -42,6 +45,9 @@ def load(
         typer.Option(help="The service. Its key comes from LAGCAST_API_KEY.", envvar="LAGCAST_URL"),
     ] = "http://127.0.0.1:8000",
     wait: Annotated[bool, typer.Option(help="End once a model is fitted to the new data.")] = True,
+    overlap: Annotated[
+        OnOverlap, typer.Option(help="Of events that equal stored ones, where that is unclear.")
+    ] = None,
 ) -> None:
     """Send a file to a running service. Running it again, as after an interruption, is safe."""
     try:
@@ -50,7 +56,7 @@ def load(
         raise InputError(str(error)) from error
     try:
         with client:
-            _load(inputs, client.stream(stream))
+            _load(inputs, client.stream(stream), overlap)
             if wait:
                 _fit(client.stream(stream))
     except LagcastError as error:
@@ -58,7 +64,7 @@ def load(
     print(f"Forecasts: {url.rstrip('/')}/v1/streams/{stream}/forecast")
 
 
-def _load(inputs: Inputs, stream: Stream) -> None:
+def _load(inputs: Inputs, stream: Stream, on_overlap: OnOverlap) -> None:
     try:
         status = stream.status()
     except NotFound:
@@ -70,18 +76,29 @@ def _load(inputs: Inputs, stream: Stream) -> None:
     # Every row is checked before any is sent, so that a bad file leaves nothing half stored.
     checked = asking_about_events(lambda s: _check(inputs, s), Settings.checked(current | stated))
     tell(*checked.notes)
+    batches, keyed, skipping = _batches(inputs, checked), False, False
+    if checked.settings.events and status["settings"]:
+        stored = Overlap(stream, checked.scope, checked.settings.inputs)
+        if len(stored) and on_overlap != "add":
+            skipping = on_overlap == "skip" or stored.is_repeated_by(_batches(inputs, checked))
+        batches = stored.removed_from(batches) if skipping else batches
+        # Among other events, an interrupted load's own can only be known by their keys.
+        keyed = bool(len(stored)) and not skipping
     if checked.settings.kind != current["kind"]:
         stated["kind"] = checked.settings.kind
     if stated:
         stream.configure(**stated)
     _send_places(stream, inputs, checked.attributes)
     with progress("loading", keep=True) as advance:
-        receipt = _send(stream, checked.kept or _read_again(inputs, checked), checked, advance)
+        receipt = _send(stream, batches, checked, advance, keyed)
+        advance(1)
     counts = {
         "accepted": receipt.accepted,
         "replaced": receipt.replaced,
         "too old": receipt.too_old,
     }
+    if skipping:
+        counts["already stored"] = checked.values - receipt.accepted - receipt.too_old
     print(f"{stream.name}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
 
 
@@ -105,18 +122,21 @@ def _check(inputs: Inputs, settings: Settings) -> _Checked:
             if settings.kind is None:
                 check_not_events(rows)
             checked.values += len(rows)
+            checked.scope.widen(rows)
             checked.zone, checked.notes = batch.zone, batch.notes
             checked.attributes = batch.attributes | checked.attributes
             checked.kept = [*checked.kept, rows] if checked.values <= KEPT_VALUES else []
     return checked
 
 
-def _read_again(inputs: Inputs, checked: _Checked) -> Iterator[Observations]:
+def _batches(inputs: Inputs, checked: _Checked) -> Iterable[Observations]:
+    if checked.kept:
+        return checked.kept
     settings = checked.settings
-    for batch in read_file(
+    again = read_file(
         inputs.file, inputs.options, settings.zone, settings.events, None, settings.inputs
-    ):
-        yield batch.observations
+    )
+    return (batch.observations for batch in again)
 
 
 def _send(
@@ -124,12 +144,13 @@ def _send(
     batches: Iterable[Observations],
     checked: _Checked,
     advance: Callable[[float], None],
+    keyed: bool,
 ) -> Receipt:
+    """If `keyed`, a request's key follows from the content, so that it counts only once."""
     receipt, sent, so_far = Receipt(), 0, hashlib.sha256()
     for rows in _requests(batches):
         key = None
-        # Readings replace themselves. Events would count twice, so their key follows the content.
-        if checked.settings.events:
+        if keyed:
             so_far.update(repr((rows.locations, rows.variables)).encode())
             for column in rows.time, rows.location, rows.variable, rows.value:
                 so_far.update(column.tobytes())
@@ -155,7 +176,8 @@ def _requests(batches: Iterable[Observations]) -> Iterator[Observations]:
             *full, rest = Observations.concat(waiting).chunks(REQUEST_VALUES)
             yield from (rows.trimmed() for rows in full)
             waiting = [rest.trimmed()]
-    yield Observations.concat(waiting).trimmed()
+    if rest := Observations.concat(waiting):
+        yield rest.trimmed()
 
 
 def _send_places(stream: Stream, inputs: Inputs, from_rows: Attributes) -> None:
