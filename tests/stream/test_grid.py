@@ -148,6 +148,13 @@ def test_last_working_days_are_month_ends():
     assert feed.next_times(2) == ["2024-01-31T00:00:00Z", "2024-02-29T00:00:00Z"]
 
 
+@pytest.mark.parametrize("freq", ["MS", "ME"])
+def test_months_gather_into_calendar_years(freq):
+    feed = Feed(series(calendar(freq, "2019-03-01", 58), 1), step="1y", aggregate="sum")
+    assert feed.values.ravel().tolist() == [10, 12, 12, 12, 12]
+    assert feed.next_times() == ["2024-01-01T00:00:00Z"]
+
+
 def test_a_holiday_is_a_gap_among_business_days():
     feed = Feed(series(np.delete(calendar("B", "2024-01-01", 100), [7, 40])))
     assert feed.step == "1bd"

@@ -98,7 +98,8 @@ def _align_months(grid: Grid, wall: Ints, one_a_step: bool) -> Grid:
     days = (wall - month_start(months)) // DAY + 1
     days[month_of(wall + DAY) > months] = MONTH_END
     day, same_day = commonest(days)
-    if not one_a_step and same_day < EXACT:
+    same_month = commonest(months % grid.step.count)[1]
+    if not one_a_step and min(same_day, same_month) < EXACT:
         return replace(grid, day=1)
     slack = 0
     if same_day < EXACT and (day <= 5 or day >= 26):
