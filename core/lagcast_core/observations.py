@@ -98,11 +98,11 @@ class Observations:
             self.clock, self.time, location, variable, self.value, locations, variables
         )
 
-    def ordered(self, *, keep_repeats: bool = False) -> "Observations":
-        """Trimmed and sorted by time, location and variable: one form whatever the arrival order.
+    def ordered(self, *, keep_repeats: bool = False, by_value: bool = False) -> "Observations":
+        """Trimmed and sorted by time, location and variable.
 
         Of rows with the same identity the last one sent wins, so `len(self) - len(result)` were
-        replaced. With `keep_repeats` (events) all of them stay, sorted by value.
+        replaced. With `keep_repeats` (events) all of them stay: as sent, or sorted `by_value`.
         """
         rows = self.trimmed()
         series = rows.series
@@ -110,7 +110,7 @@ class Observations:
         if (later | (rows.time[1:] == rows.time[:-1]) & (series[1:] > series[:-1])).all():
             return rows
         if keep_repeats:
-            return rows.take(np.lexsort((rows.value, series, rows.time)))
+            return rows.take(np.lexsort((rows.value,) * by_value + (series, rows.time)))
         return rows.take(rows.survivors())
 
     def survivors(self) -> Ints:

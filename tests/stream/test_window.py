@@ -72,6 +72,15 @@ def test_every_event_counts_and_an_empty_step_is_zero():
     assert feed.window.live.all()
 
 
+@pytest.mark.parametrize("together", [False, True])
+def test_an_input_sent_again_is_a_correction_even_among_events(together):
+    prices = [series([START + 10 * HOUR], price, "*", "price") for price in (9, 4)]
+    feed = Feed(series(hours(10), 1), kind="events", known_ahead=["price"])
+    feed.send(*([Observations.concat(prices)] if together else prices))
+    for window in feed.window, feed.rebuilt():
+        assert window.history().inputs[10].item() == 4
+
+
 def sales(random, rate, location, first=0):
     counts = random.poisson(rate, 300)
     days = first + np.flatnonzero(counts[first:])

@@ -18,12 +18,16 @@ _NO_LIMIT = 10**9
 
 
 def split_inputs(rows: Observations, rules: Rules) -> tuple[Observations, Observations]:
-    """The rows to forecast and the rows known ahead, each ordered."""
-    rows = rows.ordered(keep_repeats=rules.events)
+    """The rows to forecast and the rows known ahead, each ordered. Only the first are events."""
     if set(rows.variables).isdisjoint(rules.known_ahead):
-        return rows, Observations.empty(rows.clock)
+        return _in_order(rows, rules), Observations.empty(rows.clock)
     known = rows.matches(variables=rules.known_ahead)
-    return rows.take(~known).trimmed(), rows.take(known).trimmed()
+    return _in_order(rows.take(~known), rules), rows.take(known).ordered()
+
+
+def _in_order(rows: Observations, rules: Rules) -> Observations:
+    """One form whatever the arrival order, so that sums round alike."""
+    return rows.ordered(keep_repeats=rules.events, by_value=True)
 
 
 class Intake:
@@ -43,7 +47,7 @@ class Intake:
         """Take in what `split_inputs` gives. Steps up to `trusted` are never held back."""
         held = self.far_ahead
         if len(held):
-            rows = Observations.concat([held, rows]).ordered(keep_repeats=self._rules.events)
+            rows = _in_order(Observations.concat([held, rows]), self._rules)
         if len(rows):
             steps = self.grid.index(rows.time)
             head = max(self._head(rows, steps), -NEVER if trusted is None else trusted)
@@ -56,7 +60,7 @@ class Intake:
             self.readings.mark_stale(np.unique(self.grid.index(held.time)))
         if len(inputs):
             self.inputs.floor = max(self.inputs.floor, self.readings.floor)
-            self.inputs.add(inputs, self.grid.index(inputs.time), repeats=self._rules.events)
+            self.inputs.add(inputs, self.grid.index(inputs.time))
 
     def regrets(self, rows: Observations) -> bool:
         """Whether these rows, just added, show that a stray was trusted for coming first."""

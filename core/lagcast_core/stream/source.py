@@ -20,7 +20,8 @@ class Source(Protocol):
     def read(self, start: int, stop: int) -> Iterable[Observations]:
         """The rows with `start <= time < stop`, without those replaced or deleted.
 
-        Chunks are of bounded size and follow each other in time; order within one is free.
+        Chunks are of bounded size and follow each other in time; within one, rows of the same
+        identity stand as they were sent.
         """
         ...
 
