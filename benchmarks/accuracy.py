@@ -30,7 +30,8 @@ TOTALLED_VARIABLES = 4  # at each origin, taken in turn
 def replayed(folder, data, window=None):
     """At each origin: the replay, the scored series, and every series' outcomes."""
     dataset = read_dataset(folder, data.name, step=data.step, horizon=data.horizon, window=window)
-    origins = data.times[[row for row, _, _ in data.cases]].as_unit("ns").asi8
+    origins = data.times[[row for row, _, _ in data.cases]]
+    origins = origins if data.step == "1" else origins.as_unit("ns").asi8
     run = replay(dataset.rows, dataset.settings.rules(), origins.tolist(), dataset.places)
     for at, (row, locations, variables) in zip(run, data.cases, strict=True):
         places = pd.Index(data.locations).get_indexer(at.history.locations)
