@@ -1,8 +1,16 @@
 import uuid
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tests.support.server import Server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Test processes fill the cores, and BLAS threads that wait for one another then crawl."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, cast
 
+from threadpoolctl import threadpool_limits
+
 from lagcast_client.uploads import Frame, Rows, whole
 from lagcast_core.stream.places import Places
 from lagcast_service.ingest import ReadOptions, read_edges, read_locations
@@ -51,7 +53,8 @@ def forecast(
     window = dataset.window()
     for note in (*dataset.notes, *remarks(window)):
         warnings.warn(note, stacklevel=2)
-    table = dataset.forecaster(window)(window.select(), {*DEFAULT_QUANTILES, *quantiles}, above)
+    with threadpool_limits(1):  # the model's products are small, and more threads only spin
+        table = dataset.forecaster(window)(window.select(), {*DEFAULT_QUANTILES, *quantiles}, above)
     if type(frame).__module__.startswith("polars"):
         import polars
 
