@@ -41,11 +41,12 @@ def test_counts_stay_whole_and_non_negative():
 
 
 def test_rare_sales_keep_their_rate_and_no_sales_stay_zero():
-    sales = (np.random.default_rng(0).random((400, 4, 1)) < 0.1).astype(float)
-    sales[:, 0] = 0
+    rates = np.linspace(0, 0.2, 30)
+    sales = np.random.default_rng(0).poisson(rates[:, None], (400, 30, 1)).astype(float)
     mean, quantiles = forecast(History.from_array(sales))
     assert not mean[:, 0].any() and not quantiles[:, :, 0].any()
-    assert mean[:, 1:].mean() == pytest.approx(0.1, abs=0.03)
+    assert mean.mean() == pytest.approx(0.1, rel=0.15)
+    assert np.abs(mean.mean(0).ravel() - rates).mean() < 0.025
 
 
 def test_stated_bounds_hold_even_if_stated_after_the_fit():

@@ -6,6 +6,7 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.archive import Arrays
+from lagcast_core.forecasting.linear import swing
 from lagcast_core.forecasting.linear.lags import COMMON_EDGES, NEAR_EDGES
 from lagcast_core.forecasting.linear.patterns import EDGES
 from lagcast_core.forecasting.moments import between, blend, ratio
@@ -76,7 +77,8 @@ def coefficient_table(model: ThreeTerms | PlainVar, target: int, horizon: int) -
             )[0]
             edges = np.array(model.lags.own_edges)
             add("own", every[[target]], edges[:-1] + 1, edges[1:], ahead, own[: len(edges) - 1])
-            start = len(own) - 1 - sum(len(echo.edges) - 1 for echo in model.lags.echoes)
+            start = len(own) - 1 - len(swing.SPANS)
+            start -= sum(len(echo.edges) - 1 for echo in model.lags.echoes)
             for echo in model.lags.echoes:
                 lags, edges = echo.lags(np.array([ahead]))[0] + 1, np.array(echo.edges)
                 add(

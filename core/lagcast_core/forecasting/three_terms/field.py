@@ -11,6 +11,7 @@ from lagcast_core.forecasting.linear.folds import FOLDS
 from lagcast_core.forecasting.linear.lags import Lags, stir_at_phase
 from lagcast_core.forecasting.linear.local_filter import LocalFilter
 from lagcast_core.forecasting.linear.panel import PAD, Habits, Panel
+from lagcast_core.forecasting.linear.swing import Swing, recent_swing
 from lagcast_core.forecasting.linear.tensor_term import TensorTerm
 from lagcast_core.forecasting.moments import ratio
 from lagcast_core.forecasting.uncertainty.circumstances import (
@@ -36,6 +37,7 @@ class Origins:
     rows: Ints
     fold: Ints  # whose weights to use: FOLDS for those fitted on everything
     inputs: Floats  # N x the local filter's inputs that all horizons share
+    swing: Swing
     tensor: Floats  # N x the tensor term's horizons
     scale: Floats
     described: Floats  # N x the network's inputs that all horizons share
@@ -48,7 +50,8 @@ class Targets:
     origin: Ints
     ahead: Ints
     expected: Floats  # the baseline
-    inputs: Floats  # the local filter's inputs that depend on the horizon; the tensor term is last
+    # The local filter's inputs that depend on the horizon: echoes, swing and, last, tensor term.
+    inputs: Floats
 
     def take(self, rows: Ints | slice) -> "Targets":
         return Targets(self.origin[rows], self.ahead[rows], self.expected[rows], self.inputs[rows])
@@ -91,16 +94,18 @@ class Field:
             described = describe_origin(
                 self.lags, self.panel, chosen, at, own, inputs, scale, self.floor[chosen]
             )
-            parts.append((inputs, scale, np.hstack([described, self._described_series[chosen]])))
-        inputs, scale, described = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return Origins(series, rows, fold, inputs, tensor, scale, described)
+            described = np.hstack([described, self._described_series[chosen]])
+            parts.append((inputs, scale, described, *recent_swing(self.panel, chosen, at, own)))
+        inputs, scale, described, *swing = map(np.concatenate, zip(*parts, strict=True))
+        return Origins(series, rows, fold, inputs, Swing(*swing), tensor, scale, described)
 
     def targets(self, origins: Origins, origin: Ints, ahead: Ints, expected: Floats) -> Targets:
         echoes = self.lags.at_target(
             self.panel, origins.series[origin], origins.rows[origin], ahead, expected
         )
+        swing = origins.swing.carried_on(origin, expected)
         tensor = self.tensor.at(origins.tensor, origin, ahead)
-        return Targets(origin, ahead, expected, np.column_stack([echoes, tensor]))
+        return Targets(origin, ahead, expected, np.column_stack([echoes, swing, tensor]))
 
     def filtered(self, local: LocalFilter, origins: Origins, targets: Targets) -> Floats:
         """The local and tensor terms together, held within reach of what the series has done."""

@@ -20,7 +20,7 @@ def sample_origins(field: Field, folds: Folds, most: int, rng: np.random.Generat
     size = (field.baseline.scaling.unit * (field.habits.spread > 0)).reshape(-1, panel.variables)
     appeal = np.minimum(ratio(size, size.mean(0)), 5).ravel() + 1e-9
     first = min(6, panel.rows // 8)
-    recency = np.exp(0.5 * np.linspace(0, 1, panel.rows - 1 - first))
+    recency = np.exp(1.5 * np.linspace(0, 1, panel.rows - 1 - first))
     count = min(most, 2 * panel.age.size)
     series = rng.choice(len(appeal), count, p=appeal / appeal.sum())
     rows = first + rng.choice(len(recency), count, p=recency / recency.sum())

@@ -21,7 +21,7 @@ from lagcast_core.forecasting.uncertainty.network import (
 from lagcast_core.forecasting.uncertainty.spread import Spread
 
 _EXAMPLES = 300_000
-_STEPS, _RATE = 1200, 1e-2
+_STEPS, _RATE = 1600, 1e-2
 _WARM_STEPS, _WARM_RATE = 25, 1e-3
 _FARTHEST = 100.0  # usual errors; no one outcome counts for more
 _CHECKED = 6_000  # held-out examples per network

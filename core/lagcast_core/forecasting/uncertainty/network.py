@@ -15,9 +15,9 @@ LEVELS = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]].astype(np.float32)
 Q01, Q10, MEDIAN, Q90, Q99 = (
     int(np.abs(LEVELS - level).argmin()) for level in (0.01, 0.1, 0.5, 0.9, 0.99)
 )
-WIDTHS = (96, 64)
+WIDTHS = (64, 64, 64)
 BATCH = 256
-_DECAY = 0.2
+_DECAY = 0.12
 _LOSS_WEIGHTS = np.maximum(1, 0.2 / np.sqrt(np.minimum(LEVELS, 1 - LEVELS)))  # tails miss seldom
 # Row k says which quantiles the k-th output moves: the median moves all, a gap those beyond it.
 _LADDER = np.triu(np.ones((len(LEVELS),) * 2, np.float32))
