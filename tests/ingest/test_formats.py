@@ -143,7 +143,7 @@ def test_an_encoding_can_be_stated_and_a_guess_is_reported():
         ('[{"time": 1, "value": 1}, 5]', 2, "a row is an object"),
         ('[{"time": 1, "value": 1}', None, "not valid"),
         ('{"time": 1, "value": 1}\n{"time": 2,\n', 2, "not valid"),
-        (gzip.compress(CLEAN.encode())[:-9], None, "gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], None, "gzip"),
         (b"PAR1\0 and no more", None, "Parquet"),
         (b"PK\3\4 and no more", None, "workbook"),
         (b"\xd0\xcf\x11\xe0", None, "xls"),
