@@ -86,6 +86,18 @@ def test_a_clock_that_stays_wrong_never_takes_over():
     assert_same_window(feed.window, feed.rebuilt())
 
 
+def test_series_expected_after_a_jump_are_counted_across_batches():
+    feed = Feed(panel(hours(100)), panel([hour(400)], "z"), panel([hour(5000)], "az"))
+    assert (feed.origin, feed.window.status()["rows_far_ahead"]) == (hour(99), 3)
+    assert_same_window(feed.window, feed.rebuilt())
+
+
+def test_series_that_left_a_short_window_are_not_expected_after_a_jump():
+    feed = Feed(panel(hours(70), "bcd"), series(hours(100)), series(hours(200, 203)), window=20)
+    assert feed.origin == hour(202)
+    assert_same_window(feed.window, feed.rebuilt())
+
+
 def test_a_lone_row_far_behind_is_not_history():
     feed = Feed(panel(hours(100)), series([ns("1970-01-02")]))
     assert feed.values.shape == (100, 4, 1)

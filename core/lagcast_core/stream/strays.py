@@ -32,9 +32,8 @@ class StrayRule:
         known = np.concatenate([filled[-_RECENT:], np.unique(distinct(steps))])
         while (jump := _last_jump(known)) >= max(1, len(filled[-_RECENT:])):
             before, after = known[:jump], known[jump:]
-            since = before[-self.silence :][0]
-            earlier = np.unique(rows.series[(steps >= since) & (steps < after[0])])
-            expected = max(len(earlier), int((self.sheet.tensor.last >= since).sum()))
+            since = self._lately(before)[0]
+            expected = self._heard(since, rows.take((steps >= since) & (steps < after[0])))
             resumed = rows.take((steps >= after[0]) & (steps <= after[-1]))
             if self._counts(before, after, np.unique(resumed.series), resumed.location, expected):
                 break
@@ -48,9 +47,20 @@ class StrayRule:
             return False
         before, after = known[:jump], known[jump:]
         resumed = np.flatnonzero(tensor.last >= after[0])
-        earlier = tensor.counts[tensor.rows_of(before[-self.silence :])].any(axis=0)
+        earlier = tensor.counts[tensor.rows_of(self._lately(before))].any(axis=0)
         locations = resumed // len(tensor.variables)
         return not self._counts(before, after, resumed, locations, int(earlier.sum()))
+
+    def _lately(self, before: Ints) -> Ints:
+        """The steps whose series are expected back. A live window knows no more than it holds."""
+        return before[-min(self.silence, self.sheet.limit // 2) :]
+
+    def _heard(self, since: int, rows: Observations) -> int:
+        """How many series have a reading in `rows`, or in the sheet from the step `since` on."""
+        tensor = self.sheet.tensor
+        in_sheet = np.flatnonzero(tensor.last >= since)
+        others = rows.series[~np.isin(tensor.columns_of(rows), in_sheet)]
+        return len(in_sheet) + len(np.unique(others))
 
     def _counts(
         self, before: Ints, after: Ints, series: Ints, locations: Ints, expected: int

@@ -85,7 +85,7 @@ class Tensor:
 
         Those must be made again with `rewrite`. `single` promises one row per cell.
         """
-        series = self._series(rows)
+        series = self.columns_of(rows)
         known = _where(series >= 0)
         np.minimum.at(self.first, series[known], steps[known])
         np.maximum.at(self.last, series[known], steps[known])
@@ -107,7 +107,7 @@ class Tensor:
         width = self._values.shape[1]
 
         def placed(rows: Observations, row_steps: Ints) -> tuple[Ints, Floats]:
-            series = self._series(rows)
+            series = self.columns_of(rows)
             keep = (series >= 0) & np.isin(row_steps, steps)
             return (np.searchsorted(steps, row_steps) * width + series)[keep], rows.value[keep]
 
@@ -130,7 +130,7 @@ class Tensor:
         size = max(1, BLOCK_CELLS // max(1, cells_each))
         return [items[start : start + size] for start in range(0, len(items), size)]
 
-    def _series(self, rows: Observations) -> Ints:
+    def columns_of(self, rows: Observations) -> Ints:
         """Each row's column, or -1."""
         location = positions(rows.locations, self.locations)[rows.location].astype(np.int64)
         variable = positions(rows.variables, self.variables)[rows.variable]

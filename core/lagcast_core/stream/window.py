@@ -26,7 +26,7 @@ _NO_PLACES = Places()
 
 
 class Window:
-    """Follows a source batch by batch, and always equals a window built from it afresh.
+    """Follows a source batch by batch, and equals one built afresh but for what has left it.
 
     Locations and variables are sorted, and series are numbered `location * M + variable`. After
     rows are deleted or rules change, build a new one. Not thread-safe. `now` gives the real time
