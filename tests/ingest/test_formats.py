@@ -5,6 +5,7 @@ import io
 import json
 import random
 import uuid
+import zipfile
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
@@ -54,13 +55,23 @@ def workbook(**sheets):
     return written(book.save)
 
 
+def undated_xlsx(frame):
+    """The same bytes at any time, so that seeded damage is the same too."""
+    dated = zipfile.ZipFile(io.BytesIO(written(lambda file: frame.to_excel(file, index=False))))
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in sorted(set(dated.namelist()) - {"docProps/core.xml"}):
+            archive.writestr(zipfile.ZipInfo(name), dated.read(name), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
 FORMATS = {
     "csv": lambda frame: frame.to_csv(index=False).encode(),
     "tsv": lambda frame: frame.to_csv(index=False, sep="\t").encode(),
     "json": lambda frame: frame.to_json(orient="records", date_format="iso", indent=1).encode(),
     "jsonl": lambda frame: frame.to_json(orient="records", date_format="iso", lines=True).encode(),
     "parquet": lambda frame: frame.to_parquet(index=False),
-    "xlsx": lambda frame: written(lambda file: frame.to_excel(file, index=False)),
+    "xlsx": undated_xlsx,
 }
 
 
@@ -220,4 +231,17 @@ def test_damage_gives_rows_or_an_input_error_and_nothing_else(kind):
             read(bytes(damaged))
         except InputError:
             refused += 1
+    assert refused > 10
+
+
+def test_any_wrong_byte_in_a_workbooks_directory_gives_the_rows_or_an_input_error():
+    content, refused = FORMATS["xlsx"](LONG), 0
+    for position in range(content.rindex(b"PK\1\2"), len(content)):
+        for byte in b"\x0ee\xff":
+            try:
+                found = rows(content[:position] + bytes([byte]) + content[position + 1 :])
+            except InputError:
+                refused += 1
+            else:
+                assert found == EXPECTED
     assert refused > 10

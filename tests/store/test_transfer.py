@@ -57,14 +57,16 @@ def test_an_export_is_one_instant_though_compaction_overtakes_it(source, tmp_pat
     assert stored(source, "copy") == ramp(60, 200)
 
 
-@pytest.mark.parametrize("damage", ["cut short", "one bit"])
+@pytest.mark.parametrize("damage", ["cut short", "one bit", "version", "encryption", "method"])
 def test_a_damaged_file_leaves_nothing_behind(source, tmp_path, damage):
     path = tmp_path / "file"
     head = export_stream(source.stream("s"), path)
     data = bytearray(path.read_bytes())
     if damage == "one bit":
         data[data.index(source.stream("s").read_all(head.log_keys())[-1]) + 20] ^= 1
-    path.write_bytes(data if damage == "one bit" else data[:-100])
+    elif offset := {"version": 6, "encryption": 8, "method": 10}.get(damage):
+        data[data.rindex(b"PK\1\2") + offset] = 101  # in the last entry of the zip's directory
+    path.write_bytes(data[:-100] if damage == "cut short" else data)
     with pytest.raises(InputError, match="not a whole lagcast export"):
         import_stream(source.stream("copy"), path)
     assert source.names() == ["s"]

@@ -3,7 +3,7 @@
 import os
 import uuid
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from lagcast_service.store.manifest import Manifest
 from lagcast_service.store.models import MODEL_KEY
 from lagcast_service.store.receipts import REMEMBERED_KEYS, Remembered, slot_keys
 from lagcast_service.store.stream import StoredStream
+from lagcast_service.zips import damage_as_bad_zip
 
 INDEX = "lagcast.json"
 RECEIPTS = "receipts"
@@ -79,21 +80,21 @@ def archived_name(path: Path) -> str:
 
 def import_stream(stream: StoredStream, path: Path) -> Head:
     """Make a new stream from an export. It appears whole, with the last commit, or not at all."""
-    with _opened(path) as (archive, index):
+    with _opened(path) as (read, index):
         old = Head.decode({key: index.head[key] for key in HEAD_KEYS})
         config = msgspec.json.encode(replace(old.config, incarnation=uuid.uuid4().hex))
         head = Head.decode({**old.stored, "config": config})
         key = old.segments.manifest
-        manifest = msgspec.json.decode(archive.read(key), type=Manifest) if key else Manifest()
+        manifest = msgspec.json.decode(read(key), type=Manifest) if key else Manifest()
         documents = ["places"] * bool(old.places_version) + [MODEL_KEY] * bool(old.model)
         keys = {member: member for member in [*_compacted_keys(old, manifest), *documents]}
         keys |= zip(old.log_keys(), head.log_keys(), strict=True)
-        receipts = msgspec.msgpack.decode(archive.read(RECEIPTS), type=dict[str, bytes])
+        receipts = msgspec.msgpack.decode(read(RECEIPTS), type=dict[str, bytes])
         try:
             changes: dict[str, bytes | None] = {}
             size = 0
             for member, key in keys.items():
-                changes[key] = data = archive.read(member)
+                changes[key] = data = read(member)
                 size += len(data)
                 if size > BYTES_AT_ONCE:
                     _stage(stream, changes)
@@ -107,11 +108,18 @@ def import_stream(stream: StoredStream, path: Path) -> Head:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, _Index]]:
+def _opened(path: Path) -> Iterator[tuple[Callable[[str], bytes], _Index]]:
     """Reading a member checks its CRC, so a damaged file is noticed here too."""
+
+    def read(member: str) -> bytes:
+        with damage_as_bad_zip():
+            return archive.read(member)
+
     try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive, msgspec.json.decode(archive.read(INDEX), type=_Index)
+        with path.open("rb") as file:
+            with damage_as_bad_zip():
+                archive = zipfile.ZipFile(file)
+            yield read, msgspec.json.decode(read(INDEX), type=_Index)
     except (zipfile.BadZipFile, KeyError, msgspec.DecodeError) as error:
         raise InputError(f"{path} is not a whole lagcast export: {error}") from error
 

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any, BinaryIO
@@ -27,6 +26,7 @@ from lagcast_service.ingest.table import (
     row_numbers,
     shown,
 )
+from lagcast_service.zips import damage_as_bad_zip
 
 
 def workbook_pieces(
@@ -44,7 +44,7 @@ def workbook_pieces(
                 raise InputError(f"{cause}; there are {listed(workbook.sheet_names)}")
             names = workbook.sheet_names if options.sheet is None else [options.sheet]
             name, rows, header = _find_table(workbook, names, key)
-        except (CalamineError, zipfile.BadZipFile, zlib.error, expat.ExpatError) as error:
+        except (CalamineError, zipfile.BadZipFile, expat.ExpatError) as error:
             raise InputError(f"the workbook is damaged or cut short: {error}") from error
     notes = (f"Only the sheet {shown(name)} was read.",) * (len(names) > 1)
     columns = column_names([as_text(cell) for cell in rows[header]])
@@ -88,16 +88,16 @@ def _find_table(
 
 
 def _check_size(file: BinaryIO, limited: bool) -> None:
-    with zipfile.ZipFile(file) as archive:
+    with damage_as_bad_zip():
+        archive = zipfile.ZipFile(file)
+    with archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError("the input is a zip archive but not an xlsx workbook; unpack it first")
         if limited:
             check_decompressed(sum(member.file_size for member in archive.infolist()))
-        try:
+        with damage_as_bad_zip():
             if damaged := archive.testzip():  # also finds a member larger than it claims
                 raise zipfile.BadZipFile(damaged)
-        except (NotImplementedError, RuntimeError, EOFError, ValueError, OSError) as error:
-            raise zipfile.BadZipFile(error) from error
         for name in archive.namelist():
             if name.endswith(".xml"):
                 with archive.open(name) as member:
