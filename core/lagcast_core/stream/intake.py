@@ -7,7 +7,7 @@ import numpy as np
 from lagcast_core.arrays import Ints
 from lagcast_core.observations import Observations
 from lagcast_core.stream.grid import Grid
-from lagcast_core.stream.origin import silence
+from lagcast_core.stream.origin import patience, silence
 from lagcast_core.stream.rules import Rules
 from lagcast_core.stream.sheet import Sheet
 from lagcast_core.stream.source import Source
@@ -90,4 +90,5 @@ class Intake:
         return self._strays().newest_trusted(rows.take(beyond), steps[beyond])
 
     def _strays(self) -> StrayRule:
-        return StrayRule(self.readings, silence(self.grid.step), self.today())
+        sheet, step = self.readings, self.grid.step
+        return StrayRule(sheet, silence(step), patience(sheet, step), self.today())

@@ -20,10 +20,14 @@ def silence(step: Step) -> int:
     return int(np.clip(60 * DAY // step.length, 6, SILENCE))
 
 
+def patience(sheet: Sheet, step: Step) -> int:
+    """`silence`, cut short for a small window, which knows no more than it holds."""
+    return min(silence(step), sheet.limit // 2)
+
+
 def reporting(sheet: Sheet, step: Step) -> Bools:
     """The series heard from lately. Steps in which all were silent do not count."""
-    patience = min(silence(step), sheet.limit // 2)
-    recent = sheet.filled[-patience - 1 :]
+    recent = sheet.filled[-patience(sheet, step) - 1 :]
     return sheet.tensor.last >= (recent[0] if len(recent) else 0)
 
 

@@ -24,6 +24,7 @@ class StrayRule:
 
     sheet: Sheet
     silence: int
+    patience: int  # the series of this many steps before a jump are expected back
     today: int | None
 
     def newest_trusted(self, rows: Observations, steps: Ints) -> int:
@@ -32,7 +33,7 @@ class StrayRule:
         known = np.concatenate([filled[-_RECENT:], np.unique(distinct(steps))])
         while (jump := _last_jump(known)) >= max(1, len(filled[-_RECENT:])):
             before, after = known[:jump], known[jump:]
-            since = self._lately(before)[0]
+            since = before[-self.patience :][0]
             expected = self._heard(since, rows.take((steps >= since) & (steps < after[0])))
             resumed = rows.take((steps >= after[0]) & (steps <= after[-1]))
             if self._counts(before, after, np.unique(resumed.series), resumed.location, expected):
@@ -47,13 +48,9 @@ class StrayRule:
             return False
         before, after = known[:jump], known[jump:]
         resumed = np.flatnonzero(tensor.last >= after[0])
-        earlier = tensor.counts[tensor.rows_of(self._lately(before))].any(axis=0)
+        earlier = tensor.counts[tensor.rows_of(before[-self.patience :])].any(axis=0)
         locations = resumed // len(tensor.variables)
         return not self._counts(before, after, resumed, locations, int(earlier.sum()))
-
-    def _lately(self, before: Ints) -> Ints:
-        """The steps whose series are expected back. A live window knows no more than it holds."""
-        return before[-min(self.silence, self.sheet.limit // 2) :]
 
     def _heard(self, since: int, rows: Observations) -> int:
         """How many series have a reading in `rows`, or in the sheet from the step `since` on."""
