@@ -62,11 +62,14 @@ def test_a_damaged_file_leaves_nothing_behind(source, tmp_path, damage):
     path = tmp_path / "file"
     head = export_stream(source.stream("s"), path)
     data = bytearray(path.read_bytes())
-    if damage == "one bit":
+    if damage == "cut short":
+        del data[-100:]
+    elif damage == "one bit":
         data[data.index(source.stream("s").read_all(head.log_keys())[-1]) + 20] ^= 1
-    elif offset := {"version": 6, "encryption": 8, "method": 10}.get(damage):
+    else:
+        offset = {"version": 6, "encryption": 8, "method": 10}[damage]
         data[data.rindex(b"PK\1\2") + offset] = 101  # in the last entry of the zip's directory
-    path.write_bytes(data[:-100] if damage == "cut short" else data)
+    path.write_bytes(data)
     with pytest.raises(InputError, match="not a whole lagcast export"):
         import_stream(source.stream("copy"), path)
     assert source.names() == ["s"]
