@@ -1,9 +1,9 @@
 """Reads a data set as the server would."""
 
-from lagcast_core.stream.places import Places
-from lagcast_service.ingest import ReadOptions, read_locations
+from lagcast.reading import ReadOptions, read_locations
+from lagcast.settings import Settings
+from lagcast_core.window.places import Places
 from lagcast_service.local.dataset import Dataset
-from lagcast_service.settings import Settings
 
 
 def read_dataset(folder, name, **settings):

@@ -20,8 +20,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from pydantic import BaseModel, TypeAdapter
 
-from lagcast_service.ingest import read_body, read_file
-from lagcast_service.tables import encode, encode_chunks
+from lagcast.reading import read_body, read_file
+from lagcast.tables import encode, encode_chunks
 
 
 class Row(BaseModel):

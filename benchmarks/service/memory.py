@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.service.writes import steps_as_parquet
-from lagcast_core.stream.rules import WINDOW_STEPS
-from lagcast_service import limits
+from lagcast import limits
+from lagcast_core.window.rules import WINDOW_STEPS
 
 STREAM = "/v1/streams/long"
 STEPS, STEPS_A_REQUEST, LOCATIONS = 100_000, 25, 50

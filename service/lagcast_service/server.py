@@ -10,10 +10,10 @@ import sys
 import uvicorn
 from threadpoolctl import threadpool_limits
 
+from lagcast.limits import MIB
 from lagcast_core.errors import InputError
 from lagcast_service.api.access import Keys, is_loopback
 from lagcast_service.api.app import create_app
-from lagcast_service.limits import MIB
 from lagcast_service.logs import configure_logging
 from lagcast_service.refits.service import Refits
 from lagcast_service.store import is_shared, open_store

@@ -6,9 +6,9 @@ from influxdb_client import InfluxDBClient, Point, WriteOptions
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
 
-from lagcast_service import limits
-from lagcast_service.ingest.agents.influx import read_lines
-from lagcast_service.ingest.agents.readings import within_series_limit
+from lagcast import limits
+from lagcast_service.agents.influx import read_lines
+from lagcast_service.agents.readings import within_series_limit
 from tests.support.reading import rows_of, stored
 from tests.support.server import Server
 

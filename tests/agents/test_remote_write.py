@@ -5,7 +5,7 @@ import struct
 import cramjam
 import pytest
 
-from lagcast_service.ingest.agents.remote_write import TYPES, messages
+from lagcast_service.agents.remote_write import TYPES, messages
 from tests.support.reading import stored
 from tests.support.redis_servers import RedisServer
 from tests.support.server import Server, eventually

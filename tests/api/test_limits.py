@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lagcast_service import limits
+from lagcast import limits
 from tests.api.samples import Stream, reading
 from tests.support.server import Server, eventually
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from lagcast.reading import ReadOptions, read_body
 from lagcast_core.errors import InputError
-from lagcast_service.ingest import ReadOptions, read_body
 
 
 def rows_of(*batches):

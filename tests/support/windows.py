@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from lagcast.settings import Settings
+from lagcast.tables import spell_time
 from lagcast_core.observations import Observations
-from lagcast_core.stream.source import MemorySource
-from lagcast_core.stream.steps import HOUR
-from lagcast_core.stream.window import Window
-from lagcast_service.settings import Settings
-from lagcast_service.tables import spell_time
+from lagcast_core.window.source import MemorySource
+from lagcast_core.window.steps import HOUR
+from lagcast_core.window.window import Window
 
 
 def ns(text):

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from lagcast.reading import read_body
+from lagcast.tables import MEDIA_TYPES, encode, encode_chunks, observations_table
 from lagcast_core.observations import Observations
-from lagcast_service.ingest import read_body
-from lagcast_service.tables import MEDIA_TYPES, encode, encode_chunks, observations_table
 from tests.support.windows import hours, ns, panel, series
 
 IDS = ["007", "NA", "a/b", 'say "x", twice', "Zürich", "=1+1", "'=1", "+cmd", "-2+3", "@a", "-5"]

@@ -11,12 +11,12 @@ from lagcast_core.errors import InputError
 from lagcast_core.forecasting import Model, Outlook, VarOptions, fit, predict, refit_due
 from lagcast_core.history import History
 from lagcast_core.observations import Observations
-from lagcast_core.stream.grid import Grid
-from lagcast_core.stream.intake import split_inputs
-from lagcast_core.stream.places import Places
-from lagcast_core.stream.rules import Rules
-from lagcast_core.stream.source import MemorySource
-from lagcast_core.stream.window import Window
+from lagcast_core.window.grid import Grid
+from lagcast_core.window.intake import split_inputs
+from lagcast_core.window.places import Places
+from lagcast_core.window.rules import Rules
+from lagcast_core.window.source import MemorySource
+from lagcast_core.window.window import Window
 
 
 @dataclass(frozen=True)

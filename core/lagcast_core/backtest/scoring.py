@@ -9,7 +9,7 @@ from lagcast_core.backtest.naive import naive_at, naive_season
 from lagcast_core.backtest.replay import Replayed
 from lagcast_core.errors import InputError
 from lagcast_core.observations import positions
-from lagcast_core.stream.window import Window
+from lagcast_core.window.window import Window
 
 ORIGINS = 32
 

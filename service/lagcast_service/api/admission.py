@@ -5,7 +5,7 @@ import asyncio
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lagcast_service import limits
+from lagcast import limits
 from lagcast_service.api.access import PRIVATE_PATHS
 from lagcast_service.api.problems import problem
 

@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 from fastapi import Request, Response
 
+from lagcast import limits
+from lagcast.tables import MEDIA_TYPES, Format, encode, encode_chunks
 from lagcast_core.errors import LimitError
-from lagcast_service import limits
 from lagcast_service.api.long_answers import LongAnswer
-from lagcast_service.tables import MEDIA_TYPES, Format, encode, encode_chunks
 
 _INLINE_BYTES = 10_000  # encoded sooner than a thread could be handed them
 _WHOLE_BYTES = 2 * limits.MIB

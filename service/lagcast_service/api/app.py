@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
+from lagcast.settings import Settings
 from lagcast_service import dashboard
 from lagcast_service.api import agents, insights
 from lagcast_service.api.access import PRIVATE_PATHS, Access, Keys
@@ -19,7 +20,6 @@ from lagcast_service.api.problems import PROBLEM_JSON, Problem, answer_errors_wi
 from lagcast_service.api.routes import forecasts, health, models, observations, places, series
 from lagcast_service.api.routes import streams as stream_routes
 from lagcast_service.refits.service import Refits
-from lagcast_service.settings import Settings
 from lagcast_service.streams.status import Statuses
 from lagcast_service.streams.streams import Streams
 

@@ -7,8 +7,8 @@ from cachetools import LRUCache
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
+from lagcast.limits import MIB
 from lagcast_service.api.context import streams_of
-from lagcast_service.limits import MIB
 from lagcast_service.streams.status import answer_version
 
 _CACHE_BYTES = 32 * MIB

@@ -6,8 +6,8 @@ from typing import Annotated, Any, cast
 from fastapi import Path, Request
 from pydantic import BaseModel, Field, model_validator
 
+from lagcast.reading import ReadOptions
 from lagcast_service.api.examples import STREAM
-from lagcast_service.ingest import ReadOptions
 from lagcast_service.refits.service import Refits
 from lagcast_service.streams.status import Statuses
 from lagcast_service.streams.streams import Streams

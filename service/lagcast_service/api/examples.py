@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from lagcast_service.tables import MEDIA_TYPES
+from lagcast.tables import MEDIA_TYPES
 
 STREAM = "example"
 

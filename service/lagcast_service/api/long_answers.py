@@ -7,7 +7,7 @@ from itertools import chain
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from lagcast_service import limits
+from lagcast import limits
 from lagcast_service.streams.errors import Overloaded
 
 

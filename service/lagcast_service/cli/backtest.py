@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lagcast.reading import read_time
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock
-from lagcast_core.stream.steps import Step
+from lagcast_core.window.steps import Step
 from lagcast_service.cli.inputs import Inputs, file_option, read_side_file, with_inputs
 from lagcast_service.cli.terminal import aligned, progress, tell
-from lagcast_service.ingest import read_time
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -66,8 +66,8 @@ def _replay(
     dataset: "Dataset", origins: list[int], scorecard: "Scorecard", quantiles: tuple[float, ...]
 ) -> Iterator["pa.Table"]:
     """Each origin's forecast table, scored on the way."""
+    from lagcast.tables import forecast_table
     from lagcast_core.backtest import replay
-    from lagcast_service.tables import forecast_table
 
     settings = dataset.settings
     paced = settings.refit_every and dataset.rows.clock == "utc"

@@ -8,12 +8,12 @@ from pathlib import Path
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from lagcast.settings import Settings
+from lagcast.tables import MEDIA_TYPES, Format, encode_chunks
 from lagcast_core.errors import InputError
 from lagcast_service.cli.inputs import Inputs
 from lagcast_service.cli.terminal import asking_about_events, progress, tell
 from lagcast_service.local.dataset import Dataset
-from lagcast_service.settings import Settings
-from lagcast_service.tables import MEDIA_TYPES, Format, encode_chunks
 
 
 def read_dataset(inputs: Inputs) -> Dataset:

@@ -33,13 +33,13 @@ def forecast(
     ] = None,
 ) -> None:
     """Forecast every series in a file, with no server."""
+    from lagcast.tables import DEFAULT_QUANTILES, history_table, spell_time
     from lagcast_service.cli import files
     from lagcast_service.local.dataset import remarks
-    from lagcast_service.tables import DEFAULT_QUANTILES, history_table, spell_time
 
     format = files.check_output(output, inputs.file) if output else "csv"
     if plot:
-        from lagcast_service import plot as drawing
+        from lagcast import plot as drawing
 
         drawing.check_format(plot)
         files.check_folder(plot)

@@ -10,11 +10,11 @@ from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
+from lagcast.reading import ReadOptions, read_edges, read_locations
+from lagcast.settings import Settings
 from lagcast_core.errors import InputError
-from lagcast_core.stream.places import Places
-from lagcast_core.stream.rules import Absent, Aggregate, Kind
-from lagcast_service.ingest import ReadOptions, read_edges, read_locations
-from lagcast_service.settings import Settings
+from lagcast_core.window.places import Places
+from lagcast_core.window.rules import Absent, Aggregate, Kind
 
 T = TypeVar("T")
 

@@ -7,16 +7,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from lagcast.reading import Attributes, read_file
+from lagcast.settings import Settings
+from lagcast.tables import encode, observations_table
 from lagcast_client import Client, LagcastError, NotFound, Receipt, Stream
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
-from lagcast_core.stream.collisions import check_not_events
+from lagcast_core.window.collisions import check_not_events
 from lagcast_service.cli.inputs import Inputs, with_inputs
 from lagcast_service.cli.overlap import Overlap, Scope
 from lagcast_service.cli.terminal import asking_about_events, progress, tell
-from lagcast_service.ingest import Attributes, read_file
-from lagcast_service.settings import Settings
-from lagcast_service.tables import encode, observations_table
 
 REQUEST_VALUES = 500_000
 KEPT_VALUES = 4_000_000  # a file up to this size is read only once

@@ -8,8 +8,8 @@ from typing import TypeVar
 import typer
 from tqdm import tqdm
 
-from lagcast_core.stream.collisions import ProbablyEvents
-from lagcast_service.settings import Settings
+from lagcast.settings import Settings
+from lagcast_core.window.collisions import ProbablyEvents
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from lagcast.limits import STREAM_NAME_PATTERN
 from lagcast_core.errors import InputError
 from lagcast_service.cli.store_options import DEFAULT_STORE, AcceptDataLoss, StoreOption
-from lagcast_service.limits import STREAM_NAME_PATTERN
 
 
 def export(

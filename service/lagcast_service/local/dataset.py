@@ -9,17 +9,17 @@ from typing import Self
 
 import pyarrow as pa
 
+from lagcast.reading import Attributes, ReadOptions, read_file
+from lagcast.settings import Settings
+from lagcast.tables import forecast_table, spell_time
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import MAX_HORIZON, fit, predict
 from lagcast_core.observations import Observations
-from lagcast_core.stream.collisions import check_not_events
-from lagcast_core.stream.places import Places
-from lagcast_core.stream.rules import Rules
-from lagcast_core.stream.source import MemorySource
-from lagcast_core.stream.window import Window
-from lagcast_service.ingest import Attributes, ReadOptions, read_file
-from lagcast_service.settings import Settings
-from lagcast_service.tables import forecast_table, spell_time
+from lagcast_core.window.collisions import check_not_events
+from lagcast_core.window.places import Places
+from lagcast_core.window.rules import Rules
+from lagcast_core.window.source import MemorySource
+from lagcast_core.window.window import Window
 
 
 @dataclass(frozen=True)

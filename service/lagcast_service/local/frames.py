@@ -8,12 +8,12 @@ from typing import Any, TypeVar, cast
 
 from threadpoolctl import threadpool_limits
 
+from lagcast.reading import ReadOptions, read_edges, read_locations
+from lagcast.settings import Settings, checked
+from lagcast.tables import DEFAULT_QUANTILES
 from lagcast_client.uploads import Frame, Rows, whole
-from lagcast_core.stream.places import Places
-from lagcast_service.ingest import ReadOptions, read_edges, read_locations
+from lagcast_core.window.places import Places
 from lagcast_service.local.dataset import Dataset, remarks
-from lagcast_service.settings import Settings, checked
-from lagcast_service.tables import DEFAULT_QUANTILES
 
 FrameT = TypeVar("FrameT", bound=Frame)
 

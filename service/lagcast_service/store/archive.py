@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from lagcast.zips import damage_as_bad_zip
 from lagcast_core.errors import InputError
 from lagcast_service.store.errors import StoreUnavailable, Superseded, UnknownStream
 from lagcast_service.store.head import HEAD_KEYS, Head
@@ -18,7 +19,6 @@ from lagcast_service.store.manifest import Manifest
 from lagcast_service.store.models import MODEL_KEY
 from lagcast_service.store.receipts import REMEMBERED_KEYS, Remembered, slot_keys
 from lagcast_service.store.stream import StoredStream
-from lagcast_service.zips import damage_as_bad_zip
 
 INDEX = "lagcast.json"
 RECEIPTS = "receipts"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lagcast_core.stream.places import Places
-from lagcast_service.settings import Settings
+from lagcast.settings import Settings
+from lagcast_core.window.places import Places
 from lagcast_service.store import Head
 
 INFERRED = "inferred"

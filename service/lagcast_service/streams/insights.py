@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pyarrow as pa
 
+from lagcast.tables import forecast_table, id_columns, step_column
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.insights.accuracy import Key, accuracy, sums_by_source
 from lagcast_core.insights.anomalies import KINDS, Anomalies, find_anomalies, recent_rows
@@ -17,7 +18,6 @@ from lagcast_core.insights.influences import find_influences
 from lagcast_core.insights.records import Sums, readings
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
-from lagcast_service.tables import forecast_table, id_columns, step_column
 
 # Every breakdown of one version is made from the same sums.
 _sums: WeakKeyDictionary[View, dict[str, Sums]] = WeakKeyDictionary()

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from lagcast_core.stream.zones import offsets
-from lagcast_service.ingest import Attributes, Batch
-from lagcast_service.ingest.times.zones import DAYLIGHT_ZONES
+from lagcast.reading import Attributes, Batch
+from lagcast.reading.times.zones import DAYLIGHT_ZONES
+from lagcast_core.window.zones import offsets
 from lagcast_service.store import Head, Store
 from lagcast_service.streams.documents import (
     inferred_settings,

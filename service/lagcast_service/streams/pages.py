@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache
 
+from lagcast.limits import MIB
+from lagcast.tables import Format, encode
 from lagcast_core.arrays import Bools, Ints
-from lagcast_service.limits import MIB
-from lagcast_service.tables import Format, encode
 
 _PAGE_ROWS = 768
 _CACHE_BYTES = 32 * MIB

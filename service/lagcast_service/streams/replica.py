@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from lagcast.limits import MAX_WINDOW_CELLS
+from lagcast.settings import Settings
 from lagcast_core.forecasting import MAX_HORIZON
 from lagcast_core.observations import Observations
-from lagcast_core.stream.places import Places
-from lagcast_core.stream.source import Source
-from lagcast_core.stream.window import Window
-from lagcast_service.limits import MAX_WINDOW_CELLS
-from lagcast_service.settings import Settings
+from lagcast_core.window.places import Places
+from lagcast_core.window.source import Source
+from lagcast_core.window.window import Window
 from lagcast_service.store import Head, Snapshot, Store
 from lagcast_service.streams.documents import places_in_force, settings_in_force
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from lagcast.tables import spell_time
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import MAX_HORIZON, Outlook, predict
 from lagcast_core.history import History
 from lagcast_core.observations import Observations, positions
-from lagcast_core.stream.intake import split_inputs
-from lagcast_core.stream.rules import EVERY
+from lagcast_core.window.intake import split_inputs
+from lagcast_core.window.rules import EVERY
 from lagcast_service.streams.view import View
-from lagcast_service.tables import spell_time
 
 
 def assume(view: View, assumed: Observations) -> Outlook:

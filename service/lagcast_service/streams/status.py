@@ -7,13 +7,13 @@ from typing import Any, Literal
 from cachetools import LRUCache
 from pydantic import BaseModel, Field
 
-from lagcast_service.limits import MAX_STREAMS
-from lagcast_service.settings import Settings
+from lagcast.limits import MAX_STREAMS
+from lagcast.settings import Settings
+from lagcast.tables import spell_time
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import inferred_settings, stated_settings
 from lagcast_service.streams.serving import ServingReplica, on_grid
 from lagcast_service.streams.streams import Streams
-from lagcast_service.tables import spell_time
 
 State = Literal["empty", "simple", "ready", "failing"]
 

@@ -10,11 +10,11 @@ from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
+from lagcast import limits
+from lagcast.reading import Batch
+from lagcast.settings import Settings
 from lagcast_core.errors import InputError
-from lagcast_core.stream.collisions import check_not_events
-from lagcast_service import limits
-from lagcast_service.ingest import Batch
-from lagcast_service.settings import Settings
+from lagcast_core.window.collisions import check_not_events
 from lagcast_service.store import Head, Receipt, Store
 from lagcast_service.streams import writing
 from lagcast_service.streams.documents import (

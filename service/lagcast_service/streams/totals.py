@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lagcast.tables import distribution_columns, step_column
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
-from lagcast_service.tables import distribution_columns, step_column
 
 Groups = dict[tuple[Any, str], Ints]  # (attribute value, variable) -> series
 

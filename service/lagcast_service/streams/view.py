@@ -8,10 +8,10 @@ from lagcast_core.errors import InputError
 from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, predict
 from lagcast_core.history import History
 from lagcast_core.insights.ledger import Ledger
-from lagcast_core.stream.grid import Grid
-from lagcast_core.stream.places import Places
-from lagcast_core.stream.rules import Rules
-from lagcast_core.stream.window import select_series
+from lagcast_core.window.grid import Grid
+from lagcast_core.window.places import Places
+from lagcast_core.window.rules import Rules
+from lagcast_core.window.window import select_series
 from lagcast_service.store import Head
 from lagcast_service.streams.errors import Conflict, NotFound
 from lagcast_service.streams.pages import Pages

@@ -1,9 +1,9 @@
 """Changes to a stream, checked before anything is stored. All of these block."""
 
+from lagcast import limits
+from lagcast.settings import Settings
 from lagcast_core.errors import InputError
-from lagcast_core.stream.window import Window
-from lagcast_service import limits
-from lagcast_service.settings import Settings
+from lagcast_core.window.window import Window
 from lagcast_service.store import Head, Store, WouldDiscard
 from lagcast_service.streams.documents import (
     Document,

@@ -10,10 +10,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.registry import Collector
 from pydantic import Field, FiniteFloat
 
+from lagcast import limits
 from lagcast_core.arrays import Floats
 from lagcast_core.errors import LimitError
-from lagcast_core.stream.steps import SECOND
-from lagcast_service import limits
+from lagcast_core.window.steps import SECOND
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.streams.view import View

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
+from lagcast.reading import Batch
 from lagcast_core.errors import InputError, LimitError
+from lagcast_service.agents.influx import Precision, read_lines
+from lagcast_service.agents.readings import Dropped
 from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
 from lagcast_service.api.context import streams_of
-from lagcast_service.ingest import Batch
-from lagcast_service.ingest.agents.influx import Precision, read_lines
-from lagcast_service.ingest.agents.readings import Dropped
 
 router = APIRouter()
 

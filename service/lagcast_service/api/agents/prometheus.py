@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from fastapi import APIRouter, Request, Response
 
+from lagcast.reading import Batch
 from lagcast_core.errors import InputError, LimitError
+from lagcast_service.agents.prometheus import read_remote_write
+from lagcast_service.agents.readings import Dropped
 from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.problems import problem
-from lagcast_service.ingest import Batch
-from lagcast_service.ingest.agents.prometheus import read_remote_write
-from lagcast_service.ingest.agents.readings import Dropped
 from lagcast_service.store.memos import Memos
 from lagcast_service.streams.writing import check_room_for_a_stream
 

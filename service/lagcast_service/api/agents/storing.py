@@ -2,10 +2,10 @@
 
 from hashlib import blake2b
 
+from lagcast import limits
+from lagcast.reading import Batch
 from lagcast_core.errors import InputError, LimitError
-from lagcast_service import limits
-from lagcast_service.ingest import Batch
-from lagcast_service.ingest.agents.readings import Dropped, within_series_limit
+from lagcast_service.agents.readings import Dropped, within_series_limit
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.replica import Replica
 from lagcast_service.streams.streams import Streams

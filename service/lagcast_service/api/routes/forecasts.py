@@ -7,6 +7,9 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, FiniteFloat
 
+from lagcast.limits import MAX_ASSUMPTIONS, MAX_QUANTILES
+from lagcast.reading import read_body
+from lagcast.tables import DEFAULT_QUANTILES, forecast_table
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.forecasting import Outlook
@@ -20,13 +23,10 @@ from lagcast_service.api.answers import (
 )
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
-from lagcast_service.ingest import read_body
-from lagcast_service.limits import MAX_ASSUMPTIONS, MAX_QUANTILES
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.scenarios import assume
 from lagcast_service.streams.totals import live_groups, total_table
 from lagcast_service.streams.view import View
-from lagcast_service.tables import DEFAULT_QUANTILES, forecast_table
 
 router = APIRouter(prefix=PREFIX, tags=["forecasts"], route_class=CachedRoute, responses=TABLE)
 

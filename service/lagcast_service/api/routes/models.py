@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 
+from lagcast.tables import spell_time
 from lagcast_core.errors import InputError
 from lagcast_service.api.answers import TABLE, table_response
 from lagcast_service.api.context import (
@@ -20,7 +21,6 @@ from lagcast_service.api.context import (
 )
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
-from lagcast_service.tables import spell_time
 
 router = APIRouter(prefix=PREFIX, tags=["model"])
 

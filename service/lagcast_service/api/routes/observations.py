@@ -9,16 +9,16 @@ import pyarrow as pa
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from lagcast.reading import Batch, read_body, read_time
+from lagcast.settings import Settings
+from lagcast.tables import observations_table
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, streamed_response
 from lagcast_service.api.context import PREFIX, ReadQuery, SeriesQuery, StreamName, streams_of
-from lagcast_service.ingest import Batch, read_body, read_time
-from lagcast_service.settings import Settings
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import settings_in_force
-from lagcast_service.tables import observations_table
 
 router = APIRouter(prefix=PREFIX, tags=["observations"])
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from lagcast_core.stream.places import Places
+from lagcast.reading import read_edges, read_locations
+from lagcast_core.window.places import Places
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, check_answer_size, table_response
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, ReadQuery, StreamName, streams_of
-from lagcast_service.ingest import read_edges, read_locations
 from lagcast_service.streams.documents import places_in_force
 
 router = APIRouter(prefix=PREFIX, tags=["places"], route_class=CachedRoute)

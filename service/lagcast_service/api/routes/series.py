@@ -6,12 +6,12 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from lagcast.tables import history_table, id_columns, step_column
 from lagcast_service.api.answers import TABLE, check_answer_size, table_response
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.streams.serving import ServingReplica
 from lagcast_service.streams.view import View
-from lagcast_service.tables import history_table, id_columns, step_column
 
 router = APIRouter(prefix=PREFIX, tags=["observations"], route_class=CachedRoute, responses=TABLE)
 

@@ -8,12 +8,12 @@ from typing import Annotated
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 
+from lagcast.limits import MAX_SETTINGS_BYTES
+from lagcast.settings import Settings
 from lagcast_core.errors import LimitError
 from lagcast_service.api import examples
 from lagcast_service.api.answers import format_of, table_response
 from lagcast_service.api.context import PREFIX, StreamName, statuses_of, streams_of
-from lagcast_service.limits import MAX_SETTINGS_BYTES
-from lagcast_service.settings import Settings
 from lagcast_service.store import UnknownStream
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.errors import NotFound

@@ -1,0 +1,1 @@
+"""Tables in, tables out: reading, settings, results and plots."""

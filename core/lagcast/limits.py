@@ -1,0 +1,38 @@
+"""The stated limits. Each is far above real use; `docs/security.md` lists them."""
+
+import os
+
+from lagcast_core.window.rules import WINDOW_CELLS
+
+MIB = 1 << 20
+
+# One request
+MAX_BODY_BYTES = 64 * MIB  # as sent
+MAX_DECOMPRESSED_BYTES = 128 * MIB
+MAX_REMOTE_WRITE_BYTES = 16 * MIB  # unpacked; a Prometheus request is about 1 MiB at most
+MAX_PAUSE_SECONDS = 60  # in sending a body, or in taking an answer
+MAX_ROWS = 5_000_000  # values, so a wide row counts once for each of its variables
+MAX_AGENT_VALUES = 1_000_000  # the same for line protocol and remote write
+MAX_COLUMNS = 20_000
+MAX_CELLS = 20_000_000  # rows x columns read at once, empty and unused cells included
+MAX_NESTING = 32  # levels of JSON
+MAX_ID_LENGTH = 256  # characters in a location or variable id
+MAX_SETTINGS_BYTES = 1 * MIB
+MAX_QUANTILES = 99
+MAX_GAUGES = 200_000  # samples in one scrape
+MAX_ANSWER_BYTES = 128 * MIB  # a computed table, as columns in memory
+MAX_ASSUMPTIONS = 1_000  # assumed values in one scenario
+
+# One stream
+STREAM_NAME_PATTERN = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"
+MAX_SERIES = int(os.environ.get("LAGCAST_MAX_SERIES", 200_000))  # locations x variables
+MAX_WINDOW_CELLS = int(os.environ.get("LAGCAST_MAX_WINDOW_CELLS", WINDOW_CELLS))  # series x steps
+
+# One store
+MAX_STREAMS = int(os.environ.get("LAGCAST_MAX_STREAMS", 10_000))
+
+# One process
+MAX_QUEUED_REQUESTS = 512
+MAX_QUEUED_BYTES = 256 * MIB  # request bodies being read or waiting to be stored
+MAX_LONG_ANSWERS = 8  # tables being sent in parts; others wait their turn
+MAX_UNSENT_BYTES = 512 * MIB  # computed tables waiting for their clients

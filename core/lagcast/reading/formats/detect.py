@@ -1,0 +1,78 @@
+"""Telling the format. The bytes decide, since clients often send a wrong type or none."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lagcast.reading.formats.delimited import delimited_pieces
+from lagcast.reading.formats.parquet import parquet_pieces
+from lagcast.reading.formats.records import array_pieces, line_pieces
+from lagcast.reading.formats.source import Source, spooled
+from lagcast.reading.formats.workbook import workbook_pieces
+from lagcast.reading.options import ReadOptions
+from lagcast.reading.table import Piece, check_rows
+from lagcast_core.errors import InputError
+
+FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not"
+UNSUPPORTED = {
+    b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
+    b"ARROW1": "an Arrow file",
+    b"%PDF": "a PDF file",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh9": "compressed with bzip2",
+    b"<?xml": "XML",
+    b"<!DOCTYPE": "a web page",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    source: Source
+    label: str  # the content type or the file's endings
+    options: ReadOptions
+    key: tuple[str, ...]  # names by which to know the header row
+
+    def pieces(self, progress: Callable[[float], None] | None = None) -> Iterator[Piece]:
+        for piece, share in self._read():
+            if self.source.limited and len(piece.rows):
+                check_rows(piece.rows[-1])
+            yield piece
+            if progress:
+                progress(share)
+
+    def _read(self) -> Iterator[tuple[Piece, float]]:
+        head = self.source.head(4096)
+        start = head.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
+        if not start and len(head) < 4096:
+            raise InputError(f"the input is empty; expected {FORMATS}")
+        if self.label.startswith("multipart/"):
+            raise InputError("send the file itself, not a form; with curl, --data-binary @FILE")
+        if head.startswith(b"PAR1") and (b"\0" in head or "csv" not in self.label):
+            return parquet_pieces(self.source)
+        if head.startswith(b"PK\3\4"):
+            return workbook_pieces(self.source, self.options, self.key)
+        if start == b"{":
+            return line_pieces(self.source)
+        if (start == b"[" and "csv" not in self.label) or "json" in self.label:
+            return array_pieces(self.source)
+        if "parquet" in self.label:
+            raise InputError("the input is not Parquet: it does not begin with PAR1")
+        for magic, what in UNSUPPORTED.items():
+            if head.startswith(magic):
+                raise InputError(f"the input is {what}; expected {FORMATS}")
+        return delimited_pieces(self.source, self.options, self.key)
+
+
+@contextmanager
+def open_table(
+    content: bytes | Path, content_type: str | None, options: ReadOptions, key: tuple[str, ...]
+) -> Iterator[Table]:
+    with ExitStack() as stack:
+        if isinstance(content, Path):
+            content_type = Path(content.name.lower().removesuffix(".gz")).suffix
+            if not content.is_file():  # a pipe can be read only once
+                content = stack.enter_context(spooled(stack.enter_context(content.open("rb"))))
+        yield Table(Source(content), (content_type or "").lower(), options, key)

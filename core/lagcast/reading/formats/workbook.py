@@ -1,0 +1,126 @@
+"""xlsx workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO, Any, BinaryIO
+from xml.parsers import expat
+
+from lagcast.reading.formats.cells import column_of
+from lagcast.reading.formats.header import (
+    SEARCHED_ROWS,
+    column_names,
+    find_header,
+    sheet_piece,
+)
+from lagcast.reading.formats.source import Source, check_decompressed
+from lagcast.reading.ids import as_text
+from lagcast.reading.options import ReadOptions, option
+from lagcast.reading.table import (
+    Piece,
+    check_shape,
+    listed,
+    piece_rows,
+    row_numbers,
+    shown,
+)
+from lagcast.zips import damage_as_bad_zip
+from lagcast_core.errors import InputError
+
+
+def workbook_pieces(
+    source: Source, options: ReadOptions, key: tuple[str, ...]
+) -> Iterator[tuple[Piece, float]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with source.seekable() as file:
+        try:
+            _check_size(file, source.limited)
+            file.seek(0)
+            workbook = CalamineWorkbook.from_filelike(file)
+            if options.sheet is not None and options.sheet not in workbook.sheet_names:
+                cause = f"no sheet is named {shown(options.sheet)}"
+                raise InputError(f"{cause}; there are {listed(workbook.sheet_names)}")
+            names = workbook.sheet_names if options.sheet is None else [options.sheet]
+            name, rows, header = _find_table(workbook, names, key)
+        except (CalamineError, zipfile.BadZipFile, expat.ExpatError) as error:
+            raise InputError(f"the workbook is damaged or cut short: {error}") from error
+    notes = (f"Only the sheet {shown(name)} was read.",) * (len(names) > 1)
+    columns = column_names([as_text(cell) for cell in rows[header]])
+    size, body = piece_rows(len(columns)), rows[header + 1 :]
+    for before in range(0, len(body), size):
+        part = body[before : before + size]
+        numbers = row_numbers(before, len(part))
+        arrays = [
+            column_of(column, [_cell(row[position]) for row in part], numbers)
+            for position, column in enumerate(columns)
+        ]
+        piece = replace(sheet_piece(columns, arrays, numbers), decimal_points=False, notes=notes)
+        yield piece, (before + len(part)) / len(body)
+
+
+def _cell(value: Any) -> Any:
+    return (value.strip() or None) if isinstance(value, str) else value
+
+
+def _find_table(
+    workbook: Any, names: list[str], key: tuple[str, ...]
+) -> tuple[str, list[list[Any]], int]:
+    """The one sheet with the table: its name, its rows, and the position of its header."""
+    headers: dict[bool, dict[str, int]] = {True: {}, False: {}}
+    for name in names:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        top = [[as_text(cell) for cell in row] for row in sheet.to_python(nrows=SEARCHED_ROWS)]
+        if top:
+            position, named = find_header(top, key)
+            headers[named][name] = position
+    tables = headers[True] or headers[False]
+    if not tables:
+        raise InputError("the workbook is empty")
+    if len(tables) > 1:
+        raise InputError(f"the sheets {listed(list(tables))} all hold data. Set {option('sheet')}")
+    name, position = tables.popitem()
+    last_read = (
+        sheet if sheet.name == name else workbook.get_sheet_by_name(name, load_merged_cells=False)
+    )
+    return name, last_read.to_python(), position
+
+
+def _check_size(file: BinaryIO, limited: bool) -> None:
+    with damage_as_bad_zip():
+        archive = zipfile.ZipFile(file)
+    with archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError("the input is a zip archive but not an xlsx workbook; unpack it first")
+        if limited:
+            check_decompressed(sum(member.file_size for member in archive.infolist()))
+        with damage_as_bad_zip():
+            if damaged := archive.testzip():  # also finds a member larger than it claims
+                raise zipfile.BadZipFile(damaged)
+        for name in archive.namelist():
+            if name.endswith(".xml"):
+                with archive.open(name) as member:
+                    check_shape(*_extent(member))
+
+
+def _extent(sheet: IO[bytes]) -> tuple[int, int]:
+    """Rows and columns up to the last value. The reader allocates them all, however empty."""
+    row = column = height = width = 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, height, width
+        tag = tag.rpartition(":")[2]
+        if tag in ("v", "is"):
+            height, width = max(height, row), max(width, column)
+        elif tag in ("row", "c"):
+            row, column = (row + 1, 0) if tag == "row" else (row, column + 1)
+            if place := re.fullmatch(r"([A-Z]{0,9})(\d{1,12})", attributes.get("r", "").upper()):
+                row, column = int(place[2]), 0
+                for letter in place[1]:
+                    column = 26 * column + ord(letter) - ord("A") + 1
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    parser.ParseFile(sheet)
+    return height, width

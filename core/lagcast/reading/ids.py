@@ -1,0 +1,106 @@
+"""Location and variable ids. They are text, whatever they look like."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lagcast.limits import MAX_ID_LENGTH
+from lagcast.reading.table import Column
+from lagcast_core.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Ids:
+    names: tuple[str, ...]  # each once
+    codes: Ints  # int32 positions in `names`
+
+    @classmethod
+    def of(cls, names: Iterable[str], codes: Ints) -> "Ids":
+        """From names that may repeat."""
+        positions: dict[str, int] = {}
+        merged = [positions.setdefault(name, len(positions)) for name in names]
+        return cls(tuple(positions), np.array(merged, np.int32)[codes])
+
+    def take(self, rows: Ints) -> "Ids":
+        """Those rows' ids, without the names that none of them has."""
+        codes = self.codes[rows]
+        used = np.zeros(len(self.names), bool)
+        used[codes] = True
+        if used.all():
+            return Ids(self.names, codes)
+        names = tuple(self.names[code] for code in np.flatnonzero(used))
+        return Ids(names, (used.cumsum(dtype=np.int32) - 1)[codes])
+
+    def first_rows(self) -> Ints:
+        """Where each name first occurs."""
+        return np.unique(self.codes, return_index=True)[1]
+
+
+def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
+    """`default` stands for an empty cell, which is otherwise an error."""
+    if not (column.is_text or column.is_numeric or pa.types.is_null(column.value_type)):
+        index = column.first_filled()
+        raise column.error(index, f"an id is text or a number, not {column.show(index)}")
+    cells, codes = column.distinct()
+    names = [as_text(cell) for cell in cells.to_pylist()]
+    if tidy:
+        names = [tidied(name) for name in names]
+    if default is not None:
+        names = [name or default for name in names]
+    for code, name in enumerate(names):
+        if fault := id_fault(name):
+            raise column.error(int((codes == code).argmax()), fault)
+    return Ids.of(names, codes)
+
+
+def id_fault(name: str) -> str | None:
+    if not name or name.isspace():
+        return "the id is missing"
+    if len(name) > MAX_ID_LENGTH:
+        return f"the id has {len(name):,} characters; the limit is {MAX_ID_LENGTH}"
+    if "\0" in name:
+        return "the id holds a NUL character"
+    return None
+
+
+def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two ids that were probably meant as one."""
+    seen: dict[str, str] = {}
+    for name in names:
+        looks = unicodedata.normalize("NFKC", name).casefold().strip(" \t.")
+        if seen.setdefault(looks, name) != name:
+            return seen[looks], name
+    return None
+
+
+def as_text(cell: object) -> str:
+    if cell is None or cell != cell:
+        return ""
+    # Workbooks, and frames with a gap, hold the id 7 as 7.0.
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def tidied(name: str) -> str:
+    """Undo what saving does to text: decomposed accents, and the ' that disarms a formula."""
+    if name.startswith("'") and name.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r")):
+        name = name[1:]
+    return unicodedata.normalize("NFC", name)
+
+
+def combine(parts: Sequence[Ids]) -> Ids:
+    """One id for each row from several, joined by `/`. Different parts give different ids."""
+    codes = parts[0].codes.astype(np.int64)
+    for part in parts[1:]:
+        _, first, codes = np.unique(
+            codes * len(part.names) + part.codes, return_index=True, return_inverse=True
+        )
+    names = (
+        "/".join(
+            part.names[part.codes[row]].replace("\\", "\\\\").replace("/", "\\/") for part in parts
+        )
+        for row in first
+    )
+    return Ids(tuple(names), codes.astype(np.int32))

@@ -1,0 +1,77 @@
+"""The column names that people use, compared in any letter case and spacing."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from lagcast.reading.table import listed, shown
+from lagcast_core.errors import InputError
+
+# Each list is in order of preference.
+TIME = (
+    *("time", "timestamp", "datetime", "date_time", "date", "ds", "ts", "time_stamp"),
+    *("datum", "zeit", "zeitstempel", "fecha", "observed_at", "created_at"),
+)
+PERIOD = ("period", "step", "hour", "day", "week", "month", "quarter", "year", "t", "dt")
+CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+LOCATION = ("location", "unique_id", "location_id", "series_id")
+LOCATION_PARTS = (
+    *("site", "station", "sensor", "device", "meter", "host", "detector"),
+    *("store", "shop", "product", "item", "sku"),
+)
+LOCATION_LAST_RESORTS = (
+    *("location", "series", "id", "name", "place", "zone", "city", "district", "county"),
+    *("region", "state", "country", "area"),
+)
+ID_ENDINGS = ("", "_id", "id", "_code", "_no", "_nbr", "_number", "_name")
+VARIABLE = ("variable", "metric", "parameter", "measure", "measurement", "field")
+LATITUDE = ("latitude", "lat")
+LONGITUDE = ("longitude", "lon", "lng", "long")
+QUANTITY = re.compile(
+    r"(.*_)?(quantity|qty|units|sales|sold|demand)(_.*)?|count|n|amount|revenue|orders|trips|total"
+)
+COORDINATE = re.compile(rf"(.*_)?({'|'.join(LATITUDE + LONGITUDE)})")
+
+# Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.
+ROW_COUNTER = re.compile(r"(?i:unnamed(:| column) \d+|index|__index_level_\d+__|row|id|#)|No\.?")
+
+
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """`Station ID`, `stationId` and `station_id` are one name."""
+    words = re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name)
+    return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
+
+
+def unnamed(position: int) -> str:
+    return f"unnamed column {position + 1}"
+
+
+class Names:
+    """Finds a table's columns by name."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.all = list(names)
+        self._by_plain = {plain(name): name for name in reversed(self.all)}
+
+    def find(self, *wanted: str) -> str | None:
+        for name in wanted:
+            if name in self._by_plain:
+                return name if name in self.all else self._by_plain[name]
+        return None
+
+    def find_id(self, stem: str) -> str | None:
+        return self.find(*(stem + ending for ending in ID_ENDINGS))
+
+    def require(self, name: str) -> str:
+        found = name if name in self.all else self.find(plain(name))
+        if found is None:
+            raise InputError(f"no column is named {shown(name)}; there are {listed(self.all)}")
+        return found
+
+
+def location_columns(free: Names) -> list[str]:
+    if name := free.find(*LOCATION):
+        return [name]
+    # In the order of the list, not of the table, so that moving a column renames nothing.
+    return [name for stem in LOCATION_PARTS if (name := free.find_id(stem))]

@@ -1,0 +1,228 @@
+"""Values, from typed columns or from text as people write numbers."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagcast.reading.options import DecimalMark, option
+from lagcast.reading.table import Column, Piece, Reread, flags, matches
+from lagcast_core.arrays import Bools, Floats
+
+MISSING_WORDS = (
+    "na",
+    "n/a",
+    "#n/a",
+    "#na",
+    "n.a.",
+    "nan",
+    "-nan",
+    "<na>",
+    "null",
+    "none",
+    "missing",
+)
+MISSING_SIGNS = ("", "\\n", "-", "--", "---", "\u2013", "\u2014", "?", ".")
+INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
+GROUP = r"[ '\x{2019}\x{a0}\x{202f}]"
+
+
+def _number(decimal: str, thousands: str) -> str:
+    # Groups of two before the last are the Indian way: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(({thousands}|{GROUP})\d{{2,3}})*({thousands}|{GROUP})\d{{3}}"
+    return rf"[+-]?((\d+|{grouped})({decimal}\d*)?|{decimal}\d+)([eE][+-]?\d+)?"
+
+
+NUMBER: dict[DecimalMark, str] = {".": _number(r"\.", ","), ",": _number(",", r"\.")}
+RESPELLINGS = (
+    (r"\x{2212}", "-"),
+    (r"^([-(]?)[$€£¥₹][\s\x{a0}]*|[\s\x{a0}]*[$€£¥₹%]$", r"\1"),
+    (r"^\((\d.*)\)$", r"-\1"),
+    (r"^(\d.*)-$", r"-\1"),
+)
+
+
+class Spelling:
+    """A text column's distinct cells, and which decimal marks each can be read with."""
+
+    def __init__(self, column: Column) -> None:
+        cells, self.codes = column.distinct()
+        texts = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+        self.missing = flags(_is_missing(texts))
+        if not (self.missing | matches(texts, r"-?[\d.,]+")).all():
+            for pattern, replacement in RESPELLINGS:
+                texts = pc.replace_substring_regex(texts, pattern, replacement)
+        self.texts = texts
+        self.fits = {mark: matches(texts, pattern) for mark, pattern in NUMBER.items()}
+        self.numeric = self.fits["."] | self.fits[","]
+
+    def is_numbers(self) -> bool:
+        """Mostly numbers, so that the rest are mistakes and not the column's nature."""
+        numeric = (self.numeric | matches(self.texts, INFINITE))[self.codes].sum()
+        return bool(2 * numeric >= (~self.missing)[self.codes].sum())
+
+    def mark(self) -> DecimalMark | None:
+        """The decimal mark that the cells prove, if any."""
+        points = (self.fits["."] & ~self.fits[","])[self.codes].sum()
+        commas = (self.fits[","] & ~self.fits["."])[self.codes].sum()
+        return None if points == commas == 0 else "." if points >= commas else ","
+
+    def holding(self, character: str) -> Bools:
+        return (self.numeric & flags(pc.match_substring(self.texts, character)))[self.codes]
+
+    def values(self, mark: DecimalMark) -> Floats:
+        texts = pc.if_else(self.fits[mark], self.texts, None)
+        texts = pc.replace_substring_regex(texts, GROUP + ("|," if mark == "." else r"|\."), "")
+        numbers = pc.replace_substring(texts, ",", ".").cast(pa.float64())
+        values: Floats = numbers.to_numpy(zero_copy_only=False)[self.codes]
+        return values
+
+
+class NumberReader:
+    """Reads the columns of one table, keeping each column's decimal mark from piece to piece."""
+
+    def __init__(self, decimal: DecimalMark | None, reread: Reread) -> None:
+        self._stated, self._reread = decimal, reread
+        self._marks: dict[str, DecimalMark] = {}
+        self._proven: dict[str, DecimalMark] | None = None
+        self._verdicts: dict[str, bool] = {}
+        self.notes: dict[str, None] = {}
+        self.not_values: set[str] = set()  # times and ids, whose points and commas prove nothing
+
+    def is_numbers(self, column: Column) -> bool:
+        """A column with only empty cells so far counts as numbers, until it shows otherwise."""
+        if column.is_numeric:
+            self._verdicts[column.name] = True
+        elif not column.is_text:
+            return bool(pa.types.is_null(column.value_type))
+        if column.name not in self._verdicts:
+            plain = _plain_numbers(column, ".") or _plain_numbers(column, ",")
+            if plain is not None and not np.isnan(plain[0]).all():
+                self._verdicts[column.name] = True
+            elif (spelling := Spelling(column)).missing.all():
+                return True
+            else:
+                self._verdicts[column.name] = spelling.is_numbers()
+        return self._verdicts[column.name]
+
+    def read(self, column: Column, piece: Piece) -> Floats:
+        """float64, NaN where not observed."""
+        values: Floats
+        if column.is_text:
+            values = self._read_text(column, piece)
+        elif self.is_numbers(column):
+            cells = column.decoded().cells
+            if pa.types.is_decimal(cells.type):
+                cells = cells.cast(pa.string())  # the direct cast does not round correctly
+            if cells.type != pa.float64():
+                cells = cells.cast(pa.float64(), safe=False)
+            values = cells.to_numpy(zero_copy_only=False)
+        else:
+            index = column.first_filled()
+            raise column.error(index, f"{column.show(index)} is not a number")
+        column.refuse(np.isinf(values), "the value is infinite; leave it empty if not observed")
+        return values
+
+    def _read_text(self, column: Column, piece: Piece) -> Floats:
+        mark = self._stated or self._marks.get(column.name)
+        for tried in [mark] if mark else NUMBER:
+            if plain := _plain_numbers(column, tried):
+                values, texts = plain
+                if mark:
+                    return values
+                position = pc.find_substring(texts, ".").fill_null(-1).to_numpy()
+                decimals = pc.binary_length(texts).fill_null(0).to_numpy() - position - 1
+                if (position < 0).all():
+                    return values
+                if (decimals[position >= 0] != 3).any() or (tried == "." and piece.decimal_points):
+                    self._marks[column.name] = tried
+                    return values
+        spelling = Spelling(column)
+        strange = ~(spelling.numeric | spelling.missing)
+        if strange.any():
+            infinite = matches(spelling.texts, INFINITE)[spelling.codes]
+            column.refuse(strange[spelling.codes] & ~infinite, "{} is not a number")
+            return np.where(infinite, np.inf, np.nan)
+        mark = mark or spelling.mark() or self._settle(column, spelling, piece)
+        if mark is not None:
+            self._marks[column.name] = mark
+        mark = mark or "."
+        column.refuse(
+            ~(spelling.fits[mark] | spelling.missing)[spelling.codes],
+            f"{{}} is not a number when the decimal mark is {mark!r}",
+        )
+        return spelling.values(mark)
+
+    def _settle(self, column: Column, spelling: Spelling, piece: Piece) -> DecimalMark | None:
+        """The mark of a column that proves none itself: all its marks are as in 1,234."""
+        commas, points = spelling.holding(","), spelling.holding(".")
+        if not (commas.any() or points.any()):
+            return None
+        if not commas.any() and piece.decimal_points:
+            return "."
+        if self._proven is None:
+            self._proven = self._proven_marks(self._reread())
+        elsewhere = set(self._proven.values())
+        if column.name in self._proven or len(elsewhere) == 1:
+            return self._proven.get(column.name) or elsewhere.pop()
+        # Fixed decimals never stand beside bare whole numbers, as thousands do (987, 1.234).
+        whole = spelling.numeric[spelling.codes] & ~points
+        if not (whole.any() or elsewhere or _has_dotted_dates(piece)):
+            self.notes[
+                f"The point in numbers like {column.show(int(points.argmax()))} was read "
+                f"as the decimal mark; {option('decimal')} changes that."
+            ] = None
+            return "."
+        index = int((commas | points).argmax())
+        raise column.error(
+            index,
+            f"{column.show(index)} is ambiguous: its mark may set off decimals or thousands. "
+            f"Set {option('decimal', repr('.'), repr(','))}",
+        )
+
+    def _proven_marks(self, pieces: Iterable[Piece]) -> dict[str, DecimalMark]:
+        proven: dict[str, DecimalMark] = {}
+        for piece in pieces:
+            for name, column in piece.columns.items():
+                if column.is_text and name not in proven and name not in self.not_values:
+                    spelling = Spelling(column)
+                    if spelling.is_numbers() and (mark := spelling.mark()):
+                        proven[name] = mark
+            if proven:
+                break
+        return proven
+
+
+def _is_missing(texts: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(texts), _missing_texts())
+
+
+@cache
+def _missing_texts() -> pa.Array:
+    return pa.array(MISSING_WORDS + MISSING_SIGNS)
+
+
+def _plain_numbers(column: Column, mark: DecimalMark) -> tuple[Floats, pa.Array] | None:
+    """The quick way, for numbers with nothing but a decimal mark; also their text, with points."""
+    texts = column.cells
+    if texts.type != pa.string():
+        return None
+    if (missing := _is_missing(texts)).true_count:
+        texts = pc.if_else(missing, None, texts)
+    if mark == ",":
+        if pc.match_substring(texts, ".").true_count:
+            return None
+        texts = pc.replace_substring(texts, ",", ".")
+    with suppress(ValueError):
+        float(texts[0].as_py() or 0)  # Arrow is slow to fail on every cell
+        return texts.cast(pa.float64()).to_numpy(zero_copy_only=False), texts
+    return None
+
+
+def _has_dotted_dates(piece: Piece) -> bool:
+    """Those who write 31.01.2024 also write 1.234 for a thousand and more."""
+    firsts = (column.cells.slice(0, 1) for column in piece.columns.values() if column.is_text)
+    return any(matches(first, r"\d\d?\.\d\d?\.\d\d.*").any() for first in firsts)

@@ -1,0 +1,150 @@
+"""A table as a format hands it over, a piece at a time, before any cell has a meaning."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagcast.limits import MAX_CELLS, MAX_COLUMNS, MAX_ID_LENGTH, MAX_ROWS
+from lagcast_core.arrays import Bools, Ints
+from lagcast_core.errors import InputError, LimitError
+
+PIECE_CELLS = 1_000_000
+TEXT_TYPES = {pa.string().id, pa.large_string().id}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: pa.Array
+    rows: Ints  # each cell's data row in the whole table, from 1
+
+    @property
+    def value_type(self) -> pa.DataType:
+        kind = self.cells.type
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+    @property
+    def is_text(self) -> bool:
+        return self.value_type.id in TEXT_TYPES
+
+    @property
+    def is_numeric(self) -> bool:
+        kind = self.value_type
+        return bool(
+            pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+        )
+
+    def error(self, index: int, cause: str) -> InputError:
+        return InputError(cause, row=int(self.rows[index]), field=self.name)
+
+    def refuse(self, bad: Bools, cause: str) -> None:
+        """Raise for the first bad cell, if any. `{}` in `cause` stands for that cell."""
+        if bad.any():
+            index = int(bad.argmax())
+            raise self.error(
+                index, cause.replace("{}", self.show(index)) if "{}" in cause else cause
+            )
+
+    def refuse_nulls(self, cause: str) -> None:
+        if self.cells.null_count:
+            self.refuse(flags(self.cells.is_null()), cause)
+
+    def show(self, index: int) -> str:
+        if pa.types.is_nested(self.value_type):
+            return "a list or an object"
+        if pa.types.is_temporal(self.value_type):
+            return str(self.cells.slice(index, 1).cast(pa.string())[0])
+        return shown(self.cells[index].as_py())
+
+    def first_filled(self) -> int:
+        return int(flags(self.cells.is_valid()).argmax())
+
+    def decoded(self) -> "Column":
+        if not pa.types.is_dictionary(self.cells.type):
+            return self
+        if self.is_text:  # one long entry, repeated, could fill the memory
+            too_long = pc.greater(pc.binary_length(self.cells.dictionary), MAX_ID_LENGTH)
+            self.refuse(flags(too_long.take(self.cells.indices)), "{} is too long")
+        return replace(self, cells=self.cells.dictionary_decode())
+
+    def distinct(self) -> tuple[pa.Array, Ints]:
+        """The distinct cells, null among them, and each cell's position in these."""
+        if not pa.types.is_dictionary(self.cells.type):
+            encoded = self.cells.dictionary_encode("encode")
+            return encoded.dictionary, encoded.indices.to_numpy()
+        # A stored dictionary may hold entries that no row of this piece uses.
+        used = pc.dictionary_encode(self.cells.indices, null_encoding="encode")
+        return self.cells.dictionary.take(used.dictionary), used.indices.to_numpy()
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows of a table."""
+
+    columns: dict[str, Column]
+    rows: Ints
+    saved_by_hand: bool = False  # CSV or a workbook, where spaces around an id mean nothing
+    decimal_points: bool = True  # whether 1.234 is surely a little over one
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, names: Sequence[str], arrays: Sequence[pa.Array], rows: Ints) -> "Piece":
+        check_shape(len(rows), len(names))
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise InputError(f"{count} columns are named {shown(name)}; rename or remove one")
+            if len(name) > MAX_ID_LENGTH:
+                raise InputError(f"the name {shown(name)} is over {MAX_ID_LENGTH} characters long")
+        pairs = zip(names, arrays, strict=True)
+        return cls({name: Column(name, cells, rows) for name, cells in pairs}, rows)
+
+
+# Reads the table again from its start, to settle what one piece leaves open.
+Reread = Callable[[], Iterator[Piece]]
+
+
+def check_shape(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise LimitError(f"the table has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
+    if rows * columns > MAX_CELLS:
+        raise LimitError(
+            f"{rows:,} rows of {columns:,} columns are past the limit of {MAX_CELLS:,} cells"
+        )
+
+
+def check_rows(count: int, unit: str = "rows", limit: int = MAX_ROWS) -> None:
+    if count > limit:
+        raise LimitError(f"the request has more than {limit:,} {unit}; send it in parts")
+
+
+def piece_rows(columns: int) -> int:
+    """Very wide tables get larger pieces, as each piece costs something per column."""
+    return max(PIECE_CELLS // max(columns, 1), 200)
+
+
+def row_numbers(before: int, count: int) -> Ints:
+    return np.arange(before + 1, before + count + 1)
+
+
+def flags(mask: pa.Array) -> Bools:
+    """An Arrow mask for numpy, with null as false."""
+    result: Bools = mask.fill_null(False).to_numpy(zero_copy_only=False)
+    return result
+
+
+def matches(texts: pa.Array, pattern: str) -> Bools:
+    return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+    return ", ".join(map(shown, names[:12])) + more

@@ -1,0 +1,151 @@
+"""The time column of one table, whatever its type."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagcast.reading.options import DEFAULTS, ReadOptions
+from lagcast.reading.table import Column, Reread, row_numbers
+from lagcast.reading.times.numeric import NUMBER, Numbers
+from lagcast.reading.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
+from lagcast.reading.times.text import TextReader, Written, read_iso
+from lagcast.reading.times.zones import OffsetsSeen, local_instants
+from lagcast_core.arrays import Ints
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Clock
+from lagcast_core.window.steps import DAY, SECOND
+
+
+@dataclass(frozen=True)
+class Times:
+    """Where the clocks change, a local time may have two instants or none.
+
+    `instants` then has the first, and `shift` how much later the second is: negative if none.
+    """
+
+    column: Column
+    clock: Clock
+    instants: Ints
+    shift: Ints | None = None
+
+
+class TimeReader:
+    def __init__(self, options: ReadOptions, timezone: str, reread: Reread) -> None:
+        self._format, self._timezone, self._reread = options.time_format, timezone, reread
+        self._text = TextReader(options.date_order, self._whole_column)
+        self._parts: list[str] = []
+        self._clock: Clock | None = None
+        self._offsets = OffsetsSeen()
+        self._named_zone: str | None = None
+
+    def zone(self) -> str | None:
+        return self._named_zone or self._offsets.zone()
+
+    def read(self, parts: list[Column]) -> Times:
+        self._parts = [part.name for part in parts]
+        for part in parts:
+            part.refuse_nulls("the time is missing")
+        times = self._read(_joined(parts))
+        if self._clock not in (None, times.clock):
+            raise times.column.error(0, "step numbers and dates cannot be mixed")
+        self._clock = times.clock
+        return times
+
+    def _whole_column(self) -> Iterator[Column]:
+        for piece in self._reread():
+            if set(self._parts) <= set(piece.columns):
+                yield _joined([piece.columns[name] for name in self._parts])
+
+    def _read(self, column: Column) -> Times:
+        kind = column.value_type
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            return self._typed(column.decoded())
+        if column.is_numeric or (column.is_text and re.fullmatch(NUMBER, str(column.cells[0]))):
+            numbers = Numbers(column)
+            if self._format == "excel":
+                return self._local(column, numbers.serial_wall_time())
+            if self._format is None and (dates := numbers.compact_dates()):
+                return self._written(column, self._text.read(dates))
+            return Times(column, *numbers.steps_or_unix(self._format))
+        if not column.is_text:
+            raise column.error(0, f"{column.show(0)} is not a time")
+        if pa.types.is_dictionary(column.cells.type):
+            cells, codes = column.distinct()
+            if iso := read_iso(cells):
+                iso = Written(iso.wall[codes], iso.offset[codes], iso.stated[codes])
+        else:
+            iso = read_iso(column.cells)
+        return self._written(column, iso or self._text.read(column))
+
+    def _typed(self, column: Column) -> Times:
+        cells = column.cells
+        if pa.types.is_date(cells.type):
+            cells = cells.cast(pa.timestamp("ms"), safe=False)
+        unit = NANOSECONDS[cells.type.unit]
+        counts = cells.view(pa.int64()).to_numpy()
+        _check_range(column, counts, unit)
+        if cells.type.tz is None:
+            return self._local(column, counts * unit)
+        if cells.type.tz not in ("UTC", "+00:00", "Etc/UTC"):
+            self._named_zone = cells.type.tz
+        return Times(column, "utc", counts * unit)
+
+    def _written(self, column: Column, written: Written) -> Times:
+        wall, stated = written.wall, written.stated
+        _check_range(column, wall)
+        if not stated.any():
+            return self._local(column, wall)
+        instants = wall - written.offset * SECOND
+        if written.offset.any():
+            self._offsets.add(instants[stated], written.offset[stated])
+        if stated.all():
+            return Times(column, "utc", instants)
+        local = self._local(column, wall)
+        shift = None if local.shift is None else np.where(stated, 0, local.shift)
+        return Times(column, "utc", np.where(stated, instants, local.instants), shift)
+
+    def _local(self, column: Column, wall: Ints) -> Times:
+        if self._timezone == "UTC":
+            return Times(column, "utc", wall)
+        first, second = local_instants(wall, self._timezone)
+        # A date means the start of its day, even where the clocks change at midnight.
+        if (first == second).all() or not (wall % DAY).any():
+            return Times(column, "utc", first)
+        return Times(column, "utc", first, second - first)
+
+
+def read_times(cells: pa.Array, timezone: str) -> tuple[Times, str | None]:
+    """Times that stand alone, and the zone that they were written in."""
+    reader = TimeReader(DEFAULTS, timezone, lambda: iter(()))
+    return reader.read([Column("time", cells, row_numbers(0, len(cells)))]), reader.zone()
+
+
+def _check_range(column: Column, counts: Ints, unit: int = 1) -> None:
+    low, high = EARLIEST // unit, LATEST // unit
+    if counts.min() < low or counts.max() > high:
+        cause = OUT_OF_RANGE if column.is_text else OUT_OF_RANGE.replace("{}", "this")
+        column.refuse((counts < low) | (counts > high), cause)
+
+
+def _joined(parts: list[Column]) -> Column:
+    """One text column from a date and a time of day, or from year, month, day and so on."""
+    if len(parts) == 1:
+        return parts[0]
+    try:
+        texts = [part.decoded().cells.cast(pa.string()) for part in parts]
+    except pa.ArrowException as error:
+        raise InputError("these columns are not parts of a time", field=parts[0].name) from error
+    if len(parts) > 2 or re.fullmatch(r"\d{4}", str(texts[0][0])):
+        day, clock = pc.binary_join_element_wise(*texts[:3], "-"), texts[3:]
+    else:
+        day, clock = pc.replace_substring_regex(texts[0], r"[ T]00:00:00[.0]*$", ""), texts[1:]
+    if clock:
+        clock[1:] = [pc.utf8_lpad(text, 2, "0") for text in clock[1:]]
+        of_day = pc.binary_join_element_wise(*clock, ":")
+        of_day = pc.replace_substring_regex(of_day, r"^(\d\d?)$", r"\1:00")
+        day = pc.binary_join_element_wise(day, of_day, " ")
+    return replace(parts[0], cells=day)

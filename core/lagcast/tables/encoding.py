@@ -1,0 +1,111 @@
+"""Any table as a JSON array of flat rows, as CSV or as Parquet."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Literal
+
+import msgspec
+import pyarrow as pa
+
+from lagcast.tables.times import spell_times
+
+Format = Literal["json", "csv", "parquet"]
+MEDIA_TYPES: dict[Format, str] = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+}
+
+_TEXT_ROWS = 1 << 15
+# A spreadsheet would run these. Reading a CSV file takes the added apostrophe off again.
+_FORMULA = re.compile(r"(?!-[0-9.]+\Z)'*[=+\-@\t\r]")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+
+
+def encode(table: pa.Table, format: Format) -> bytes:
+    return b"".join(encode_chunks([table], format))
+
+
+def encode_chunks(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]:
+    """One document from tables of the same columns, of which there must be at least one."""
+    return {"json": _json, "csv": _csv, "parquet": _parquet}[format](iter(tables))
+
+
+def _json(tables: Iterator[pa.Table]) -> Iterator[bytes]:
+    opening = b"["
+    for part in _parts(tables):
+        names, columns = part.column_names, [_spelled(c).to_pylist() for c in part.columns]
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        yield opening + msgspec.json.encode(rows)[1:-1]  # NaN and infinity become null
+        opening = b","
+    yield b"]" if opening == b"," else b"[]"
+
+
+def _csv(tables: Iterator[pa.Table]) -> Iterator[bytes]:
+    first = next(tables)
+    yield _csv_rows([pa.array([name]) for name in first.column_names])
+    for part in _parts(chain([first], tables)):
+        yield _csv_rows(part.columns)
+
+
+def _csv_rows(columns: list[pa.Array]) -> bytes:
+    from pyarrow import csv
+
+    cells, quoting = [], "none"
+    for column in map(_spelled, columns):
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            coded = column.dictionary_encode()
+            texts = ["'" + t if _FORMULA.match(t) else t for t in coded.dictionary.to_pylist()]
+            quoting = "needed" if any(map(_NEEDS_QUOTES.search, texts)) else quoting
+            column = pa.array(texts, pa.string()).take(coded.indices)
+        cells.append(column)
+    sink = io.BytesIO()
+    options = csv.WriteOptions(include_header=False, quoting_style=quoting)
+    csv.write_csv(pa.table(cells, names=[""] * len(cells)), sink, options)
+    return sink.getvalue()
+
+
+class _Outbox(io.RawIOBase):
+    """A file whose bytes can be taken away as they are written."""
+
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+
+    def write(self, data: "bytes") -> int:  # type: ignore[override]
+        self.parts.append(bytes(data))
+        return len(data)
+
+    def writable(self) -> bool:
+        return True
+
+    def take(self) -> bytes:
+        data, self.parts = b"".join(self.parts), []
+        return data
+
+
+def _parquet(tables: Iterator[pa.Table]) -> Iterator[bytes]:
+    from pyarrow.parquet import ParquetWriter
+
+    first, outbox = next(tables), _Outbox()
+    repetitive = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with ParquetWriter(outbox, first.schema, use_dictionary=repetitive) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            yield outbox.take()
+    yield outbox.take()
+
+
+def _parts(tables: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
+    return (part for table in tables for part in table.to_batches(_TEXT_ROWS) if len(part))
+
+
+def _spelled(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if not pa.types.is_timestamp(column.type):
+        return column
+    coded = column.view(pa.int64()).dictionary_encode()
+    texts = spell_times(coded.dictionary.to_numpy(), column.type.tz)
+    return pa.array(texts, pa.string()).take(coded.indices)

@@ -1,0 +1,77 @@
+"""What a user may state about a stream. Whatever is None is inferred from the data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from lagcast_core.arrays import Floats
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Clock
+from lagcast_core.window.steps import Step
+
+Kind = Literal["readings", "events"]
+Absent = Literal["missing", "zero"]
+Aggregate = Literal["mean", "sum", "last", "min", "max"]
+
+EVERY = "*"  # as a location of an input known ahead, or as the variable of a bound
+WINDOW_STEPS = 20_000
+WINDOW_CELLS = 2**27  # 10 bytes each
+MIN_WINDOW_STEPS = 16
+
+
+@dataclass(frozen=True)
+class Rules:
+    step: Step | None = None
+    timezone: str = "UTC"
+    horizon: Step | None = None
+    window: Step | None = None
+    retention: Step | None = None
+    kind: Kind = "readings"
+    absent: Absent | None = None
+    aggregate: Aggregate | None = None
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    known_ahead: tuple[str, ...] = ()
+    max_cells: int = WINDOW_CELLS  # steps x locations x variables that the window may hold
+    max_horizon: int | None = None  # a duration's length in steps is not known before the step
+
+    @property
+    def events(self) -> bool:
+        return self.kind == "events"
+
+    @property
+    def combine(self) -> Aggregate:
+        """How the readings within one step become one value."""
+        return self.aggregate or ("sum" if self.events else "mean")
+
+    def check_clock(self, clock: Clock) -> None:
+        """Refuse lengths that make no sense for this kind of time."""
+        if self.step and clock == "utc" and self.step.unit == "step":
+            raise InputError(
+                f"times here are calendar times, so the step {self.step} needs a unit, as in 1h",
+                field="step",
+            )
+        for name in ("step", "horizon", "window", "retention") if clock == "steps" else ():
+            if length := getattr(self, name):
+                length.in_steps(Step(1, "step"), name)
+
+    def window_steps(self, step: Step) -> int:
+        return max(2, self.window.in_steps(step, "window")) if self.window else WINDOW_STEPS
+
+    def horizon_steps(self, step: Step) -> int:
+        if self.horizon:
+            steps = self.horizon.in_steps(step, "horizon")
+            return min(steps, self.max_horizon or steps)
+        if step.unit == "mo":
+            return max(4, 12 // step.count)
+        if step.unit == "d":
+            return 14 if step.count == 1 else 8
+        return {"ns": 24, "bd": 10, "step": 12}[step.unit]
+
+    def bounds_of(self, variables: Sequence[str]) -> Floats | None:
+        """M x 2, infinite where none is stated."""
+        if not self.bounds:
+            return None
+        default = self.bounds.get(EVERY, (-np.inf, np.inf))
+        return np.array([self.bounds.get(name, default) for name in variables])

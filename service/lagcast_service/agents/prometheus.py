@@ -1,0 +1,52 @@
+"""A remote write request as readings: labels make the location and the metric is the variable."""
+
+import math
+from collections.abc import Callable
+
+import msgspec
+
+from lagcast.reading.table import shown
+from lagcast_service.agents.counters import LastSamples, counter_key, rates
+from lagcast_service.agents.metric_types import MetricTypes
+from lagcast_service.agents.readings import Readings
+from lagcast_service.agents.remote_write import Sample, Write, read_write
+from lagcast_service.store.memos import Memos, Values
+
+TYPES_MEMO = "metric-types-v1"
+
+
+def read_remote_write(body: bytes, memos: Memos) -> tuple[Readings, Callable[[], None]]:
+    """The readings, and what to call once they are stored."""
+    write = read_write(body)
+    types = _metric_types(write, memos)
+    keys = {series: counter_key(*series) for series in write.series if types.variable(series[0])[1]}
+    last_samples = LastSamples(memos)
+    last = last_samples.read(keys.values())
+    newest: dict[int, Sample] = {}
+    readings = Readings(write.dropped)
+    for (name, tags), samples in write.series.items():
+        variable, _ = types.variable(name)
+        if (key := keys.get((name, tags))) is not None:
+            counts = sorted(dict(s for s in samples if math.isfinite(s[1])).items())
+            samples = [sample for sample in samples if math.isinf(sample[1])]
+            if counts:
+                samples += rates(last.get(key), counts)
+                newest[key] = counts[-1]
+        for milliseconds, value in samples:
+            if fault := readings.add(tags, variable, milliseconds * 10**6, value):
+                readings.dropped.add(f"metric {shown(name)}: {fault}")
+    return readings, lambda: last_samples.remember(newest)
+
+
+def _metric_types(write: Write, memos: Memos) -> MetricTypes:
+    names = dict.fromkeys(name for name, _ in write.series)
+    types = MetricTypes()
+
+    def learned(stored: Values) -> Values:
+        nonlocal types
+        types = msgspec.json.decode(stored[TYPES_MEMO] or b"{}", type=MetricTypes)
+        types.learn(names, write.types)
+        return {TYPES_MEMO: types.encode()} if names or write.types else {}
+
+    memos.update([TYPES_MEMO], learned)
+    return types

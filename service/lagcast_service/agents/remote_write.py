@@ -1,0 +1,84 @@
+"""The body of a Prometheus remote write request, version 1.0."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import cramjam
+from google.protobuf import descriptor_pb2, message_factory, text_format
+from google.protobuf.message import DecodeError
+
+from lagcast.limits import MAX_REMOTE_WRITE_BYTES, MIB
+from lagcast_core.errors import InputError, LimitError
+from lagcast_service.agents.readings import Dropped, Tags
+
+# The fields that matter here. Protobuf skips the others: exemplars, help texts and units.
+SCHEMA = """
+name: "remote_write.proto" syntax: "proto3"
+message_type { name: "Request"
+  field { name: "series" number: 1 label: LABEL_REPEATED type: TYPE_BYTES }
+  field { name: "metadata" number: 3 label: LABEL_REPEATED type_name: "Metadata" } }
+message_type { name: "Series"
+  field { name: "labels" number: 1 label: LABEL_REPEATED type_name: "Label" }
+  field { name: "samples" number: 2 label: LABEL_REPEATED type_name: "Sample" }
+  field { name: "histograms" number: 4 label: LABEL_REPEATED type: TYPE_BYTES } }
+message_type { name: "Label"
+  field { name: "name" number: 1 type: TYPE_STRING }
+  field { name: "value" number: 2 type: TYPE_STRING } }
+message_type { name: "Sample"
+  field { name: "value" number: 1 type: TYPE_DOUBLE }
+  field { name: "timestamp" number: 2 type: TYPE_INT64 } }
+message_type { name: "Metadata"
+  field { name: "type" number: 1 type: TYPE_INT32 }
+  field { name: "family" number: 2 type: TYPE_STRING } }
+"""
+TYPES = {1: "counter", 2: "gauge", 3: "histogram", 4: "gaugehistogram", 5: "summary"}
+
+Sample = tuple[int, float]  # milliseconds since 1970, and the value
+
+
+@dataclass(frozen=True)
+class Write:
+    series: dict[tuple[str, Tags], list[Sample]]  # by metric name and its other labels
+    types: list[tuple[str, str]]  # metric family and its type
+    dropped: Dropped
+
+
+@cache
+def messages() -> dict[str, Any]:
+    file = text_format.Parse(SCHEMA, descriptor_pb2.FileDescriptorProto())
+    return message_factory.GetMessages([file])
+
+
+def read_write(body: bytes) -> Write:
+    """Stale markers are NaN, and like any NaN they are left out: not observed."""
+    try:
+        if cramjam.snappy.decompress_raw_len(body) > MAX_REMOTE_WRITE_BYTES:
+            raise LimitError(
+                f"the request unpacks to more than {MAX_REMOTE_WRITE_BYTES // MIB} MiB; "
+                "lower max_samples_per_send"
+            )
+        request = messages()["Request"].FromString(bytes(cramjam.snappy.decompress_raw(body)))
+    except (cramjam.DecompressionError, DecodeError) as error:
+        raise InputError(f"the body is not a snappy-compressed WriteRequest: {error}") from error
+    types = [(entry.family, TYPES[entry.type]) for entry in request.metadata if entry.type in TYPES]
+    write = Write({}, types, Dropped())
+    for number, encoded in enumerate(request.series, 1):
+        if encoded and (fault := _add_series(write, encoded)):
+            write.dropped.add(f"series {number}: {fault}")
+    return write
+
+
+def _add_series(write: Write, encoded: bytes) -> str | None:
+    try:
+        series = messages()["Series"].FromString(encoded)
+    except DecodeError:
+        return "it is damaged, or a label is not UTF-8"
+    labels = {label.name: label.value for label in series.labels if label.value}
+    if not (name := labels.pop("__name__", None)):
+        return "it has no __name__"
+    samples = [(s.timestamp, s.value) for s in series.samples if not math.isnan(s.value)]
+    if samples:
+        write.series.setdefault((name, tuple(sorted(labels.items()))), []).extend(samples)
+    return "native histograms are not supported" if series.histograms else None

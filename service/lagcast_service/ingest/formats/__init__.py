@@ -1,5 +1,0 @@
-"""File formats. Each gives a table's cells piece by piece and leaves their meaning open."""
-
-from lagcast_service.ingest.formats.detect import open_table
-
-__all__ = ["open_table"]
