@@ -2,7 +2,7 @@
 
 import os
 
-from lagcast_core.window.rules import WINDOW_CELLS
+from lagcast_core.window.rules import WINDOW_CELLS, WINDOW_SERIES
 
 MIB = 1 << 20
 
@@ -25,7 +25,7 @@ MAX_ASSUMPTIONS = 1_000  # assumed values in one scenario
 
 # One stream
 STREAM_NAME_PATTERN = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"
-MAX_SERIES = int(os.environ.get("LAGCAST_MAX_SERIES", 200_000))  # locations x variables
+MAX_SERIES = int(os.environ.get("LAGCAST_MAX_SERIES", WINDOW_SERIES))  # that still report
 MAX_WINDOW_CELLS = int(os.environ.get("LAGCAST_MAX_WINDOW_CELLS", WINDOW_CELLS))  # series x steps
 
 # One store

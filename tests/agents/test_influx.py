@@ -8,7 +8,6 @@ from influxdb_client.rest import ApiException
 
 from lagcast import limits
 from lagcast_service.agents.influx import read_lines
-from lagcast_service.agents.readings import within_series_limit
 from tests.support.reading import rows_of, stored
 from tests.support.server import Server
 
@@ -69,12 +68,16 @@ def test_statuses_tell_telegraf_what_to_do(server, stream_name):
     assert server.http.get(f"/v1/streams/{stream_name}").status_code == 404
 
 
-def test_series_past_the_limit_do_not_cost_the_others(server, stream_name):
-    assert write(server, stream_name, f"m,h=z v=1 {NEW_YEAR}", precision="s").status_code == 204
-    lines = [f"m,h={at} v{at}=1 {NEW_YEAR}" for at in range(500)] + [f"m,h=z v=2 {NEW_YEAR + 9}"]
-    answer = write(server, stream_name, "\n".join(lines), precision="s")
-    assert (answer.status_code, "limit" in answer.json()["message"]) == (400, True)
-    assert [row[3] for row in stored(server, stream_name, location="h=z")] == [1, 2]
+def test_series_past_the_limit_do_not_cost_the_others(tmp_path):
+    with Server(tmp_path, env={"LAGCAST_MAX_SERIES": "100"}) as server:
+        assert write(server, "s", f"m,h=z v=1 {NEW_YEAR}", precision="s").status_code == 204
+        lines = [f"m,h={at} v{at}=1 {NEW_YEAR}" for at in range(500)] + [
+            f"m,h=z v=2 {NEW_YEAR + 9}"
+        ]
+        answer = write(server, "s", "\n".join(lines), precision="s")
+        assert answer.status_code == 400
+        assert "401 dropped" in answer.json()["message"] and "limit" in answer.json()["message"]
+        assert [row[3] for row in stored(server, "s", location="h=z")] == [1, 2]
 
 
 def test_a_retried_batch_of_events_counts_once(server, stream_name):
@@ -103,9 +106,3 @@ def test_different_tags_are_different_locations():
 def test_a_line_break_in_a_text_field_does_not_end_the_point():
     batch, _ = lines('m s="one\nm v=9 1\n\\"two\\"",v=1 1\r\nm v=2 2\r\n')
     assert [row[3] for row in rows_of(batch)] == [1, 2]
-
-
-def test_known_series_fit_whatever_comes_before_them():
-    batch, _ = lines("m,h=a u=1 1\nm,h=b w=1 1\nm,h=z v=1 1")
-    kept = within_series_limit(batch, ["h=z"], ["m.v"], limit=4)
-    assert [row[1] for row in rows_of(kept)] == ["h=a", "h=z"]

@@ -15,13 +15,13 @@ START = 1_704_067_200_000
 TYPE_NUMBERS = {name: number for number, name in TYPES.items()}
 
 
-def send(server, stream, types=None, **metrics):
+def send(server, stream, types=None, job="web", **metrics):
     """Each metric maps seconds to values."""
     request = messages()["Request"]()
     for name, samples in metrics.items():
         series = messages()["Series"]()
         series.labels.add(name="__name__", value=name)
-        series.labels.add(name="job", value="web")
+        series.labels.add(name="job", value=job)
         for second, value in samples.items():
             series.samples.add(timestamp=START + 1000 * second, value=value)
         request.series.append(series.SerializeToString())
@@ -47,6 +47,23 @@ def test_rates_across_batches_resets_retries_and_stale_markers(server, stream_na
         "level": {0: 100, 10: 120, 20: 150, 30: 40, 50: 140},
     }
     assert {row[1] for row in stored(server, stream_name)} == {"job=web"}
+
+
+def test_a_stale_marker_ends_a_series_at_once_and_a_sample_revives_it(server, stream_name):
+    def total():
+        (row,) = server.http.get(f"/v1/streams/{stream_name}/total?horizon=1").json()
+        return int(row["origin"][17:19]), row["locations"]
+
+    for job in "abcd":
+        send(server, stream_name, job=job, level=dict.fromkeys(range(21), 1.25))
+    send(server, stream_name, job="a", level={21: 1.25})
+    send(server, stream_name, job="b", level={21: float("nan")})
+    assert total() == (20, 4)
+    for job in "bcd":
+        assert send(server, stream_name, job=job, level={21: STALE}).status_code == 204
+    assert total() == (21, 1)
+    send(server, stream_name, job="d", level={22: 1.75})
+    assert total() == (22, 2)
 
 
 def test_a_sample_from_a_wrong_clock_does_not_stop_the_rates(server, stream_name):

@@ -60,7 +60,7 @@ def test_logs_are_json_and_hold_no_key(keyed):
     log = keyed.log()
     assert WRITE_KEY not in log and READ_KEY not in log
     lines = [json.loads(line) for line in log.splitlines()]
-    assert any((line.get("route"), line.get("status")) == ("/v1/streams", 200) for line in lines)
+    assert any((line.get("route"), line.get("status")) == ("/v1/streams", 422) for line in lines)
 
 
 def test_listening_beyond_loopback_needs_a_key(tmp_path):

@@ -62,6 +62,14 @@ def test_a_bad_parameter_is_named(fitted, query, status):
     assert fitted.get("/forecast", status=status, **query)["field"] == next(iter(query))
 
 
+def test_every_route_refuses_a_parameter_that_it_does_not_know(server, fitted):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    for path in filter(lambda path: path.startswith("/v1"), paths):
+        for method in paths[path]:
+            answer = server.http.request(method, path.format(stream=fitted.name) + "?region=north")
+            assert (answer.status_code, answer.json()["field"]) == (422, "region"), (method, path)
+
+
 def test_a_misspelt_parameter_is_not_ignored(fitted):
     assert "'location'" in fitted.get("/forecast", locations="a", status=422)["detail"]
     assert fitted.get("/forecast", _="123") == fitted.get("/forecast")

@@ -57,8 +57,8 @@ def start_post(server, length, first_bytes=b""):
     return closing(connection)
 
 
-def diagonal(count):
-    return json.dumps([reading(0, str(i), 1, str(i)) for i in range(count)])
+def one_step_of(count):
+    return parquet(time=zeros(count), location=np.arange(count).astype(str), value=zeros(count))
 
 
 TOO_MUCH = {
@@ -68,7 +68,7 @@ TOO_MUCH = {
     "columns": lambda: json.dumps([{"time": 1} | dict.fromkeys(range(limits.MAX_COLUMNS + 1), 1)]),
     "id length": lambda: json.dumps([reading(0, "x" * (limits.MAX_ID_LENGTH + 1))]),
     "nesting": lambda: b"[" * 100_000 + b"]" * 100_000,
-    "series": lambda: diagonal(int(limits.MAX_SERIES**0.5) + 1),
+    "series": lambda: one_step_of(limits.MAX_SERIES + 1),
 }
 
 

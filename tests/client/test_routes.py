@@ -61,6 +61,7 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     stream.download_factors(tmp_path / "factors.npz")
     assert np.load(tmp_path / "factors.npz").files
 
+    assert stream.retire("west") == 2
     assert stream.delete_observations("west", "price") == 300
     stream.delete()
     with pytest.raises(NotFound):

@@ -70,7 +70,7 @@ def test_the_same_file_loads_again_after_a_deletion_but_doubles_no_event(store, 
 
 
 def test_refused_batches_store_nothing(store):
-    with pytest.raises(LimitError, match="3 locations x 1 variables"):
+    with pytest.raises(LimitError, match="limit of 2 series"):
         store.append("s", table([(0, name, "v", 1) for name in "abc"]), max_series=2)
     assert store.names() == []
     for time in range(9):

@@ -1,5 +1,6 @@
 """Small tables, and a window that is fed like a server's."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -38,9 +39,10 @@ def panel(times, locations="abcd", **fields):
 class Feed:
     """A source that takes batches, with a window that follows it."""
 
-    def __init__(self, *batches, now=None, max_cells=10**7, **settings):
-        self.rules, self.now = Settings.checked(settings).rules(max_cells), now
-        self.stored = MemorySource(Observations.empty())
+    def __init__(self, *batches, now=None, max_cells=10**7, max_series=10**5, **settings):
+        self.rules = replace(Settings.checked(settings).rules(max_cells), max_series=max_series)
+        self.stored, self.ends = MemorySource(Observations.empty()), Observations.empty()
+        self.now = now
         self.rows_read = 0
         self.window = Window(self.rules, self, now)
         self.send(*batches)
@@ -50,7 +52,18 @@ class Feed:
             rows = Observations.concat([self.stored.rows, batch])
             self.stored = MemorySource(rows, events=self.rules.events)
             self.window.update(batch)
+            self.window.status()  # as after a read
         return self
+
+    def end(self, markers):
+        self.ends = Observations.concat([self.ends, markers])
+        self.window.mark_ends(self.ends)
+        return self
+
+    def expire(self, before):
+        rows = self.stored.rows
+        self.stored = MemorySource(rows.take(rows.time >= before), events=self.rules.events)
+        self.window.expire(before)
 
     def extent(self):
         return self.stored.extent()
@@ -61,7 +74,9 @@ class Feed:
             yield from chunk.chunks(997)  # which splits steps, as a store's segments do
 
     def rebuilt(self):
-        return Window(self.rules, self, self.now)
+        window = Window(self.rules, self, self.now)
+        window.mark_ends(self.ends)
+        return window
 
     @property
     def step(self):
@@ -82,10 +97,14 @@ class Feed:
 
 
 def assert_same_window(one, other):
-    assert one.grid == other.grid
     assert one.status() == other.status()
+    if not one.ready:
+        return
+    assert (one.grid, one.retention_floor()) == (other.grid, other.retention_floor())
     first, second = one.history(), other.history()
     assert (first.locations, first.variables) == (second.locations, second.variables)
-    for name in ("steps", "values", "early", "inputs"):
+    for name in ("steps", "values", "early", "inputs", "input_names"):
         np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
-    np.testing.assert_array_equal(one.live, other.live)
+    for name in ("live", "ended"):
+        np.testing.assert_array_equal(getattr(one, name), getattr(other, name), err_msg=name)
+    np.testing.assert_equal(one.last_seen(), other.last_seen())

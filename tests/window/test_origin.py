@@ -35,7 +35,7 @@ def test_series_that_stay_silent_stop_being_live_and_release_the_origin():
 
 
 def test_an_outage_of_all_series_ends_no_life():
-    feed = Feed(panel(hours(100)), panel([hour(400)], "abc"))
+    feed = Feed(panel(hours(100)), panel([hour(400)], "abc"), now=lambda: hour(400))
     assert (feed.origin, feed.window.live.all()) == (hour(400), True)
 
 
@@ -92,9 +92,10 @@ def test_series_expected_after_a_jump_are_counted_across_batches():
     assert_same_window(feed.window, feed.rebuilt())
 
 
-def test_series_that_left_a_short_window_are_not_expected_after_a_jump():
+def test_a_short_window_gives_a_minority_no_more_say():
     feed = Feed(panel(hours(70), "bcd"), series(hours(100)), series(hours(200, 203)), window=20)
-    assert feed.origin == hour(202)
+    assert feed.origin == hour(69)
+    assert feed.send(series(hours(203, 300))).origin == hour(299)
     assert_same_window(feed.window, feed.rebuilt())
 
 

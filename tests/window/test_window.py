@@ -123,8 +123,8 @@ def test_the_window_shrinks_to_its_memory_budget():
     assert feed.values.shape == (250, 4, 1)
     assert feed.send(series([hours(500)[-1]], location="e")).values.shape == (200, 5, 1)
     assert feed.window.status()["settings"]["window"] == 200
-    with pytest.raises(LimitError, match="locations"):
-        feed.send(panel(hours(1), map(str, range(100))))
+    with pytest.raises(LimitError, match="105 series"):
+        feed.send(panel(hours(499, 500), map(str, range(100))))
 
 
 def test_series_leave_with_their_last_step():

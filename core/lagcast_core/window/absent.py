@@ -2,40 +2,50 @@
 
 import numpy as np
 
-from lagcast_core.arrays import Bools, Floats
-from lagcast_core.window.tensor import Tensor
+from lagcast_core.arrays import Bools, Ints
+from lagcast_core.window.sheet import Sheet
+from lagcast_core.window.tensor import Tensor, blocks
 
 STEPS = 512
-LOCATIONS = 256
+SERIES = 256  # of each variable
 SMALL = 12  # a series' mean, up to which a zero now and then is to be expected
 MANY_GAPS = 0.1
 
 
-def zero_variables(tensor: Tensor) -> Bools:
-    """Per variable: whole counts, never zero, whose gaps lie mostly in series of small ones."""
-    shape = (-1, len(tensor.locations), len(tensor.variables))
-    stride = -(-len(tensor.locations) // LOCATIONS)
-    values = tensor.values[-STEPS:].reshape(shape)[:, ::stride]
-    counts = tensor.counts[-STEPS:].reshape(shape)[:, ::stride]
+def zero_variables(sheet: Sheet, steps: Ints, series: Ints) -> Bools:
+    """By variable code: whole counts, never zero, whose gaps lie mostly in series of small ones."""
+    table, width = sheet.series, len(sheet.series.variables.names)
+    variable = table.variable[series]
+    share = SERIES / np.bincount(variable)[variable]
+    series = series[table.locations.hashes[table.location[series]] < share * 2**32]
+    variable = table.variable[series]
     # A look at the last rows settles nearly all other data.
-    zero = _are_counts(values[-4:], counts[-4:] > 0)
-    if not zero.any():
-        return zero
-    values, seen = values[:, :, zero], counts[:, :, zero] > 0
+    zero = np.bincount(variable, ~_are_counts(sheet.block(steps[-4:], series)), width) == 0
+    steps, sums = steps[-STEPS:], np.zeros((6, width))
+    for some in blocks(series[zero[variable]], len(steps)):
+        sums += [
+            np.bincount(table.variable[some], each, width)
+            for each in _signs(sheet.block(steps, some))
+        ]
+    other, runs, broken, telling_gaps, gaps, slow = sums
+    enough = (runs >= np.maximum(3, 1.5 * broken)) & (2 * telling_gaps >= gaps)
+    return np.asarray((other == 0) & (enough | (slow > 0)))
+
+
+def _signs(block: Tensor) -> tuple[Bools | Ints, ...]:
+    seen = block.counts > 0
     readings = seen.sum(axis=0)
     span = len(seen) - seen[::-1].argmax(axis=0) - seen.argmax(axis=0)
     gaps = np.where(readings > 0, span - readings, 0)
     # One long outage is no sign of left-out zeros, so count the runs too.
     runs = np.maximum((seen[:-1] & ~seen[1:]).sum(axis=0) - ~seen[-1], 0)
-    total = np.where(seen, values.clip(0, 1e9), 0).sum(axis=0)
+    total = np.where(seen, block.values.clip(0, 1e9), 0).sum(axis=0)
     telling = (total <= SMALL * readings) & (gaps >= MANY_GAPS * span)
-    enough = (runs * telling).sum(axis=0) >= np.maximum(3, 1.5 * (telling & (runs > 0)).sum(axis=0))
-    mostly = 2 * (gaps * telling).sum(axis=0) >= gaps.sum(axis=0)
     # Slow sellers settle it, also where most gaps are the closing days of busy ones.
-    slow = ((total <= 2 * readings) & (gaps >= readings) & (runs >= 5)).any(axis=0)
-    zero[zero] = _are_counts(values, seen) & (enough & mostly | slow)
-    return zero
+    slow = (total <= 2 * readings) & (gaps >= readings) & (runs >= 5)
+    return ~_are_counts(block), runs * telling, telling & (runs > 0), gaps * telling, gaps, slow
 
 
-def _are_counts(values: Floats, seen: Bools) -> Bools:
-    return np.asarray((~seen | (values >= 1) & (values == np.floor(values))).all(axis=(0, 1)))
+def _are_counts(block: Tensor) -> Bools:
+    values = block.values
+    return np.asarray(((block.counts == 0) | (values >= 1) & (values == np.floor(values))).all(0))

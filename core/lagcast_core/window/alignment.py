@@ -20,8 +20,7 @@ _ROUND_PHASES = (DAY, HOUR, 30 * MINUTE, 15 * MINUTE, 5 * MINUTE, MINUTE, SECOND
 def infer_grid(sample: TimeSample, clock: Clock, rules: Rules) -> Grid:
     """The grid for a sample that holds at least one time."""
     rules.check_clock(clock)
-    times, gaps = sample.times(), sample.gaps()
-    gaps = gaps[gaps > 0]  # a gap of over 292 years overflows
+    times, gaps = sample
     if clock == "steps":
         step = rules.step or integer_step(gaps[:0] if rules.events else gaps)
         phase, share = commonest(times % step.count)

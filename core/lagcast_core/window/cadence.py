@@ -35,7 +35,7 @@ def calendar_step(wall: Ints, gaps: Ints, *, events: bool) -> Step:
         weekly = middle(days) == 7 and _share_near(days, 7, 1) >= 0.9
         count = 7 if weekly else _lattice(days)
         return Step(1, "bd") if count == 1 and _works_five_days(wall) else Step(count, "d")
-    length = _length(gaps, typical)
+    length = _length(gaps, typical, min(len(gaps), len(np.unique(wall)) - 1))
     return Step(length, "ns") if length % DAY else Step(length // DAY, "d")
 
 
@@ -44,16 +44,23 @@ def first_workday(wall: Ints) -> int:
     return int(_weekend_rows(wall).argmin())
 
 
-def _length(gaps: Ints, typical: int) -> int:
-    """The step of readings that are exact, jittered, gappy or irregular."""
+def _length(gaps: Ints, typical: int, intervals: int) -> int:
+    """The step of readings that are exact, jittered, gappy or irregular.
+
+    Series that share their times repeat the same few `intervals`, which is no more evidence.
+    """
     usual, share = commonest(gaps)
     nearest = int(_ROUND_LENGTHS[np.abs(np.log(_ROUND_LENGTHS / typical)).argmin()])
+    # Jitter cancels over many gaps, so their mean is the round step whichever is commonest.
+    mean = gaps[np.abs(gaps / typical - 1) <= 0.25].mean()
+    if 2 * abs(mean - nearest) < abs(mean - typical):
+        return nearest
     # With few gaps, a jittered one can be the commonest by chance.
-    if share >= 0.5 and (share * len(gaps) >= 3 or not usual % MINUTE):
+    if share >= 0.5 and (share * intervals >= 3 or not usual % MINUTE):
         return _lattice(gaps)
     finest = int(np.gcd.reduce(gaps))
     if not finest % HOUR or np.mean(gaps == finest) >= 0.25:
-        return finest if len(gaps) >= 3 else nearest
+        return finest if intervals >= 3 else nearest
     if abs(typical / nearest - 1) <= 0.12:
         return nearest
     if np.mean(np.abs(gaps / typical - 1) <= 0.1) >= 0.6:

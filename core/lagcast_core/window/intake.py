@@ -1,94 +1,138 @@
-"""Place a stream's rows on one grid: readings, inputs known ahead, and rows held back."""
+"""Turn rows into cells: one value for each step and series that has readings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from lagcast_core.arrays import Ints
+from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.observations import Observations
-from lagcast_core.window.grid import Grid
-from lagcast_core.window.origin import patience, silence
-from lagcast_core.window.rules import Rules
-from lagcast_core.window.sheet import Sheet
-from lagcast_core.window.source import Source
-from lagcast_core.window.strays import FAR, StrayRule
-from lagcast_core.window.tensor import NEVER
+from lagcast_core.window.rules import Aggregate, Rules
+from lagcast_core.window.tensor import Counts
 
-_NO_LIMIT = 10**9
+_MAX_COUNT = np.iinfo(np.uint16).max
+_MAX_FLOAT = np.finfo(np.float64).max
 
 
 def split_inputs(rows: Observations, rules: Rules) -> tuple[Observations, Observations]:
     """The rows to forecast and the rows known ahead, each ordered. Only the first are events."""
+    return in_order(readings_of(rows, rules), rules.events), inputs_of(rows, rules).ordered()
+
+
+def readings_of(rows: Observations, rules: Rules) -> Observations:
     if set(rows.variables).isdisjoint(rules.known_ahead):
-        return _in_order(rows, rules), Observations.empty(rows.clock)
-    known = rows.matches(variables=rules.known_ahead)
-    return _in_order(rows.take(~known), rules), rows.take(known).ordered()
+        return rows
+    return rows.take(~rows.matches(variables=rules.known_ahead))
 
 
-def _in_order(rows: Observations, rules: Rules) -> Observations:
+def inputs_of(rows: Observations, rules: Rules) -> Observations:
+    if set(rows.variables).isdisjoint(rules.known_ahead):
+        return Observations.empty(rows.clock)
+    return rows.take(rows.matches(variables=rules.known_ahead))
+
+
+def in_order(rows: Observations, events: bool) -> Observations:
     """One form whatever the arrival order, so that sums round alike."""
-    return rows.ordered(keep_repeats=rules.events, by_value=True)
+    return rows.ordered(keep_repeats=events, by_value=True)
 
 
-class Intake:
-    """Call `add` for each batch, then `refresh` before looking at the sheets."""
+@dataclass(frozen=True)
+class Cells:
+    """In order of step. Step `steps[i]` has the next `sizes[i]` entries of the other arrays."""
 
-    def __init__(
-        self, rules: Rules, source: Source, grid: Grid, now: Callable[[], int] | None
-    ) -> None:
-        self.grid = grid
-        self.readings = Sheet(grid, rules.combine, rules.window_steps(grid.step), rules.max_cells)
-        self.inputs = Sheet(grid, "mean", _NO_LIMIT, rules.max_cells, gaps=False)
-        self.far_ahead = Observations.empty(grid.clock)
-        self.newest = -NEVER  # time of the newest row in `readings`
-        self._rules, self._source, self._now = rules, source, now
+    steps: Ints
+    sizes: Ints
+    series: Ints
+    values: Floats
+    counts: Counts  # of readings
 
-    def add(self, rows: Observations, inputs: Observations, trusted: int | None = None) -> None:
-        """Take in what `split_inputs` gives. Steps up to `trusted` are never held back."""
-        held = self.far_ahead
-        if len(held):
-            rows = _in_order(Observations.concat([held, rows]), self._rules)
-        if len(rows):
-            steps = self.grid.index(rows.time)
-            head = max(self._head(rows, steps), -NEVER if trusted is None else trusted)
-            self.far_ahead = rows.take(steps > head).trimmed()
-            if len(self.far_ahead):
-                rows, steps = rows.take(steps <= head).trimmed(), steps[steps <= head]
-            self.readings.add(rows, steps, repeats=self._rules.events)
-            self.newest = int(rows.time.max(initial=self.newest))
-            # A held event may have been seen twice; the source knows.
-            self.readings.mark_stale(np.unique(self.grid.index(held.time)))
-        if len(inputs):
-            self.inputs.floor = max(self.inputs.floor, self.readings.floor)
-            self.inputs.add(inputs, self.grid.index(inputs.time))
+    def __len__(self) -> int:
+        return len(self.series)
 
-    def regrets(self, rows: Observations) -> bool:
-        """Whether these rows, just added, show that a stray was trusted for coming first."""
-        if not len(rows) or not len(self.readings.filled):
-            return False
-        earliest = self.grid.index_of(int(rows.time[0]))
-        return earliest < int(self.readings.filled[-1]) and self._strays().regrets(earliest)
+    @classmethod
+    def of(cls, step: Ints, series: Ints, values: Floats, counts: Counts) -> "Cells":
+        """From each cell's step, which must rise."""
+        starts = np.flatnonzero(np.append(True, step[1:] != step[:-1])[: len(step)])
+        sizes = np.diff(starts, append=len(step))
+        return cls(step[starts], sizes, series.astype(np.int32), values, counts)
 
-    def today(self) -> int | None:
-        """The step of the real clock, where there is one."""
-        return self.grid.index_of(self._now()) if self._now and self.grid.clock == "utc" else None
+    @classmethod
+    def join(cls, parts: list["Cells"]) -> "Cells":
+        columns = zip(*((c.step, c.series, c.values, c.counts) for c in parts), strict=True)
+        step, series, values, counts = map(np.concatenate, columns)
+        order = np.argsort(step, kind="stable")
+        return cls.of(step[order], series[order], values[order], counts[order])
 
-    def refresh(self) -> None:
-        self.readings.refresh(lambda start, stop: self._read(start, stop, 0))
-        self.inputs.refresh(lambda start, stop: self._read(start, stop, 1))
+    @property
+    def step(self) -> Ints:
+        """Each cell's."""
+        return self.steps.repeat(self.sizes)
 
-    def _read(self, start: int, stop: int, part: int) -> Iterator[Observations]:
-        return (split_inputs(rows, self._rules)[part] for rows in self._source.read(start, stop))
+    @property
+    def readings(self) -> Ints:
+        """In each step."""
+        return np.add.reduceat(self.counts, self.sizes.cumsum() - self.sizes, dtype=np.int64)
 
-    def _head(self, rows: Observations, steps: Ints) -> int:
-        """The newest step that is not a stray."""
-        filled = self.readings.filled
-        head, newest = int(filled[-1]) if len(filled) else -NEVER, int(steps.max())
-        if newest <= head + FAR:
-            return max(head, newest)
-        beyond = steps > head
-        return self._strays().newest_trusted(rows.take(beyond), steps[beyond])
+    def within(self, chosen: Bools) -> "Cells":
+        """The cells of the chosen `steps`."""
+        if chosen.all():
+            return self
+        keep = chosen.repeat(self.sizes)
+        cells = self.series[keep], self.values[keep], self.counts[keep]
+        return Cells(self.steps[chosen], self.sizes[chosen], *cells)
 
-    def _strays(self) -> StrayRule:
-        sheet, step = self.readings, self.grid.step
-        return StrayRule(sheet, silence(step), patience(sheet, step), self.today())
+
+class Placed(NamedTuple):
+    """Rows in time order, or what several of them have come to so far."""
+
+    step: Ints
+    series: Ints
+    total: Floats
+    readings: Ints
+
+    def take(self, keep: Bools) -> "Placed":
+        return Placed(self.step[keep], self.series[keep], self.total[keep], self.readings[keep])
+
+
+def combine(chunks: Iterable[Placed], aggregate: Aggregate, overlap: int) -> Iterator[Cells]:
+    """The cells of chunks that follow each other in time, and reach back up to `overlap` steps.
+
+    A cell that spans chunks is added up row by row, so its digits do not depend on the cuts.
+    """
+    held: Placed | None = None
+    for chunk in chunks:
+        if held is not None:
+            done = held.step < chunk.step.min() - overlap
+            if done.all():
+                yield _finished(held, aggregate)
+            else:
+                yield _finished(held.take(done), aggregate)
+                pairs = zip(held.take(~done), chunk, strict=True)
+                chunk = Placed._make(map(np.concatenate, pairs))
+        held = _combined(chunk, aggregate)
+    if held is not None:
+        yield _finished(held, aggregate)
+
+
+def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
+    step, series = rows.step, rows.series
+    if ((step[1:] > step[:-1]) | (step[1:] == step[:-1]) & (series[1:] > series[:-1])).all():
+        return rows
+    order = np.lexsort((series, step))
+    step, series, values = step[order], series[order], rows.total[order]
+    new = np.append(True, (step[1:] != step[:-1]) | (series[1:] != series[:-1]))
+    starts = np.flatnonzero(new)
+    if aggregate == "last":
+        totals = values[np.append(starts[1:], len(values)) - 1]
+    elif aggregate in ("min", "max"):
+        totals = (np.minimum if aggregate == "min" else np.maximum).reduceat(values, starts)
+    else:  # `reduceat` would add in pairs
+        totals = np.bincount(new.cumsum() - 1, values)
+    return Placed(step[new], series[new], totals, np.add.reduceat(rows.readings[order], starts))
+
+
+def _finished(cells: Placed, aggregate: Aggregate) -> Cells:
+    values = cells.total / cells.readings if aggregate == "mean" else cells.total
+    counts = np.minimum(cells.readings, _MAX_COUNT).astype(np.uint16)
+    return Cells.of(cells.step, cells.series, values.clip(-_MAX_FLOAT, _MAX_FLOAT), counts)

@@ -1,17 +1,20 @@
-"""Which series are live, and which step is the newest complete one."""
+"""How far a stream has got, judged by how many series report in each step."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.arrays import Floats, Ints
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.sample import TimeSample, middle
-from lagcast_core.window.sheet import Sheet
+from lagcast_core.window.sheet import Census
 from lagcast_core.window.steps import DAY, Step
-from lagcast_core.window.tensor import Tensor
 
 SILENCE = 48
+FAR = 24  # steps
+LOOK_BACK = 1024  # steps that hold data
+_USUAL = 9  # steps whose median is the usual
 _RECENT = 28
 
 
@@ -20,83 +23,153 @@ def silence(step: Step) -> int:
     return int(np.clip(60 * DAY // step.length, 6, SILENCE))
 
 
-def patience(sheet: Sheet, step: Step) -> int:
-    """`silence`, cut short for a small window, which knows no more than it holds."""
-    return min(silence(step), sheet.limit // 2)
+class Progress(NamedTuple):
+    reached: int  # the newest step that half of the stream has reached
+    top: int  # the newest step whose readings are used
 
 
-def reporting(sheet: Sheet, step: Step) -> Bools:
-    """The series heard from lately. Steps in which all were silent do not count."""
-    recent = sheet.filled[-patience(sheet, step) - 1 :]
-    return sheet.tensor.last >= (recent[0] if len(recent) else 0)
-
-
-@dataclass(frozen=True)
 class OriginRule:
-    sheet: Sheet
-    grid: Grid
-    sample: TimeSample
-    newest: int  # the time of the newest row that is trusted
-    events: bool
+    """`today` is the step of the real clock, if there is one, and `ends` those of end markers."""
 
-    def origin(self, heard: Bools, zero: Bools) -> int:
-        """The newest complete step that half of the series in `heard` have reached.
+    def __init__(self, grid: Grid, today: int | None, ends: Ints, max_cells: int) -> None:
+        self._grid, self._today, self._ends, self._max_cells = grid, today, np.sort(ends), max_cells
+        self._silence = silence(grid.step)
 
-        Series in `zero` have reached every step, since their silence is a value.
+    def look_back(self, census: Census) -> int:
+        """How many of the census's oldest steps have no bearing on the origin."""
+        present = len(census.steps)
+        if self._today is not None:
+            present = int(np.searchsorted(census.steps, self._today, "right"))
+        cells = census.series[:present][::-1][:LOOK_BACK].cumsum()
+        needed = max(int(np.searchsorted(cells, self._max_cells)) + 1, SILENCE + _USUAL)
+        return max(0, present - min(needed, LOOK_BACK))
+
+    def progress(self, census: Census) -> Progress:
+        steps, sizes, _ = census.take(slice(self.look_back(census), None))
+        jumps = np.flatnonzero(_gaps(steps) > max(FAR, _long_gap(steps))) + 1
+        head = len(steps) - 1
+        if self._today is not None:  # no outage ends in the future
+            wrong = (steps[jumps - 1] <= self._today + FAR) & (steps[jumps] > self._today + FAR)
+            head = int(jumps[wrong].min(initial=head + 1)) - 1
+        reached = head = self._confirmed(steps, jumps, head)
+        while (majority := self._majority(steps, sizes, reached)) < reached:
+            reached = self._confirmed(steps, jumps, majority)
+        # A minority's steps are used too, but past a far jump it must be several that keep it up.
+        for jump in jumps[(jumps > reached) & (jumps <= head)][:1]:
+            head = head if np.count_nonzero(sizes[jump : head + 1] > 1) >= 3 else jump - 1
+        head = min(head, reached + max(SILENCE, self._max_cells // (8 * sizes[reached])))
+        if self._today is not None:
+            limit = max(self._today, int(steps[reached])) + 1
+            head = min(head, int(np.searchsorted(steps, limit, "right")) - 1)
+        return Progress(int(steps[reached]), int(steps[head]))
+
+    def oldest_kept(self, census: Census, origin: int, retention: int) -> int:
+        """The step `retention` before the origin, or before the real time if that is earlier.
+
+        A gap that the real clock does not vouch for may be a mistyped time, and is not counted.
         """
-        filled, tensor = self.sheet.filled, self.sheet.tensor
-        head = int(filled[-1])
-        last = np.sort(tensor.last[heard & ~zero])
-        reached = int(last[len(last) // 2]) if len(last) else head
-        if reached < head or len(filled) < 2:
-            return reached
-        if _has_usual_readings(tensor, ~zero) and (not zero.any() or self._has_passed(zero)):
-            return head
-        # Empty steps before the head are zeros only if such a lull has been seen before.
-        gaps = np.diff(filled[-8 * _RECENT :])
-        return head - 1 if zero.any() and gaps[-1] <= gaps[:-1].max(initial=1) else int(filled[-2])
+        newest = origin if self._today is None else min(origin, self._today)
+        steps = census.steps[self.look_back(census) :]
+        steps = np.append(steps[steps < newest], newest)
+        if self._is_today(newest):
+            return newest - retention
+        gaps = _gaps(steps)[::-1]
+        counted = np.where(gaps > _long_gap(steps), 1, gaps)
+        skipped = (gaps - counted)[counted.cumsum() <= retention]
+        return newest - retention - int(skipped.sum())
 
-    def _has_passed(self, zero: Bools) -> bool:
-        """Whether the newest step is over, for series that send nothing to say zero."""
-        counts = self.sheet.tensor.counts[-_RECENT - 1 :]
-        rows = counts.sum(axis=1, where=zero, dtype=np.int64)
-        usual = middle(rows[:-1])
-        if rows[-1] < min(rows[:-1].min(), usual - 3 * usual**0.5):
-            return False
-        length, times, gaps = self.grid.step.length, self.sample.times(), self.sample.gaps()
-        if np.mean(self.grid.times(self.grid.index(times)) == times) >= 0.75:
-            return True  # rows carry only their step's label
-        if self.events:
-            wait = length * float(np.clip(3 / max(usual, 1), 1 / 20, 1 / 4))
-        else:
-            wait = middle(gaps) if len(gaps) else length
-        return self.grid.start_of(int(self.sheet.filled[-1]) + 1) - self.newest <= wait
+    def _is_today(self, step: int) -> bool:
+        return self._today is not None and -self._silence <= step - self._today <= 1
+
+    def _confirmed(self, steps: Ints, jumps: Ints, at: int) -> int:
+        """The newest position up to `at` that is not among too few steps after a far jump."""
+        for jump in jumps[jumps <= at][::-1].tolist():
+            needed = 2
+            # No clock can vouch for step numbers, and this is what a slip of a digit looks like.
+            jump_size, before = _gaps(steps[[0, jump - 1, jump]])[::-1]
+            if self._grid.clock == "steps" and jump_size > 4 * before:
+                needed = self._silence
+            if at - jump + 1 >= min(needed, jump) or self._is_today(int(steps[at])):
+                break
+            at = jump - 1
+        return at
+
+    def _majority(self, steps: Ints, sizes: Ints, at: int) -> int:
+        """`at` if it has half of the series that are expected, or else an earlier position.
+
+        The series of an earlier step are expected until markers end them or the others outlast
+        them: for `silence` steps up to the real time and, unless the real clock vouches for the
+        others, by as many readings as they would have made in half of that.
+        """
+        if not at:
+            return at
+        padded = np.append(np.full(_USUAL - 1, sizes[min(1, at - 1)]), sizes[:at])
+        usual = np.sort(sliding_window_view(padded, _USUAL), axis=1)[:, _USUAL // 2]
+        ended = np.searchsorted(self._ends, steps[: at + 1], "right")
+        expected = np.minimum(sizes[:at], usual) - (ended[-1] - ended[:-1])
+        until, future = np.full(at, at), np.zeros(at + 1, bool)
+        if (today := self._today) is not None and steps[0] <= today < steps[at]:
+            present = int(np.searchsorted(steps, today, "right")) - 1
+            until[: present + 1], future = present, steps[: at + 1] > today
+        waiting = until - np.arange(at) <= self._silence
+        if not self._is_today(int(steps[until[0]])):
+            cells = sizes.cumsum()
+            waiting |= 2 * (cells[until] - cells[:at]) < self._silence * expected
+        # Where half are past the real time and half are not, the clock decides.
+        enough = 2 * sizes[: at + 1] >= expected[waiting].max(initial=0) + future
+        return int(np.flatnonzero(enough)[-1])
 
 
-def early_values(tensor: Tensor, row: int, zero: Bools) -> Floats | None:
-    """F x P x M complete values in the steps that follow `row`, or None if there are none."""
-    steps = tensor.steps[row + 1 : row + 1 + SILENCE]
-    ahead = np.count_nonzero(steps - tensor.steps[row] == np.arange(1, len(steps) + 1))
-    if not ahead:
-        return None
-    rows = slice(row + 1, row + 1 + ahead)
-    complete = (tensor.counts[rows] >= np.maximum(_usual_readings(tensor, row + 1), 1)) & ~zero
-    early = np.where(complete, tensor.values[rows], np.nan)
-    return early.reshape(tensor.cube(rows).shape) if complete.any() else None
+def has_usual_readings(census: Census) -> bool:
+    """Whether the series in the newest step have as many readings there as series usually do."""
+    each = census.readings[-_USUAL - 1 :] / census.series[-_USUAL - 1 :]
+    return bool(each[-1] >= 0.98 * np.sort(each[:-1])[(len(each) - 2) // 2])
 
 
-def _usual_readings(tensor: Tensor, row: int) -> Ints:
-    """Each series' usual number of readings in the steps before `row` in which it had any."""
-    counts = tensor.counts[max(0, row - 9) : row]
-    if counts.max(initial=0) <= 1:
-        return np.ones(counts.shape[1], np.int64)
-    ranked, silent = np.sort(counts, axis=0), (counts == 0).sum(axis=0)
-    middle_row = np.minimum((len(counts) + silent - 1) // 2, len(counts) - 1)
-    return np.asarray(ranked[middle_row, np.arange(counts.shape[1])], np.int64)
+def has_passed(census: Census, grid: Grid, sample: TimeSample, newest: int, events: bool) -> bool:
+    """Whether the newest step is over, for series that send nothing to say zero.
+
+    `newest` is the time of the last row in it.
+    """
+    rows = census.readings[-_RECENT - 1 :]
+    usual = middle(rows[:-1])
+    if rows[-1] < min(rows[:-1].min(), usual - 3 * usual**0.5):
+        return False
+    length, (times, gaps) = grid.step.length, sample
+    if np.mean(grid.times(grid.index(times)) == times) >= 0.75:
+        return True  # rows carry only their step's label
+    if events:
+        wait = length * float(np.clip(3 / max(usual, 1), 1 / 20, 1 / 4))
+    else:
+        wait = middle(gaps) if len(gaps) else length
+    return grid.start_of(int(census.steps[-1]) + 1) - newest <= wait
 
 
-def _has_usual_readings(tensor: Tensor, series: Bools) -> bool:
-    counts = tensor.counts[-1]
-    present = series & (counts > 0)
-    usual = _usual_readings(tensor, len(tensor.steps) - 1)
-    return bool(counts[present].sum() >= 0.98 * usual[present].sum())
+def step_before(census: Census, zeros: bool) -> int:
+    """The origin while the newest step is not complete."""
+    # Empty steps before it are zeros only if such a lull has been seen before.
+    gaps = _gaps(census.steps[-8 * _RECENT :])
+    lull = zeros and gaps[-1] <= gaps[:-1].max(initial=1)
+    return int(census.steps[-1]) - 1 if lull else int(census.steps[-2])
+
+
+def first_trusted(census: Census) -> int:
+    """The first step after a few readings far behind the rest, as from a clock reset to 1970."""
+    steps, sizes, _ = census
+    few = int(np.searchsorted(sizes.cumsum(), 2 * middle(sizes), "right"))
+    if len(steps) <= max(8, 2 * few):
+        return int(steps[0])
+    jumps = np.flatnonzero(_gaps(steps[: few + 1]) > max(FAR, _long_gap(steps[few:])))
+    return int(steps[jumps[-1] + 1 if len(jumps) else 0])
+
+
+def _gaps(steps: Ints) -> Floats:
+    """As floats, since the gap from one end of the calendar to the other overflows."""
+    return np.diff(steps.view(np.uint64)).astype(float)
+
+
+def _long_gap(steps: Ints) -> float:
+    """The longest gap that is no surprise among these steps, as a night is."""
+    gaps = np.sort(_gaps(steps[-256:]))
+    # The longest ones may be wrong clocks themselves.
+    return 2 * gaps[int(0.97 * (len(gaps) - 1))] if len(gaps) >= 2 else 2

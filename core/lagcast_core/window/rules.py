@@ -18,6 +18,7 @@ Aggregate = Literal["mean", "sum", "last", "min", "max"]
 EVERY = "*"  # as a location of an input known ahead, or as the variable of a bound
 WINDOW_STEPS = 20_000
 WINDOW_CELLS = 2**27  # 10 bytes each
+WINDOW_SERIES = 200_000
 MIN_WINDOW_STEPS = 16
 
 
@@ -33,7 +34,8 @@ class Rules:
     aggregate: Aggregate | None = None
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     known_ahead: tuple[str, ...] = ()
-    max_cells: int = WINDOW_CELLS  # steps x locations x variables that the window may hold
+    max_cells: int = WINDOW_CELLS  # steps x series that the window may hold
+    max_series: int = WINDOW_SERIES  # past this, series that have stopped leave the window
     max_horizon: int | None = None  # a duration's length in steps is not known before the step
 
     @property
@@ -44,6 +46,10 @@ class Rules:
     def combine(self) -> Aggregate:
         """How the readings within one step become one value."""
         return self.aggregate or ("sum" if self.events else "mean")
+
+    @property
+    def stated_absent(self) -> Absent | None:
+        return self.absent or ("zero" if self.events else None)
 
     def check_clock(self, clock: Clock) -> None:
         """Refuse lengths that make no sense for this kind of time."""

@@ -1,54 +1,151 @@
-"""A bounded sample of reading times, from which the grid is inferred."""
+"""A bounded sample of the newest reading times, from which the grid is inferred."""
 
-from collections.abc import Sequence
-from zlib import crc32
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lagcast_core.arrays import Ints
 from lagcast_core.observations import Observations
+from lagcast_core.window.series import stable_hashes
+from lagcast_core.window.source import Source, newest_first
+from lagcast_core.window.tensor import NEVER
 
-SERIES = 32
-READINGS = 512
+ROWS = 12_000  # in each level
+READINGS = 512  # the most that one series adds
+STEPS = 128  # a sample should span this many
+_VOTES = 64  # the most gaps of a series that count when series vote for a pace
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
+Keys = NDArray[np.uint64]
+Level = tuple[Ints, Keys]  # times, and a hash of each one's series, sorted by both
+_EMPTY: Level = np.empty(0, np.int64), np.empty(0, np.uint64)
 
-class TimeSample:
-    """The newest distinct times of the series whose ids hash lowest.
 
-    It depends only on which rows there are, not on their order or batching, so every process
-    infers the same grid, at a cost that does not grow with the stream.
+class TimeSample(NamedTuple):
+    times: Ints
+    gaps: Ints  # from each reading to the next one of its series
+
+
+class Sampler:
+    """Level L holds the newest readings of the one series in 2^L whose hash is lowest.
+
+    So some level spans enough steps however wide the stream is, series that have gone fade out,
+    and what is held depends on which rows there are, but not on their order or batching.
     """
 
-    def __init__(self) -> None:
-        self._times: dict[int, Ints] = {}
+    def __init__(self, source: Source, readings: Callable[[Observations], Observations]) -> None:
+        self._source, self._readings = source, readings
+        self._levels: list[Level] = []
+        self._since = NEVER  # older rows have not been read
+        self._hashed: tuple[Sequence[str], Ints] = (), _EMPTY[0]
 
-    def add(self, rows: Observations) -> bool:
-        """Take in rows that are in time order. Returns whether any belongs to the sample."""
-        keys = _hashes(rows.locations)[rows.location] << np.uint64(32)
-        keys = (keys | _hashes(rows.variables)[rows.variable]) * _SCRAMBLE
-        times = rows.time
-        if len(self._times) == SERIES:
-            low = keys <= max(self._times)
-            keys, times = keys[low], times[low]
-        for key in np.unique(keys)[:SERIES].tolist():
-            new, old = times[keys == key], self._times.get(key, times[:0])
-            both = np.concatenate([old, new])
-            if len(new) > 1 or (len(old) and new[0] <= old[-1]):
-                both = distinct(np.sort(both, kind="stable"))
-            self._times[key] = both[-READINGS:].copy()
-        for key in sorted(self._times)[SERIES:]:
-            del self._times[key]
-        return bool(len(keys))
+    def add(self, rows: Observations) -> None:
+        """Take in readings, in any order and any number of times."""
+        if rows.locations != self._hashed[0]:
+            self._hashed = rows.locations, stable_hashes(rows.locations)
+        hashes = self._hashed[1][rows.location] << 32 | stable_hashes(rows.variables)[rows.variable]
+        read = rows.time >= self._since
+        times, keys = rows.time[read], hashes[read].view(np.uint64) * _SCRAMBLE
+        for level in range(32):
+            low = keys <= np.uint64(2 ** (64 - level) - 1)
+            times, keys = times[low], keys[low]
+            if not len(keys):
+                break
+            if level == len(self._levels):
+                self._levels.append(_EMPTY)
+            self._levels[level] = _merged(self._levels[level], times, keys)
 
-    def times(self) -> Ints:
-        return np.concatenate([np.empty(0, np.int64), *self._times.values()])
+    def forget(self, before: int) -> None:
+        """The rows before this time have been deleted."""
+        self._drop(before)
+        if self._since <= before:
+            self._since = -NEVER
 
-    def gaps(self) -> Ints:
-        """The time from each reading to the next one of its series."""
-        gaps = [times[1:] - times[:-1] for times in self._times.values()]
-        return np.concatenate([np.empty(0, np.int64), *gaps])
+    def sample(self) -> TimeSample:
+        """From the lowest level that spans enough steps, or else the one with the most gaps."""
+        older, best = self._read_older(), _by_series(_EMPTY)
+        for level in range(32):
+            while len(self._level(level)[0]) < ROWS and next(older, False):
+                pass
+            times, later = found = _by_series(self._level(level))
+            if _is_long_enough(times, later):
+                if len(spare := self._level(level + 1)[0]) == ROWS:  # in case the stream widens
+                    self._since = int(spare[0])
+                    self._drop(self._since)
+                return _at_usual_pace(times, later)
+            best = max(best, found, key=lambda each: (np.count_nonzero(each[1]), len(each[1])))
+            if len(self._level(level)[0]) < ROWS:
+                break
+        return _at_usual_pace(*best)
+
+    def _drop(self, before: int) -> None:
+        self._levels = [(t[t >= before], keys[t >= before]) for t, keys in self._levels]
+
+    def _level(self, level: int) -> Level:
+        return self._levels[level] if level < len(self._levels) else _EMPTY
+
+    def _read_older(self) -> Iterator[bool]:
+        if self._since == -NEVER:
+            return
+        source = self._source
+        for start, chunks in newest_first(source.read, source.extent(), self._since):
+            self._since = start
+            for chunk in reversed(chunks):
+                self.add(self._readings(chunk))
+            yield True
+
+
+def _merged(level: Level, times: Ints, keys: Keys) -> Level:
+    old_times, old_keys = level
+    if len(old_times) == ROWS:  # spares sorting what cannot be among the newest
+        recent = times >= old_times[0]
+        times, keys = times[recent], keys[recent]
+    if not len(times):
+        return level
+    kept = np.searchsorted(old_times, times.min())
+    times, keys = np.append(old_times[kept:], times), np.append(old_keys[kept:], keys)
+    order = np.lexsort((keys, times))
+    times, keys = times[order], keys[order]
+    new = np.append(True, (times[1:] != times[:-1]) | (keys[1:] != keys[:-1]))
+    return (
+        np.append(old_times[:kept], times[new][-ROWS:])[-ROWS:],
+        np.append(old_keys[:kept], keys[new][-ROWS:])[-ROWS:],
+    )
+
+
+def _by_series(level: Level) -> tuple[Ints, Ints]:
+    """The newest times series by series, and how many later ones of its series each has."""
+    order = np.argsort(level[1], kind="stable")
+    times, keys = level[0][order], level[1][order]
+    later = np.searchsorted(keys, keys, "right") - 1 - np.arange(len(keys))
+    return times[later < READINGS], later[later < READINGS]
+
+
+def _is_long_enough(times: Ints, later: Ints) -> bool:
+    gaps = np.diff(times.astype(float))[later[:-1] > 0]
+    if 2 * len(gaps) <= len(times):  # most series may only seem to have a single reading
+        return False
+    ranked = np.sort(times)  # the middle half, since the ends may be wrong clocks
+    span = int(ranked[3 * len(times) // 4]) - int(ranked[len(times) // 4])
+    return bool(2 * span >= STEPS * np.median(gaps))
+
+
+def _at_usual_pace(times: Ints, later: Ints) -> TimeSample:
+    """Of the series that keep the pace of the majority, if there is one."""
+    series = np.append(0, later[:-1] == 0).cumsum()[: len(times)]
+    follows = (later[:-1] > 0) & (np.diff(times) > 0)  # a gap of over 292 years overflows
+    gaps, owner = np.diff(times)[follows], series[:-1][follows]
+    if not len(gaps):
+        return TimeSample(times, gaps)
+    owners, starts, counts = np.unique(owner, return_index=True, return_counts=True)
+    pace = gaps[np.lexsort((gaps, owner))][starts + (counts - 1) // 2]
+    votes = np.minimum(counts, _VOTES)
+    usual = np.abs(pace / middle(pace.repeat(votes)) - 1) <= 0.125
+    if 2 * votes[usual].sum() <= votes.sum():
+        return TimeSample(times, gaps)
+    return TimeSample(times[np.isin(series, owners[usual])], gaps[usual.repeat(counts)])
 
 
 def distinct(rising: Ints) -> Ints:
@@ -65,7 +162,3 @@ def commonest(values: Ints) -> tuple[int, float]:
 def middle(values: Ints) -> int:
     """The lower median, which is one of the values."""
     return int(np.sort(values)[(len(values) - 1) // 2])
-
-
-def _hashes(ids: Sequence[str]) -> NDArray[np.uint64]:
-    return np.array([crc32(name.encode()) for name in ids], np.uint64)

@@ -1,115 +1,232 @@
-"""Keep a tensor equal to the newest stored rows, within a limit of steps and of memory."""
+"""A cache of a source's cells on one grid. What it is asked for and does not hold, it reads."""
 
-from collections.abc import Callable, Iterable
-from itertools import compress
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from lagcast_core.arrays import Ints
-from lagcast_core.errors import LimitError
+from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.rules import MIN_WINDOW_STEPS, Aggregate
-from lagcast_core.window.sample import distinct
+from lagcast_core.window.intake import Cells, Placed, combine
+from lagcast_core.window.rules import Aggregate
+from lagcast_core.window.series import Series
+from lagcast_core.window.source import Source, newest_first
 from lagcast_core.window.steps import HOUR
 from lagcast_core.window.tensor import NEVER, Tensor
 
-LONG_OUTAGE = 1000  # more empty steps than this in a row are cut short...
-CUT_OUTAGE = 32  # ...to this many
-_ROWS_PER_FILLED = 4  # the most rows, gaps included, for each step of the window
+_NOTHING: Ints = np.empty(0, np.int64)
+
+
+class Census(NamedTuple):
+    """The steps that hold data, rising, and how many series and readings each has."""
+
+    steps: Ints = _NOTHING
+    series: Ints = _NOTHING
+    readings: Ints = _NOTHING
+
+    def take(self, index: Ints | Bools | slice) -> "Census":
+        return Census(self.steps[index], self.series[index], self.readings[index])
+
+    def until(self, step: int) -> "Census":
+        return self.take(slice(np.searchsorted(self.steps, step, "right")))
+
+    def plus(self, parts: list[Cells]) -> "Census":
+        added = [(cells.steps, cells.sizes, cells.readings) for cells in parts]
+        steps, series, readings = map(np.concatenate, zip(self, *added, strict=True))
+        if not len(steps) or (steps[1:] > steps[:-1]).all():
+            return Census(steps, series, readings)
+        order = np.argsort(steps, kind="stable")
+        steps = steps[order]
+        starts = np.flatnonzero(np.append(True, steps[1:] != steps[:-1]))
+        return Census(
+            steps[starts], *(np.add.reduceat(a[order], starts) for a in (series, readings))
+        )
 
 
 class Sheet:
-    """The newest `limit` steps that hold data. With `gaps`, empty steps between have rows too."""
+    """`census` and `series` are exact from the step `since` on, whatever else is held.
+
+    Cells wait in a sparse form until `arrange` says which of them make up `tensor`. Those after
+    the step `top` go on waiting, so rows far ahead cost no more than their own size.
+    """
 
     def __init__(
-        self, grid: Grid, aggregate: Aggregate, limit: int, max_cells: int, *, gaps: bool = True
+        self,
+        source: Source,
+        pick: Callable[[Observations], Observations],
+        grid: Grid,
+        aggregate: Aggregate,
     ) -> None:
-        self.tensor = Tensor(aggregate)
-        self.filled: Ints = np.empty(0, np.int64)  # the steps that hold data
-        self.floor = -NEVER  # earlier steps have left for good
-        self._grid, self._limit, self._max_cells, self._gaps = grid, limit, max_cells, gaps
-        self._stale: set[int] = set()
-
-    @property
-    def limit(self) -> int:
-        """The most steps held at the present width."""
-        return min(self._limit, self._max_cells // max(1, len(self.tensor.last)))
-
-    def add(self, rows: Observations, steps: Ints, *, repeats: bool = False) -> None:
-        """Take in ordered rows with their steps. `repeats`: a series may have two at one time."""
-        new = np.unique(distinct(steps))
-        self.cover(new, rows, steps)
-        single = not repeats and len(new) == len(distinct(rows.time))
-        self.mark_stale(self.tensor.write(rows, steps, single=single))
-
-    def cover(self, new: Ints, rows: Observations | None = None, steps: Ints | None = None) -> None:
-        """Make room for some rising steps, and for the series of `rows`."""
-        tensor, rows = self.tensor, rows or Observations.empty()
-        appended = not len(new) or not len(self.filled) or new[0] > self.filled[-1]
-        filled = np.concatenate([self.filled, new])
-        filled = filled if appended else distinct(np.sort(filled, kind="stable"))
-        filled = filled[np.searchsorted(filled, self.floor) :]
-        most = self._most_rows(rows)
-        layout = _with_gaps(filled[-self._limit :], most) if self._gaps else filled[-most:]
-        if len(layout) and layout[0] > filled[0]:
-            start = np.searchsorted(filled, layout[0])
-            self.floor, filled = int(filled[start - 1]) + 1, filled[start:]
-        if steps is not None and len(steps) and steps.min() < self.floor:
-            rows = rows.take(steps >= self.floor).trimmed()
-        current = (tensor.last >= self.floor).reshape(len(tensor.locations), len(tensor.variables))
-        locations = _union(tensor.locations, np.ravel(current.any(axis=1)).tolist(), rows.locations)
-        variables = _union(tensor.variables, np.ravel(current.any(axis=0)).tolist(), rows.variables)
-        self.filled = filled
-        tensor.arrange(layout, locations, variables, min(most, self._limit))
-
-    def mark_stale(self, steps: Ints) -> None:
-        self._stale.update(steps.tolist())
-
-    def refresh(self, read: Callable[[int, int], Iterable[Observations]]) -> None:
-        """Make the stale steps again from the ordered rows that `read(start, stop)` gives."""
-        if not self._stale:
-            return
-        stale = np.array(sorted(self._stale))
-        rows = self.tensor.rows_of(stale)
-        stale, rows = stale[rows >= 0], rows[rows >= 0]
+        """`pick` gives this sheet's share of any rows, ordered."""
+        self._source, self._pick, self.grid, self._aggregate = source, pick, grid, aggregate
         # On a wall clock, a repeated hour can put rows outside their step's span.
-        margin = 0 if self._grid.frame == "UTC" else HOUR
-        for run in np.split(stale, np.flatnonzero(np.diff(rows) > 16) + 1):
-            for steps in Tensor.blocks(run, len(self.tensor.last)):
-                start, stop = self._grid.starts(np.array([steps[0], steps[-1] + 1])).tolist()
-                chunks = read(start - margin, stop + margin)
-                self.tensor.rewrite(steps, ((rows, self._grid.index(rows.time)) for rows in chunks))
-        self._stale.clear()
+        self._margin = 0 if grid.frame == "UTC" else HOUR
+        self.clear()
 
-    def _most_rows(self, rows: Observations) -> int:
-        tensor = self.tensor
-        locations = len(_union(tensor.locations, [], rows.locations))
-        variables = len(_union(tensor.variables, [], rows.variables))
-        most = self._max_cells // max(1, locations * variables)
-        if most < MIN_WINDOW_STEPS:
-            raise LimitError(
-                f"{locations:,} locations x {variables:,} variables are more than the "
-                f"{self._max_cells // MIN_WINDOW_STEPS:,} series that one window holds"
-            )
-        return min(most, _ROWS_PER_FILLED * self._limit)
+    def clear(self) -> None:
+        self.since, self.top = NEVER, -NEVER
+        self.census, self.series, self.tensor = Census(), Series(), Tensor()
+        self.columns, self.ids = self.series.sort(_NOTHING)  # the tensor's series
+        self._waiting: list[Cells] = []
+        self._stale: list[Ints] = []
 
+    def add(self, rows: Observations) -> None:
+        """Take in picked rows that the source holds. Seeing them twice does no harm."""
+        steps = self.grid.index(rows.time)
+        if not (wanted := steps >= self.since).all():
+            rows, steps = rows.take(wanted).trimmed(), steps[wanted]
+        if not len(rows):
+            return
+        series = self.series.number(rows)
+        # Only the source knows what a cell comes to that may have had readings before.
+        met = self.series.newest[series] >= self._start_of(steps)
+        if met.any():
+            self._stale.append(np.unique(steps[met]))
+        self._hold(list(self._cells([self._placed(rows, steps, series)])))
 
-def _union(ids: tuple[str, ...], keep: list[bool], added: tuple[str, ...]) -> tuple[str, ...]:
-    """Sorted ids: the added ones and the old, less any that `keep` says False to."""
-    kept = ids if all(keep) else tuple(compress(ids, keep))
-    new = () if added == kept else set(added).difference(kept)
-    return tuple(sorted([*kept, *new])) if new else kept
+    def cover(self, enough: Callable[[Census], bool]) -> None:
+        """Bring the census up to date, and read back until it is long `enough` or whole."""
+        if self._stale:
+            self._read_again(np.unique(np.concatenate(self._stale)))
+            self._stale = []
+        if self.since == -NEVER or (self.since < NEVER and enough(self.census)):
+            return
+        first, last = self._source.extent() or (0, 0)
+        extent = self.grid.index_of(first), self.grid.index_of(last)
+        for start, parts in newest_first(self._read, extent, self.since):
+            self.since = start
+            self._hold(parts)
+            if enough(self.census):
+                return
 
+    def admit(self, top: int) -> None:
+        """Count the cells up to this step, which must not fall, in their series' spans."""
+        self.top = top
+        for cells in self._waiting:
+            admitted = cells.within(cells.steps <= top)
+            self.series.admit(admitted.step, admitted.series)
 
-def _with_gaps(filled: Ints, most: int) -> Ints:
-    """The steps of at most `most` rows: the newest filled ones, and the empty ones between."""
-    if not len(filled) or int(filled[-1]) - int(filled[0]) < len(filled):
-        return filled[-most:]
-    longest = min(LONG_OUTAGE, most // 2)
-    rows = np.append(1, np.diff(filled))  # each filled step, with the empty ones before it
-    rows[(rows > longest + 1) | (rows < 0)] = min(CUT_OUTAGE, longest) + 1
-    ends = np.cumsum(rows)
-    first = np.searchsorted(ends, ends[-1] - most + 1)
-    steps: Ints = np.repeat(filled - ends, rows) + np.arange(1, ends[-1] + 1)
-    return steps[ends[first] - 1 :]
+    def steps_ahead(self) -> Ints:
+        """By series: how many steps after `top` it has readings in."""
+        ahead = [c.within(c.steps > self.top).series for c in self._waiting]
+        return np.bincount(np.concatenate([_NOTHING, *ahead]), minlength=len(self.series))
+
+    def block(self, steps: Ints, series: Ints, capacity: int = 0) -> Tensor:
+        """A copy of some rising steps of some series."""
+        self._recover(steps, series)
+        columns = self._positions_in(self.columns)[series]
+        block = self.tensor.copy(steps, columns, max(capacity, len(steps)))
+        self._write(block, series)
+        return block
+
+    def arrange(self, steps: Ints, chosen: Bools, most: int) -> None:
+        """Make `tensor` these steps, up to `top`, of the chosen series. It may grow to `most`."""
+        series = self.series
+        same = np.count_nonzero(chosen) == len(self.columns) and chosen[self.columns].all()
+        if same and self.tensor.slide(steps):
+            self._recover(steps, self.columns)
+            self._write(self.tensor, self.columns)
+        else:
+            columns, ids = (self.columns, self.ids) if same else series.sort(np.flatnonzero(chosen))
+            wanted = max(len(steps), most) if 16 * len(steps) > most else 8 * len(steps)
+            self.tensor = self.block(steps, columns, wanted * 9 // 8 + 16)
+            self.columns, self.ids = columns, ids
+        series.dropped = np.where(chosen, np.minimum(series.last, steps[0] - 1), series.last)
+        ahead = [c.within(c.steps > self.top) for c in self._waiting if c.steps[-1] > self.top]
+        self._waiting = [Cells.join(ahead)] if len(ahead) > 1 else ahead
+
+    def release(self, since: int) -> None:
+        """Stop following the steps before this one, which `tensor` must not hold."""
+        if since > self.since:
+            self.since, self.census = since, self.census.take(self.census.steps >= since)
+            self._prune(since)
+
+    def forget(self, before: int) -> None:
+        """The rows before this time have been deleted. As a rule they had left the window."""
+        step = self.grid.index_of(before)
+        held = [self.tensor.steps, *self._stale, *(cells.steps for cells in self._waiting)]
+        if self.grid.start_of(step) != before or any((steps[:1] < step).any() for steps in held):
+            self.clear()
+        elif self.since <= step:
+            self.since, self.census = -NEVER, self.census.take(self.census.steps >= step)
+            self.series.last[self.series.last < step] = -NEVER
+            self.series.newest[self.series.newest < before] = -NEVER
+            self._prune(step)
+
+    def columns_of(self, rows: Observations) -> Ints:
+        """Each row's column in `tensor`, or -1."""
+        return self._positions_in(self.columns)[self.series.find(rows)]
+
+    def _positions_in(self, numbers: Ints) -> Ints:
+        """By series: where it stands among `numbers`, or -1. So does the series -1."""
+        positions = np.full(len(self.series) + 1, -1)
+        positions[numbers] = np.arange(len(numbers))
+        return positions
+
+    def _prune(self, since: int) -> None:
+        """Drop the series that have no row from this step on, once that is worth the work."""
+        gone = self.series.newest < self._start_of(np.array([since]))
+        if 4 * np.count_nonzero(gone) > len(gone):
+            numbers = self.series.keep(~gone)
+            self.columns = numbers[self.columns]
+            self._waiting = [replace(c, series=numbers[c.series]) for c in self._waiting]
+
+    def _write(self, tensor: Tensor, series: Ints) -> None:
+        columns = self._positions_in(series)
+        for cells in self._waiting:
+            if ((rows := tensor.rows_of(cells.steps)) >= 0).any():
+                rows = rows.repeat(cells.sizes)
+                tensor.write(rows, columns[cells.series], cells.values, cells.counts)
+
+    def _recover(self, steps: Ints, series: Ints) -> None:
+        """Read the cells that were dropped, as those of a series that is back after a long time."""
+        first, dropped = self.series.first, self.series.dropped
+        series = series[(dropped[series] >= steps[0]) & (first[series] <= dropped[series])]
+        if len(series):
+            start, filled = max(first[series].min(), steps[0]), self.census.steps
+            self._read_again(filled[(filled >= start) & (filled <= dropped[series].max())])
+            dropped[series] = steps[0] - 1
+
+    def _read_again(self, steps: Ints) -> None:
+        """Replace what is known of some rising steps of the census."""
+        rows = np.searchsorted(self.census.steps, steps)
+        runs = np.split(steps, np.flatnonzero(np.diff(rows) > 16) + 1) if len(steps) else []
+        read = (cells for run in runs for cells in self._read(int(run[0]), int(run[-1]) + 1))
+        parts = [cells.within(np.isin(cells.steps, steps)) for cells in read]
+        others = (cells.within(~np.isin(cells.steps, steps)) for cells in self._waiting)
+        self._waiting = [cells for cells in others if len(cells)]
+        self.census = self.census.take(~np.isin(self.census.steps, steps))
+        self._hold(parts)
+
+    def _hold(self, parts: list[Cells]) -> None:
+        parts = [cells for cells in parts if len(cells)]
+        self._waiting += parts
+        self.census = self.census.plus(parts)
+
+    def _read(self, start: int, stop: int) -> Iterator[Cells]:
+        """The cells of the steps from `start` up to `stop`."""
+
+        def placed() -> Iterator[Placed]:
+            first, last = self.grid.starts(np.array([start, stop])).tolist()
+            span = max(first - self._margin, -NEVER), min(last + self._margin, NEVER)
+            for rows in map(self._pick, self._source.read(*span)):
+                steps = self.grid.index(rows.time)
+                if not (inside := (steps >= start) & (steps < stop)).all():
+                    rows, steps = rows.take(inside), steps[inside]
+                if len(rows):
+                    yield self._placed(rows, steps, self.series.number(rows))
+
+        return self._cells(placed())
+
+    def _placed(self, rows: Observations, steps: Ints, series: Ints) -> Placed:
+        np.maximum.at(self.series.newest, series, rows.time)
+        return Placed(steps, series, rows.value, np.broadcast_to(np.int64(1), len(rows)))
+
+    def _cells(self, chunks: Iterable[Placed]) -> Iterator[Cells]:
+        return combine(chunks, self._aggregate, overlap=bool(self._margin))
+
+    def _start_of(self, steps: Ints) -> Ints:
+        """No row of a step is earlier than this."""
+        return np.maximum(self.grid.starts(steps), self._margin + 1 - NEVER) - self._margin

@@ -1,13 +1,17 @@
 """Where a window finds the stored rows."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from lagcast_core.observations import Observations
+from lagcast_core.window.tensor import NEVER
 
 CHUNK_ROWS = 1 << 20
+_LEAST_ROWS = 1 << 12
+
+Chunk = TypeVar("Chunk", bound=Sized)
 
 
 class Source(Protocol):
@@ -40,3 +44,31 @@ class MemorySource:
     def read(self, start: int, stop: int) -> Iterator[Observations]:
         first, end = np.searchsorted(self.rows.time[: self.visible], [start, stop])
         return self.rows.take(slice(first, end)).chunks(CHUNK_ROWS)
+
+
+def newest_first(
+    read: Callable[[int, int], Iterable[Chunk]], extent: tuple[int, int] | None, stop: int
+) -> Iterator[tuple[int, list[Chunk]]]:
+    """Walk back from `stop`, giving each span's start and chunks. The last start is -NEVER.
+
+    Spans adapt to the rows they meet, so a caller that stops early has read little more than it
+    needed, and one row decades away from the rest costs only a few empty reads.
+    """
+    first, last = extent or (stop, stop)
+    end, total = min(stop, last + 1), 0
+    span = (end - first) // 1024 + 1
+    while stop > -NEVER:
+        start = end - span if end - span > first else -NEVER
+        chunks, rows = [], 0
+        for chunk in read(start, stop):
+            if rows > 4 * CHUNK_ROWS and span > 1:
+                span = max(1, min(span, end - first) // 8)
+                break
+            chunks.append(chunk)
+            rows += len(chunk)
+        else:
+            yield start, chunks
+            stop = end = start
+            total += rows
+            wanted = min(max(total // 8, _LEAST_ROWS), CHUNK_ROWS)
+            span = max(1, min(16 * span, span * wanted // max(rows, 1)))

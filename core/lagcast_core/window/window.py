@@ -5,73 +5,86 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.errors import InputError
+from lagcast_core.errors import InputError, LimitError
 from lagcast_core.history import History
-from lagcast_core.observations import Observations
+from lagcast_core.observations import Clock, Observations
+from lagcast_core.window.ahead import arrange_inputs, early_values, gather_inputs
 from lagcast_core.window.alignment import infer_grid
-from lagcast_core.window.focus import Focus, bring_into_focus
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.inputs import gather_inputs
-from lagcast_core.window.intake import Intake, split_inputs
-from lagcast_core.window.origin import early_values
+from lagcast_core.window.intake import in_order, inputs_of, readings_of, split_inputs
+from lagcast_core.window.layout import Layout, Planner
+from lagcast_core.window.origin import silence
 from lagcast_core.window.places import Places
-from lagcast_core.window.rebuild import load, rebuild
-from lagcast_core.window.rules import Rules
-from lagcast_core.window.source import Source
-from lagcast_core.window.tensor import Tensor
+from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
+from lagcast_core.window.sample import Sampler
+from lagcast_core.window.series import Ids
+from lagcast_core.window.sheet import Sheet
+from lagcast_core.window.source import MemorySource, Source
+from lagcast_core.window.tensor import NEVER
 
 _NO_PLACES = Places()
 
 
 class Window:
-    """Follows a source batch by batch, and equals one built afresh but for what has left it.
+    """A function of the source's rows, the rules, the end markers and `now`, and of nothing else.
 
-    Locations and variables are sorted, and series are numbered `location * M + variable`. After
-    rows are deleted or rules change, build a new one. Not thread-safe. `now` gives the real time
-    in nanoseconds, and only serves to distrust clocks that run ahead of it.
+    What it holds only spares reading, so one that has followed a source equals one built afresh.
+    Series are sorted by location, then variable. After rows are retracted or rules change, build a
+    new one. Not thread-safe. `now` gives the real time in nanoseconds, at or after the last write.
     """
 
     def __init__(self, rules: Rules, source: Source, now: Callable[[], int] | None = None) -> None:
         self.rules, self._source, self._now = rules, source, now
-        self._sample, self._intake = rebuild(rules, source, now)
+        self._clock: Clock = "utc"
+        self._sampler = Sampler(source, self._readings_of)
+        self._sheets: tuple[Sheet, Sheet] | None = None  # of readings, and of inputs
+        self._ends = Observations.empty()
         self._pinned: int | None = None
-        self._focused: Focus | None = None
+        self._laid_out: Layout | None = None
         self._history: tuple[Places, History] | None = None
         self._graph: tuple[Places, tuple[str, ...], dict[str, Any]] | None = None
+        self._infer_grid()
 
     def update(self, batch: Observations) -> None:
         """Take in rows that the source already holds. Seeing a batch twice does no harm."""
-        self._pinned = self._focused = self._history = None
         rows, inputs = split_inputs(batch, self.rules)
-        grid = self._intake.grid if self._intake else None
-        if self._sample.add(rows) or (len(rows) and not grid):
-            grid = infer_grid(self._sample, rows.clock, self.rules)
-        if self._intake and self._intake.grid == grid:
-            self._intake.add(rows, inputs)
-            if not self._intake.regrets(rows):
-                return self._intake.refresh()
-        if grid:
-            self._intake = None  # frees the old tensor first
-            self._intake = load(self.rules, self._source, grid, self._now)
+        self._changed()
+        if len(rows):
+            self._clock = rows.clock
+            self._sampler.add(rows)
+            self._infer_grid()
+        for sheet, picked in zip(self._sheets or (), (rows, inputs), strict=False):
+            sheet.add(picked)
+
+    def expire(self, before: int) -> None:
+        """Take note that the source's rows before this time have been deleted."""
+        if any(map(len, self._source.read(-NEVER, before))):  # late ones have come since
+            self._sampler, self._sheets = Sampler(self._source, self._readings_of), None
+        self._sampler.forget(before)
+        for sheet in self._sheets or ():
+            sheet.forget(before)
+        self._infer_grid()
+
+    def mark_ends(self, ends: Observations) -> None:
+        """Replace the end markers. A series with no row from its marker's time on has ended."""
+        self._ends = ends
+        self._changed()
 
     def pin(self, time: int) -> None:
         """Until the next update, forecast from the step of `time`, complete or not."""
-        self._pinned, self._focused, self._history = self.grid.index_of(time), None, None
-        nothing = Observations.empty(self.grid.clock)
-        self._taken.add(nothing, nothing, trusted=self._pinned)
-        self._taken.readings.cover(np.array([self._pinned]))
-        self._taken.refresh()
+        self._changed(pinned=self.grid.index_of(time))
 
     @property
     def ready(self) -> bool:
         """Whether there is anything to forecast. All that follows needs it, but for `status`."""
-        return self._intake is not None
+        return self._sheets is not None
 
     @property
     def grid(self) -> Grid:
-        return self._taken.grid
+        return self._both[0].grid
 
     @property
     def signature(self) -> str:
@@ -80,73 +93,103 @@ class Window:
 
     @property
     def origin(self) -> int:
-        return self._focus.origin
+        return self._layout.origin
 
     @property
     def horizon(self) -> int:
         return self.rules.horizon_steps(self.grid.step)
 
     @property
+    def ids(self) -> Ids:
+        return self._readings.ids
+
+    @property
     def locations(self) -> tuple[str, ...]:
-        return self._tensor.locations
+        return self.ids.locations
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return self._tensor.variables
+        return self.ids.variables
 
     @property
     def known(self) -> Bools:
-        """Per series: whether it has a reading in the window."""
-        return self._focus.known
+        """Per series: whether it exists."""
+        return self._spread(np.ones(len(self.ids.location), bool), False)
 
     @property
     def live(self) -> Bools:
         """Per series: whether it still reports, and so counts in totals."""
-        return self._focus.live
+        return self._spread(self._layout.lives.live, False)
+
+    @property
+    def ended(self) -> Bools:
+        """Per series: whether it is known to be over, so that its silence is no fault."""
+        return self._spread(self._layout.lives.ended, False)
 
     def select(
         self, locations: Collection[str] | None = None, variables: Collection[str] | None = None
     ) -> Ints:
-        """The known series of these ids, rising. No ids means all."""
+        """The series of these ids, rising. No ids means all."""
         return select_series(self, self.known, locations, variables)
 
     def last_seen(self) -> tuple[Ints, Floats]:
-        """Per series: its newest step and the value there; the origin and NaN if not `known`."""
-        tensor = self._tensor
-        steps = np.where(self.known, tensor.last, self.origin)
-        values = tensor.values[tensor.rows_of(steps), np.arange(len(steps))]
-        return steps, np.where(self.known, values, np.nan)
+        """Per series: its newest step and the value there."""
+        sheet = self._readings
+        steps = sheet.series.last[sheet.columns]
+        values = sheet.tensor.values[sheet.tensor.rows_of(steps), np.arange(len(steps))]
+        return self._spread(steps, self.origin), self._spread(values, np.nan)
+
+    def end_markers(
+        self, locations: Collection[str] | None, variables: Collection[str] | None
+    ) -> Observations:
+        """Markers that end these series where they stand, until they report again."""
+        sheet, ids = self._readings, self.ids
+        chosen = np.isin(ids.location, _find(locations, ids.locations, "location"))
+        chosen &= np.isin(ids.variable, _find(variables, ids.variables, "variable"))
+        series, numbers = sheet.series, sheet.columns[chosen]
+        time = np.maximum(self.grid.starts(series.last[numbers] + 1), series.newest[numbers] + 1)
+        location, variable = np.array([ids.location[chosen], ids.variable[chosen]], np.int32)
+        names = ids.locations, ids.variables
+        return Observations(self.grid.clock, time, location, variable, np.zeros(len(time)), *names)
+
+    def has_room_for(self, rows: Observations) -> Bools:
+        """Which rows are of series that fit `max_series`. Those that have stopped take no room."""
+        room, series, new = self.rules.max_series, rows.series, ~self._awaits(rows)
+        if self.ready:
+            layout, (sheet, inputs) = self._layout, self._both
+            room -= int(layout.lives.awaited.sum()) + len(inputs.columns)
+            # A series is known to be replaced only once its successor is in, so lend it the room.
+            step = self.grid.index_of(int(rows.time.max())) - (room < 0) * silence(self.grid.step)
+            behind = layout.lives.awaited & ~layout.zero & (sheet.series.last[sheet.columns] < step)
+            sent = sheet.columns_of(rows)
+            room += int(np.delete(behind, sent[sent >= 0]).sum())
+        if len(np.unique(series[new])) > room:
+            alone = Window(self.rules, MemorySource(rows, events=self.rules.events))
+            new &= alone._awaits(rows) | (not alone.ready)
+        return ~new | np.isin(series, np.unique(series[new])[: max(room, 0)])
 
     def retention_floor(self) -> int | None:
-        """The time before which rows are past `retention`.
-
-        It counts back from the origin, or from the real time if that is earlier, and waits for a
-        few steps to vouch for each other: so a wrong clock deletes nothing.
-        """
-        if not (retention := self.rules.retention) or not self.ready:
-            return None
-        if len(self._taken.readings.filled) < 3:
-            return None
-        today = self._taken.today()
-        newest = self.origin if today is None else min(self.origin, today)
-        return self.grid.start_of(newest - retention.in_steps(self.grid.step))
+        """The time before which rows are past `retention`."""
+        oldest = self._layout.oldest_kept if self.ready and self.rules.retention else None
+        return None if oldest is None else self.grid.start_of(oldest)
 
     def history(self, places: Places | None = None) -> History:
         """Views of the tensor up to the origin. A later update may correct cells in place."""
         places = places or _NO_PLACES
         if not self._history or self._history[0] is not places:
-            tensor, known, rows = self._tensor, self._taken.inputs.tensor, self._focus.rows
-            inputs = gather_inputs(known, tensor.steps[rows], self.locations, self.horizon)
-            zero = np.tile(self._focus.zero, len(self.locations))
+            layout, tensor, known = self._layout, self._readings.tensor, self._both[1]
+            rows = self._rows_to_spread(layout.rows)
+            values, early = tensor.values[rows], early_values(tensor, rows.stop - 1, layout.zero)
+            values.flags.writeable = False
             history = History(
-                values=tensor.cube(rows),
+                values=self._cube(values),
                 steps=tensor.steps[rows],
                 locations=self.locations,
                 variables=self.variables,
                 timeline=self.grid,
-                early=early_values(tensor, rows.stop - 1, zero),
-                inputs=inputs,
-                input_names=() if inputs is None else known.variables,
+                early=None if early is None else self._cube(early),
+                inputs=gather_inputs(known, tensor.steps[rows], self.locations, self.horizon),
+                input_names=known.ids.variables,
                 bounds=self.rules.bounds_of(self.variables),
                 **self._neighbours(places),
             )
@@ -156,9 +199,8 @@ class Window:
     def status(self) -> dict[str, Any]:
         """The settings in force, which of them were inferred, and the window's size."""
         rules, ready = self.rules, self.ready
-        zero = (
-            [n for n, z in zip(self.variables, self._focus.zero, strict=True) if z] if ready else []
-        )
+        codes = np.unique(self.ids.variable[self._layout.zero]).tolist() if ready else []
+        zero = [self.variables[code] for code in codes]
         inferable: dict[str, object] = {"step": rules.step, "horizon": rules.horizon}
         inferable |= {} if rules.events else {"absent": rules.absent}
         return {
@@ -166,36 +208,114 @@ class Window:
                 "step": str(self.grid.step) if ready else rules.step and str(rules.step),
                 "timezone": rules.timezone,
                 "horizon": self.horizon if ready else None,
-                "window": self._taken.readings.limit if ready else None,
+                "window": self._layout.limit if ready else None,
                 "kind": rules.kind,
-                "absent": rules.absent or ("zero" if zero or rules.events else "missing"),
+                "absent": rules.stated_absent or ("zero" if zero else "missing"),
                 "aggregate": rules.combine,
             },
             "inferred": [name for name, stated in inferable.items() if stated is None],
             "zero_variables": zero,
-            "steps": len(self._tensor.steps[self._focus.rows]) if ready else 0,
+            "steps": len(self._readings.tensor.steps[self._layout.rows]) if ready else 0,
             "locations": len(self.locations) if ready else 0,
             "variables": len(self.variables) if ready else 0,
-            "series": int(self.known.sum()) if ready else 0,
-            "live_series": int(self.live.sum()) if ready else 0,
-            "rows_far_ahead": len(self._taken.far_ahead) if ready else 0,
+            "series": len(self.ids.location) if ready else 0,
+            "live_series": int(self._layout.lives.live.sum()) if ready else 0,
+            "rows_far_ahead": self._layout.rows_far_ahead if ready else 0,
         }
 
     @property
-    def _taken(self) -> Intake:
-        if not self._intake:
+    def cells(self) -> int:
+        """How many are held."""
+        return (
+            self._readings.tensor.values.size + self._both[1].tensor.values.size
+            if self.ready
+            else 0
+        )
+
+    # `History` has a place for every location and variable, and numbers its series
+    # `location * M + variable`. These three spread the series that exist out to that.
+
+    def _spread(self, array: NDArray[Any], fill: float) -> NDArray[Any]:
+        locations, variables, location, variable = self.ids
+        if len(location) == len(locations) * len(variables):
+            return array
+        spread = np.full((*array.shape[:-1], len(locations) * len(variables)), fill, array.dtype)
+        spread[..., location * len(variables) + variable] = array
+        return spread
+
+    def _cube(self, values: Floats) -> Floats:
+        return self._spread(values, np.nan).reshape(len(values), len(self.locations), -1)
+
+    def _rows_to_spread(self, rows: slice) -> slice:
+        width = len(self.locations) * len(self.variables)
+        if (most := self.rules.max_cells // width) < MIN_WINDOW_STEPS:
+            raise LimitError(f"{width:,} locations x variables are more than one model takes")
+        return slice(max(rows.start, rows.stop - most), rows.stop)
+
+    def _awaits(self, rows: Observations) -> Bools:
+        """Which rows are of series that take up room."""
+        if not self.ready:
+            return np.zeros(len(rows), bool)
+        awaited, (sheet, inputs) = np.append(self._layout.lives.awaited, False), self._both
+        return np.asarray(awaited[sheet.columns_of(rows)] | (inputs.columns_of(rows) >= 0))
+
+    def _changed(self, pinned: int | None = None) -> None:
+        self._pinned, self._laid_out, self._history = pinned, None, None
+
+    def _readings_of(self, rows: Observations) -> Observations:
+        if len(rows):
+            self._clock = rows.clock
+        return readings_of(rows, self.rules)
+
+    def _infer_grid(self) -> None:
+        self._changed()
+        self._sample, rules, source = self._sampler.sample(), self.rules, self._source
+        if not len(self._sample.times):
+            self._sheets = None
+            return
+        grid = infer_grid(self._sample, self._clock, rules)
+        if not self._sheets or self.grid != grid:
+            self._sheets = (
+                Sheet(
+                    source,
+                    lambda rows: in_order(readings_of(rows, rules), rules.events),
+                    grid,
+                    rules.combine,
+                ),
+                Sheet(source, lambda rows: inputs_of(rows, rules).ordered(), grid, "mean"),
+            )
+
+    @property
+    def _both(self) -> tuple[Sheet, Sheet]:
+        if not self._sheets:
             raise InputError("there are no observations to forecast yet")
-        return self._intake
+        return self._sheets
 
     @property
-    def _tensor(self) -> Tensor:
-        return self._taken.readings.tensor
+    def _readings(self) -> Sheet:
+        """Its sheet, once arranged."""
+        _ = self._layout
+        return self._both[0]
 
     @property
-    def _focus(self) -> Focus:
-        if not self._focused:
-            self._focused = bring_into_focus(self._taken, self._sample, self.rules, self._pinned)
-        return self._focused
+    def _layout(self) -> Layout:
+        if self._laid_out:
+            return self._laid_out
+        (sheet, inputs), grid = self._both, self.grid
+        today = grid.index_of(self._now()) if self._now and grid.clock == "utc" else None
+        try:
+            layout = Planner(sheet, self.rules, self._ends, today, self._pinned).lay_out(
+                self._sample
+            )
+            if self.rules.known_ahead:
+                first = int(sheet.tensor.steps[layout.rows.start])
+                arrange_inputs(inputs, first, sheet.top, sheet.ids.locations)
+        except BaseException:  # a read that broke off leaves the sheets half filled
+            sheet.clear()
+            inputs.clear()
+            raise
+        self._laid_out = layout
+        return layout
 
     def _neighbours(self, places: Places) -> dict[str, Any]:
         ids = self.locations

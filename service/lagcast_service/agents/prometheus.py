@@ -10,14 +10,17 @@ from lagcast_service.agents.counters import LastSamples, counter_key, rates
 from lagcast_service.agents.metric_types import MetricTypes
 from lagcast_service.agents.readings import Readings
 from lagcast_service.agents.remote_write import Sample, Write, read_write
+from lagcast_service.store import Store
 from lagcast_service.store.memos import Memos, Values
 
 TYPES_MEMO = "metric-types-v1"
 
 
-def read_remote_write(body: bytes, memos: Memos) -> tuple[Readings, Callable[[], None]]:
+def read_remote_write(
+    body: bytes, store: Store, stream: str
+) -> tuple[Readings, Callable[[], None]]:
     """The readings, and what to call once they are stored."""
-    write = read_write(body)
+    write, memos = read_write(body), Memos(store, stream)
     types = _metric_types(write, memos)
     keys = {series: counter_key(*series) for series in write.series if types.variable(series[0])[1]}
     last_samples = LastSamples(memos)
@@ -35,11 +38,20 @@ def read_remote_write(body: bytes, memos: Memos) -> tuple[Readings, Callable[[],
         for milliseconds, value in samples:
             if fault := readings.add(tags, variable, milliseconds * 10**6, value):
                 readings.dropped.add(f"metric {shown(name)}: {fault}")
-    return readings, lambda: last_samples.remember(newest)
+    ends = Readings(write.dropped)
+    for (name, tags), milliseconds in write.stale.items():
+        ends.add(tags, types.variable(name)[0], milliseconds * 10**6, 0.0)
+
+    def conclude() -> None:
+        last_samples.remember(newest)
+        if len(markers := ends.batch().observations):
+            store.mark_ends(stream, markers)
+
+    return readings, conclude
 
 
 def _metric_types(write: Write, memos: Memos) -> MetricTypes:
-    names = dict.fromkeys(name for name, _ in write.series)
+    names = dict.fromkeys(name for name, _ in (*write.series, *write.stale))
     types = MetricTypes()
 
     def learned(stored: Values) -> Values:

@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from hashlib import blake2b
 
 import numpy as np
 
-from lagcast.limits import MAX_AGENT_VALUES, MAX_ID_LENGTH, MAX_SERIES
+from lagcast.limits import MAX_AGENT_VALUES, MAX_ID_LENGTH
 from lagcast.reading.batch import Attributes, Batch
 from lagcast.reading.convert import DEFAULT_LOCATION
 from lagcast.reading.ids import id_fault
@@ -50,8 +49,6 @@ class Readings:
         if not EARLIEST <= time <= LATEST:
             return OUT_OF_RANGE.replace("{}", "the timestamp")
         if tags not in self._by_tags:
-            if len(self._by_tags) == MAX_SERIES:
-                return f"it is past the limit of {MAX_SERIES:,} series"
             location = _shortened(location_of(tags))
             if fault := id_fault(location):
                 return fault
@@ -108,28 +105,3 @@ def _attributes(tags: Tags) -> dict[str, str | float]:
         elif key != "location":
             found[_shortened(key)] = _shortened(value)
     return found
-
-
-def within_series_limit(
-    batch: Batch, locations: Collection[str], variables: Collection[str], limit: int
-) -> Batch:
-    """The rows of the stream's present series, and of as many new ones as it has room for."""
-    rows = batch.observations
-    places, kinds = set(locations), set(variables)
-    limit = max(limit, len(places) * len(kinds))
-    series, positions = np.unique(rows.series, return_inverse=True)
-    fits = np.zeros(len(series), bool)
-    for index, code in enumerate(series.tolist()):
-        location = rows.locations[code // len(rows.variables)]
-        variable = rows.variables[code % len(rows.variables)]
-        if (len(places) + (location not in places)) * (
-            len(kinds) + (variable not in kinds)
-        ) <= limit:
-            fits[index] = True
-            places.add(location)
-            kinds.add(variable)
-    kept = rows.take(fits[positions]).trimmed()
-    attributes = {
-        name: batch.attributes[name] for name in kept.locations if name in batch.attributes
-    }
-    return replace(batch, observations=kept, attributes=attributes)

@@ -1,6 +1,7 @@
 """The body of a Prometheus remote write request, version 1.0."""
 
 import math
+import struct
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -35,12 +36,15 @@ message_type { name: "Metadata"
 """
 TYPES = {1: "counter", 2: "gauge", 3: "histogram", 4: "gaugehistogram", 5: "summary"}
 
+STALE = bytes.fromhex("7ff0000000000002")  # the NaN that says a series has ended
+
 Sample = tuple[int, float]  # milliseconds since 1970, and the value
 
 
 @dataclass(frozen=True)
 class Write:
     series: dict[tuple[str, Tags], list[Sample]]  # by metric name and its other labels
+    stale: dict[tuple[str, Tags], int]  # the time of each one's newest stale marker
     types: list[tuple[str, str]]  # metric family and its type
     dropped: Dropped
 
@@ -52,7 +56,7 @@ def messages() -> dict[str, Any]:
 
 
 def read_write(body: bytes) -> Write:
-    """Stale markers are NaN, and like any NaN they are left out: not observed."""
+    """NaN is left out: not observed."""
     try:
         if cramjam.snappy.decompress_raw_len(body) > MAX_REMOTE_WRITE_BYTES:
             raise LimitError(
@@ -63,7 +67,7 @@ def read_write(body: bytes) -> Write:
     except (cramjam.DecompressionError, DecodeError) as error:
         raise InputError(f"the body is not a snappy-compressed WriteRequest: {error}") from error
     types = [(entry.family, TYPES[entry.type]) for entry in request.metadata if entry.type in TYPES]
-    write = Write({}, types, Dropped())
+    write = Write({}, {}, types, Dropped())
     for number, encoded in enumerate(request.series, 1):
         if encoded and (fault := _add_series(write, encoded)):
             write.dropped.add(f"series {number}: {fault}")
@@ -78,7 +82,10 @@ def _add_series(write: Write, encoded: bytes) -> str | None:
     labels = {label.name: label.value for label in series.labels if label.value}
     if not (name := labels.pop("__name__", None)):
         return "it has no __name__"
-    samples = [(s.timestamp, s.value) for s in series.samples if not math.isnan(s.value)]
-    if samples:
-        write.series.setdefault((name, tuple(sorted(labels.items()))), []).extend(samples)
+    key = name, tuple(sorted(labels.items()))
+    for sample in series.samples:
+        if not math.isnan(sample.value):
+            write.series.setdefault(key, []).append((sample.timestamp, sample.value))
+        elif struct.pack(">d", sample.value) == STALE:
+            write.stale[key] = max(sample.timestamp, write.stale.get(key, sample.timestamp))
     return "native histograms are not supported" if series.histograms else None

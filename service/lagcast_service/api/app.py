@@ -6,15 +6,17 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
 from lagcast.settings import Settings
 from lagcast_service import dashboard
-from lagcast_service.api import agents, insights
+from lagcast_service.api import insights
 from lagcast_service.api.access import PRIVATE_PATHS, Access, Keys
 from lagcast_service.api.admission import Admission
+from lagcast_service.api.agents import gauges, influx, prometheus
+from lagcast_service.api.context import refuse_unknown_parameters
 from lagcast_service.api.metrics import Observed
 from lagcast_service.api.problems import PROBLEM_JSON, Problem, answer_errors_with_problems
 from lagcast_service.api.routes import forecasts, health, models, observations, places, series
@@ -37,10 +39,11 @@ ROUTERS = (
     models.router,
     places.router,
     insights.router,
-    agents.router,
-    health.router,
-    dashboard.router,
+    prometheus.router,
+    gauges.router,
 )
+# Other programs' conventions apply to these, such as InfluxDB's `org`.
+LENIENT_ROUTERS = influx.router, health.router, dashboard.router
 
 _PROBLEM = {
     "description": "An RFC 9457 problem document.",
@@ -69,6 +72,8 @@ def create_app(streams: Streams, refits: Refits, keys: Keys) -> FastAPI:
     )
     app.state.streams, app.state.statuses, app.state.refits = streams, Statuses(streams), refits
     for router in ROUTERS:
+        app.include_router(router, dependencies=[Depends(refuse_unknown_parameters)])
+    for router in LENIENT_ROUTERS:
         app.include_router(router)
     answer_errors_with_problems(app)
     app.add_middleware(Admission)

@@ -1,12 +1,15 @@
 """What the routes share: the running service's parts, and the parameters they have in common."""
 
 from difflib import get_close_matches
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
+from cachetools import cached
 from fastapi import Path, Request
-from pydantic import BaseModel, Field, model_validator
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, Field
 
 from lagcast.reading import ReadOptions
+from lagcast_core.errors import InputError
 from lagcast_service.api.examples import STREAM
 from lagcast_service.refits.service import Refits
 from lagcast_service.streams.status import Statuses
@@ -23,24 +26,32 @@ StreamName = Annotated[
 ]
 
 
-class Parameters(BaseModel):
-    """Unknown parameters are ignored, as is usual, unless they look like a slip."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_slips(cls, given: dict[str, Any]) -> dict[str, Any]:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for name in given.keys() - known - cls.model_fields.keys():
-            if meant := get_close_matches(name[:64].lower(), known, 1, 0.8):
-                raise ValueError(f"there is no parameter {name!r}; did you mean {meant[0]!r}?")
-        return given
+async def refuse_unknown_parameters(request: Request) -> None:
+    """An ignored filter or option would give a wrong answer that looks right."""
+    known = _parameters_of(request.scope["route"])
+    for name in request.query_params:
+        if name not in known and name != "_":  # which browsers' scripts add to get past caches
+            meant = get_close_matches(name[:64].lower(), known, 1, 0.8)
+            there_are = f"there are {', '.join(known)}" if known else "this route takes none"
+            hint = f"did you mean {meant[0]!r}?" if meant else there_are
+            raise InputError(f"there is no parameter {name[:64]!r}; {hint}", field=name[:64])
 
 
-class ReadQuery(Parameters, ReadOptions):
-    pass
+@cached({}, key=id)
+def _parameters_of(route: APIRoute) -> list[str]:
+    names = []
+    for parameter in route.dependant.query_params:
+        # A model stands for all of its fields.
+        fields = getattr(parameter.field_info.annotation, "model_fields", {})
+        names += [field.alias or name for name, field in fields.items()] or [parameter.alias]
+    return names
 
 
-class SeriesQuery(Parameters):
+class ReadQuery(ReadOptions):
+    """The options of reading a body, as query parameters."""
+
+
+class SeriesQuery(BaseModel):
     location: list[str] = Field([], description="Repeatable. Default: all.")
     variable: list[str] = Field([], description="Repeatable. Default: all.")
 

@@ -6,14 +6,14 @@ from typing import Annotated, TypeVar
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import Field, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from lagcast_core.errors import InputError
 from lagcast_core.insights.accuracy import Key
 from lagcast_core.insights.anomalies import THRESHOLD
 from lagcast_service.api.answers import TABLE, check_answer_size, table_response
 from lagcast_service.api.caching import CachedRoute
-from lagcast_service.api.context import PREFIX, Parameters, SeriesQuery, StreamName, streams_of
+from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.api.routes.models import wait_for_first_model
 from lagcast_service.api.routes.observations import RowsQuery
 from lagcast_service.streams import insights
@@ -49,7 +49,7 @@ class ExplainQuery(SeriesQuery):
     horizon: str | None = Field(None, description="The last step ahead, as for `/forecast`.")
 
 
-class FlowQuery(Parameters):
+class FlowQuery(BaseModel):
     variable: list[str] = Field([], description="Repeatable. Default: all together.")
 
 

@@ -3,6 +3,7 @@
 from lagcast_service.store.errors import (
     LossyStore,
     StoreUnavailable,
+    TooManySeries,
     UnknownStream,
     UnreadableStore,
     WouldDiscard,
@@ -21,6 +22,7 @@ __all__ = [
     "Snapshot",
     "Store",
     "StoreUnavailable",
+    "TooManySeries",
     "UnknownStream",
     "UnreadableStore",
     "WouldDiscard",

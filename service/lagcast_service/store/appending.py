@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from lagcast_core.errors import InputError, LimitError
+from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock, Observations
 from lagcast_service.store import compaction
-from lagcast_service.store.counting import Known, Run
+from lagcast_service.store.counting import Known, Run, series_in
+from lagcast_service.store.errors import TooManySeries
 from lagcast_service.store.head import Head
 from lagcast_service.store.parts import Part, encode
 from lagcast_service.store.races import retrying
@@ -38,15 +39,13 @@ class Append:
         self.too_old = len(rows) - len(self.rows)
         self.max_series = max_series
         self.encoded = encode(self.rows)
+        self.series = series_in(self.rows)
         self.run = Run.of(self.rows) if len(self.rows) else None
         self.answer: Future[Receipt]
 
-    def check_series(self, locations: int, variables: int) -> None:
-        if self.max_series and locations * variables > self.max_series:
-            raise LimitError(
-                f"{locations:,} locations x {variables:,} variables would pass the limit of "
-                f"{self.max_series:,} series in a stream"
-            )
+    def check_series(self, count: int) -> None:
+        if self.max_series and count > self.max_series:
+            raise TooManySeries(f"past the limit of {self.max_series:,} series in a stream")
 
 
 class Appender:
@@ -135,9 +134,9 @@ class _Draft:
         rows, run = request.rows, request.run
         if run is None:
             return Receipt(0, 0, request.too_old)
-        known = self.known.plus(rows, run)
-        if known.series > self.known.series:
-            request.check_series(len(known.locations), len(known.variables))
+        known = self.known.plus(request.series, run)
+        if len(known.series) > len(self.known.series):
+            request.check_series(len(known.series))
         new = len(rows) if self.head.events else self.known.count_new(self.stream, rows, run)
         receipt = Receipt(len(rows), len(rows) - new, request.too_old)
         self.known, self.clock = known, rows.clock

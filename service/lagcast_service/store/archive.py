@@ -5,7 +5,7 @@ import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import msgspec
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from lagcast.zips import damage_as_bad_zip
 from lagcast_core.errors import InputError
+from lagcast_service.store.ends import ENDS_KEY
 from lagcast_service.store.errors import StoreUnavailable, Superseded, UnknownStream
 from lagcast_service.store.head import HEAD_KEYS, Head
 from lagcast_service.store.manifest import Manifest
@@ -22,6 +23,7 @@ from lagcast_service.store.stream import StoredStream
 
 INDEX = "lagcast.json"
 RECEIPTS = "receipts"
+DOCUMENTS = ["places", ENDS_KEY, MODEL_KEY]
 KEYS_AT_ONCE = 1000
 BYTES_AT_ONCE = 32 << 20
 
@@ -50,7 +52,7 @@ def _write(stream: StoredStream, archive: zipfile.ZipFile) -> Head:
     incarnation = stream.head().incarnation
     copied: set[str] = set()
     while True:
-        head, documents = stream.head_with(["places", MODEL_KEY])
+        head, documents = stream.head_with(DOCUMENTS)
         if head.incarnation != incarnation:
             raise UnknownStream("the stream was deleted during the export")
         try:
@@ -64,7 +66,7 @@ def _write(stream: StoredStream, archive: zipfile.ZipFile) -> Head:
             break
         except Superseded:
             stream.head_after(head)
-    members = zip(["places", MODEL_KEY, *head.log_keys()], [*documents, *log], strict=True)
+    members = zip([*DOCUMENTS, *head.log_keys()], [*documents, *log], strict=True)
     for key, data in members:
         if data:
             archive.writestr(key, data)
@@ -86,7 +88,9 @@ def import_stream(stream: StoredStream, path: Path) -> Head:
         head = Head.decode({**old.stored, "config": config})
         key = old.segments.manifest
         manifest = msgspec.json.decode(read(key), type=Manifest) if key else Manifest()
-        documents = ["places"] * bool(old.places_version) + [MODEL_KEY] * bool(old.model)
+        documents = list(
+            compress(DOCUMENTS, [old.places_version, old.config.ends_version, old.model])
+        )
         keys = {member: member for member in [*_compacted_keys(old, manifest), *documents]}
         keys |= zip(old.log_keys(), head.log_keys(), strict=True)
         receipts = msgspec.msgpack.decode(read(RECEIPTS), type=dict[str, bytes])

@@ -103,7 +103,9 @@ class Edit:
         self.changes |= dict.fromkeys(piece.key for piece in pieces)
         return self.cut(part) if part else []
 
-    def commit(self, segments: list[Segment], spans: Observations | None, **counts: int) -> None:
+    def commit(
+        self, segments: list[Segment], spans: Observations | None, **counts: int | None
+    ) -> None:
         old_keys = self.head.segments.manifest, self.manifest.spans
         self.changes |= dict.fromkeys(filter(None, old_keys))
         key = None

@@ -1,6 +1,6 @@
 """What a writer remembers of a stream, to count replaced readings without reading it all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
 from lagcast_service.store.head import Head
 from lagcast_service.store.manifest import Piece
-from lagcast_service.store.parts import distinct, reading_marks
+from lagcast_service.store.parts import distinct, reading_marks, series_marks
 from lagcast_service.store.spans import SpanIndex
 from lagcast_service.store.stream import StoredStream
 
@@ -34,8 +34,7 @@ class Known:
 
     layout: tuple[str, str | None, int]
     sequence: int
-    locations: frozenset[str] = frozenset()
-    variables: frozenset[str] = frozenset()
+    series: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # sorted marks
     log: tuple[Run, ...] = ()
     pieces: tuple[Piece, ...] = ()
     last_compacted: int = 0
@@ -52,21 +51,16 @@ class Known:
                 spans = stream.parts([manifest.spans])[0].rows
                 known = replace(
                     known,
-                    locations=frozenset(spans.locations),
-                    variables=frozenset(spans.variables),
+                    series=series_in(spans),
                     pieces=tuple(manifest.pieces()),
                     last_compacted=manifest.segments[-1].last,
                     spans=SpanIndex(spans),
                 )
         for part in stream.log(head, known.sequence):
-            known = known.plus(part.rows, Run.of(part.rows))
+            known = known.plus(series_in(part.rows), Run.of(part.rows))
         return known
 
-    @property
-    def series(self) -> int:
-        return len(self.locations) * len(self.variables)
-
-    def plus(self, rows: Observations, run: Run) -> "Known":
+    def plus(self, series: Ints, run: Run) -> "Known":
         """After one more batch."""
         log = [*self.log, run]
         # Merging neighbours of like size keeps both the runs and the copying few.
@@ -76,13 +70,14 @@ class Known:
             a, b = log[at : at + 2]
             marks = np.sort(np.concatenate([a.marks, b.marks]), kind="stable")
             log[at : at + 2] = [Run(min(a.first, b.first), max(a.last, b.last), marks)]
-        return replace(
-            self,
-            sequence=self.sequence + 1,
-            locations=_with(self.locations, rows.locations),
-            variables=_with(self.variables, rows.variables),
-            log=tuple(log),
-        )
+        if len(self.series):
+            new = series[~_contains(self.series, series)]
+            series = (
+                np.insert(self.series, self.series.searchsorted(new), new)
+                if len(new)
+                else self.series
+            )
+        return replace(self, sequence=self.sequence + 1, series=series, log=tuple(log))
 
     def count_new(self, stream: StoredStream, rows: Observations, run: Run) -> int:
         """How many distinct readings among `rows` the stream does not hold."""
@@ -111,5 +106,5 @@ def _contains(ordered: Ints, wanted: Ints) -> Bools:
     return found
 
 
-def _with(known: frozenset[str], ids: tuple[str, ...]) -> frozenset[str]:
-    return known if known.issuperset(ids) else known.union(ids)
+def series_in(rows: Observations) -> Ints:
+    return distinct(series_marks(rows))

@@ -19,7 +19,7 @@ def retract(stream: StoredStream, selection: Selection) -> int:
 
 
 def expire(stream: StoredStream, cutoff: int, basis: Head) -> int:
-    """Unlike a retraction this goes unnoticed: windows have already dropped these rows."""
+    """Unlike after a retraction, windows and models carry on: they have left these rows behind."""
     return _Rewrite(stream, Selection(stop=cutoff), expiry_basis=basis).run()
 
 
@@ -77,11 +77,15 @@ class _Rewrite:
         if edit.changes or (finished and self.removed):
             spans = edit.spans()[0] if segments else None
             retracted = removed > 0 and self.expiry_basis is None
+            expired = head.segments.expired
+            if self.expiry_basis and self.doomed:
+                expired = max(time for time in (expired, self.doomed.stop) if time is not None)
             edit.commit(
                 segments,
                 spans_without(spans, self.doomed) if spans and self.doomed and finished else spans,
                 removed=head.segments.removed + removed,
                 retractions=head.retractions + retracted,
+                expired=expired,
                 emptied=head.segments.emptied + (retracted and not segments),
             )
         self.removed, self.done_until = self.removed + removed, reached

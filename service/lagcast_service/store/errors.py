@@ -1,6 +1,6 @@
 """What the store can refuse or fail with."""
 
-from lagcast_core.errors import InputError
+from lagcast_core.errors import InputError, LimitError
 
 
 class StoreUnavailable(OSError):
@@ -24,6 +24,10 @@ class UnknownStream(InputError):
 
 class WouldDiscard(InputError):
     """The new settings would delete stored observations, and that was not confirmed."""
+
+
+class TooManySeries(LimitError):
+    """The rows bring new series, and with them the stream would have more than it may."""
 
 
 class Superseded(Exception):

@@ -36,6 +36,8 @@ class Config(Struct, frozen=True):
     settings_version: int = 0
     places_version: int = 0
     events: bool = False
+    stated_places: int = 0  # the last version of the places that a user made
+    ends_version: int = 0
 
 
 class Log(Struct, frozen=True):
@@ -58,6 +60,7 @@ class Segments(Struct, frozen=True):
     removed: int = 0  # rows ever retracted or expired
     retractions: int = 0
     emptied: int = 0  # times that every row was deleted
+    expired: int | None = None  # rows before this time have been deleted by `retention`
 
 
 class ModelInfo(Struct, frozen=True):
@@ -150,9 +153,9 @@ class Head:
         return Revision(self.settings_version, self.places_version, self.retractions, self.sequence)
 
     @property
-    def version(self) -> tuple[str, Revision]:
+    def version(self) -> tuple[str | int, ...]:
         """Differs whenever the stream's window may."""
-        return self.incarnation, self.revision
+        return self.incarnation, *self.revision, self.segments.removed, self.config.ends_version
 
     def only_grew_from(self, earlier: "Head") -> bool:
         """Whether what was worked out from the earlier rows and settings still holds."""

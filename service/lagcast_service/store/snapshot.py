@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lagcast_core.observations import Observations
+from lagcast_service.store import ends
 from lagcast_service.store.errors import Superseded, UnknownStream
 from lagcast_service.store.head import Head
 from lagcast_service.store.manifest import Manifest
@@ -36,6 +37,10 @@ class Snapshot:
         for part in log:
             times += [int(part.rows.time.min()), int(part.rows.time.max())]
         return (min(times), max(times)) if times else None
+
+    def ends(self) -> Observations:
+        """The end markers, as they are now."""
+        return ends.load(self._stream)
 
     def read(self, start: int | None = None, stop: int | None = None) -> Iterator[Observations]:
         """The rows with start <= time < stop."""

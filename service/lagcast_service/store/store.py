@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
-from lagcast_service.store import deletion, models
+from lagcast_service.store import deletion, ends, models
 from lagcast_service.store.appending import Append, Appender
 from lagcast_service.store.backend import Backend
 from lagcast_service.store.errors import UnknownStream, WouldDiscard
@@ -143,8 +143,10 @@ class Store:
     def places(self, name: str) -> Document:
         return _document(self.stream(name).head_with(["places"])[1][0])
 
-    def update_places(self, name: str, change: Callable[[Document], Document]) -> Head:
-        """`change` may run more than once."""
+    def update_places(
+        self, name: str, change: Callable[[Document], Document], *, stated: bool = False
+    ) -> Head:
+        """`change` may run more than once. It is `stated` if a user asked for it."""
         stream = self.stream(name)
 
         def update(head: Head) -> None:
@@ -152,11 +154,16 @@ class Store:
             after = msgspec.json.encode(change(_document(before)))
             if after != before:
                 config = replace(head.config, places_version=head.places_version + 1)
+                if stated:
+                    config = replace(config, stated_places=config.places_version)
                 stream.commit(head, [], {"config": config, "places": after})
 
         self.create(name)
         retrying(stream, update)
         return stream.head()
+
+    def mark_ends(self, name: str, markers: Observations) -> None:
+        ends.add(self.stream(name), markers)
 
     def append(
         self,
@@ -167,14 +174,17 @@ class Store:
         cutoff: int | None = None,
         max_series: int | None = None,
     ) -> Receipt:
-        """Store the rows from `cutoff` on, all or none, creating the stream if need be."""
+        """Store the rows from `cutoff` on, all or none, creating the stream if need be.
+
+        `max_series` counts every series that has stored rows.
+        """
         request = Append(rows, key, cutoff, max_series)
         with self._appenders_lock:
             appender = self._appenders.get(name) or Appender(self.stream(name))
             self._appenders[name] = appender
         with suppress(UnknownStream):
             return appender.append(request)
-        request.check_series(len(request.rows.locations), len(request.rows.variables))
+        request.check_series(len(request.series))
         self.create(name)
         return appender.append(request)
 
@@ -193,6 +203,7 @@ class Store:
     ) -> int:
         """Delete the matching rows with start <= time < stop, and count them."""
         selection = Selection(locations, variables, start, stop)
+        ends.remove(self.stream(name), selection)
         return deletion.retract(self.stream(name), selection)
 
     def expire(self, name: str, cutoff: int, basis: Head) -> int:

@@ -1,21 +1,21 @@
 """A process's own copy of a stream's window, kept current from the store."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lagcast.limits import MAX_WINDOW_CELLS
+from lagcast.limits import MAX_SERIES, MAX_WINDOW_CELLS
 from lagcast.settings import Settings
 from lagcast_core.forecasting import MAX_HORIZON
 from lagcast_core.observations import Observations
 from lagcast_core.window.places import Places
-from lagcast_core.window.source import Source
+from lagcast_core.window.rules import Rules
+from lagcast_core.window.steps import SECOND
 from lagcast_core.window.window import Window
 from lagcast_service.store import Head, Snapshot, Store
 from lagcast_service.streams.documents import places_in_force, settings_in_force
 
 
-class _StoreSource:
+class StoreSource:
     """Whichever snapshot the replica has reached."""
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -27,6 +27,15 @@ class _StoreSource:
     def read(self, start: int, stop: int) -> Iterator[Observations]:
         return self.snapshot.read(start, stop)
 
+    def now(self) -> int:
+        """The time of the last write, which unlike a clock is the same for every process."""
+        return int(self.snapshot.head.log.written_at * SECOND)
+
+    def window(self, settings: Settings) -> Window:
+        window = Window(served_rules(settings), self, self.now)
+        window.mark_ends(self.snapshot.ends())
+        return window
+
 
 class Replica:
     """After `catch_up(head)`, the attributes hold everything up to `head`. Not thread-safe."""
@@ -35,7 +44,7 @@ class Replica:
     settings: Settings
     places: Places
     window: Window
-    _source: _StoreSource
+    _source: StoreSource
 
     def __init__(self, store: Store, name: str) -> None:
         self.store, self.name = store, name
@@ -50,20 +59,25 @@ class Replica:
         snapshot = self.store.snapshot(self.name, head)
         if before and _can_follow(before, head):
             self._source.snapshot = snapshot
+            if (
+                expired := head.segments.expired
+            ) is not None and head.segments.removed > before.segments.removed:
+                self.window.expire(expired)
+            if head.config.ends_version != before.config.ends_version:
+                self.window.mark_ends(snapshot.ends())
             if head.sequence > before.sequence:
                 for rows in snapshot.since(before.sequence):
                     self.window.update(rows)
         else:
             vars(self).pop("window", None)  # so that two windows never fill memory at once
             self.settings = settings_in_force(head)
-            self._source = _StoreSource(snapshot)
-            self.window = build_window(self.settings, self._source)
+            self._source = StoreSource(snapshot)
+            self.window = self._source.window(self.settings)
         self.head, self._whole = head, True
 
 
-def build_window(settings: Settings, source: Source) -> Window:
-    rules = replace(settings.rules(MAX_WINDOW_CELLS), max_horizon=MAX_HORIZON)
-    return Window(rules, source, time.time_ns)
+def served_rules(settings: Settings) -> Rules:
+    return replace(settings.rules(MAX_WINDOW_CELLS), max_series=MAX_SERIES, max_horizon=MAX_HORIZON)
 
 
 def _places_key(head: Head) -> tuple[str, int]:

@@ -42,6 +42,7 @@ class ServingReplica(Replica):
                 window.history(self.places),
                 window.known,
                 window.live,
+                window.ended,
                 window.horizon,
                 self._stored.model if self._stored else None,
                 self._stored.ledger if self._stored else Ledger(),
@@ -51,7 +52,7 @@ class ServingReplica(Replica):
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
-        cells = self.window.history(self.places).values.size if self.window.ready else 0
+        cells = self.window.cells
         arrays = self._stored.size if self._stored else 0
         pages = int(self._view.pages.cache.currsize) if self._view else 0
         return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays + pages

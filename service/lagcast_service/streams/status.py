@@ -76,7 +76,7 @@ class Statuses:
 
 def answer_version(head: Head) -> str:
     model = head.model.version if head.model else 0
-    return "{}.{}.{}.{}.{}.{}".format(head.incarnation, *head.revision, model)
+    return ".".join(map(str, (*head.version, model)))
 
 
 def _window_facts(replica: ServingReplica) -> _WindowFacts:

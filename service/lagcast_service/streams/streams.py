@@ -4,7 +4,8 @@ import asyncio
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -13,9 +14,12 @@ from cachetools import TTLCache
 from lagcast import limits
 from lagcast.reading import Batch
 from lagcast.settings import Settings
-from lagcast_core.errors import InputError
+from lagcast_core.errors import InputError, LimitError
+from lagcast_core.observations import Observations
 from lagcast_core.window.collisions import check_not_events
-from lagcast_service.store import Head, Receipt, Store
+from lagcast_core.window.source import MemorySource
+from lagcast_core.window.window import Window
+from lagcast_service.store import Head, Receipt, Store, TooManySeries
 from lagcast_service.streams import writing
 from lagcast_service.streams.documents import (
     settings_in_force,
@@ -23,6 +27,7 @@ from lagcast_service.streams.documents import (
 from lagcast_service.streams.errors import NotFound
 from lagcast_service.streams.heads import Heads
 from lagcast_service.streams.learning import AttributeLearner, learn_timezone
+from lagcast_service.streams.replica import served_rules
 from lagcast_service.streams.serving import ServingReplica
 from lagcast_service.streams.view import View
 
@@ -99,13 +104,19 @@ class Streams:
         *,
         small: bool = False,
         ask_about_events: bool = False,
+        on_dropped: Callable[[str, int], None] | None = None,
     ) -> tuple[Receipt, Batch]:
-        """The one write path. `read` runs in a thread; its rows are durable when this returns."""
+        """The one write path. `read` runs in a thread; its rows are durable when this returns.
+
+        Series that do not fit refuse the whole, unless `on_dropped` takes the cause and the count.
+        """
         head = await self.find(name)
         settings = settings_in_force(head)
         cutoff = await self.retention_floor(name, settings)
+        lane = self._small_writers if small else self._writers
 
-        def write() -> tuple[Receipt, Batch]:
+        @cache
+        def checked() -> Batch:
             if head is None:
                 writing.check_room_for_a_stream(self.store)
             batch = read(settings)
@@ -114,15 +125,49 @@ class Streams:
                 settings.rules().check_clock(rows.clock)
                 if ask_about_events and settings.kind is None:
                     check_not_events(rows)
+            return batch
+
+        def write(batch: Batch, max_series: int | None) -> tuple[Receipt, Batch]:
+            rows = batch.observations
             receipt = self.store.append(
-                name, rows, key=idempotency_key, cutoff=cutoff, max_series=limits.MAX_SERIES
+                name, rows, key=idempotency_key, cutoff=cutoff, max_series=max_series
             )
             if len(rows):
                 learn_timezone(self.store, name, head, batch)
             self._attributes.learn(name, head, batch.attributes)
             return receipt, batch
 
-        return await _run(self._small_writers if small else self._writers, write)
+        with suppress(TooManySeries):
+            return await _run(lane, lambda: write(checked(), limits.MAX_SERIES))
+        # The store counts every series there ever was. Only the window knows which have stopped.
+        batch = checked()
+        if head:
+            fits = await self.inspect(name, lambda r: r.window.has_room_for(batch.observations))
+        else:
+            empty = Window(served_rules(settings), MemorySource(Observations.empty()))
+            fits = await _run(lane, partial(empty.has_room_for, batch.observations))
+        if left_out := len(fits) - int(fits.sum()):
+            cause = (
+                f"the stream would pass its limit of {limits.MAX_SERIES:,} series that still "
+                "report; retire some, or use several streams"
+            )
+            if on_dropped is None:
+                raise LimitError(cause)
+            on_dropped(cause, left_out)
+        return await _run(lane, lambda: write(writing.only(batch, fits), None))
+
+    async def retire(
+        self, name: str, locations: list[str] | None, variables: list[str] | None
+    ) -> int:
+        """End the series of these ids, and count them."""
+
+        def markers(replica: ServingReplica) -> Observations:
+            replica.view.select(locations, variables)
+            return replica.window.end_markers(locations, variables)
+
+        ends = await self.inspect(name, markers)
+        await self.change(name, partial(self.store.mark_ends, name, ends))
+        return len(ends)
 
     async def retention_floor(self, name: str, settings: Settings) -> int | None:
         if settings.retention is None:
@@ -141,7 +186,7 @@ class Streams:
             table = read()
             if self.store.head(name) is None:
                 writing.check_room_for_a_stream(self.store)
-            self.store.update_places(name, lambda document: document | {part: table})
+            self.store.update_places(name, lambda document: document | {part: table}, stated=True)
             return len(table)
 
         return await self.change(name, replace)

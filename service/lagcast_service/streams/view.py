@@ -32,6 +32,7 @@ class View:
     history: History
     known: Bools
     live: Bools
+    ended: Bools
     usual_horizon: int
     model: Model | None
     ledger: Ledger  # the scores that the refit published with the model

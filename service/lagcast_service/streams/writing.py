@@ -1,7 +1,11 @@
 """Changes to a stream, checked before anything is stored. All of these block."""
 
+from dataclasses import replace
+
 from lagcast import limits
+from lagcast.reading import Batch
 from lagcast.settings import Settings
+from lagcast_core.arrays import Bools
 from lagcast_core.errors import InputError
 from lagcast_core.window.window import Window
 from lagcast_service.store import Head, Store, WouldDiscard
@@ -12,13 +16,22 @@ from lagcast_service.streams.documents import (
     settings_in_force,
     stated_settings,
 )
-from lagcast_service.streams.replica import build_window
+from lagcast_service.streams.replica import StoreSource
 from lagcast_service.streams.view import checked_horizon
 
 
 def check_room_for_a_stream(store: Store) -> None:
     if len(store.names()) >= limits.MAX_STREAMS:
         raise InputError(f"the store has its limit of {limits.MAX_STREAMS:,} streams; delete one")
+
+
+def only(batch: Batch, rows: Bools) -> Batch:
+    """Without the other rows, and the attributes of locations that only those have."""
+    if rows.all():
+        return batch
+    kept, attributes = batch.observations.take(rows).trimmed(), batch.attributes
+    attributes = {name: attributes[name] for name in kept.locations if name in attributes}
+    return replace(batch, observations=kept, attributes=attributes)
 
 
 def change_settings(
@@ -68,7 +81,7 @@ def _try_settings(store: Store, name: str, head: Head | None, settings: Settings
     if head is None or head.clock is None:
         return None
     rules.check_clock(head.clock)
-    window = build_window(settings, store.snapshot(name, head))
+    window = StoreSource(store.snapshot(name, head)).window(settings)
     # A horizon that was stated before the step was known is capped, and blocks no other change.
     if window.ready and settings.horizon != settings_in_force(head).horizon:
         checked_horizon(rules.horizon_steps(window.grid.step))

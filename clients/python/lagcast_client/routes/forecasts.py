@@ -60,6 +60,12 @@ class ForecastRoutes(StreamRoutes):
         )
 
     @operation
+    def retire(self, location: Ids = None, variable: Ids = None) -> Plan[int]:
+        """Take these series out of the totals until they report again, and count them."""
+        query = {"location": location, "variable": variable}
+        return int((yield from self._exchange.json("POST", "/retire", query))["retired"])
+
+    @operation
     def scenario(
         self,
         assumed: Rows,

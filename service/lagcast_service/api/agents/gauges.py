@@ -18,7 +18,7 @@ from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.streams.view import View
 
-router = APIRouter(prefix=PREFIX, route_class=CachedRoute)
+router = APIRouter(prefix=PREFIX, tags=["integrations"], route_class=CachedRoute)
 
 Level = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
 

@@ -14,7 +14,7 @@ from lagcast_service.agents.readings import Dropped
 from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
 from lagcast_service.api.context import streams_of
 
-router = APIRouter()
+router = APIRouter(tags=["integrations"])
 
 EXAMPLE = "weather,station=Dongsi temperature=18.4,humidity=61i 1704067200000000000"
 

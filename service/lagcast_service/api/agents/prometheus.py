@@ -11,10 +11,9 @@ from lagcast_service.agents.readings import Dropped
 from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.problems import problem
-from lagcast_service.store.memos import Memos
 from lagcast_service.streams.writing import check_room_for_a_stream
 
-router = APIRouter(prefix=PREFIX)
+router = APIRouter(prefix=PREFIX, tags=["integrations"])
 
 BODY = {"application/x-protobuf": {"schema": {"type": "string", "format": "binary"}}}
 
@@ -33,13 +32,13 @@ async def remote_write(request: Request, stream: StreamName) -> Response:
     def read() -> tuple[Batch, Dropped, Callable[[], None]]:
         if streams.store.head(stream) is None:
             check_room_for_a_stream(streams.store)
-        readings, remember = read_remote_write(body, Memos(streams.store, stream))
-        return readings.batch(), readings.dropped, remember
+        readings, conclude = read_remote_write(body, streams.store, stream)
+        return readings.batch(), readings.dropped, conclude
 
     try:
-        batch, dropped, remember_counters = await streams.change(stream, read)
+        batch, dropped, conclude = await streams.change(stream, read)
         await store_what_fits(streams, stream, batch, dropped)
-        await streams.change(stream, remember_counters)
+        await streams.change(stream, conclude)
         if dropped.count:
             raise PartlyStored(dropped)
     except InputError as error:

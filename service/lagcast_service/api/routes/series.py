@@ -4,27 +4,33 @@ from typing import Annotated
 
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from lagcast.tables import history_table, id_columns, step_column
+from lagcast_core.errors import InputError
+from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, check_answer_size, table_response
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.streams.serving import ServingReplica
 from lagcast_service.streams.view import View
 
-router = APIRouter(prefix=PREFIX, tags=["observations"], route_class=CachedRoute, responses=TABLE)
+router = APIRouter(prefix=PREFIX, tags=["observations"], route_class=CachedRoute)
 
 
 class HistoryQuery(SeriesQuery):
     steps: int = Field(200, ge=1, description="How many of the newest steps.")
 
 
-@router.get("/{stream}/series")
+class Retired(BaseModel):
+    retired: int
+
+
+@router.get("/{stream}/series", responses=TABLE)
 async def series(
     request: Request, stream: StreamName, query: Annotated[SeriesQuery, Query()]
 ) -> Response:
-    """`location, variable, last_time, last_value, live`. Only live series count in totals."""
+    """`location, variable, last_time, last_value, live, ended`. Totals count the live ones."""
 
     def compute(replica: ServingReplica) -> pa.Table:
         view = replica.view
@@ -36,13 +42,27 @@ async def series(
                 "last_time": step_column(view.grid, steps[chosen]),
                 "last_value": values[chosen],
                 "live": view.live[chosen],
+                "ended": view.ended[chosen],
             }
         )
 
     return await table_response(request, await streams_of(request).inspect(stream, compute))
 
 
-@router.get("/{stream}/history")
+@router.post("/{stream}/retire")
+async def retire(
+    request: Request,
+    stream: StreamName,
+    location: Annotated[list[str] | None, Query(openapi_examples=examples.ONE_LOCATION)] = None,
+    variable: Annotated[list[str] | None, Query()] = None,
+) -> Retired:
+    """End these series: they keep their rows, and leave the totals until they report again."""
+    if not (location or variable):
+        raise InputError("give the location or the variable of the series to retire")
+    return Retired(retired=await streams_of(request).retire(stream, location, variable))
+
+
+@router.get("/{stream}/history", responses=TABLE)
 async def history(
     request: Request, stream: StreamName, query: Annotated[HistoryQuery, Query()]
 ) -> Response:

@@ -1,0 +1,70 @@
+"""Line up what is known past the origin with a history: inputs, and readings that came early."""
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.observations import positions
+from lagcast_core.window.origin import SILENCE
+from lagcast_core.window.rules import EVERY
+from lagcast_core.window.sheet import Sheet
+from lagcast_core.window.tensor import Tensor
+
+MAX_AHEAD = 1024
+
+
+def arrange_inputs(inputs: Sheet, first: int, top: int, locations: tuple[str, ...]) -> None:
+    """Hold the inputs of these locations, from the step `first` to well after `top`."""
+    if top + MAX_AHEAD < inputs.top:
+        inputs.clear()
+    inputs.cover(lambda _: inputs.since <= first)
+    inputs.admit(top + MAX_AHEAD)
+    series, filled = inputs.series, inputs.census.steps
+    wanted = np.isin(series.location, series.locations.find((*locations, EVERY)))
+    steps = np.union1d(first, filled[(filled >= first) & (filled <= inputs.top)])
+    inputs.arrange(steps, wanted & (series.last >= first), len(steps))
+    inputs.release(first)
+
+
+def gather_inputs(
+    inputs: Sheet, steps: Ints, locations: tuple[str, ...], horizon: int
+) -> Floats | None:
+    """(T + at least `horizon`) x (P or 1) x A. A location's own value overrides that of `*`."""
+    ids, tensor = inputs.ids, inputs.tensor
+    if not ids.variables:
+        return None
+    newest = int(inputs.series.last[inputs.columns].max())
+    ahead = max(horizon, min(newest - int(steps[-1]), MAX_AHEAD))
+    rows = tensor.rows_of(np.append(steps, steps[-1] + 1 + np.arange(ahead)))
+    values = tensor.values[rows]
+    values[rows < 0] = np.nan
+    own = positions(ids.locations, locations)[ids.location]
+    for_all = positions(ids.locations, (EVERY,))[ids.location] == 0
+    shared = np.full((len(rows), 1, len(ids.variables)), np.nan)
+    shared[:, 0, ids.variable[for_all]] = values[:, for_all]
+    if (own < 0).all():
+        return shared
+    gathered = np.full((len(rows), len(locations), len(ids.variables)), np.nan)
+    gathered[:, own[own >= 0], ids.variable[own >= 0]] = values[:, own >= 0]
+    np.copyto(gathered, shared, where=np.isnan(gathered))
+    return gathered
+
+
+def early_values(tensor: Tensor, row: int, zero: Bools) -> Floats | None:
+    """F x S complete values in the steps that follow `row`, or None if there are none."""
+    steps = tensor.steps[row + 1 : row + 1 + SILENCE]
+    ahead = np.count_nonzero(steps - tensor.steps[row] == np.arange(1, len(steps) + 1))
+    if not ahead:
+        return None
+    rows = slice(row + 1, row + 1 + ahead)
+    complete = (tensor.counts[rows] >= np.maximum(_usual_readings(tensor, row + 1), 1)) & ~zero
+    return np.where(complete, tensor.values[rows], np.nan) if complete.any() else None
+
+
+def _usual_readings(tensor: Tensor, row: int) -> Ints:
+    """Each series' usual number of readings in the steps before `row` in which it had any."""
+    counts = tensor.counts[max(0, row - 9) : row]
+    if counts.max(initial=0) <= 1:
+        return np.ones(counts.shape[1], np.int64)
+    ranked, silent = np.sort(counts, axis=0), (counts == 0).sum(axis=0)
+    middle_row = np.minimum((len(counts) + silent - 1) // 2, len(counts) - 1)
+    return np.asarray(ranked[middle_row, np.arange(counts.shape[1])], np.int64)

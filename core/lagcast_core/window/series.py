@@ -1,0 +1,140 @@
+"""The series of a stream: a number for each, and the steps between which it has readings."""
+
+from collections.abc import Sequence
+from itertools import compress, count, repeat
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Ints
+from lagcast_core.observations import Observations
+from lagcast_core.window.tensor import NEVER
+
+
+class Ids(NamedTuple):
+    """Some series, sorted by location and then variable, as codes among sorted ids."""
+
+    locations: tuple[str, ...]
+    variables: tuple[str, ...]
+    location: Ints
+    variable: Ints
+
+
+class Names:
+    """Codes for ids, in the order of first sight."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.hashes: Ints = np.empty(0, np.int64)
+        self._codes: dict[str, int] = {}
+        self._last: tuple[Sequence[str], Ints] = (), self.hashes
+
+    def find(self, ids: Sequence[str]) -> Ints:
+        """Each id's code, or -1."""
+        if ids == self._last[0]:  # a fleet sends the same ids at every step
+            return self._last[1]
+        return np.fromiter(map(self._codes.get, ids, repeat(-1)), np.int64, len(ids))
+
+    def encode(self, ids: Sequence[str]) -> Ints:
+        codes = self.find(ids)
+        if (unknown := codes < 0).any():
+            new = list(compress(ids, unknown.tolist()))
+            codes[unknown] = len(self.names) + np.arange(len(new))
+            self._codes.update(zip(new, count(len(self.names))))
+            self.names += new
+            self.hashes = np.append(self.hashes, stable_hashes(new))
+        self._last = ids, codes
+        return codes
+
+    def sort(self, codes: Ints) -> tuple[tuple[str, ...], Ints]:
+        """The ids that `codes` use, sorted, and each code's position among them."""
+        used = np.bincount(codes, minlength=len(self.names)) > 0
+        ids = tuple(sorted(compress(self.names, used.tolist())))
+        position = np.empty(len(used), np.int64)
+        position[self.find(ids)] = np.arange(len(ids))
+        return ids, position[codes]
+
+
+class Series:
+    """Arrays by series number. Steps after the newest one `admit`ted count only for `newest`."""
+
+    def __init__(self) -> None:
+        self.locations, self.variables = Names(), Names()
+        nothing: Ints = np.empty(0, np.int64)
+        self.location = self.variable = nothing
+        self.first = self.last = nothing  # steps; there may be older rows that are not held
+        self.newest = nothing  # the time of the newest row
+        self.dropped = nothing  # the newest step of a cell that is not held
+        self._keys = self._numbers = nothing  # sorted by key
+
+    def __len__(self) -> int:
+        return len(self.location)
+
+    def find(self, rows: Observations) -> Ints:
+        """Each row's series, or -1."""
+        location, variable = (
+            self.locations.find(rows.locations),
+            self.variables.find(rows.variables),
+        )
+        return self._look_up(_keys(location[rows.location], variable[rows.variable]))
+
+    def number(self, rows: Observations) -> Ints:
+        """Each row's series. New ones are added."""
+        location = self.locations.encode(rows.locations)[rows.location]
+        keys = _keys(location, self.variables.encode(rows.variables)[rows.variable])
+        numbers = self._look_up(keys)
+        if (unknown := numbers < 0).any():
+            new, position = np.unique(keys[unknown], return_inverse=True)
+            numbers[unknown] = len(self) + position
+            never = np.full(len(new), NEVER)
+            self.first, self.last = np.append(self.first, never), np.append(self.last, -never)
+            self.newest = np.append(self.newest, -never)
+            self.dropped = np.append(self.dropped, -never)
+            location, variable = np.divmod(new, 1 << 32)
+            self._index(np.append(self.location, location), np.append(self.variable, variable))
+        return numbers
+
+    def admit(self, steps: Ints, series: Ints) -> None:
+        np.minimum.at(self.first, series, steps)
+        np.maximum.at(self.last, series, steps)
+
+    def keep(self, kept: Bools) -> Ints:
+        """Forget the others, and their ids. Gives each old number's new one."""
+        self.first, self.last = self.first[kept], self.last[kept]
+        self.newest, self.dropped = self.newest[kept], self.dropped[kept]
+        locations, location = self.locations.sort(self.location[kept])
+        variables, variable = self.variables.sort(self.variable[kept])
+        self.locations, self.variables = Names(), Names()
+        self.locations.encode(locations)
+        self.variables.encode(variables)
+        self._index(location, variable)
+        return np.where(kept, kept.cumsum() - 1, -1)
+
+    def sort(self, numbers: Ints) -> tuple[Ints, Ids]:
+        locations, location = self.locations.sort(self.location[numbers])
+        variables, variable = self.variables.sort(self.variable[numbers])
+        order = np.argsort(_keys(location, variable), kind="stable")
+        return numbers[order], Ids(locations, variables, location[order], variable[order])
+
+    def _index(self, location: Ints, variable: Ints) -> None:
+        self.location, self.variable = location, variable
+        keys = _keys(location, variable)
+        self._numbers = np.argsort(keys, kind="stable")
+        self._keys = keys[self._numbers]
+
+    def _look_up(self, keys: Ints) -> Ints:
+        if not len(self):
+            return np.full(len(keys), -1)
+        at = np.minimum(np.searchsorted(self._keys, keys), len(self) - 1)
+        return np.where(self._keys[at] == keys, self._numbers[at], -1)
+
+
+def stable_hashes(ids: Sequence[str]) -> Ints:
+    """32 bits for each id that are the same in every process."""
+    return np.fromiter(map(crc32, map(str.encode, ids)), np.int64, len(ids))
+
+
+def _keys(location: Ints, variable: Ints) -> Ints:
+    """Negative if either code is."""
+    return location << 32 | variable
