@@ -62,6 +62,8 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     assert np.load(tmp_path / "factors.npz").files
 
     assert stream.retire("west") == 2
+    assert stream.inspect({"time": 1, "location": "west", "load": 2})["series"] == 1
+    stream.set_layouts(stream.layouts())
     assert stream.delete_observations("west", "price") == 300
     stream.delete()
     with pytest.raises(NotFound):

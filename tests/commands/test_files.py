@@ -1,12 +1,14 @@
-"""`lagcast forecast` and `lagcast backtest`."""
+"""`lagcast inspect`, `forecast` and `backtest`."""
 
 import io
 import json
+import shlex
 
 import pandas as pd
 import pytest
 
 from tests.support.commands import daily_cycle, lagcast, trips
+from tests.support.published import PUBLISHED, log
 
 
 @pytest.fixture
@@ -65,3 +67,22 @@ def test_colliding_rows_need_a_kind(tmp_path):
 def test_bad_options_name_their_cause(data, options, cause):
     options = [option.format(data=data) for option in options]
     assert cause in lagcast("backtest", data, *options, code=1).stderr
+
+
+def test_inspect_shows_the_roles_and_the_flags_that_say_the_same(tmp_path):
+    (path := tmp_path / "dwd.txt").write_text(PUBLISHED["DWD, hourly"].text())
+    shown = lagcast("inspect", path).stdout
+    assert shown.startswith("60 values of 2 series") and "in steps of 1h" in shown
+    roles = {line.split()[0]: line.split()[1] for line in shown.split("\n\n")[1].splitlines()}
+    assert (roles["MESS_DATUM"], roles["QN_9"], roles["TT_TU"]) == ("time", "unused", "value")
+    flags = shlex.split(shown.split("Read as with: ")[1].splitlines()[0])
+    again = json.loads(lagcast("inspect", path, *flags, "--json").stdout)
+    assert {column["name"]: column["role"] for column in again["columns"]}.items() <= roles.items()
+
+
+def test_a_log_is_counted_and_its_ids_are_not_forecast(tmp_path):
+    log(2200, trip_id=lambda _, row: row).to_csv(path := tmp_path / "log.csv", index=False)
+    refused = lagcast("inspect", path, code=1)
+    assert "as events" in refused.stdout and "(--kind) to events" in refused.stderr
+    table = pd.read_csv(io.StringIO(lagcast("forecast", path, "--kind", "events").stdout))
+    assert set(table.location) == {"all"} and 25 < table["mean"].mean() < 35

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from lagcast_client import Client, NotFound
 from lagcast_service.cli import load as command
 from tests.support.commands import daily_cycle, lagcast, trips
+from tests.support.published import log
 
 
 @pytest.fixture
@@ -135,3 +136,18 @@ def test_a_url_needs_its_scheme(load, server):
         "http://"
         in load(daily_cycle(5), "--url", server.url.removeprefix("http://"), code=1).stderr
     )
+
+
+def test_a_loaded_file_and_a_later_row_of_it_are_read_alike(load, stream):
+    frame = daily_cycle(20, "ab", variables=["u"]).rename(columns={"location": "branch"})
+    load(frame[:-2])
+    load(frame[-2:-1])
+    stream.observe(frame[-1:])
+    assert [len(stream.observations(branch, "u")) for branch in "ab"] == [20, 20]
+
+
+def test_a_log_is_asked_about(load, stream):
+    frame = log(100, fare=lambda chance, _: chance.expovariate(0.1), trip_id=lambda _, row: row)
+    assert "(--kind) to events" in load(frame, code=1).stderr
+    load(frame, "--kind", "events")
+    assert {row["location"] for row in stream.observations()} == {"all", "fare"}

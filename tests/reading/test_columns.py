@@ -132,7 +132,8 @@ def test_unused_text_is_reported():
 
 def test_a_text_column_that_tells_rows_apart_is_not_passed_over():
     table = "time,branch,sales\n1,a,2\n1,b,3\n2,a,4\n2,b,5\n"
-    error = refusal(table)
+    assert [row[1] for row in rows(table)] == ["a", "b"] * 2
+    error = refusal(table, layouts=None)
     assert (error.field, "--location-column" in error.cause) == ("branch", True)
     assert len(rows(table, location_column=["branch"])) == 4
 

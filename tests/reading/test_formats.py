@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lagcast.reading import read_arrow, read_file
+from lagcast.reading import read_file
 from lagcast_core.errors import InputError
-from tests.support.reading import read, refusal, rows, rows_of
+from tests.support.reading import read, read_arrow, refusal, rows, rows_of
 
 EXPECTED = [
     ("2024-01-13T00:00:00", "007", "value", 1234.5),
@@ -107,6 +107,9 @@ SAVED_AS = {
     "title": f"Air quality, 2024\n\n{CLEAN}",
     "padded title": f"Air quality,,\n,,\n{CLEAN}",
     "export details": f"Date:,2024-02-01,\nTime,12:00\n# by hand\n{CLEAN}",
+    "units": CLEAN.replace("value\n", "value\nUTC,,kWh\n"),
+    "footnotes": f"{CLEAN}\nSource: the city\n* provisional,,\n",
+    "two files joined": CLEAN.replace("2024-01-14", "time,location,value\n2024-01-14"),
     "separator line": f"sep=;\n{SEMICOLONS}",
     "empty rows": CLEAN.replace("\n", "\n\n  \n,,\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -145,8 +148,7 @@ def test_an_encoding_can_be_stated_and_a_guess_is_reported():
         ('time,v,note\n1,1,"open\n2,2,b\n3,3,c\n', 1, "never closed"),
         (CLEAN + "Total,,1237.25\n", 4, "totals"),
         (CLEAN.split("\n", 1)[1], None, "no row of column names"),
-        ("shop,2024-01-01,2024-01-02,2024-01-03\na,1,2,3\n", None, "times belong in one column"),
-        ("time,v,v\n1,2,3\n", None, "2 columns are named 'v'"),
+        ("time,v,time,w\n1,2,3,4\n", None, "side by side"),
         ("", None, "empty"),
         ("hello", None, "not a table"),
         ('[{"time": 1, "value": 1}]'.encode("utf-16"), None, "UTF-8"),

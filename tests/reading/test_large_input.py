@@ -129,3 +129,15 @@ PAST_A_LIMIT = {
 @pytest.mark.parametrize("cause", PAST_A_LIMIT)
 def test_past_a_limit(cause):
     assert cause in refusal(PAST_A_LIMIT[cause](), LimitError).cause
+
+
+def test_a_label_that_first_changes_far_down_tells_series_apart():
+    csv = "date,shelf,v\n" + "".join(f"{day},{shelf},1\n" for shelf in "ab" for day in range(3000))
+    assert len(set(rows(csv))) == 6000
+
+
+def test_times_as_columns_in_many_pieces():
+    cells = ",".join(map(str, range(50)))
+    csv = f"town,{','.join(map(str, range(1950, 2000)))}\n"
+    found = rows(csv + "".join(f"t{town},{cells}\n" for town in range(300)))
+    assert found == sorted((1950 + v, f"t{t}", "value", v) for t in range(300) for v in range(50))

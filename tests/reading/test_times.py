@@ -2,8 +2,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from lagcast.reading import read_arrow, read_time
-from tests.support.reading import read, refusal, rows, rows_of
+from lagcast.reading import read_time
+from tests.support.reading import read, read_arrow, refusal, rows, rows_of
 
 BERLIN = {"timezone": "Europe/Berlin"}
 

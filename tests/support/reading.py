@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lagcast.reading import ReadOptions, read_body
+from lagcast.reading import ReadOptions, Target, read_body, read_whole
 from lagcast_core.errors import InputError
 
 
@@ -29,11 +29,19 @@ def spelled(time, clock):
     return moment.replace(tzinfo=None).isoformat()
 
 
-def read(content, timezone="UTC", events=False, content_type=None, known_ahead=(), **options):
+def read(
+    content, timezone="UTC", events=False, content_type=None, known_ahead=(), layouts=(), **options
+):
     if isinstance(content, list | dict):
         content = json.dumps(content)
     body = content.encode() if isinstance(content, str) else content
-    return read_body(body, content_type, ReadOptions(**options), timezone, events, known_ahead)
+    return read_body(
+        body, content_type, ReadOptions(**options), timezone, events, known_ahead, layouts
+    )
+
+
+def read_arrow(table, timezone="UTC"):
+    return read_whole(table, None, ReadOptions(), Target(timezone))
 
 
 def rows(content, **options):

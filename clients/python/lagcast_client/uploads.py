@@ -11,11 +11,12 @@ from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
 PARQUET = "application/vnd.apache.parquet"
+ANY_FORMAT = "application/octet-stream"  # the service tells it from the bytes
 CHUNK_CELLS = 500_000
 
 
 class Frame(Protocol):
-    """A pandas or polars DataFrame, or a pandas Series."""
+    """A pandas, polars or Arrow frame, or a pandas Series."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -41,9 +42,9 @@ def whole(rows: Rows) -> Body:
 
 def chunks(rows: Rows, cells: int) -> Iterator[tuple[Body, int]]:
     """Bodies of about `cells` table cells, each with its number of rows."""
-    frame = _as_frame(rows)
+    frame = as_frame(rows)
     # Parquet is exact and fast; pandas writes it only with pyarrow's help.
-    if frame is not None and (_is(frame, "polars") or importlib.util.find_spec("pyarrow")):
+    if frame is not None and (not is_from(frame, "pandas") or importlib.util.find_spec("pyarrow")):
         size = max(1, cells // max(1, frame.shape[1]))
         for start in range(0, frame.shape[0], size):
             part = frame[start : start + size]
@@ -62,8 +63,10 @@ def chunks(rows: Rows, cells: int) -> Iterator[tuple[Body, int]]:
 
 def records(rows: Any) -> Iterator[dict[str, Any]]:
     """Copies of the rows, holding only what JSON can carry."""
-    if (frame := _as_frame(rows)) is not None:
-        rows = frame.iter_rows(named=True) if _is(frame, "polars") else frame.to_dict("records")
+    if is_from(rows, "pyarrow", "Table"):
+        rows = rows.to_pylist()
+    elif (frame := as_frame(rows)) is not None:
+        rows = frame.iter_rows(named=True) if is_from(frame, "polars") else frame.to_dict("records")
     for row in [rows] if isinstance(rows, Mapping) else rows:
         if not isinstance(row, Mapping):
             raise TypeError(
@@ -90,18 +93,18 @@ def plain(value: Any) -> Any:
     raise TypeError(f"cannot send {value!r}: expected text, a number or a time")
 
 
-def _is(value: object, library: str, kind: str = "DataFrame") -> bool:
+def is_from(value: object, library: str, kind: str = "DataFrame") -> bool:
     # Whoever holds a frame has imported its library, so the client never has to.
     return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
-def _as_frame(rows: Any) -> Any:
+def as_frame(rows: Any) -> Any:
     """A frame with everything in columns, or None for other input."""
-    if _is(rows, "polars"):
+    if is_from(rows, "polars") or is_from(rows, "pyarrow", "Table"):
         return rows
-    if _is(rows, "pandas", "Series"):
+    if is_from(rows, "pandas", "Series"):
         rows = rows.to_frame("value" if rows.name is None else rows.name)
-    if not _is(rows, "pandas"):
+    if not is_from(rows, "pandas"):
         return None
     if rows.columns.nlevels > 1:
         raise ValueError("the frame has several levels of columns; stack() all but one into rows")
@@ -120,8 +123,10 @@ def _as_frame(rows: Any) -> Any:
 
 def _frame_body(frame: Any) -> Body:
     file = io.BytesIO()
-    if _is(frame, "polars"):
+    if is_from(frame, "polars"):
         frame.write_parquet(file)
+    elif is_from(frame, "pyarrow", "Table"):
+        importlib.import_module("pyarrow.parquet").write_table(frame, file)
     elif any(dtype.name == "object" for dtype in frame.dtypes):
         # Such a column may mix types, which Parquet cannot hold.
         return json_body(list(records(frame)))

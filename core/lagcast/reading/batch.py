@@ -1,10 +1,13 @@
 """What reading gives back."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
+from lagcast.reading.memory import Remembered
 from lagcast_core.observations import Observations
 
 Attributes = dict[str, dict[str, str | float]]  # location -> attribute -> value
+Role = Literal["time", "location", "variable", "value", "known_ahead", "coordinate", "unused"]
 
 
 @dataclass(frozen=True)
@@ -21,3 +24,5 @@ class Batch:
     notes: tuple[str, ...] = ()
     attributes: Attributes = field(default_factory=dict)
     zone: str | None = None
+    layout: Remembered | None = None
+    roles: dict[str, Role] = field(default_factory=dict)  # by column

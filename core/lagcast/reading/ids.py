@@ -1,5 +1,6 @@
 """Location and variable ids. They are text, whatever they look like."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.limits import MAX_ID_LENGTH
-from lagcast.reading.table import Column
+from lagcast.reading.table import Column, as_text
 from lagcast_core.arrays import Ints
 
 
@@ -51,7 +52,7 @@ def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
     if default is not None:
         names = [name or default for name in names]
     for code, name in enumerate(names):
-        if fault := id_fault(name):
+        if name != default and (fault := id_fault(name)):
             raise column.error(int((codes == code).argmax()), fault)
     return Ids.of(names, codes)
 
@@ -76,13 +77,6 @@ def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
-def as_text(cell: object) -> str:
-    if cell is None or cell != cell:
-        return ""
-    # Workbooks, and frames with a gap, hold the id 7 as 7.0.
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
-
-
 def tidied(name: str) -> str:
     """Undo what saving does to text: decomposed accents, and the ' that disarms a formula."""
     if name.startswith("'") and name.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r")):
@@ -104,3 +98,10 @@ def combine(parts: Sequence[Ids]) -> Ids:
         for row in first
     )
     return Ids(tuple(names), codes.astype(np.int32))
+
+
+def split(name: str) -> list[str]:
+    """The parts that `combine` joined."""
+    return [
+        re.sub(r"\\(.)", r"\1", part) for part in re.findall(r"(?s)((?:\\.|[^/])*)/", f"{name}/")
+    ]

@@ -3,6 +3,7 @@
 It only ever accepts. Anything unusual is left to the general reader, with its messages.
 """
 
+import re
 from collections import defaultdict
 from itertools import count
 from typing import Any
@@ -15,6 +16,9 @@ from lagcast.reading.batch import Batch
 from lagcast.reading.convert import DEFAULT_VARIABLE
 from lagcast.reading.formats.records import PARSED_AT_ONCE
 from lagcast.reading.ids import id_fault, lookalikes
+from lagcast.reading.memory import Layouts, Remembered
+from lagcast.reading.names import plain
+from lagcast.reading.times.numeric import COMPACT
 from lagcast.reading.times.reader import read_times
 from lagcast.reading.times.span import EARLIEST, LATEST
 from lagcast_core.arrays import Ints
@@ -29,11 +33,13 @@ class Row(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(list[Row])
+FIELDS = frozenset(Row.__struct_fields__)
+LAYOUT = Remembered(time_column=["time"], location_column=["location"])
 _UTC = pa.timestamp("ns", "UTC")
 
 
-def read_live_feed(body: bytes, timezone: str) -> Batch | None:
-    if len(body) > PARSED_AT_ONCE:
+def read_live_feed(body: bytes, timezone: str, layouts: Layouts = ()) -> Batch | None:
+    if len(body) > PARSED_AT_ONCE or not all(map(_is_usual, layouts or ())):
         return None
     try:
         rows = _DECODER.decode(body)
@@ -47,11 +53,21 @@ def read_live_feed(body: bytes, timezone: str) -> Batch | None:
         return None
     value = np.fromiter([row.value for row in rows], np.float64, len(rows))
     rows_read = Observations(clock, time, location, variable, value, locations, variables)
-    return Batch(rows_read, zone=zone)
+    return Batch(rows_read, zone=zone, layout=LAYOUT)
+
+
+def _is_usual(known: Remembered) -> bool:
+    """Whether it does not apply to such rows, or would read them as they are read here."""
+    if not FIELDS.issuperset(map(plain, known.key_columns)):
+        return True
+    left_out = FIELDS.intersection(map(plain, known.unused + known.ignore_column))
+    return not (left_out or known.time_format or known.count_rows or known.missing)
 
 
 def _times(cells: list[Any], timezone: str) -> tuple[Clock, Ints, str | None]:
     text = isinstance(cells[0], str)
+    if re.fullmatch(COMPACT, str(cells[0])):
+        raise ValueError("it may be a date")
     column = pa.array(cells, pa.string() if text else pa.int64())
     if text and "".join(cells).count("Z") == len(cells):
         instants = np.frombuffer(column.cast(_UTC).buffers()[1], np.int64, len(cells))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from lagcast.limits import MAX_COLUMNS
 from lagcast.reading.table import listed, shown
 from lagcast_core.errors import InputError
 
@@ -32,15 +33,44 @@ QUANTITY = re.compile(
 )
 COORDINATE = re.compile(rf"(.*_)?({'|'.join(LATITUDE + LONGITUDE)})")
 
+# The rest are matched by the survey, which also looks at a column's values.
+DATE_PARTS = (
+    *("year|yr|yy|yyyy|jahr|año|ano|année|anno", "month|mo|mm|mon|monat|mes|mois|mese"),
+    *("day|dy|dd|tag|día|dia|jour|giorno", "hour|hr|hh|stunde|hora|heure", "minute|min|mi|mm|mn"),
+)
+PARTS_OF_A_YEAR = {"quarter": "q", "qtr": "q", "week": "w", "doy": "d", "day_of_year": "d"}
+TIME_WORDS = {
+    *"time timestamp date datum zeit epoch unix period".split(),
+    *DATE_PARTS[0].split("|"),
+}
+TIME_OF_DAY = re.compile(
+    rf"([a-z]+_)?({DATE_PARTS[3]}|he|period|interval)(_ending|_of_day)?|time|hhmm|(uhr)?zeit"
+)
+READING = ("value", "y", "state", "reading")
+ID_WORDS = ("id", "code", "key", "zip", "zipcode", "postcode", "fips")
+PLACE_WORDS = {*LOCATION_PARTS, *LOCATION_LAST_RESORTS, "entity", "ticker", "symbol"} - {"id"}
+DOCUMENT_WORDS = {"order", "invoice", "receipt", "ticket", "serial", "account", "phone"}
+CATEGORY_WORDS = {"type", "class", "category", "no", "nr", "number"}
+AMOUNT_WORDS = {"amount", "count", "total", "price", "cost", "fare", "value", "duration"}
+COORDINATE_WORDS = {"latitude", "longitude", "lat", "lon", "lng"}
+FLAG_WORDS = {"flag", "flags", "quality", "qc", "qa", "qf", "qn", "status", "attributes"}
+
 # Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.
 ROW_COUNTER = re.compile(r"(?i:unnamed(:| column) \d+|index|__index_level_\d+__|row|id|#)|No\.?")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MAX_COLUMNS)
 def plain(name: str) -> str:
     """`Station ID`, `stationId` and `station_id` are one name."""
     words = re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name)
     return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def words(name: str) -> tuple[str, ...]:
+    """`PULocationID` is pu, location, id."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return tuple(re.findall(r"[^\W\d_]+", spaced.casefold())) or ("",)
 
 
 def unnamed(position: int) -> str:
@@ -51,7 +81,7 @@ class Names:
     """Finds a table's columns by name."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.all = list(names)
+        self.all = dict.fromkeys(names)
         self._by_plain = {plain(name): name for name in reversed(self.all)}
 
     def find(self, *wanted: str) -> str | None:
@@ -63,10 +93,15 @@ class Names:
     def find_id(self, stem: str) -> str | None:
         return self.find(*(stem + ending for ending in ID_ENDINGS))
 
+    def get(self, name: str) -> str | None:
+        return name if name in self.all else self.find(plain(name))
+
+    def present(self, names: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(found for found in map(self.get, names) if found is not None))
+
     def require(self, name: str) -> str:
-        found = name if name in self.all else self.find(plain(name))
-        if found is None:
-            raise InputError(f"no column is named {shown(name)}; there are {listed(self.all)}")
+        if (found := self.get(name)) is None:
+            raise InputError(f"no column is named {shown(name)}; there are {listed([*self.all])}")
         return found
 
 

@@ -8,24 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lagcast.reading.options import DecimalMark, option
-from lagcast.reading.table import Column, Piece, Reread, flags, matches
+from lagcast.reading.options import DEFAULTS, DecimalMark, ReadOptions, option
+from lagcast.reading.table import Column, Piece, Reread, flags, listed, matches
 from lagcast_core.arrays import Bools, Floats
 
 MISSING_WORDS = (
-    "na",
-    "n/a",
-    "#n/a",
-    "#na",
-    "n.a.",
-    "nan",
-    "-nan",
-    "<na>",
-    "null",
-    "none",
-    "missing",
+    *("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "\\n"),
+    *("missing", "unavailable", "unknown", "undefined", "no data", "n/e", "n.d."),
+    *("", "-", ".", "..", ":"),
 )
-MISSING_SIGNS = ("", "\\n", "-", "--", "---", "\u2013", "\u2014", "?", ".")
+# Signs alone, as statistics offices write a gap, and a spreadsheet's errors.
+MISSING_SIGNS = r"[-.:*?/_\x{2013}\x{2014}\x{2026}]+|#[A-Z/0]+[!?]"
 INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 GROUP = r"[ '\x{2019}\x{a0}\x{202f}]"
 
@@ -51,17 +44,18 @@ class Spelling:
     def __init__(self, column: Column) -> None:
         cells, self.codes = column.distinct()
         texts = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
-        self.missing = flags(_is_missing(texts))
+        self.missing = flags(_is_missing(texts)) | matches(texts, MISSING_SIGNS)
         if not (self.missing | matches(texts, r"-?[\d.,]+")).all():
             for pattern, replacement in RESPELLINGS:
                 texts = pc.replace_substring_regex(texts, pattern, replacement)
         self.texts = texts
         self.fits = {mark: matches(texts, pattern) for mark, pattern in NUMBER.items()}
         self.numeric = self.fits["."] | self.fits[","]
+        self.infinite = matches(texts, INFINITE)
 
     def is_numbers(self) -> bool:
         """Mostly numbers, so that the rest are mistakes and not the column's nature."""
-        numeric = (self.numeric | matches(self.texts, INFINITE))[self.codes].sum()
+        numeric = (self.numeric | self.infinite)[self.codes].sum()
         return bool(2 * numeric >= (~self.missing)[self.codes].sum())
 
     def mark(self) -> DecimalMark | None:
@@ -69,6 +63,10 @@ class Spelling:
         points = (self.fits["."] & ~self.fits[","])[self.codes].sum()
         commas = (self.fits[","] & ~self.fits["."])[self.codes].sum()
         return None if points == commas == 0 else "." if points >= commas else ","
+
+    def words(self) -> Bools:
+        """The rows that hold text without a digit."""
+        return (~self.missing & matches(self.texts, r"\D+") & ~self.infinite)[self.codes]
 
     def holding(self, character: str) -> Bools:
         return (self.numeric & flags(pc.match_substring(self.texts, character)))[self.codes]
@@ -84,13 +82,21 @@ class Spelling:
 class NumberReader:
     """Reads the columns of one table, keeping each column's decimal mark from piece to piece."""
 
-    def __init__(self, decimal: DecimalMark | None, reread: Reread) -> None:
-        self._stated, self._reread = decimal, reread
+    def __init__(self, options: ReadOptions, reread: Reread, usual: ReadOptions = DEFAULTS) -> None:
+        """`usual` settles what the table leaves open."""
+        self._stated, self._usual, self._reread = options.decimal, usual.decimal, reread
+        self._missing = options.missing
         self._marks: dict[str, DecimalMark] = {}
         self._proven: dict[str, DecimalMark] | None = None
         self._verdicts: dict[str, bool] = {}
         self.notes: dict[str, None] = {}
         self.not_values: set[str] = set()  # times and ids, whose points and commas prove nothing
+
+    @property
+    def mark(self) -> DecimalMark | None:
+        """The one decimal mark of all columns, if they have shown one."""
+        marks = set(self._marks.values())
+        return self._stated or (marks.pop() if len(marks) == 1 else None)
 
     def is_numbers(self, column: Column) -> bool:
         """A column with only empty cells so far counts as numbers, until it shows otherwise."""
@@ -99,6 +105,7 @@ class NumberReader:
         elif not column.is_text:
             return bool(pa.types.is_null(column.value_type))
         if column.name not in self._verdicts:
+            column = self._without_missing(column)
             plain = _plain_numbers(column, ".") or _plain_numbers(column, ",")
             if plain is not None and not np.isnan(plain[0]).all():
                 self._verdicts[column.name] = True
@@ -111,6 +118,7 @@ class NumberReader:
     def read(self, column: Column, piece: Piece) -> Floats:
         """float64, NaN where not observed."""
         values: Floats
+        column = self._without_missing(column)
         if column.is_text:
             values = self._read_text(column, piece)
         elif self.is_numbers(column):
@@ -125,6 +133,25 @@ class NumberReader:
             raise column.error(index, f"{column.show(index)} is not a number")
         column.refuse(np.isinf(values), "the value is infinite; leave it empty if not observed")
         return values
+
+    def roughly(self, column: Column) -> Floats:
+        """For judging what a column of numbers is: any mark will do, and a bad cell is a gap."""
+        if not column.is_label:
+            return np.full(len(column.cells), np.nan)
+        if column.is_numeric:
+            values: Floats = column.decoded().cells.cast(pa.float64(), safe=False).to_numpy(False)
+        elif plain := _plain_numbers(column, "."):
+            values = plain[0]
+        else:
+            spelling = Spelling(column)
+            values = spelling.values(self._stated or spelling.mark() or ".")
+        return np.where(np.abs(values) < 1e100, values, np.nan)
+
+    def _without_missing(self, column: Column) -> Column:
+        if not (self._missing and (column.is_text or column.is_numeric)):
+            return column
+        cells = column.decoded().cells
+        return column.without(flags(pc.is_in(cells.cast(pa.string()), pa.array(self._missing))))
 
     def _read_text(self, column: Column, piece: Piece) -> Floats:
         mark = self._stated or self._marks.get(column.name)
@@ -143,9 +170,11 @@ class NumberReader:
         spelling = Spelling(column)
         strange = ~(spelling.numeric | spelling.missing)
         if strange.any():
-            infinite = matches(spelling.texts, INFINITE)[spelling.codes]
-            column.refuse(strange[spelling.codes] & ~infinite, "{} is not a number")
-            return np.where(infinite, np.inf, np.nan)
+            words = spelling.texts.filter(pa.array(strange & ~spelling.infinite))[:6].to_pylist()
+            fix = f". If that means no value, set {option('missing')} to {listed(words)}"
+            cause = "{} is not a number" + fix.replace("{}", "{ }") * (len(words) < 6)
+            column.refuse((strange & ~spelling.infinite)[spelling.codes], cause)
+            return np.where(spelling.infinite[spelling.codes], np.inf, np.nan)
         mark = mark or spelling.mark() or self._settle(column, spelling, piece)
         if mark is not None:
             self._marks[column.name] = mark
@@ -168,6 +197,8 @@ class NumberReader:
         elsewhere = set(self._proven.values())
         if column.name in self._proven or len(elsewhere) == 1:
             return self._proven.get(column.name) or elsewhere.pop()
+        if self._usual:
+            return self._usual
         # Fixed decimals never stand beside bare whole numbers, as thousands do (987, 1.234).
         whole = spelling.numeric[spelling.codes] & ~points
         if not (whole.any() or elsewhere or _has_dotted_dates(piece)):
@@ -202,7 +233,7 @@ def _is_missing(texts: pa.Array) -> pa.Array:
 
 @cache
 def _missing_texts() -> pa.Array:
-    return pa.array(MISSING_WORDS + MISSING_SIGNS)
+    return pa.array(MISSING_WORDS)
 
 
 def _plain_numbers(column: Column, mark: DecimalMark) -> tuple[Floats, pa.Array] | None:

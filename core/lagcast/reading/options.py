@@ -6,7 +6,8 @@ from pydantic import BaseModel, Field
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
-TimeFormat = Literal["steps", "unix_s", "unix_ms", "unix_us", "unix_ns", "excel"]
+TimeFormat = Literal["steps", "unix_s", "unix_ms", "unix_us", "unix_ns", "excel", "compact"]
+TimeOfDay = Literal["hour", "hhmm", "hhmmss", "half_hour", "quarter_hour"]
 
 
 class ReadOptions(BaseModel):
@@ -25,6 +26,7 @@ class ReadOptions(BaseModel):
     value_column: list[str] = Field(
         default=[], description="The columns to read values from. Default: every numeric one."
     )
+    ignore_column: list[str] = Field(default=[], description="Columns to leave out.")
     count_rows: bool = Field(
         default=False, description="Give each row the value 1, ignoring numeric columns."
     )
@@ -32,11 +34,20 @@ class ReadOptions(BaseModel):
     time_format: TimeFormat | None = Field(
         default=None, description="How to read times that are plain numbers."
     )
+    time_of_day: TimeOfDay | None = Field(
+        default=None, description="How to read a plain number that follows a date."
+    )
+    missing: list[str] = Field(default=[], description="Further cells that mean not observed.")
     decimal: DecimalMark | None = Field(default=None, description="The decimal mark.")
     encoding: str | None = Field(
         default=None, description="Of a CSV file. Default: UTF-8, UTF-16 or Windows-1252."
     )
     sheet: str | None = Field(default=None, description="The sheet of a workbook.")
+
+    @property
+    def key_columns(self) -> list[str]:
+        variable = [self.variable_column] if self.variable_column else []
+        return [*self.time_column, *self.location_column, *variable]
 
 
 DEFAULTS = ReadOptions()
@@ -45,4 +56,8 @@ DEFAULTS = ReadOptions()
 def option(name: str, *values: str) -> str:
     """An option as a message names it, for both the API and the command."""
     choices = f" to {' or '.join(values)}" if values else ""
-    return f"{name} (--{name.replace('_', '-')}){choices}"
+    return f"{name} ({flag(name)}){choices}"
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -10,11 +10,11 @@ from lagcast.limits import MAX_ID_LENGTH, MAX_ROWS
 from lagcast.reading import names
 from lagcast.reading.batch import Attributes
 from lagcast.reading.formats import open_table
-from lagcast.reading.ids import Ids, as_text, combine, read_ids
+from lagcast.reading.ids import Ids, combine, read_ids
 from lagcast.reading.names import Names
 from lagcast.reading.numbers import NumberReader
 from lagcast.reading.options import DEFAULTS, ReadOptions, option
-from lagcast.reading.table import Column, Piece, listed, shown
+from lagcast.reading.table import Column, Piece, as_text, listed, shown
 from lagcast_core.errors import InputError, LimitError
 
 SOURCE = ("source", "from", "src", "source_id", "from_id")
@@ -92,7 +92,7 @@ def _pieces(
     source: bytes | Path, content_type: str | None, options: ReadOptions, key: tuple[str, ...]
 ) -> Iterator[tuple[Piece, NumberReader]]:
     with open_table(source, content_type, options, key) as table:
-        numbers, cells = NumberReader(options.decimal, table.pieces), 0
+        numbers, cells = NumberReader(options, table.pieces), 0
         for piece in table.pieces():
             cells += len(piece.rows) * len(piece.columns)
             if cells > MAX_ROWS:
@@ -106,7 +106,7 @@ def _fallback_id(columns: Names) -> list[str]:
         if name := columns.find_id(stem):
             return [name]
     raise InputError(
-        f"no location column was found: there are {listed(columns.all)}. "
+        f"no location column was found: there are {listed([*columns.all])}. "
         f"Name one `location`, or set {option('location_column')}",
         field="location",
     )

@@ -1,6 +1,7 @@
 """The ways in: a request body, a file of any size, a table in memory."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,16 +9,19 @@ import pyarrow as pa
 
 from lagcast import limits
 from lagcast.reading.batch import Attributes, Batch
-from lagcast.reading.convert import Converter
-from lagcast.reading.formats import open_table
-from lagcast.reading.formats.parquet import arrow_pieces
+from lagcast.reading.convert import Target, convert
+from lagcast.reading.formats import Content, open_table
 from lagcast.reading.live_feed import read_live_feed
+from lagcast.reading.memory import Layouts
 from lagcast.reading.names import TIME
 from lagcast.reading.options import DEFAULTS, ReadOptions
-from lagcast.reading.table import Piece, check_rows
+from lagcast.reading.table import check_rows
 from lagcast.reading.times.reader import read_times
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Clock, Observations
+from lagcast_core.window.collisions import check_not_events
+
+NEW_STREAM = Target()
 
 
 def read_body(
@@ -25,56 +29,80 @@ def read_body(
     content_type: str | None,
     options: ReadOptions | None = None,
     timezone: str = "UTC",
-    events: bool = False,
+    events: bool | None = False,
     known_ahead: Collection[str] = (),
+    layouts: Layouts = (),
 ) -> Batch:
     """All of a request's rows or an `InputError`. The format and gzip are told from the bytes."""
     options = options or DEFAULTS
-    if not any(vars(options).values()) and (batch := read_live_feed(body, timezone)):
-        return batch
-    with open_table(body, content_type, options, _key(options)) as table:
-        converter = Converter(options, timezone, events, known_ahead, table.pieces)
-        return _joined(_within_limit(converter.batches(table.pieces())))
+    if any(vars(options).values()) or not (batch := read_live_feed(body, timezone, layouts)):
+        return read_whole(
+            body, content_type, options, Target(timezone, events, known_ahead, layouts)
+        )
+    if events is None:
+        check_not_events(batch.observations)
+    return batch
 
 
 def read_file(
     path: Path | str,
-    options: ReadOptions | None = None,
-    timezone: str = "UTC",
-    events: bool = False,
+    options: ReadOptions = DEFAULTS,
+    target: Target = NEW_STREAM,
     progress: Callable[[float], None] | None = None,
-    known_ahead: Collection[str] = (),
 ) -> Iterator[Batch]:
     """A file in bounded memory: the same file and options always give the same batches.
 
     `progress` hears which share of the file has been read, from 0 to 1.
     """
-    options = options or DEFAULTS
     empty = True
-    with open_table(Path(path), None, options, _key(options)) as table:
-        converter = Converter(options, timezone, events, known_ahead, table.pieces)
-        for batch in converter.batches(table.pieces(progress)):
-            if len(batch.observations):
-                empty = False
-                yield batch
+    for batch in _batches(Path(path), None, options, target, progress):
+        if len(batch.observations):
+            empty = False
+            yield batch
     if empty:
         raise InputError("the file has no row with a value")
     if progress:
         progress(1.0)
 
 
-def read_arrow(
-    table: pa.Table,
-    options: ReadOptions | None = None,
-    timezone: str = "UTC",
-    events: bool = False,
-    known_ahead: Collection[str] = (),
+def read_whole(
+    source: Content,
+    content_type: str | None,
+    options: ReadOptions,
+    target: Target,
+    progress: Callable[[float], None] | None = None,
 ) -> Batch:
-    def pieces() -> Iterator[Piece]:
-        return arrow_pieces(table)
+    batches = _batches(source, content_type, options, target, progress)
+    parts = list(_within_limit(batches) if isinstance(source, bytes) else batches)
+    attributes: Attributes = {}
+    for part in reversed(parts):
+        attributes |= part.attributes
+    observations = Observations.concat([part.observations for part in parts])
+    if target.events is None:
+        check_not_events(observations)
+    last = parts[-1] if parts else Batch(observations)
+    return replace(last, observations=observations, attributes=attributes)
 
-    converter = Converter(options or DEFAULTS, timezone, events, known_ahead, pieces)
-    return _joined(converter.batches(pieces()))
+
+def read_examples(
+    source: Content, content_type: str | None, options: ReadOptions
+) -> dict[str, list[str]]:
+    """Each column's first cells; no columns if not even those can be read."""
+    with suppress(InputError), open_table(source, content_type, options, _key(options)) as table:
+        for piece in table.pieces():
+            return {name: column.examples() for name, column in piece.columns.items()}
+    return {}
+
+
+def _batches(
+    source: Content,
+    content_type: str | None,
+    options: ReadOptions,
+    target: Target,
+    progress: Callable[[float], None] | None,
+) -> Iterator[Batch]:
+    with open_table(source, content_type, options, _key(options)) as table:
+        yield from convert(table.pieces(progress), table.pieces, options, target)
 
 
 def read_time(text: str, timezone: str, field: str) -> tuple[Clock, int]:
@@ -100,14 +128,3 @@ def _within_limit(batches: Iterable[Batch]) -> Iterator[Batch]:
         if len(ids) > limits.MAX_SERIES + 1:
             raise LimitError(f"the request is past the limit of {limits.MAX_SERIES:,} series")
         yield batch
-
-
-def _joined(batches: Iterable[Batch]) -> Batch:
-    parts = list(batches)
-    if len(parts) < 2:
-        return parts[0] if parts else Batch(Observations.empty())
-    attributes: Attributes = {}
-    for part in reversed(parts):
-        attributes |= part.attributes
-    observations = Observations.concat([part.observations for part in parts])
-    return replace(parts[-1], observations=observations, attributes=attributes)

@@ -1,7 +1,9 @@
 """A table as a format hands it over, a piece at a time, before any cell has a meaning."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +40,15 @@ class Column:
             pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
         )
 
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.cells.null_count == len(self.cells))
+
+    @property
+    def is_label(self) -> bool:
+        """Whether its cells could be ids."""
+        return (self.is_text or self.is_numeric) and not self.is_empty
+
     def error(self, index: int, cause: str) -> InputError:
         return InputError(cause, row=int(self.rows[index]), field=self.name)
 
@@ -59,6 +70,40 @@ class Column:
         if pa.types.is_temporal(self.value_type):
             return str(self.cells.slice(index, 1).cast(pa.string())[0])
         return shown(self.cells[index].as_py())
+
+    def without(self, blank: Bools) -> "Column":
+        return replace(self, cells=self.cells.take(pa.array(np.arange(len(blank)), mask=blank)))
+
+    def take(self, positions: Ints) -> "Column":
+        return Column(self.name, self.cells.take(positions), self.rows[positions])
+
+    def first_text(self) -> str:
+        """The first filled cell of a column of text or numbers."""
+        cell = self.cells[self.first_filled() if self.cells.null_count else 0].as_py()
+        return as_text(cell)[:MAX_ID_LENGTH]
+
+    def examples(self) -> list[str]:
+        cells = self.cells[:1000].drop_null()[:3]
+        with suppress(pa.ArrowException):  # lists and bytes have no text
+            return [text[:60] for text in cells.cast(pa.string()).to_pylist()]
+        return []
+
+    def all_match(self, pattern: str) -> bool:
+        """Whether the filled cells, as lower-case text, are all like that."""
+        if not (self.is_label and re.fullmatch(pattern, self.first_text().lower())):
+            return False
+        texts = self.distinct()[0].drop_null().cast(pa.string())
+        return bool(matches(pc.utf8_lower(texts), pattern).all())
+
+    def varies(self) -> bool:
+        return not pa.types.is_nested(self.value_type) and len(self.distinct()[0].drop_null()) > 1
+
+    def hashes(self) -> Ints:
+        """Numbers that are equal for equal cells, also in other pieces."""
+        if not self.is_label:
+            return np.zeros(len(self.cells), np.int64)
+        cells, codes = self.distinct()
+        return np.array([hash(text) for text in cells.cast(pa.string()).to_pylist()])[codes]
 
     def first_filled(self) -> int:
         return int(flags(self.cells.is_valid()).argmax())
@@ -94,13 +139,26 @@ class Piece:
     @classmethod
     def of(cls, names: Sequence[str], arrays: Sequence[pa.Array], rows: Ints) -> "Piece":
         check_shape(len(rows), len(names))
-        for name, count in Counter(names).items():
-            if count > 1:
-                raise InputError(f"{count} columns are named {shown(name)}; rename or remove one")
+        columns: dict[str, Column] = {}
+        uses: Counter[str] = Counter()
+        for name, cells in zip(names, arrays, strict=True):
             if len(name) > MAX_ID_LENGTH:
                 raise InputError(f"the name {shown(name)} is over {MAX_ID_LENGTH} characters long")
-        pairs = zip(names, arrays, strict=True)
-        return cls({name: Column(name, cells, rows) for name, cells in pairs}, rows)
+            unique = name
+            while unique in columns:
+                uses[name] += 1
+                unique = f"{name} ({uses[name] + 1})"
+            columns[unique] = Column(unique, cells, rows)
+        return cls(columns, rows)
+
+    def with_columns(self, names: Sequence[str]) -> "Piece":
+        """A key that no JSON row of this piece has is null in all of them."""
+        absent = {
+            name: Column(name, pa.nulls(len(self.rows)), self.rows)
+            for name in names
+            if name not in self.columns
+        }
+        return replace(self, columns=self.columns | absent) if absent else self
 
 
 # Reads the table again from its start, to settle what one piece leaves open.
@@ -138,6 +196,13 @@ def flags(mask: pa.Array) -> Bools:
 
 def matches(texts: pa.Array, pattern: str) -> Bools:
     return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def as_text(cell: object) -> str:
+    if cell is None or cell != cell:
+        return ""
+    # Workbooks, and frames with a gap, hold the id 7 as 7.0.
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
 def shown(value: object) -> str:

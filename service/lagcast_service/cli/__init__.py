@@ -11,6 +11,7 @@ from lagcast_core.errors import InputError
 COMMANDS = {
     "serve": ("serve", "serve"),
     "demo": ("demo", "demo"),
+    "inspect": ("inspect", "inspect"),
     "load": ("load", "load"),
     "forecast": ("forecast", "forecast"),
     "backtest": ("backtest", "backtest"),

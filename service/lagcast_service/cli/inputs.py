@@ -1,4 +1,4 @@
-"""The file argument and the options that `load`, `forecast` and `backtest` share."""
+"""The file argument and the options that the commands that read one share."""
 
 import inspect
 import json
@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
-from lagcast.reading import ReadOptions, read_edges, read_locations
+from lagcast.reading import ReadOptions, options, read_edges, read_locations
 from lagcast.settings import Settings
 from lagcast_core.errors import InputError
 from lagcast_core.window.places import Places
@@ -48,6 +48,9 @@ def _gather(
     horizon: Annotated[str | None, _setting("A count of steps, or a duration: 24h.")] = None,
     timezone: Annotated[str | None, _setting("Such as Europe/Berlin. Default: UTC.")] = None,
     kind: Annotated[Kind | None, _setting("With events, every row counts.")] = None,
+    known_ahead: Annotated[
+        list[str] | None, _setting("A column whose future values are given, such as a price.")
+    ] = None,
     absent: Annotated[Absent | None, _setting("What a step without a row means.")] = None,
     aggregate: Annotated[Aggregate | None, _setting("How readings in a step combine.")] = None,
     settings: Annotated[
@@ -61,16 +64,17 @@ def _gather(
     ] = None,
     **reading: Any,
 ) -> Inputs:
-    flags = {"step": step, "horizon": horizon, "timezone": timezone}
+    flags: dict[str, Any] = {"step": step, "horizon": horizon, "timezone": timezone}
     flags |= {"kind": kind, "absent": absent, "aggregate": aggregate}
+    flags |= {"known_ahead": known_ahead or None}
     stated = read_side_file(settings, _read_settings) if settings else {}
     stated |= {name: value for name, value in flags.items() if value is not None}
     places = Places(
         read_side_file(locations, read_locations) if locations else {},
         read_side_file(edges, read_edges) if edges else (),
     )
-    options = ReadOptions(**{name: value for name, value in reading.items() if value})
-    return Inputs(file, options, Settings.checked(stated), places)
+    given = ReadOptions(**{name: value for name, value in reading.items() if value})
+    return Inputs(file, given, Settings.checked(stated), places)
 
 
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
@@ -99,8 +103,9 @@ def read_side_file(path: Path, read: Callable[[Path], T]) -> T:
 def _reading_flags() -> list[inspect.Parameter]:
     flags = []
     for name, field in ReadOptions.model_fields.items():
-        spelling = f"--{name.replace('_', '-')}"
-        option = typer.Option(spelling, help=field.description, rich_help_panel="Reading the file")
+        option = typer.Option(
+            options.flag(name), help=field.description, rich_help_panel="Reading the file"
+        )
         kind: Any = field.annotation
         many = get_origin(kind) is list
         flags.append(

@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import typer
 
-from lagcast.reading import Attributes, read_file
+from lagcast.reading import Attributes, Batch, Layouts, Remembered, Target, read_file, remember
 from lagcast.settings import Settings
 from lagcast.tables import encode, observations_table
 from lagcast_client import Client, LagcastError, NotFound, Receipt, Stream
@@ -28,6 +29,8 @@ class _Checked:
     """What a first pass over the whole file found."""
 
     settings: Settings
+    layouts: Layouts  # the stream's
+    layout: Remembered | None = None
     values: int = 0
     zone: str | None = None
     notes: tuple[str, ...] = ()
@@ -66,15 +69,17 @@ def load(
 
 def _load(inputs: Inputs, stream: Stream, on_overlap: OnOverlap) -> None:
     try:
-        status = stream.status()
+        status, stored_layouts = stream.status(), stream.layouts()
     except NotFound:
-        status = {"settings": {}, "steps": 0}
+        status, stored_layouts = {"settings": {}, "steps": 0}, []
+    layouts = None if stored_layouts is None else [Remembered(**known) for known in stored_layouts]
     current = {name: status["settings"].get(name) for name in ("timezone", "kind", "known_ahead")}
     if not status["steps"] and current["kind"] != "events":
         current["kind"] = None  # a first load
     stated = inputs.settings.stated()
     # Every row is checked before any is sent, so that a bad file leaves nothing half stored.
-    checked = asking_about_events(lambda s: _check(inputs, s), Settings.checked(current | stated))
+    check = partial(_check, inputs, layouts)
+    checked = asking_about_events(check, Settings.checked(current | stated))
     tell(*checked.notes)
     batches, keyed, skipping = _batches(inputs, checked), False, False
     if checked.settings.events and status["settings"]:
@@ -92,6 +97,9 @@ def _load(inputs: Inputs, stream: Stream, on_overlap: OnOverlap) -> None:
     with progress("loading", keep=True) as advance:
         receipt = _send(stream, batches, checked, advance, keyed)
         advance(1)
+    if layouts is not None and checked.layout:
+        known = remember(layouts, checked.layout)
+        stream.set_layouts([entry.model_dump(exclude_defaults=True) for entry in known])
     counts = {
         "accepted": receipt.accepted,
         "replaced": receipt.replaced,
@@ -111,32 +119,31 @@ def _fit(stream: Stream) -> None:
         tell(f"No new model yet: {error}")
 
 
-def _check(inputs: Inputs, settings: Settings) -> _Checked:
-    checked = _Checked(settings)
+def _check(inputs: Inputs, layouts: Layouts, settings: Settings) -> _Checked:
+    checked = _Checked(settings, layouts)
     with progress("checking") as advance:
-        for batch in read_file(
-            inputs.file, inputs.options, settings.zone, settings.events, advance, settings.inputs
-        ):
+        for batch in _read(inputs, checked, advance):
             rows = batch.observations
             settings.rules().check_clock(rows.clock)
             if settings.kind is None:
                 check_not_events(rows)
             checked.values += len(rows)
             checked.scope.widen(rows)
-            checked.zone, checked.notes = batch.zone, batch.notes
+            checked.zone, checked.notes, checked.layout = batch.zone, batch.notes, batch.layout
             checked.attributes = batch.attributes | checked.attributes
             checked.kept = [*checked.kept, rows] if checked.values <= KEPT_VALUES else []
     return checked
 
 
 def _batches(inputs: Inputs, checked: _Checked) -> Iterable[Observations]:
-    if checked.kept:
-        return checked.kept
-    settings = checked.settings
-    again = read_file(
-        inputs.file, inputs.options, settings.zone, settings.events, None, settings.inputs
-    )
-    return (batch.observations for batch in again)
+    return checked.kept or (batch.observations for batch in _read(inputs, checked, None))
+
+
+def _read(
+    inputs: Inputs, checked: _Checked, advance: Callable[[float], None] | None
+) -> Iterator[Batch]:
+    target = Target.of(checked.settings, checked.layouts)
+    return read_file(inputs.file, inputs.options, target, advance)
 
 
 def _send(

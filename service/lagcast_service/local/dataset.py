@@ -9,13 +9,13 @@ from typing import Self
 
 import pyarrow as pa
 
-from lagcast.reading import Attributes, ReadOptions, read_file
+from lagcast.reading import ReadOptions
+from lagcast.readout import Readout
 from lagcast.settings import Settings
 from lagcast.tables import forecast_table, spell_time
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import MAX_HORIZON, fit, predict
 from lagcast_core.observations import Observations
-from lagcast_core.window.collisions import check_not_events
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.source import MemorySource
@@ -38,27 +38,16 @@ class Dataset:
         stated: Places,
         progress: Callable[[float], None] | None = None,
     ) -> Self:
-        parts: list[Observations] = []
-        attributes: Attributes = {}
-        for batch in read_file(
-            path, options, settings.zone, settings.events, progress, settings.inputs
-        ):
-            parts.append(batch.observations)
-            attributes = batch.attributes | attributes
-        sent = Observations.concat(parts)
-        parts.clear()
-        rows, notes = sent.ordered(keep_repeats=settings.events), batch.notes
-        if replaced := len(sent) - len(rows):
-            if settings.kind is None:
-                check_not_events(sent)
-            notes += (f"Readings replaced by later rows for the same time: {replaced:,}.",)
-        if settings.timezone is None and batch.zone:
-            settings = settings.model_copy(update={"timezone": batch.zone})
+        return cls.of(Readout.of(path, options, settings, progress=progress), stated)
+
+    @classmethod
+    def of(cls, read: Readout, stated: Places) -> Self:
+        attributes = read.batch.attributes
         locations = {
             name: {**attributes.get(name, {}), **stated.locations.get(name, {})}
             for name in {**attributes, **stated.locations}
         }
-        return cls(rows, settings, replace(stated, locations=locations), notes)
+        return cls(read.rows, read.settings, replace(stated, locations=locations), read.notes)
 
     def window(self, rules: Rules | None = None) -> Window:
         """A window over all the rows, that is ready to forecast."""

@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, cast
 
 from threadpoolctl import threadpool_limits
 
-from lagcast.reading import ReadOptions, read_edges, read_locations
-from lagcast.settings import Settings, checked
+from lagcast.frames import from_arrow, to_arrow
+from lagcast.reading import read_edges, read_locations
+from lagcast.readout import Readout, split_options
 from lagcast.tables import DEFAULT_QUANTILES
 from lagcast_client.uploads import Frame, Rows, whole
 from lagcast_core.window.places import Places
@@ -36,27 +35,16 @@ def forecast(
     `quantiles`, and `p_above` with `above`. `options` are stream settings, such as `step="1h"`,
     and input options, such as `location_column=["shop", "product"]`.
     """
-    reading = {name: options.pop(name) for name in ReadOptions.model_fields.keys() & options}
-    for name, value in reading.items():
-        if isinstance(value, str) and ReadOptions.model_fields[name].default == []:
-            reading[name] = [value]
-    settings = Settings.checked(options | {"horizon": horizon})
+    reading, settings = split_options(options | {"horizon": horizon})
     places = Places(
         {} if locations is None else read_locations(*whole(locations)),
         () if edges is None else read_edges(*whole(edges)),
     )
-    # The client's own encoding, so that a frame means here what it would mean to a server.
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "frame")
-        path.write_bytes(whole(frame).content)
-        dataset = Dataset.read(path, checked(ReadOptions, reading), settings, places)
+    source, library = to_arrow(frame)
+    dataset = Dataset.of(Readout.of(source, reading, settings), places)
     window = dataset.window()
     for note in (*dataset.notes, *remarks(window)):
         warnings.warn(note, stacklevel=2)
     with threadpool_limits(1):  # the model's products are small, and more threads only spin
         table = dataset.forecaster(window)(window.select(), {*DEFAULT_QUANTILES, *quantiles}, above)
-    if type(frame).__module__.startswith("polars"):
-        import polars
-
-        return cast(FrameT, polars.from_arrow(table))
-    return cast(FrameT, table.to_pandas())
+    return cast(FrameT, from_arrow(table, library))

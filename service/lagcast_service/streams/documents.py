@@ -8,6 +8,8 @@ from lagcast_core.window.places import Places
 from lagcast_service.store import Head
 
 INFERRED = "inferred"
+# Kept with the places, as a change of settings would make the next refit start afresh.
+LAYOUTS = "layouts"
 _DEFAULTS = Settings.checked({})
 
 Document = dict[str, Any]

@@ -1,14 +1,20 @@
-"""What a write tells besides its rows: the user's time zone, and attributes of locations."""
+"""What a write tells besides its rows: its layout, its time zone, attributes of locations."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
 
-from lagcast.reading import Attributes, Batch
+from lagcast.limits import MAX_STREAMS
+from lagcast.reading import Attributes, Batch, Layouts, Remembered, remember
 from lagcast.reading.times.zones import DAYLIGHT_ZONES
 from lagcast_core.window.zones import offsets
 from lagcast_service.store import Head, Store
 from lagcast_service.streams.documents import (
+    LAYOUTS,
+    Document,
     inferred_settings,
     settings_document,
     stated_settings,
@@ -37,6 +43,48 @@ class AttributeLearner:
 
 def _marks(head: Head, attributes: Attributes) -> set[int]:
     return {hash((head.incarnation, location, *names)) for location, names in attributes.items()}
+
+
+def layouts_in_force(store: Store, name: str, head: Head | None) -> Layouts:
+    """A stream that has lost all its rows starts anew."""
+    if head is None or (head.sequence and not head.rows):
+        return ()
+    stored = _stored_layouts(store, name, head)
+    return stored if head.rows else stored or ()
+
+
+@cached(
+    LRUCache(MAX_STREAMS),
+    lambda store, name, head: (name, head.incarnation, head.places_version),
+    Lock(),
+)
+def _stored_layouts(store: Store, name: str, head: Head) -> Layouts:
+    return _layouts_of(store.places(name))
+
+
+def _layouts_of(document: Document) -> Layouts:
+    return [Remembered(**entry) for entry in document[LAYOUTS]] if LAYOUTS in document else None
+
+
+def learn_layout(
+    store: Store, name: str, before: Head | None, known: Layouts, batch: Batch
+) -> None:
+    """`known` are the layouts that were in force when the batch was read."""
+    new = batch.layout
+    if known is None or new is None or not len(batch.observations) or remember(known, new) == known:
+        return
+    emptied = before is not None and before.sequence and not before.rows
+    change_layouts(store, name, lambda stored: remember([] if emptied else stored, new))
+
+
+def change_layouts(
+    store: Store, name: str, change: Callable[[Sequence[Remembered]], Sequence[Remembered]]
+) -> None:
+    def update(document: Document) -> Document:
+        layouts = change(_layouts_of(document) or [])
+        return document | {LAYOUTS: [entry.model_dump(exclude_defaults=True) for entry in layouts]}
+
+    store.update_places(name, update)
 
 
 def learn_timezone(store: Store, name: str, before: Head | None, batch: Batch) -> None:

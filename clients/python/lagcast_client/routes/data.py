@@ -69,13 +69,36 @@ class DataRoutes(StreamRoutes):
         self,
         /,
         content: bytes,
-        content_type: str = uploads.PARQUET,
+        content_type: str = uploads.ANY_FORMAT,
         *,
         idempotency_key: str | None = None,
         **options: Any,
     ) -> Plan[Receipt]:
         """Store a ready-made body, in any input format, with one request."""
         return self._post(Body(content, content_type), idempotency_key, options)
+
+    @operation
+    def inspect(
+        self, /, table: Rows | bytes | str | PathLike[str], **options: Any
+    ) -> Plan[Document]:
+        """How rows, a frame, a file or its bytes would be read into this stream. Stores nothing.
+
+        The answer's `refusal` says why storing it would fail, and is None if it would not.
+        """
+        if isinstance(table, str | PathLike):
+            table = Path(table).read_bytes()
+        body = Body(table, uploads.ANY_FORMAT) if isinstance(table, bytes) else uploads.whole(table)
+        return self._exchange.json("POST", "/inspect", options, body=body)
+
+    @operation
+    def layouts(self) -> Plan[list[Document] | None]:
+        """How the stream remembers its tables to be read. None: by their column names alone."""
+        return self._exchange.json("GET", "/layouts")
+
+    @operation
+    def set_layouts(self, layouts: list[Document]) -> Plan[None]:
+        """Replace them. With an empty list, the next table is read as if it were the first."""
+        yield from self._exchange.send("PUT", "/layouts", body=uploads.json_body(layouts))
 
     def _post(self, body: Body, key: str | None, options: Document) -> Plan[Receipt]:
         answer = yield from self._exchange.json(

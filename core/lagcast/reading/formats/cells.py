@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from lagcast.limits import MAX_NESTING
-from lagcast.reading.ids import as_text
+from lagcast.reading.table import as_text
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError, LimitError
 

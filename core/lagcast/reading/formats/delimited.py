@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from statistics import median_high
 from typing import TextIO
 
 import pyarrow as pa
@@ -15,25 +16,20 @@ import pyarrow.csv
 
 from lagcast.limits import MIB
 from lagcast.reading.formats.header import (
+    REMARK,
     SEARCHED_ROWS,
-    column_names,
+    Header,
     find_header,
+    read_header,
     sheet_piece,
 )
 from lagcast.reading.formats.source import Source
 from lagcast.reading.names import unnamed
 from lagcast.reading.options import ReadOptions, option
-from lagcast.reading.table import (
-    Piece,
-    check_rows,
-    check_shape,
-    piece_rows,
-    row_numbers,
-    shown,
-)
+from lagcast.reading.table import Piece, check_rows, check_shape, piece_rows, row_numbers, shown
 from lagcast_core.errors import InputError, LimitError
 
-SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t| "
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 HEAD_SIZE = MIB // 4  # what is looked at to tell the encoding, the separator and the header
 LONGEST_LINE = 4 * MIB
@@ -44,7 +40,13 @@ DECIMAL_COMMA = re.compile(r'"-?\d[\d.]*,\d\d?"')
 class Dialect:
     separator: str
     skipped: int  # lines up to and including the header
-    names: list[str]
+    header: Header
+    fields: int  # the fewest that a row may have
+    again: list[str]  # how the header's lines begin, which files that were joined have again
+
+    @property
+    def width(self) -> int:
+        return len(self.header.names)
 
 
 def delimited_pieces(
@@ -61,15 +63,18 @@ def delimited_pieces(
         try:
             lines = io.StringIO(_block(text, HEAD_SIZE).removeprefix("\ufeff")).readlines()
             dialect = _find_dialect(lines, key)
-            size = min(6 * piece_rows(len(dialect.names)) * len(dialect.names), 16 * MIB)
+            size = min(6 * piece_rows(dialect.width) * dialect.width, 16 * MIB)
             block, before = "".join(lines[dialect.skipped :]) + _block(text, size), 0
             while block:
+                block = _without_headers(block, dialect.again)
                 arrays = _parse_quickly(block, dialect) or _parse(block, text, dialect, before)
                 rows = row_numbers(before, len(arrays[0]))
-                piece = sheet_piece(dialect.names, [_trimmed(cells) for cells in arrays], rows)
+                piece = sheet_piece(dialect.header, [_trimmed(cells) for cells in arrays], rows)
                 share = file.tell() / source.size
-                points = dialect.separator == "," and not DECIMAL_COMMA.search(block)
-                yield replace(piece, decimal_points=points, notes=notes), share
+                points = dialect.separator == "," and not (
+                    '"' in block and DECIMAL_COMMA.search(block)
+                )
+                yield replace(piece, decimal_points=points, notes=notes + piece.notes), share
                 block, before = _block(text, size), before + len(rows)
                 if source.limited:
                     check_rows(before)  # empty ones too
@@ -100,8 +105,10 @@ def _block(text: TextIO, size: int) -> str:
 
 def _find_dialect(lines: list[str], key: tuple[str, ...]) -> Dialect:
     """The separator under which there is a header as wide as the rows below it."""
-    candidates = []
+    candidates: list[tuple[tuple[int, ...], str, list[list[str]], list[int], int]] = []
     for separator in SEPARATORS:
+        if separator == " " and any(score[1] for score, *_ in candidates):
+            break
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         rows, ends = [], []
         with suppress(csv.Error):
@@ -111,28 +118,44 @@ def _find_dialect(lines: list[str], key: tuple[str, ...]) -> Dialect:
         if rows:
             index, named = find_header(rows, key)
             width = len(rows[index])
-            fitting = sum(len(row) == width for row in rows[index:])
-            score = (named, width > 1, 2 * fitting > len(rows) - index, width)
-            candidates.append((score, separator, ends[index], rows[index]))
-            if all(score):
+            named &= width > 1 or not set(rows[index][0]) & set(SEPARATORS.strip(" "))
+            fitting = [len(row) == width for row in rows[index:] if not _is_footnote(row)]
+            score = (named, width > 1, 2 * sum(fitting) > len(fitting), separator == "\t", width)
+            candidates.append((score, separator, rows, ends, index))
+            if all(score[:3]):
                 break
     if not candidates:
         raise InputError("no row of column names was found")
-    (named, *_), separator, skipped, header = max(candidates, key=lambda candidate: candidate[0])
-    if header[0].lstrip().startswith(("[{", "{")) or header == ["["]:
+    best, separator, rows, ends, index = max(candidates, key=lambda candidate: candidate[0])
+    if rows[index][0].lstrip().startswith(("[{", "{")) or rows[index] == ["["]:
         raise InputError("this looks like JSON, which must be UTF-8 and must not be called CSV")
-    if not (named or any(map(str.strip, lines[skipped:]))):
-        raise InputError(f"{shown(lines[skipped - 1].strip())} is not a table of names and rows")
-    check_shape(0, len(header))
-    return Dialect(separator, skipped, column_names(header))
+    line = lines[ends[index] - 1].rstrip("\n")
+    if not (best[0] or any(map(str.strip, lines[ends[index] :]))):
+        raise InputError(f"{shown(line.strip())} is not a table of names and rows")
+    check_shape(0, len(rows[index]))
+    header = read_header(rows, index)
+    # Nameless fields may be left off, and so may those that most rows leave off.
+    fields = max((at + 1 for at, n in enumerate(header.names) if n != unnamed(at)), default=0)
+    if widths := [len(row) for row in rows[header.end :]]:
+        fields = min(fields, max(median_high(widths), 2))
+    annotations = [row[0] + separator for row in rows[:index] if row[0][:1] == "#" and row[1:]]
+    return Dialect(separator, ends[header.end - 1], header, fields, [f"{line}\n", *annotations[:8]])
+
+
+def _without_headers(block: str, starts: list[str]) -> str:
+    for start in starts:
+        if start in block:
+            rest = "" if start.endswith("\n") else ".*\n"
+            block = re.sub(f"(?m)^{re.escape(start)}{rest}", "\n", block)
+    return block
 
 
 def _parse_quickly(block: str, dialect: Dialect) -> list[pa.Array] | None:
     """Arrow is ten times as fast, but lets an unclosed quote swallow rows without a word."""
-    mostly_empty = max(map(block.count, "\r\n")) * len(dialect.names) > 2 * len(block)
-    if '"' in block or mostly_empty:
+    mostly_empty = block.count("\n") * dialect.width > 2 * len(block)
+    if '"' in block or mostly_empty or dialect.separator == " ":
         return None
-    names = [str(position) for position in range(len(dialect.names))]
+    names = [str(position) for position in range(dialect.width)]
     data = block.encode()
     whole = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
     try:
@@ -149,7 +172,7 @@ def _parse_quickly(block: str, dialect: Dialect) -> list[pa.Array] | None:
 
 def _parse(block: str, rest: Iterable[str], dialect: Dialect, before: int) -> list[pa.Array]:
     """The block's rows, reading on in `rest` if a quoted field runs past its end."""
-    lines, width = io.StringIO(block), len(dialect.names)
+    lines, width = io.StringIO(block), dialect.width
     reader = csv.reader(
         chain(lines, rest), delimiter=dialect.separator, skipinitialspace=True, strict=True
     )
@@ -169,17 +192,20 @@ def _parse(block: str, rest: Iterable[str], dialect: Dialect, before: int) -> li
 
 
 def _fitted(row: list[str], dialect: Dialect, number: int) -> list[str]:
-    """Only empty cells may be too many, and only nameless ones too few."""
-    width = len(dialect.names)
+    """Only empty cells may be too many."""
+    width = dialect.width
     if not any(map(str.strip, row)):
         return [""] * width
-    absent = range(len(row), width)
-    if any(map(str.strip, row[width:])) or any(dialect.names[at] != unnamed(at) for at in absent):
+    if any(map(str.strip, row[width:])) or (len(row) < dialect.fields and not _is_footnote(row)):
         line = shown(dialect.separator.join(row))
         raise InputError(
             f"{line} does not fit the header, with {len(row)} of {width} fields", row=number
         )
-    return row[:width] + [""] * len(absent)
+    return row[:width] + [""] * (width - len(row))
+
+
+def _is_footnote(row: list[str]) -> bool:
+    return REMARK.fullmatch(row[0]) is not None and not any(row[1:])
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
+
+import pyarrow as pa
 
 from lagcast.reading.formats.delimited import delimited_pieces
-from lagcast.reading.formats.parquet import parquet_pieces
+from lagcast.reading.formats.parquet import arrow_pieces, parquet_pieces
 from lagcast.reading.formats.records import array_pieces, line_pieces
 from lagcast.reading.formats.source import Source, spooled
 from lagcast.reading.formats.workbook import workbook_pieces
@@ -15,6 +18,7 @@ from lagcast.reading.options import ReadOptions
 from lagcast.reading.table import Piece, check_rows
 from lagcast_core.errors import InputError
 
+Content: TypeAlias = bytes | Path | pa.Table
 FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not"
 UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
@@ -30,20 +34,22 @@ UNSUPPORTED = {
 
 @dataclass(frozen=True)
 class Table:
-    source: Source
+    source: Source | pa.Table
     label: str  # the content type or the file's endings
     options: ReadOptions
     key: tuple[str, ...]  # names by which to know the header row
 
     def pieces(self, progress: Callable[[float], None] | None = None) -> Iterator[Piece]:
         for piece, share in self._read():
-            if self.source.limited and len(piece.rows):
+            if isinstance(self.source, Source) and self.source.limited and len(piece.rows):
                 check_rows(piece.rows[-1])
             yield piece
             if progress:
                 progress(share)
 
     def _read(self) -> Iterator[tuple[Piece, float]]:
+        if not isinstance(self.source, Source):
+            return arrow_pieces(self.source)
         head = self.source.head(4096)
         start = head.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
         if not start and len(head) < 4096:
@@ -68,11 +74,12 @@ class Table:
 
 @contextmanager
 def open_table(
-    content: bytes | Path, content_type: str | None, options: ReadOptions, key: tuple[str, ...]
+    content: Content, content_type: str | None, options: ReadOptions, key: tuple[str, ...]
 ) -> Iterator[Table]:
     with ExitStack() as stack:
         if isinstance(content, Path):
             content_type = Path(content.name.lower().removesuffix(".gz")).suffix
             if not content.is_file():  # a pipe can be read only once
                 content = stack.enter_context(spooled(stack.enter_context(content.open("rb"))))
-        yield Table(Source(content), (content_type or "").lower(), options, key)
+        source = content if isinstance(content, pa.Table) else Source(content)
+        yield Table(source, (content_type or "").lower(), options, key)

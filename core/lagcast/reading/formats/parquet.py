@@ -42,12 +42,13 @@ def parquet_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
             raise InputError(f"the Parquet data is damaged or cut short: {error}") from error
 
 
-def arrow_pieces(table: pa.Table) -> Iterator[Piece]:
+def arrow_pieces(table: pa.Table) -> Iterator[tuple[Piece, float]]:
     size = piece_rows(table.num_columns)
     for before in range(0, len(table), size):
         part = table.slice(before, size)
         arrays = [_plain(column.combine_chunks()) for column in part.columns]
-        yield Piece.of(table.column_names, arrays, row_numbers(before, len(part)))
+        piece = Piece.of(table.column_names, arrays, row_numbers(before, len(part)))
+        yield piece, (before + len(part)) / len(table)
 
 
 def _plain(cells: pa.Array) -> pa.Array:

@@ -8,17 +8,12 @@ from typing import IO, Any, BinaryIO
 from xml.parsers import expat
 
 from lagcast.reading.formats.cells import column_of
-from lagcast.reading.formats.header import (
-    SEARCHED_ROWS,
-    column_names,
-    find_header,
-    sheet_piece,
-)
+from lagcast.reading.formats.header import SEARCHED_ROWS, find_header, read_header, sheet_piece
 from lagcast.reading.formats.source import Source, check_decompressed
-from lagcast.reading.ids import as_text
 from lagcast.reading.options import ReadOptions, option
 from lagcast.reading.table import (
     Piece,
+    as_text,
     check_shape,
     listed,
     piece_rows,
@@ -43,21 +38,26 @@ def workbook_pieces(
                 cause = f"no sheet is named {shown(options.sheet)}"
                 raise InputError(f"{cause}; there are {listed(workbook.sheet_names)}")
             names = workbook.sheet_names if options.sheet is None else [options.sheet]
-            name, rows, header = _find_table(workbook, names, key)
+            name, rows, index = _find_table(workbook, names, key)
         except (CalamineError, zipfile.BadZipFile, expat.ExpatError) as error:
             raise InputError(f"the workbook is damaged or cut short: {error}") from error
-    notes = (f"Only the sheet {shown(name)} was read.",) * (len(names) > 1)
-    columns = column_names([as_text(cell) for cell in rows[header]])
-    size, body = piece_rows(len(columns)), rows[header + 1 :]
+    header = read_header(_texts(rows[: index + SEARCHED_ROWS]), index)
+    if len(names) > 1:
+        header = replace(header, notes=(f"Only the sheet {shown(name)} was read.", *header.notes))
+    size, body = piece_rows(len(header.names)), rows[header.end :]
     for before in range(0, len(body), size):
         part = body[before : before + size]
         numbers = row_numbers(before, len(part))
         arrays = [
             column_of(column, [_cell(row[position]) for row in part], numbers)
-            for position, column in enumerate(columns)
+            for position, column in enumerate(header.names)
         ]
-        piece = replace(sheet_piece(columns, arrays, numbers), decimal_points=False, notes=notes)
+        piece = replace(sheet_piece(header, arrays, numbers), decimal_points=False)
         yield piece, (before + len(part)) / len(body)
+
+
+def _texts(rows: list[list[Any]]) -> list[list[str]]:
+    return [[as_text(cell) for cell in row] for row in rows]
 
 
 def _cell(value: Any) -> Any:
@@ -71,8 +71,7 @@ def _find_table(
     headers: dict[bool, dict[str, int]] = {True: {}, False: {}}
     for name in names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-        top = [[as_text(cell) for cell in row] for row in sheet.to_python(nrows=SEARCHED_ROWS)]
-        if top:
+        if top := _texts(sheet.to_python(nrows=SEARCHED_ROWS)):
             position, named = find_header(top, key)
             headers[named][name] = position
     tables = headers[True] or headers[False]

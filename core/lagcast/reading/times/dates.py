@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from typing import get_args
 
 from lagcast.reading.options import DateOrder
@@ -25,6 +25,12 @@ CLOCK = (
     r"\s*(?P<zone>[a-z]{1,5})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
 DATE_AND_CLOCK = rf"^(?P<date>.*?)(?:(?:t|_|,?\s+(?:at\s+)?){CLOCK})?$"
+# Of "start - end" or ISO 8601's "start/end", with a time of day or as whole dates.
+UNTIL = " +(?:-|to) +| *\u2013 *"
+RANGE_START = (
+    rf"^(.*?\d:\d\d.*?)(?: *\(.*\))?(?:{UNTIL}|/)\d.*$"
+    rf"|^(.*?(?:\d{{4}}|\d[./]\d\d?[./]\d\d)[^:]*?)(?:{UNTIL}|/\d{{4}}-)[^:]*$"
+)
 
 
 def read_date(text: str) -> dict[DateOrder, date]:
@@ -66,8 +72,12 @@ def _with_word(numbers: list[str], words: list[str], tokens: list[str], order: D
     match word, sorted(numbers, key=len, reverse=True):
         case "q", [year, quarter] if len(year) == 4:
             return date(int(year), 3 * int(quarter) - 2, 1)
+        case "s" | "h", [year, half] if len(year) == 4:
+            return date(int(year), 6 * int(half) - 5, 1)
         case "w", [year, week, *day] if len(year) == 4 and len(day) < 2:
             return date.fromisocalendar(int(year), int(week), int(day[0]) if day else 1)
+        case "d", [year, of_year] if len(year) == 4:
+            return datetime.strptime(f"{year} {of_year}", "%Y %j").date()
         case "m", [year, month] if len(year) == 4:
             return date(int(year), int(month), 1)
         case _, [year] if len(year) == 4 or (order == "ymd" and word == tokens[0]):
@@ -91,13 +101,13 @@ def _year(digits: str) -> int:
 def looks_like_date(text: str) -> bool:
     """Whether a cell is a date beyond doubt, and not a number or a name such as `2024.1`."""
     text = text.strip().lower()
-    if len(text) > 60 or re.fullmatch(r"[\d.]*", text) and text.count(".") < 2:  # noqa: RUF021
+    if len(text) > 80 or re.fullmatch(r"[\d.]*", text) and text.count(".") < 2:  # noqa: RUF021
         return False
-    day = re.split(r"(?:t|_|,? +)\d\d?:\d\d", text)[0]
+    day = re.split(r"(?:t|_|,? +)\d\d?:\d\d", re.sub(RANGE_START, r"\1\2", text))[0]
     readings = read_date(day).values()
     year_stated = re.search(r"(?<!\d)(1[89]|2[01])\d\d(?!\d)|^\w+([/-])\w+\2\d\d$|\.\d\d\.", day)
     return bool(readings and year_stated)
 
 
 def looks_like_clock(text: str) -> bool:
-    return re.fullmatch(r"(?i)\d\d?(:\d\d.*|\s*[ap]m)", text.strip()) is not None
+    return re.fullmatch(r"(?i)\d\d?(:\d\d.*|\.\d\d\.\d\d|\s*[ap]m)", text.strip()) is not None

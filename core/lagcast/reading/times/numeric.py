@@ -1,5 +1,6 @@
 """Times that are plain numbers: step numbers, Unix time and spreadsheet serials."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +18,9 @@ from lagcast_core.window.steps import SECOND
 NUMBER = r"\s*-?\d+(\.\d*)?([eE]\+?\d+)?\s*"
 UNIX_FROM = 10**9
 SERIAL_1970 = 25_569
-MONTH_AND_DAY = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
-COMPACT = rf"((?:19|20)\d\d{MONTH_AND_DAY})([01]\d|2[0-3])?([0-5]\d)?([0-5]\d)?"
+YEAR = r"1[7-9]\d\d|2[01]\d\d"
+# A month, and as much as is given of day, hour, minute and second.
+COMPACT = r"(1[89]|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?)?"
 
 
 class Numbers:
@@ -42,20 +44,19 @@ class Numbers:
         ):
             self.whole = cells.cast(pa.int64()).to_numpy()
 
-    def compact_dates(self) -> Column | None:
+    def compact_dates(self, *, stated: bool) -> Column | None:
         """20240131 and 202401311430 as text with separators, if the whole column is like that."""
-        digits = len(str(self.whole[0]))
-        if digits not in (8, 10, 12, 14) or self.fraction.any():
-            return None
-        if not matches(pa.array([str(self.whole[0])]), COMPACT).all():
+        digits = len(first := str(self.whole[0]))
+        if not (stated or re.fullmatch(COMPACT, first)):
             return None
         texts = pa.array(self.whole).cast(pa.string())
-        if not matches(texts, COMPACT).all():
+        wrong = ~matches(texts, COMPACT) | (self.fraction != 0)
+        if stated:
+            self.column.refuse(wrong, "{} is not a date like 20240131 or 2024013114")
+        # Step numbers can look like months, and a few Unix times of the 2030s like hours.
+        elif wrong.any() or digits == 6 or (digits == 10 and len(texts.unique()) < 32):
             return None
-        # A few Unix times of the 2030s look like YYYYMMDDHH by chance; many in a row do not.
-        if digits == 10 and len(texts.unique()) < 32:
-            return None
-        padded = pc.utf8_rpad(texts, 14, "0")
+        padded = pc.utf8_rpad(pc.replace_substring_regex(texts, r"^\d{6}$", r"\001"), 14, "0")
         spelled = pc.replace_substring_regex(padded, r"(\d{8})(..)(..)(..)", r"\1 \2:\3:\4")
         return replace(self.column, cells=spelled)
 

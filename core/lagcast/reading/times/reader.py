@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lagcast.reading.options import DEFAULTS, ReadOptions
+from lagcast.reading.names import PARTS_OF_A_YEAR, plain
+from lagcast.reading.options import DEFAULTS, ReadOptions, TimeOfDay
 from lagcast.reading.table import Column, Reread, row_numbers
 from lagcast.reading.times.numeric import NUMBER, Numbers
 from lagcast.reading.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
@@ -17,7 +18,15 @@ from lagcast.reading.times.zones import OffsetsSeen, local_instants
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock
-from lagcast_core.window.steps import DAY, SECOND
+from lagcast_core.window.steps import DAY, HOUR, SECOND
+
+PERIOD_LENGTHS: dict[TimeOfDay | None, int] = {"half_hour": HOUR // 2, "quarter_hour": HOUR // 4}
+CLOCK_RESPELLINGS = (
+    (r"^(\d\d?(?::\d\d)?) ?- ?\d\d?(?::\d\d)?$", r"\1"),  # a range, and not an offset
+    (r"^(\d\d?)\.?(\d\d)\.?(\d\d)$", r"\1:\2:\3"),
+    (r"^(\d\d?)\.?(\d\d)$", r"\1:\2"),
+    (r"^(\d\d?)$", r"\1:00"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,9 +43,12 @@ class Times:
 
 
 class TimeReader:
-    def __init__(self, options: ReadOptions, timezone: str, reread: Reread) -> None:
+    def __init__(
+        self, options: ReadOptions, timezone: str, reread: Reread, usual: ReadOptions = DEFAULTS
+    ) -> None:
         self._format, self._timezone, self._reread = options.time_format, timezone, reread
-        self._text = TextReader(options.date_order, self._whole_column)
+        self._time_of_day = options.time_of_day
+        self.text = TextReader(options.date_order, usual.date_order, self._whole_column)
         self._parts: list[str] = []
         self._clock: Clock | None = None
         self._offsets = OffsetsSeen()
@@ -49,7 +61,12 @@ class TimeReader:
         self._parts = [part.name for part in parts]
         for part in parts:
             part.refuse_nulls("the time is missing")
-        times = self._read(_joined(parts))
+        times = self._read(_joined(parts, self._time_of_day))
+        if len(parts) == 2 and (length := PERIOD_LENGTHS.get(self._time_of_day)):
+            # Counted in elapsed time, so that a day on which the clocks change has more or fewer.
+            period = Numbers(parts[1]).whole
+            parts[1].refuse((period < 1) | (period * length > 25 * HOUR), "{} is no part of a day")
+            times = replace(times, instants=times.instants + (period - 1) * length)
         if self._clock not in (None, times.clock):
             raise times.column.error(0, "step numbers and dates cannot be mixed")
         self._clock = times.clock
@@ -58,7 +75,7 @@ class TimeReader:
     def _whole_column(self) -> Iterator[Column]:
         for piece in self._reread():
             if set(self._parts) <= set(piece.columns):
-                yield _joined([piece.columns[name] for name in self._parts])
+                yield _joined([piece.columns[name] for name in self._parts], self._time_of_day)
 
     def _read(self, column: Column) -> Times:
         kind = column.value_type
@@ -68,8 +85,9 @@ class TimeReader:
             numbers = Numbers(column)
             if self._format == "excel":
                 return self._local(column, numbers.serial_wall_time())
-            if self._format is None and (dates := numbers.compact_dates()):
-                return self._written(column, self._text.read(dates))
+            stated = self._format == "compact"
+            if (stated or not self._format) and (dates := numbers.compact_dates(stated=stated)):
+                return self._written(column, self.text.read(dates))
             return Times(column, *numbers.steps_or_unix(self._format))
         if not column.is_text:
             raise column.error(0, f"{column.show(0)} is not a time")
@@ -79,7 +97,7 @@ class TimeReader:
                 iso = Written(iso.wall[codes], iso.offset[codes], iso.stated[codes])
         else:
             iso = read_iso(column.cells)
-        return self._written(column, iso or self._text.read(column))
+        return self._written(column, iso or self.text.read(column))
 
     def _typed(self, column: Column) -> Times:
         cells = column.cells
@@ -131,7 +149,7 @@ def _check_range(column: Column, counts: Ints, unit: int = 1) -> None:
         column.refuse((counts < low) | (counts > high), cause)
 
 
-def _joined(parts: list[Column]) -> Column:
+def _joined(parts: list[Column], time_of_day: TimeOfDay | None) -> Column:
     """One text column from a date and a time of day, or from year, month, day and so on."""
     if len(parts) == 1:
         return parts[0]
@@ -139,13 +157,19 @@ def _joined(parts: list[Column]) -> Column:
         texts = [part.decoded().cells.cast(pa.string()) for part in parts]
     except pa.ArrowException as error:
         raise InputError("these columns are not parts of a time", field=parts[0].name) from error
-    if len(parts) > 2 or re.fullmatch(r"\d{4}", str(texts[0][0])):
-        day, clock = pc.binary_join_element_wise(*texts[:3], "-"), texts[3:]
+    if re.fullmatch(r"\d\d(\d\d)?", str(texts[0][0])):
+        letter = PARTS_OF_A_YEAR.get(plain(parts[1].name), "")
+        texts[1] = pc.replace_substring_regex(texts[1], r"^\d", rf"{letter}\0")
+        count = 2 if letter else 3
+        day, clock = pc.binary_join_element_wise(*texts[:count], "-"), texts[count:]
     else:
-        day, clock = pc.replace_substring_regex(texts[0], r"[ T]00:00:00[.0]*$", ""), texts[1:]
-    if clock:
+        day, clock = pc.replace_substring_regex(texts[0], r"[ T]00:00:00[.0]*Z?$", ""), texts[1:]
+    if clock and time_of_day not in PERIOD_LENGTHS:
         clock[1:] = [pc.utf8_lpad(text, 2, "0") for text in clock[1:]]
         of_day = pc.binary_join_element_wise(*clock, ":")
-        of_day = pc.replace_substring_regex(of_day, r"^(\d\d?)$", r"\1:00")
+        if time_of_day:
+            of_day = pc.utf8_lpad(of_day, 2 if time_of_day == "hour" else len(time_of_day), "0")
+        for pattern, replacement in CLOCK_RESPELLINGS:
+            of_day = pc.replace_substring_regex(of_day, pattern, replacement)
         day = pc.binary_join_element_wise(day, of_day, " ")
     return replace(parts[0], cells=day)

@@ -1,5 +1,6 @@
 """Times written as text."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from lagcast.reading.options import DateOrder, option
 from lagcast.reading.table import Column, flags
-from lagcast.reading.times.dates import DATE_AND_CLOCK, ORDERS, read_date
+from lagcast.reading.times.dates import DATE_AND_CLOCK, ORDERS, RANGE_START, read_date
 from lagcast.reading.times.span import FIRST_YEAR, LAST_YEAR, OUT_OF_RANGE
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.window.steps import DAY, SECOND
@@ -56,10 +57,19 @@ def read_iso(texts: pa.Array) -> Written | None:
 class TextReader:
     """Reads one column in any spelling, holding one order of day and month for the whole table."""
 
-    def __init__(self, order: DateOrder | None, whole: Callable[[], Iterable[Column]]) -> None:
-        self._stated, self._whole = order, whole
+    def __init__(
+        self,
+        order: DateOrder | None,
+        usual: DateOrder | None,  # settles what the table leaves open
+        whole: Callable[[], Iterable[Column]],
+    ) -> None:
+        self._stated, self._usual, self._whole = order, usual, whole
         self._orders = [order] if order else list(ORDERS)
         self._surveyed = False
+
+    @property
+    def order(self) -> DateOrder | None:
+        return self._orders[0] if len(self._orders) == 1 else None
 
     def read(self, column: Column) -> Written:
         cells, codes = column.distinct()
@@ -117,6 +127,8 @@ class TextReader:
             readings.append(reading)
         if self._first_doubt(readings) is not None:
             self._survey()
+            if self._usual in self._orders:
+                self._orders = [self._usual]
         if (doubt := self._first_doubt(readings)) is not None:
             ways = " or ".join(f"{readings[doubt][order]:%d %B %Y}" for order in self._orders)
             fix = option("date_order", *self._orders)
@@ -159,5 +171,7 @@ class TextReader:
 
 def _split(cells: pa.Array) -> pa.StructArray:
     texts = pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")))
+    if len(texts) and re.match(RANGE_START, texts[0].as_py()[:200]):
+        texts = pc.replace_substring_regex(texts, RANGE_START, r"\1\2")
     texts = pc.replace_substring_regex(texts, BASIC_CLOCK, r"\1 \2:\3:\4")
     return pc.extract_regex(texts, f"(?s){DATE_AND_CLOCK}")

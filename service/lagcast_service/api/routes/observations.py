@@ -1,30 +1,78 @@
-"""Observations: storing them, reading them back, and retracting them."""
+"""Observations: trying them out, storing them, reading them back, and retracting them."""
 
 import re
-from collections.abc import Iterator
+from asyncio import to_thread
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Annotated
 
 import pyarrow as pa
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Body, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from lagcast.reading import Batch, read_body, read_time
+from lagcast import readout
+from lagcast.limits import MAX_SERIES
+from lagcast.preview import Preview
+from lagcast.reading import Batch, ReadOptions, Remembered, read_body, read_time
+from lagcast.reading.memory import MOST_LAYOUTS
+from lagcast.reading.options import DEFAULTS
 from lagcast.settings import Settings
 from lagcast.tables import observations_table
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
+from lagcast_core.window.rules import Kind
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, streamed_response
 from lagcast_service.api.context import PREFIX, ReadQuery, SeriesQuery, StreamName, streams_of
 from lagcast_service.store import Head
-from lagcast_service.streams.documents import settings_in_force
+from lagcast_service.streams.documents import Document, settings_in_force
+from lagcast_service.streams.learning import change_layouts, layouts_in_force, learn_layout
+from lagcast_service.streams.writing import change_settings
 
 router = APIRouter(prefix=PREFIX, tags=["observations"])
 
 _SMALL_BODY_BYTES = 1 << 19
 _ROWS_PER_TABLE = 1 << 17
+_LAYOUTS_EXAMPLE = {
+    "requestBody": {
+        "content": {
+            "application/json": {
+                "example": [
+                    {"time_column": ["day"], "location_column": ["branch"], "date_order": "dmy"}
+                ]
+            }
+        }
+    }
+}
 _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$")
+
+
+class TableQuery(ReadQuery):
+    """Besides the input options, the settings that reading needs, for a stream without rows."""
+
+    kind: Kind | None = Field(None, description="Sets the setting, on a stream without rows.")
+    timezone: str | None = Field(None, description="Likewise.")
+    known_ahead: list[str] = Field([], description="Likewise. Repeatable.")
+
+    def options(self) -> ReadOptions:
+        given = self.model_fields_set & ReadOptions.model_fields.keys()
+        return DEFAULTS.model_copy(update={name: getattr(self, name) for name in given})
+
+    def stated(self) -> Document:
+        given = {"kind": self.kind, "timezone": self.timezone, "known_ahead": self.known_ahead}
+        return {name: value for name, value in given.items() if value}
+
+    def settings(self, in_force: Settings, head: Head | None) -> Settings:
+        if not (stated := self.stated()):
+            return in_force
+        before = in_force.stated()
+        settings = Settings.checked(before | stated)
+        if not (head and head.rows):
+            return settings
+        for name, value in stated.items():
+            if value != ({"kind": "readings", "timezone": "UTC"} | before).get(name):
+                raise InputError("the stream has rows, so change that with its PUT", field=name)
+        return in_force
 
 
 class RowsQuery(SeriesQuery):
@@ -62,7 +110,7 @@ async def observe(
     request: Request,
     response: Response,
     stream: StreamName,
-    options: Annotated[ReadQuery, Query()],
+    query: Annotated[TableQuery, Query()],
     idempotency_key: Annotated[
         str | None, Header(description="Any unique text. It makes a retry harmless.")
     ] = None,
@@ -73,19 +121,77 @@ async def observe(
     variable; or `time` and a column per location. One bad row refuses the whole request.
     """
     body, content_type = await request.body(), request.headers.get("content-type")
+    streams = streams_of(request)
+    store, head = streams.store, await streams.find(stream)
+    late: list[Callable[[], None]] = []
 
-    def read(settings: Settings) -> Batch:
-        return read_body(
-            body, content_type, options, settings.zone, settings.events, settings.inputs
+    def read(in_force: Settings) -> Batch:
+        settings, layouts = query.settings(in_force, head), layouts_in_force(store, stream, head)
+        events = settings.events if settings.kind or (head and head.rows) else None
+        batch = read_body(
+            body, content_type, query.options(), settings.zone, events, settings.inputs, layouts
         )
 
+        def learn() -> None:
+            if settings != in_force:
+                change_settings(store, stream, query.stated(), floor=None, confirm=False)
+            learn_layout(store, stream, head, layouts, batch)
+
+        # Rows must not be stored without how they were read, nor a stream be left by a refusal.
+        rows = batch.observations
+        if len(rows.locations) * len(rows.variables) <= MAX_SERIES or settings != in_force:
+            learn()
+        else:
+            late.append(learn)
+        return batch
+
     small = len(body) <= _SMALL_BODY_BYTES and body.startswith((b"[", b"{"))
-    receipt, batch = await streams_of(request).observe(
-        stream, read, idempotency_key, small=small, ask_about_events=True
-    )
+    receipt, batch = await streams.observe(stream, read, idempotency_key, small=small)
+    for work in late:
+        await streams.change(stream, work)
     if receipt.repeated:
         response.headers["Idempotent-Replayed"] = "true"
     return Written(**vars(receipt), unused_columns=batch.unused_columns, notes=batch.notes)
+
+
+@router.post("/{stream}/inspect", openapi_extra=examples.table_body(examples.OBSERVATIONS))
+async def inspect(
+    request: Request, stream: StreamName, query: Annotated[TableQuery, Query()]
+) -> Preview:
+    """How a table would be read into the stream, which need not exist. Stores nothing."""
+    body, content_type = await request.body(), request.headers.get("content-type")
+    streams = streams_of(request)
+    head = await streams.find(stream)
+    settings = query.settings(settings_in_force(head), head)
+    if head and head.rows and not settings.kind:
+        settings = settings.model_copy(update={"kind": "readings"})
+
+    def look() -> Preview:
+        layouts = layouts_in_force(streams.store, stream, head)
+        return readout.inspect(body, query.options(), settings, layouts, content_type)
+
+    return await streams.change(stream, look)
+
+
+@router.get("/{stream}/layouts", response_model_exclude_defaults=True)
+async def layouts(request: Request, stream: StreamName) -> Sequence[Remembered] | None:
+    """How each kind of table was first read, and so later ones are. Null: by their names alone."""
+    streams = streams_of(request)
+    return await to_thread(layouts_in_force, streams.store, stream, await streams.head(stream))
+
+
+@router.put(
+    "/{stream}/layouts", status_code=204, response_class=Response, openapi_extra=_LAYOUTS_EXAMPLE
+)
+async def put_layouts(
+    request: Request,
+    stream: StreamName,
+    layouts: Annotated[list[Remembered], Body(max_length=MOST_LAYOUTS)],
+) -> None:
+    """Replace them. After an empty list, the next table is read as if it were the first."""
+    streams = streams_of(request)
+    await streams.head(stream)
+    await streams.change(stream, partial(change_layouts, streams.store, stream, lambda _: layouts))
 
 
 @router.get("/{stream}/observations", responses=TABLE)

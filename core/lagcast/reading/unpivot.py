@@ -1,0 +1,127 @@
+"""Tables whose column names are times: dates, years, months or times of day."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagcast.limits import MAX_COLUMNS
+from lagcast.reading.layout import find_time, holds_dates
+from lagcast.reading.names import Names
+from lagcast.reading.options import ReadOptions
+from lagcast.reading.table import Column, Piece, flags, matches, piece_rows
+from lagcast.reading.times.dates import MONTH_NUMBERS, looks_like_clock, looks_like_date
+from lagcast.reading.times.numeric import COMPACT, YEAR
+
+HEADER = "(column names)"  # the column of times that unpivoting makes
+VALUE = "value"
+MOST_LABELS = 100
+SPELLINGS = {
+    "year": rf"[xy]?({YEAR})(?: ?[\[(].*)?",
+    "date": rf"({COMPACT}|[a-z]{{3}}-\d\d)",
+    "step": r"(?:d|day|w|wk|week|month|period|t)[ _]?(\d+)",
+    "month": rf"(q[1-4]|{'|'.join(MONTH_NUMBERS)})",
+    "hour": r"(?:h|he|hr|hour)[ _]?([01]?\d|2[0-5])",
+}
+TOTAL = "(?i)grand total"  # the last row of a pivot table
+FOOTNOTE_LETTERS = r"^([\d.,-]+|:) +[bcdefnprsuz]+$"  # 12.3 p is provisional
+
+
+@dataclass(frozen=True)
+class Unpivot:
+    times: dict[str, str]  # column -> its time
+    time_column: list[str]  # of the long table
+
+    def pieces(self, wide: Iterable[Piece]) -> Iterator[Piece]:
+        """A row for each cell that holds something."""
+        for piece in wide:
+            timed = [column for name, column in piece.columns.items() if name in self.times]
+            labels = [column for name, column in piece.columns.items() if name not in self.times]
+            if not timed:
+                continue
+            cells = _stacked(timed)
+            times = pa.array([self.times[column.name] for column in timed])
+            encoded = [_encoded(column) for column in labels]
+            height = len(piece.rows)
+            filled = cells.is_valid().to_numpy(False).reshape(len(timed), height).T
+            if labels and labels[0].is_text:
+                filled = filled & ~matches(labels[0].decoded().cells, TOTAL)[:, None]
+            rows, columns = np.nonzero(filled)
+            size = piece_rows(len(labels) + 2)
+            for start in range(0, len(rows), size):
+                row, column = rows[start : start + size], columns[start : start + size]
+                arrays = [label.take(row) for label in encoded]
+                arrays += [times.take(column), cells.take(column * height + row)]
+                names = [*(label.name for label in labels), HEADER, VALUE]
+                long = Piece.of(names, arrays, piece.rows[row])
+                yield replace(piece, columns=long.columns, rows=long.rows)
+
+
+def find_unpivot(piece: Piece, options: ReadOptions, time: list[str], least: int) -> Unpivot | None:
+    """`time` are the time columns that are known beforehand. `least` columns must be times."""
+    if time and HEADER not in time:
+        return None
+    everything = Names(piece.columns)
+    wanted = set(everything.present(options.value_column)) or piece.columns
+    ignored = set(everything.present(options.ignore_column))
+    kinds: dict[str, dict[str, str]] = {}
+    for name in piece.columns:
+        if name in wanted and name not in ignored and (found := _as_time(name)):
+            kinds.setdefault(found[0], {})[name] = found[1]
+    if not kinds or VALUE in piece.columns:
+        return None
+    kind, times = max(kinds.items(), key=lambda entry: len(entry[1]))
+    if len(piece.columns) - len(times) > MOST_LABELS:
+        return None
+    others = find_time(piece, Names(name for name in piece.columns if name not in times), options)
+    partner = piece.columns[others[0]] if len(others) == 1 else None
+    if kind in ("year", "date", "step") and (not others or (kind == "date" and len(times) > 2)):
+        return Unpivot(times, [HEADER])
+    if partner is None or len(times) < least:
+        return None
+    if kind == "year" and partner.is_text and partner.all_match(SPELLINGS["month"]):
+        return Unpivot(times, [HEADER, partner.name])
+    if kind == "month" and partner.all_match(YEAR):
+        return Unpivot(times, [partner.name, HEADER])
+    # H1 and H2 could be houses.
+    if holds_dates(partner) and (kind == "clock" or (kind == "hour" and 24 <= len(times) <= 25)):
+        last = next(reversed(times))
+        if len(times) > 1 and not times[last].strip("0:"):
+            times[last] = "24:00"
+        return Unpivot(times, [partner.name, HEADER])
+    return None
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _as_time(name: str) -> tuple[str, str] | None:
+    """What kind of time the name is, and how a column of times would spell it."""
+    for kind, spelling in SPELLINGS.items():
+        if found := re.fullmatch(spelling, name.lower()):
+            return kind, found[1]
+    if looks_like_date(name):
+        return "date", name
+    return ("clock", name) if looks_like_clock(name) else None
+
+
+def _stacked(columns: list[Column]) -> pa.Array:
+    for column in columns:
+        if not (column.is_label or column.is_empty):
+            column.refuse(flags(column.cells.is_valid()), "{} is not a number")
+    typed = all(column.is_numeric or column.is_empty for column in columns)
+    kind = pa.float64() if typed else pa.string()
+    cells = pa.concat_arrays(
+        [
+            pa.nulls(len(c.cells), kind) if c.is_empty else c.decoded().cells.cast(kind, safe=False)
+            for c in columns
+        ]
+    )
+    return cells if typed else pc.replace_substring_regex(cells, FOOTNOTE_LETTERS, r"\1")
+
+
+def _encoded(column: Column) -> pa.Array:
+    """A label is repeated for every time, so text is stored once."""
+    return column.cells.dictionary_encode() if column.is_text else column.cells
