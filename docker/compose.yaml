@@ -22,6 +22,7 @@ services:
     environment:
       LAGCAST_STORE: redis://redis:6379
       LAGCAST_API_KEY: ${LAGCAST_API_KEY:?choose a long random secret}
+      LAGCAST_READ_KEY: ${LAGCAST_READ_KEY:-}
     ports: ["127.0.0.1:8000:8000"]
     networks: [default, store]
 

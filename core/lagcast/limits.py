@@ -21,6 +21,7 @@ MAX_SETTINGS_BYTES = 1 * MIB
 MAX_QUANTILES = 99
 MAX_GAUGES = 200_000  # samples in one scrape
 MAX_ANSWER_BYTES = 128 * MIB  # a computed table, as columns in memory
+MAX_SUMMED_CELLS = 25_000_000  # series x steps that one request adds up
 MAX_ASSUMPTIONS = 1_000  # assumed values in one scenario
 
 # One stream

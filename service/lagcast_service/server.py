@@ -20,6 +20,8 @@ from lagcast_service.store import is_shared, open_store
 from lagcast_service.streams.streams import Streams
 
 GRACE_SECONDS = 8  # within the 10 s that container engines allow
+# Clients should be the ones to close, or a request crosses the closing. Prometheus waits 5 minutes.
+IDLE_CONNECTION_SECONDS = 360
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +61,7 @@ def run(
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            timeout_keep_alive=IDLE_CONNECTION_SECONDS,
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         gc.freeze()  # spares each collection a walk over all that was imported

@@ -39,6 +39,13 @@ def test_gauges_equal_the_forecast(server, stream_name):
     )
 
 
+def test_an_absent_name_costs_only_its_own_gauges(server, stream_name):
+    server.http.post(f"/v1/streams/{stream_name}/observations", json=hourly_rows({"a": 1, "b": 2}))
+    found = scrape(server, stream_name, location=["a", "z"], variable=["value", "not_yet"])
+    assert found == scrape(server, stream_name, location="a")
+    assert len(scrape(server, stream_name, variable="not_yet")) == 1  # the origin
+
+
 def test_a_series_that_fell_silent_has_no_gauges(server, stream_name):
     rows = hourly_rows({"a": 10, "b": 20}) + hourly_rows({"gone": 5}, steps=20)
     server.http.post(f"/v1/streams/{stream_name}/observations", json=rows)

@@ -7,7 +7,7 @@ from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
 
 from lagcast import limits
-from lagcast_service.agents.influx import read_lines
+from lagcast_service.agents.line_protocol import read_lines
 from tests.support.reading import rows_of, stored
 from tests.support.server import Server
 
@@ -101,6 +101,28 @@ def test_different_tags_are_different_locations():
     assert {"all", "a", "src=a"} < set(batch.observations.locations)
     assert set(batch.observations.time) == {now}
     assert len(lines("m,a=1,b=2 v=1\nm,b=2,a=1 w=1")[0].observations.locations) == 1
+
+
+def test_any_text_and_any_finite_number_is_read():
+    body = b'm unit="\xb0C",tiny=2.964393875e-314,n=-3i,big=18446744073709551615u,off=FALSE,e=1e3 1'
+    found = {row[2]: row[3] for row in rows_of(read_lines(body, "s", 0).batch())}
+    assert found == {
+        "m.tiny": 2.964393875e-314,
+        "m.n": -3,
+        "m.big": 2.0**64,
+        "m.off": 0,
+        "m.e": 1000,
+    }
+
+
+@pytest.mark.parametrize(
+    "line",
+    [b"m,t=\xb0 v=1", b"m \xb0=1", b"m", b"m v=", b"m,t v=1", b"m v=inf", b"m v=1_0", b"m v=1 x"],
+)
+def test_a_malformed_line_is_named_and_dropped(line):
+    readings = read_lines(b"m v=1\n" + line, "s", 0)
+    assert (len(readings.batch().observations), readings.dropped.count) == (1, 1)
+    assert readings.dropped.first_cause.startswith("line 2")
 
 
 def test_a_line_break_in_a_text_field_does_not_end_the_point():

@@ -113,6 +113,22 @@ def test_late_metadata_never_mixes_rates_with_values(server, stream_name):
     }
 
 
+@pytest.mark.parametrize("metadata_first", [False, True])
+def test_a_counters_metadata_leaves_the_gauge_of_its_name_alone(
+    server, stream_name, metadata_first
+):
+    gauges = dict.fromkeys(["go_memstats_alloc_bytes", "classes_loaded", "sessions"], "counter")
+    send(server, stream_name, gauges if metadata_first else None)
+    for time in 0, 20:
+        rising, dipping = {time: 50 + time, time + 10: 60 + time}, {time: 50, time + 10: 45}
+        metrics = dict(zip(gauges, [rising, rising, dipping], strict=True))
+        send(server, stream_name, **metrics, classes_loaded_total=rising)
+        send(server, stream_name, gauges)
+    found = values(server, stream_name)
+    assert found.pop("classes_loaded_total") == {10: 1, 20: 1, 30: 1}
+    assert [list(one.values()) for one in found.values()] == [[50, 60, 70, 80]] * 2 + [[50, 45] * 2]
+
+
 def test_an_unusable_series_costs_only_itself(server, stream_name):
     answer = send(server, stream_name, ratio={0: float("inf")}, level={0: 1}, **{"": {0: 1}})
     assert (answer.status_code, "2 dropped" in answer.json()["detail"]) == (400, True)

@@ -66,3 +66,12 @@ def test_a_missing_server_is_named(connect):
     with pytest.raises(Unreachable, match=address) as failure:
         client.streams()
     assert isinstance(failure.value.__cause__, httpx.ConnectError)
+
+
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY"])
+def test_loopback_never_goes_through_a_proxy(connect, server, monkeypatch, variable):
+    for name in "NO_PROXY", "no_proxy", "http_proxy", "all_proxy":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv(variable, f"http://127.0.0.1:{free_port()}")
+    for host in "127.0.0.1", "localhost":
+        assert connect(f"http://{host}:{server.port}").ready()

@@ -35,7 +35,7 @@ def resolve_compose(env):
 
 @pytest.fixture(scope="module")
 def services():
-    resolved = resolve_compose({"LAGCAST_API_KEY": KEY})
+    resolved = resolve_compose({"LAGCAST_API_KEY": KEY, "LAGCAST_READ_KEY": KEY[::-1]})
     assert (resolved.returncode, resolved.stderr) == (0, "")
     return json.loads(resolved.stdout)["services"]
 
@@ -108,6 +108,8 @@ def test_the_services_work_together_as_processes(services, tmp_path):
         assert http.post("/observations", json=rows).json()["accepted"] == 200
         eventually(lambda: http.get("/model").is_success)
         assert not any(row["simple"] for row in http.get("/forecast").json())
+        http.headers["Authorization"] = f"Bearer {KEY[::-1]}"
+        assert (http.get("/series").status_code, http.post("/refit").status_code) == (200, 403)
         for process in ours:
             process.terminate()
         assert ours[1].wait(60) == 0

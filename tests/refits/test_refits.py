@@ -7,7 +7,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from lagcast_core.errors import InputError
 from lagcast_service.refits import processes, service
+from lagcast_service.refits.pace import needs_refit
 from lagcast_service.refits.service import Refits
 from lagcast_service.store import open_store
 from tests.store.rows import stored, table
@@ -124,6 +126,35 @@ def test_a_killed_workers_refit_is_redone_on_a_cluster(tmp_path):
             eventually(lambda: is_current(store, "s"))
             worker.process.terminate()
             assert worker.process.wait(60) == 0
+
+
+def test_a_refit_that_is_asked_for_overtakes_those_that_are_due(refitting):
+    def scenario(store, refit_now):
+        for number in range(100):
+            store.append(f"queued-{number}", table(wave(0, 60)))
+        eventually(lambda: store.head("queued-0").attempt)
+        store.append("urgent", table(wave(0, 60)))
+        before = sum(map(needs_refit, store.heads().values()))
+        assert refit_now("urgent").model
+        assert sum(map(needs_refit, store.heads().values())) > before / 2
+
+    refitting(scenario)
+
+
+def test_refits_work_without_info_and_say_so_if_channels_are_forbidden(tmp_path):
+    async def refit(url):
+        with open_store(url) as store:
+            store.append("s", table(wave(0, 60)))
+            async with Refits(store, url, work=True) as refits:
+                return await refits.refit_now("s")
+
+    with RedisServer(tmp_path) as redis:
+        url = redis.url.replace("//", "//app:secret@")
+        redis.client.execute_command("ACL SETUSER app on >secret ~* +@all -info resetchannels")
+        with pytest.raises(InputError, match=r"channels \(&\*\)"):
+            asyncio.run(refit(url))
+        redis.client.execute_command("ACL SETUSER app &*")
+        assert asyncio.run(refit(url)).model
 
 
 def test_a_refit_without_a_worker_says_so(tmp_path, monkeypatch):

@@ -81,9 +81,25 @@ def test_a_cluster_spreads_streams_and_comes_back_from_a_node_crash(tmp_path):
         assert all(node.client.dbsize() for node in cluster.nodes)
         cluster.nodes[0].kill()
         assert refused(ramp(3, 5))
+        with pytest.raises(StoreUnavailable):
+            store.ping()
         cluster.nodes[0].start()
         eventually(lambda: not refused(ramp(3, 5)))
         assert all(stored(store, name) == ramp(0, 5) for name in names)
+
+
+def test_a_cluster_that_is_down_is_not_ready_though_every_node_answers(tmp_path):
+    with RedisCluster(tmp_path) as cluster, open_store(cluster.url) as store:
+        store.ping()
+        for node in cluster.nodes:
+            node.client.execute_command("CLUSTER DELSLOTS", 0)
+        eventually(
+            lambda: (
+                not any(n.client.cluster("INFO")["cluster_state"] == "ok" for n in cluster.nodes)
+            )
+        )
+        with pytest.raises(StoreUnavailable):
+            store.ping()
 
 
 def test_a_full_redis_refuses_writes_but_lets_data_be_deleted(tmp_path):

@@ -1,6 +1,7 @@
 """The blocking and async clients: a connection, joined to the routes that both share."""
 
 import os
+from ipaddress import ip_address
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -55,7 +56,17 @@ def _connection(url: str, api_key: str | None, timeout: float) -> dict[str, Any]
     if not key.isprintable():
         raise ValueError("the API key holds a control character")
     headers = {"Authorization": f"Bearer {key}".encode()} if key else {}
-    return {"base_url": url, "headers": headers, "timeout": timeout}
+    # A proxy cannot reach this machine's loopback, and would see the key.
+    direct = {"http://": None, "https://": None} if _is_this_machine(httpx.URL(url).host) else None
+    return {"base_url": url, "headers": headers, "timeout": timeout, "mounts": direct}
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 class Client(Blocking, ServiceRoutes):

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lagcast.tables.times import step_column, time_column
 from lagcast_core.arrays import Floats, Ints
+from lagcast_core.cancellation import checkpoint
 from lagcast_core.errors import InputError
 from lagcast_core.history import History
 from lagcast_core.observations import Observations
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from lagcast_core.forecasting import Distribution, Outlook
 
 DEFAULT_QUANTILES = (0.1, 0.5, 0.9)
+_BLOCK_CELLS = 1 << 16
 
 
 def forecast_table(
@@ -33,7 +35,13 @@ def forecast_table(
     """The forecasts of `series` from `start` to `horizon` steps after the history's origin."""
     origin, ahead = int(history.steps[-1]), np.arange(start, horizon + 1)
     times = step_column(grid, np.append(origin, origin + ahead))
-    numbers = distribution_columns(outlook.distribution(horizon, series), quantiles, above, start)
+    levels, blocks = list(quantiles), []
+    for block in np.array_split(series, 1 + len(series) * horizon // _BLOCK_CELLS):
+        checkpoint()
+        blocks.append(
+            distribution_columns(outlook.distribution(horizon, block), levels, above, start)
+        )
+    numbers = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     return pa.table(
         {
             "origin": times.take(np.zeros(len(series) * len(ahead), np.int32)),

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Literal
 
-import msgspec
 import pyarrow as pa
 
+from lagcast.serialising import to_json
 from lagcast.tables.times import spell_times
 
 Format = Literal["json", "csv", "parquet"]
@@ -38,7 +38,7 @@ def _json(tables: Iterator[pa.Table]) -> Iterator[bytes]:
     for part in _parts(tables):
         names, columns = part.column_names, [_spelled(c).to_pylist() for c in part.columns]
         rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-        yield opening + msgspec.json.encode(rows)[1:-1]  # NaN and infinity become null
+        yield opening + to_json(rows)[1:-1]  # NaN and infinity become null
         opening = b","
     yield b"]" if opening == b"," else b"[]"
 

@@ -30,12 +30,20 @@ def counter_key(name: str, tags: Tags) -> int:
 
 def rates(last: Sample | None, samples: list[Sample]) -> list[Sample]:
     """The increase per second up to each of the sorted samples. A fall is a restart from zero."""
-    if last is not None and last[0] < samples[0][0]:
-        samples = [last, *samples]
     return [
         (time, (value - before if value >= before else value) * 1000 / (time - since))
-        for (since, before), (time, value) in pairwise(samples)
+        for (since, before), (time, value) in pairwise(_continued(last, samples))
     ]
+
+
+def dips(last: Sample | None, samples: list[Sample]) -> bool:
+    """Whether the sorted samples fall part of the way, as a gauge does and a restart does not."""
+    values = [value for _, value in _continued(last, samples)]
+    return any(before / 2 < value < before for before, value in pairwise(values))
+
+
+def _continued(last: Sample | None, samples: list[Sample]) -> list[Sample]:
+    return [last, *samples] if last is not None and last[0] < samples[0][0] else samples
 
 
 class LastSamples:

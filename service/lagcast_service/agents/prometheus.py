@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import msgspec
 
 from lagcast.reading.table import shown
-from lagcast_service.agents.counters import LastSamples, counter_key, rates
+from lagcast_service.agents.counters import LastSamples, counter_key, dips, rates
 from lagcast_service.agents.metric_types import MetricTypes
 from lagcast_service.agents.readings import Readings
 from lagcast_service.agents.remote_write import Sample, Write, read_write
@@ -25,11 +26,15 @@ def read_remote_write(
     keys = {series: counter_key(*series) for series in write.series if types.variable(series[0])[1]}
     last_samples = LastSamples(memos)
     last = last_samples.read(keys.values())
+    doubted = (series for series in keys if types.doubts(series[0]))
+    if gauges := {s[0] for s in doubted if dips(last.get(keys[s]), sorted(write.series[s]))}:
+        types = _metric_types(replace(write, types=[(name, "gauge") for name in gauges]), memos)
     newest: dict[int, Sample] = {}
     readings = Readings(write.dropped)
     for (name, tags), samples in write.series.items():
-        variable, _ = types.variable(name)
-        if (key := keys.get((name, tags))) is not None:
+        variable, is_counter = types.variable(name)
+        if is_counter:
+            key = keys[name, tags]
             counts = sorted(dict(s for s in samples if math.isfinite(s[1])).items())
             samples = [sample for sample in samples if math.isinf(sample[1])]
             if counts:

@@ -2,6 +2,8 @@
 
 import math
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -55,17 +57,30 @@ def messages() -> dict[str, Any]:
     return message_factory.GetMessages([file])
 
 
-def read_write(body: bytes) -> Write:
-    """NaN is left out: not observed."""
+@contextmanager
+def _damage() -> Iterator[None]:
     try:
-        if cramjam.snappy.decompress_raw_len(body) > MAX_REMOTE_WRITE_BYTES:
-            raise LimitError(
-                f"the request unpacks to more than {MAX_REMOTE_WRITE_BYTES // MIB} MiB; "
-                "lower max_samples_per_send"
-            )
-        request = messages()["Request"].FromString(bytes(cramjam.snappy.decompress_raw(body)))
+        yield
     except (cramjam.DecompressionError, DecodeError) as error:
         raise InputError(f"the body is not a snappy-compressed WriteRequest: {error}") from error
+
+
+def unpacked_size(body: bytes) -> int:
+    with _damage():
+        return cramjam.snappy.decompress_raw_len(body)
+
+
+def read_write(body: bytes) -> Write:
+    """NaN is left out: not observed."""
+    if (size := unpacked_size(body)) > MAX_REMOTE_WRITE_BYTES:
+        raise LimitError(
+            f"the request unpacks to more than {MAX_REMOTE_WRITE_BYTES // MIB} MiB; "
+            "lower max_samples_per_send"
+        )
+    unpacked = bytearray(size)  # cramjam would end the process if it found no memory for this
+    with _damage():
+        cramjam.snappy.decompress_raw_into(body, unpacked)
+        request = messages()["Request"].FromString(bytes(unpacked))
     types = [(entry.family, TYPES[entry.type]) for entry in request.metadata if entry.type in TYPES]
     write = Write({}, {}, types, Dropped())
     for number, encoded in enumerate(request.series, 1):

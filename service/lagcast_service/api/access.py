@@ -39,6 +39,12 @@ def _names_this_machine(host_header: bytes) -> bool:
     return match is not None and is_loopback(match[1] or match[2])
 
 
+def only_reads(scope: Scope) -> bool:
+    return scope["method"] in ("GET", "HEAD") or bool(
+        _POST_THAT_STORES_NOTHING.fullmatch(scope["path"])
+    )
+
+
 def _is_key(offered: bytes, key: str | None) -> bool:
     return bool(key and compare_digest(offered, key.encode()))
 
@@ -63,7 +69,7 @@ class Access:
         if not _is_key(offered, self.keys.read):
             detail = "the API key is missing or wrong; send it as 'Authorization: Bearer KEY'"
             return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
-        if scope["method"] in ("GET", "HEAD") or _POST_THAT_STORES_NOTHING.fullmatch(scope["path"]):
+        if only_reads(scope):
             return None
         return problem(403, "this API key may only read")
 

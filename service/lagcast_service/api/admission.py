@@ -1,31 +1,42 @@
-"""Bounds on the work that is let in: requests under way, and the bytes of their bodies."""
+"""Bounds on the work that is let in, and an end to reads whose client has left."""
 
 import asyncio
 
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lagcast import limits
-from lagcast_service.api.access import PRIVATE_PATHS
+from lagcast_service.api.access import PRIVATE_PATHS, only_reads
+from lagcast_service.api.context import PREFIX
 from lagcast_service.api.problems import problem
+from lagcast_service.streams.errors import Overloaded
+from lagcast_service.streams.sharing import Budget
 
+CLIENT_LEFT = 499  # only the log and the metrics see it
 _TOO_LARGE = f"the body is over {limits.MAX_BODY_BYTES // limits.MIB} MiB; send it in parts"
-_OVERLOADED = "the service has too much work waiting"
+_WATCH_AFTER_SECONDS = 0.05  # most reads are over by then, and are spared a task
 
 
 class Admission:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
-        self.requests = 0
-        self.bytes = 0
+        self._requests = Budget(limits.MAX_QUEUED_REQUESTS)
+        self._bytes = Budget(limits.MAX_QUEUED_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(PRIVATE_PATHS):
             return await self.app(scope, receive, send)
-        if self.requests >= limits.MAX_QUEUED_REQUESTS:
-            return await problem(503, _OVERLOADED)(scope, receive, send)
-        received = 0
-        body_ended = scope["method"] == "GET"
+        # Apart, so that a stream's readers cannot lock out its writers.
+        taker = _stream_of(scope), only_reads(scope)
+        try:
+            self._requests.take(taker, 1)
+        except Overloaded as error:
+            return await problem(503, str(error))(scope, receive, send)
+        received, body_ended = 0, scope["method"] == "GET"
+        # A refit goes on without its client, so only the waiting for it ends.
+        departure = _Departure(receive) if taker[1] or scope["path"].endswith("/refit") else None
 
         # FastAPI lets only an HTTPException out of its body reader unchanged.
         async def receive_within_limits() -> Message:
@@ -37,24 +48,65 @@ class Admission:
             try:
                 async with asyncio.timeout(limits.MAX_PAUSE_SECONDS):
                     message = await receive()
+                size = len(message.get("body", b""))
+                if received + size > limits.MAX_BODY_BYTES:
+                    raise HTTPException(413, _TOO_LARGE)
+                self._bytes.take(taker, size)
             except TimeoutError:
                 raise HTTPException(408, "the rest of the body did not arrive") from None
-            size = len(message.get("body", b""))
-            body_ended = not message.get("more_body")
-            received += size
-            self.bytes += size
-            if received > limits.MAX_BODY_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
-            if self.bytes > limits.MAX_QUEUED_BYTES:
-                raise HTTPException(503, _OVERLOADED)
+            except Overloaded as error:
+                raise HTTPException(503, str(error)) from None
+            received, body_ended = received + size, not message.get("more_body")
+            if departure and body_ended:
+                departure.watch()
             return message
 
-        self.requests += 1
         try:
+            if departure and body_ended:
+                departure.watch()
             await self.app(scope, receive_within_limits, send)
+        except asyncio.CancelledError:
+            if not departure or not departure.was_the_cause():
+                raise
+            await Response(status_code=CLIENT_LEFT)(scope, receive, send)
         finally:
-            self.requests -= 1
-            self.bytes -= received
+            if departure:
+                departure.stop_watching()
+            self._requests.give_back(taker, 1)
+            self._bytes.give_back(taker, received)
+
+
+class _Departure:
+    """Cancels the present task when the client leaves. The body must have been read."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive, self._request, self._left = receive, asyncio.current_task(), False
+        self._watcher: asyncio.TimerHandle | asyncio.Task[None] | None = None
+
+    def watch(self) -> None:
+        def start() -> None:
+            self._watcher = asyncio.create_task(self._wait())
+
+        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, start)
+
+    def stop_watching(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+
+    def was_the_cause(self) -> bool:
+        return self._left and self._request is not None and not self._request.uncancel()
+
+    async def _wait(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._left = self._request is not None and self._request.cancel()
+
+
+def _stream_of(scope: Scope) -> str:
+    path: str = scope["path"]
+    if path.startswith(PREFIX):
+        return path[len(PREFIX) + 1 :].partition("/")[0]
+    return QueryParams(scope["query_string"]).get("bucket", "")
 
 
 def _declared_length(scope: Scope) -> int:

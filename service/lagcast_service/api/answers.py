@@ -12,9 +12,11 @@ from lagcast import limits
 from lagcast.tables import MEDIA_TYPES, Format, encode, encode_chunks
 from lagcast_core.errors import LimitError
 from lagcast_service.api.long_answers import LongAnswer
+from lagcast_service.streams.sharing import expect
 
 _INLINE_BYTES = 10_000  # encoded sooner than a thread could be handed them
 _WHOLE_BYTES = 2 * limits.MIB
+_USUAL_COLUMNS = 9  # of a forecast
 _VARY = {"Vary": "Accept"}
 _FORMATS: dict[str, Format] = {media: format for format, media in MEDIA_TYPES.items()} | {
     "application/x-parquet": "parquet",
@@ -35,6 +37,7 @@ TABLE: dict[int | str, dict[str, Any]] = {
 
 def check_answer_size(rows: int, columns: int, *ids: Iterable[str]) -> None:
     """Refuse a table before computing it. `ids` are the values of each of its text columns."""
+    expect(rows * columns // _USUAL_COLUMNS)
     text = sum(max(map(len, map(str.encode, column)), default=0) for column in ids)
     if rows * (8 * columns + text) > limits.MAX_ANSWER_BYTES:
         raise LimitError(

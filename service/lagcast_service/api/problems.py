@@ -88,7 +88,9 @@ async def _answer(request: Request, error: Exception) -> Response:
         case MemoryError():
             log.error("out of memory", extra={"path": request.scope["path"]})
             return problem(503, "the service is out of memory")
-        case StoreUnavailable() | UnreadableStore():
+        case UnreadableStore():  # 503 too, so that agents keep their batches through an upgrade
+            return problem(503, str(error))
+        case StoreUnavailable():
             log.error("the store is unavailable", extra={"cause": str(error)})
             return problem(503, f"the store is unavailable: {error}")
         case ClientDisconnect():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from lagcast_core.errors import InputError
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import settings_in_force
 
@@ -46,18 +47,18 @@ def _rested_at(head: Head, share: float, *, eager: bool) -> float:
         head.retractions,
     ):
         return 0.0
-    if last.revision.places != head.places_version:
-        # Writes that bring location attributes can change the places all the time.
-        return last.finished_at + (
-            last.cpu_seconds if head.sequence > last.revision.sequence else 0
-        )
+    if last.revision.places < head.config.stated_places:
+        return 0.0
     rest = max(SHORTEST_PAUSE, last.cpu_seconds * (1 / share - 1))
     if last.error:
         backoff = min(2.0 ** min(last.failures, 20), LONGEST_BACKOFF)
         return last.finished_at + max(backoff, rest if last.failures > 1 else 0.0)
     if model is None:
         return last.finished_at + min(rest, SHORTEST_PAUSE + last.cpu_seconds)
-    fixed = settings_in_force(head).refit_seconds
+    try:
+        fixed = settings_in_force(head).refit_seconds
+    except InputError:  # from a later release: the refit fails, and says so
+        fixed = None
     growth = (head.log.written - model.written) / max(model.rows, 1)
     if eager and growth >= (OUTGROWN if fixed is None else OUTGROWN_AT_FIXED_PACE):
         return last.finished_at

@@ -8,17 +8,26 @@ import logging
 import time
 import uuid
 from asyncio import to_thread
+from collections import deque
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from typing import Self
 
-from docket import Docket, Perpetual, Worker
-from redis.exceptions import RedisClusterException, RedisError
+from docket import Disposition, Docket, Perpetual, Worker
+from redis.exceptions import NoPermissionError, RedisClusterException, RedisError
 
+from lagcast_core.errors import InputError
 from lagcast_service.refits.messages import Job, Outcome
 from lagcast_service.refits.pace import due_streams, needs_refit
 from lagcast_service.refits.processes import FittingProcesses
-from lagcast_service.store import Head, Store, StoreUnavailable, UnknownStream, is_shared
+from lagcast_service.store import (
+    Head,
+    Store,
+    StoreUnavailable,
+    UnknownStream,
+    UnreadableStore,
+    is_shared,
+)
 
 CONCURRENCY = 2  # so that one slow stream leaves room for the others
 SWEEP_SECONDS = 0.5
@@ -41,6 +50,8 @@ class Refits:
         self._works = work or not is_shared(url)
         self._concurrency = concurrency
         self._processes = FittingProcesses()
+        self._due: deque[str] = deque()
+        self._next_look = 0.0
         engine = url if is_shared(url) else f"memory://{uuid.uuid4().hex}"
         self._docket = Docket("lagcast:refits", engine, execution_ttl=timedelta(0))
         self._docket.register(self.refit)
@@ -49,6 +60,7 @@ class Refits:
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._docket)
+            await self._check_rights()
             if self._works:
                 work = asyncio.create_task(self._work())
                 stack.push_async_callback(asyncio.wait, [work])
@@ -87,19 +99,24 @@ class Refits:
         return head
 
     async def sweep(self, perpetual: Perpetual = _EVERY_SWEEP) -> None:
-        started = time.monotonic()
-        try:
-            heads = await to_thread(self._store.heads)
-        except StoreUnavailable as error:
-            logger.warning("cannot look for due refits", extra={"error": str(error)})
-            return
-        # With thousands of streams, looking must not become the main work.
-        looking = time.monotonic() - started
-        perpetual.after(timedelta(seconds=min(max(SWEEP_SECONDS, 10 * looking), 30)))
-        if any(map(needs_refit, heads.values())):
-            workers = len(await self._docket.workers())
-            for name in await to_thread(due_streams, heads, time.time(), workers):
-                await self._schedule(name)
+        """Queue a few due refits, and come back behind them, so that one asked for waits little."""
+        workers = max(len(await self._docket.workers()), 1)
+        if (started := time.monotonic()) >= self._next_look:
+            try:
+                heads = await to_thread(self._store.heads)
+            except StoreUnavailable as error:
+                logger.warning("cannot look for due refits", extra={"error": str(error)})
+                return
+            self._due = deque(await to_thread(due_streams, heads, time.time(), workers))
+            # With thousands of streams, looking must not become the main work.
+            self._next_look = started + min(
+                max(SWEEP_SECONDS, 10 * (time.monotonic() - started)), 30
+            )
+        queued = 0
+        while self._due and queued < workers * self._concurrency:
+            queued += await self._schedule(self._due.popleft())
+        rest = 0 if self._due else max(self._next_look - time.monotonic(), 0)
+        perpetual.after(timedelta(seconds=rest))
 
     async def refit(self, name: str) -> None:
         try:
@@ -110,11 +127,21 @@ class Refits:
             outcome = await self._processes.fit(Job(self._url, name, dict(head.stored)))
             if outcome:
                 await to_thread(self._conclude, name, head, outcome, time.monotonic() - started)
-        except (StoreUnavailable, UnknownStream) as error:
+        except (StoreUnavailable, UnknownStream, UnreadableStore) as error:
             logger.warning("refit not stored", extra={"stream": name, "error": str(error)})
 
-    async def _schedule(self, name: str) -> None:
-        await self._docket.add(self.refit, key=f"refit:{name}")(name)
+    async def _schedule(self, name: str) -> bool:
+        """False if its refit is queued or running already."""
+        execution = await self._docket.add(self.refit, key=f"refit:{name}")(name)
+        return execution.disposition == Disposition.SCHEDULED
+
+    async def _check_rights(self) -> None:
+        try:
+            await self._docket.cancel("no such task")  # which announces it on a channel
+        except NoPermissionError as error:
+            raise InputError(
+                f"refits need a Redis user with the right to use channels (&*): {error}"
+            ) from None
 
     def _conclude(self, name: str, head: Head, outcome: Outcome, seconds: float) -> None:
         store, cost = self._store, (seconds, outcome.cpu_seconds)

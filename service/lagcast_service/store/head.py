@@ -29,6 +29,12 @@ class Revision(NamedTuple):
     sequence: int
 
 
+class Formatted(Struct):
+    """All that can be relied on in a document of any format."""
+
+    format: int
+
+
 class Config(Struct, frozen=True):
     format: int
     incarnation: str
@@ -101,16 +107,18 @@ class Head:
     @classmethod
     def decode(cls, stored: Mapping[str, bytes | None]) -> "Head":
         decode = msgspec.json.decode
-        config = decode(stored["config"] or b"", type=Config)
-        check_format(config.format)
-        return cls(
-            config,
-            decode(stored["log"] or b"{}", type=Log),
-            decode(stored["segments"] or b"{}", type=Segments),
-            decode(stored["model"], type=ModelInfo) if stored["model"] else None,
-            decode(stored["attempt"], type=Attempt) if stored["attempt"] else None,
-            stored,
-        )
+        try:
+            check_format(decode(stored["config"] or b"", type=Formatted).format)
+            return cls(
+                decode(stored["config"] or b"", type=Config),
+                decode(stored["log"] or b"{}", type=Log),
+                decode(stored["segments"] or b"{}", type=Segments),
+                decode(stored["model"], type=ModelInfo) if stored["model"] else None,
+                decode(stored["attempt"], type=Attempt) if stored["attempt"] else None,
+                stored,
+            )
+        except msgspec.DecodeError as error:
+            raise UnreadableStore(f"the stream's head is damaged: {error}") from error
 
     @property
     def incarnation(self) -> str:

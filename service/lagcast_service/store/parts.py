@@ -1,15 +1,18 @@
 """A part: immutable rows with the sequence numbers that brought them, and its stored form."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-import cramjam
 import msgspec
 import numpy as np
+import pyarrow as pa
 
+from lagcast.serialising import to_msgpack
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Clock, Observations
-from lagcast_service.store.head import FORMAT, check_format
+from lagcast_service.store.errors import UnreadableStore
+from lagcast_service.store.head import FORMAT, Formatted, check_format
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,17 @@ class _Stored(msgspec.Struct):
     sequence: bytes  # empty in the log, where the key tells it
 
 
+@contextmanager
+def _zstd_memory() -> Iterator[None]:
+    """Arrow's codec raises when memory runs out, where cramjam's ends the process."""
+    try:
+        yield
+    except OSError as error:
+        if "memory" in str(error):
+            raise MemoryError from error
+        raise UnreadableStore(f"a part of the stream is damaged: {error}") from error
+
+
 def encode(rows: Observations, sequence: Ints | None = None) -> bytes:
     gaps = rows.time.astype("<i8")
     gaps[1:] -= rows.time[:-1]
@@ -111,12 +125,15 @@ def encode(rows: Observations, sequence: Ints | None = None) -> bytes:
         rows.value.astype("<f8", copy=False).tobytes(),
         b"" if sequence is None else sequence.astype("<i8", copy=False).tobytes(),
     )
-    return bytes(cramjam.zstd.compress(msgspec.msgpack.encode(stored), level=1))
+    with _zstd_memory():
+        return bytes(pa.Codec("zstd", 1).compress(to_msgpack(stored), asbytes=True))
 
 
 def decode(data: bytes, sequence: int = 0) -> Part:
-    stored = msgspec.msgpack.decode(cramjam.zstd.decompress(data), type=_Stored)
-    check_format(stored.format)
+    with _zstd_memory():
+        unpacked = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read_buffer()
+    check_format(msgspec.msgpack.decode(unpacked, type=Formatted).format)
+    stored = msgspec.msgpack.decode(unpacked, type=_Stored)
     rows = Observations(
         stored.clock,
         np.frombuffer(stored.time_gaps, "<i8").cumsum(),

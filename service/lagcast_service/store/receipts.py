@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from lagcast.serialising import to_json
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_service.store.head import Head
@@ -38,7 +39,7 @@ def receipt_key(idempotency_key: str) -> str:
 
 def checksum(rows: Observations) -> int:
     """Tells a retry from another request under the same key, however the ids are numbered."""
-    total = zlib.crc32(msgspec.json.encode([sorted(rows.locations), sorted(rows.variables)]))
+    total = zlib.crc32(to_json([sorted(rows.locations), sorted(rows.variables)]))
     total = zlib.crc32(np.ascontiguousarray(rows.time, "<i8").data, total)
     return zlib.crc32(np.ascontiguousarray(rows.value, "<f8").data, total)
 

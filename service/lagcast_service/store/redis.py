@@ -6,7 +6,13 @@ from typing import Any
 
 from redis import Redis, RedisCluster
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException, RedisError, ResponseError
+from redis.exceptions import (
+    ClusterCrossSlotError,
+    ClusterDownError,
+    RedisClusterException,
+    RedisError,
+    ResponseError,
+)
 from redis.retry import Retry
 
 from lagcast_core.errors import InputError
@@ -46,7 +52,7 @@ class RedisBackend:
         with _failures():
             self._client: Any = _connect(url)
             self._is_cluster = isinstance(self._client, RedisCluster)
-            if not self._is_cluster and self._client.info("cluster")["cluster_enabled"]:
+            if not self._is_cluster and _is_cluster_node(self._client):
                 raise InputError("this Redis is part of a cluster: use redis+cluster://")
             if not accept_loss:
                 self._refuse_loss()
@@ -73,7 +79,11 @@ class RedisBackend:
 
     def ping(self) -> None:
         with _failures():
-            self._client.ping()
+            # A cluster that is down answers PING, and a node that is down shows in few keys.
+            self._client.ping(
+                **({"target_nodes": RedisCluster.PRIMARIES} if self._is_cluster else {})
+            )
+            self._client.exists(PREFIX)
 
     def close(self) -> None:
         self._client.close()
@@ -106,6 +116,15 @@ def _connect(url: str) -> Any:
         )
     except ValueError:  # whose text can quote the password
         raise InputError("the Redis URL is malformed; percent-encode its password") from None
+
+
+def _is_cluster_node(server: Any) -> bool:
+    """Found out without INFO, which many users may not call."""
+    try:
+        server.exists(f"{PREFIX}{{a}}", f"{PREFIX}{{b}}")
+    except (ClusterCrossSlotError, ClusterDownError):
+        return True
+    return False
 
 
 def _wrong_settings(server: Any, wanted: Mapping[str, str]) -> Iterator[str]:

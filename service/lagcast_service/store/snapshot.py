@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from lagcast_core.cancellation import checkpoint
 from lagcast_core.observations import Observations
 from lagcast_service.store import ends
 from lagcast_service.store.errors import Superseded, UnknownStream
@@ -77,6 +78,7 @@ class Snapshot:
         compacted = after < layout.segments.sequence
         manifest = self._stream.manifest(layout).around(times) if compacted else Manifest()
         for pieces, logged in manifest.place(log):
+            checkpoint()
             keys = [p.key for p in pieces if p.sequence > after and times.overlaps(p.first, p.last)]
             parts = wanted(self._stream.parts(keys)) + ([logged] if logged else [])
             if parts:

@@ -30,7 +30,10 @@ WITH RECURSIVE names(name) AS (
 SELECT name FROM names WHERE name NOT NULL
 """
 
-PUT = "INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value"
+# SQLite before 3.35 needs the conflict's columns named.
+PUT = """
+INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT (stream, key) DO UPDATE SET value = excluded.value
+"""
 
 
 class SqliteBackend:

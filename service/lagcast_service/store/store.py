@@ -11,12 +11,13 @@ import msgspec
 from cachetools import TTLCache
 from msgspec.structs import replace
 
+from lagcast.serialising import to_json
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_service.store import deletion, ends, models
 from lagcast_service.store.appending import Append, Appender
 from lagcast_service.store.backend import Backend
-from lagcast_service.store.errors import UnknownStream, WouldDiscard
+from lagcast_service.store.errors import UnknownStream, UnreadableStore, WouldDiscard
 from lagcast_service.store.head import FORMAT, Config, Head, ModelInfo
 from lagcast_service.store.models import ArrayGroups, Cost
 from lagcast_service.store.parts import Selection
@@ -90,7 +91,12 @@ class Store:
             return None
 
     def heads(self) -> dict[str, Head]:
-        return {name: head for name in self.names() if (head := self.head(name))}
+        """Of the streams that this release can read."""
+        heads = {}
+        for name in self.names():
+            with suppress(UnknownStream, UnreadableStore):
+                heads[name] = self.stream(name).head()
+        return heads
 
     def create(self, name: str) -> Head:
         """The stream's head, after making it if need be."""
@@ -151,7 +157,7 @@ class Store:
 
         def update(head: Head) -> None:
             (before,) = stream.read(["places"])
-            after = msgspec.json.encode(change(_document(before)))
+            after = to_json(change(_document(before)))
             if after != before:
                 config = replace(head.config, places_version=head.places_version + 1)
                 if stated:

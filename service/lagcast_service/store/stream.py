@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from cachetools import TTLCache
 
+from lagcast.serialising import to_json
 from lagcast_core.arrays import Ints
 from lagcast_service.store import parts
 from lagcast_service.store.backend import Backend
@@ -75,7 +76,7 @@ class StoredStream:
     def commit(self, head: Head, unchanged: Sequence[str], changes: Mapping[str, Any]) -> None:
         """Write bytes as they are, None as a deletion and anything else as JSON."""
         encoded = {
-            key: value if value is None or isinstance(value, bytes) else msgspec.json.encode(value)
+            key: value if value is None or isinstance(value, bytes) else to_json(value)
             for key, value in changes.items()
         }
         expect = {key: head.stored[key] for key in ("config", *unchanged)}

@@ -5,6 +5,7 @@ Thirty series cost about twice as much as one, and whoever reads one usually rea
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from threading import Lock
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 from cachetools import LRUCache
 
 from lagcast.limits import MIB
+from lagcast.serialising import to_json
 from lagcast.tables import Format, encode
 from lagcast_core.arrays import Bools, Ints
 
@@ -31,7 +33,7 @@ class Pages:
     """Those of one outlook. A series is always on the same page, so its digits never vary."""
 
     def __init__(self, known: Bools) -> None:
-        self._known = known
+        self._known, self._lock = known, Lock()
         self.cache: LRUCache[Hashable, _Page] = LRUCache(_CACHE_BYTES, lambda page: page.size)
 
     def encoded(
@@ -45,15 +47,17 @@ class Pages:
         """One series' rows of what `build` gives. `options` are whatever else it depends on."""
         width = max(1, _PAGE_ROWS // horizon)
         first = series - series % width
-        page = self.cache.get(key := (first, horizon, options))
+        with self._lock:
+            page = self.cache.get(key := (first, horizon, options))
         if page is None:
             members = first + np.flatnonzero(self._known[first : first + width])
             table = build(members)
             text = encode(table, "json")
             rows = msgspec.json.decode(text, type=list[msgspec.Raw])
-            page = self.cache[key] = _Page(members, table, rows, 2 * len(text))
+            with self._lock:
+                page = self.cache[key] = _Page(members, table, rows, 2 * len(text))
         count = len(page.json_rows) // len(page.series)
         start = count * int(page.series.searchsorted(series))
         if format == "json":
-            return msgspec.json.encode(page.json_rows[start : start + count])
+            return to_json(page.json_rows[start : start + count])
         return encode(page.table.slice(start, count), format)

@@ -43,6 +43,7 @@ class ServingReplica(Replica):
                 window.known,
                 window.live,
                 window.ended,
+                window.last_seen(),
                 window.horizon,
                 self._stored.model if self._stored else None,
                 self._stored.ledger if self._stored else Ledger(),

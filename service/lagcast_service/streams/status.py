@@ -15,23 +15,23 @@ from lagcast_service.streams.documents import inferred_settings, stated_settings
 from lagcast_service.streams.serving import ServingReplica, on_grid
 from lagcast_service.streams.streams import Streams
 
-State = Literal["empty", "simple", "ready", "failing"]
+State = Literal["empty", "simple", "ready", "failing", "unreadable"]
 
 
 class Summary(BaseModel):
     name: str
     state: State
-    version: str = Field(description="Changes with every write and every new model.")
-    step: str | None
-    locations: int
-    variables: int
-    series: int
-    live_series: int
-    steps: int = Field(description="In the window.")
-    observations: int = Field(description="In the store.")
-    origin: str | int | None
-    model_age_seconds: float | None
-    last_refit_error: str | None
+    version: str = Field(default="", description="Changes with every write and every new model.")
+    step: str | None = None
+    locations: int = 0
+    variables: int = 0
+    series: int = 0
+    live_series: int = 0
+    steps: int = Field(default=0, description="In the window.")
+    observations: int = Field(default=0, description="In the store.")
+    origin: str | int | None = None
+    model_age_seconds: float | None = None
+    last_refit_error: str | None = None
 
 
 class Status(Summary):

@@ -3,17 +3,16 @@
 import asyncio
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
 from lagcast import limits
 from lagcast.reading import Batch
 from lagcast.settings import Settings
+from lagcast_core.cancellation import cancelled_by
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Observations
 from lagcast_core.window.collisions import check_not_events
@@ -29,6 +28,7 @@ from lagcast_service.streams.heads import Heads
 from lagcast_service.streams.learning import AttributeLearner, learn_timezone
 from lagcast_service.streams.replica import served_rules
 from lagcast_service.streams.serving import ServingReplica
+from lagcast_service.streams.sharing import Lane, TooHeavy
 from lagcast_service.streams.view import View
 
 T = TypeVar("T")
@@ -46,52 +46,63 @@ class Streams:
         )
         self._heads = Heads(store, remote=remote)
         self._attributes = AttributeLearner(store)
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._readers = ThreadPoolExecutor(4, "read")
-        self._slow_readers = ThreadPoolExecutor(2, "slow-read")
+        # A replica has one user at a time, so only what is quick runs beside it.
+        self._readers = Lane("read", 8, 1, cells=2_000)
+        self._longer_readers = Lane("longer-read", 4, 2, cells=250_000)
+        self._heavy_readers = Lane("heavy-read", 3, 2)
         # Small writes mostly wait for the disk, together. Any other may take much memory.
-        self._small_writers = ThreadPoolExecutor(16, "small-write")
-        self._writers = ThreadPoolExecutor(2, "write")
+        self._small_writers = Lane("small-write", 32, 16)
+        self._writers = Lane("write", 2, 1)
 
     def find(self, name: str) -> asyncio.Future[Head | None]:
-        if not _NAME.fullmatch(name):
-            raise InputError(
-                "a name is up to 128 letters, digits, '_', '.' and '-', and starts with a letter, "
-                "a digit or '_'",
-                field="stream",
-            )
-        return self._heads.get(name)
+        return self._heads.get(_checked(name))
 
     async def head(self, name: str) -> Head:
         if head := await self.find(name):
             return head
-        raise NotFound(f"there is no stream {name!r}; posting observations creates it")
+        raise _not_found(name)
 
     async def read(self, name: str, work: Callable[[View], T]) -> T:
-        """Run `work` in a thread, on a view that stands still until it returns."""
-        return await self.inspect(name, lambda replica: work(replica.view))
+        """Run `work` in a thread, in the lane for the size that it says to `expect`."""
+        try:
+            return await self.inspect(name, lambda replica: work(replica.view))
+        except TooHeavy as heavy:
+            cells = heavy.cells
+        if cells <= self._longer_readers.cells:
+            with suppress(TooHeavy):
+                return await self._off_the_replica(self._longer_readers, name, work)
+        return await self.study(name, work)
 
     async def study(self, name: str, work: Callable[[View], T]) -> T:
-        """As `read`, for slow work that forecasts should not wait for. The stream may move on."""
-        view = await self.inspect(name, lambda replica: replica.view)
-        return await _run(self._slow_readers, partial(work, view))
+        """As `read`, for work that may be slow at any size."""
+        return await self._off_the_replica(self._heavy_readers, name, work)
+
+    async def compute(self, name: str, work: Callable[[], T]) -> T:
+        """Run a read that needs no window."""
+        return await self._heavy_readers.run(name, work)
+
+    async def _off_the_replica(self, lane: Lane, name: str, work: Callable[[View], T]) -> T:
+        """The stream may move on meanwhile. Waiting for a turn keeps no old view in memory."""
+        async with lane.turns[name]:
+            view = await self.inspect(name, lambda replica: replica.view)
+            return await lane.run_in_turn(partial(work, view))
 
     async def inspect(self, name: str, work: Callable[[ServingReplica], T]) -> T:
         """Run `work` in a thread, alone with a replica of everything acknowledged so far."""
         if name not in self.replicas:
             await self.head(name)
-        # Waiting here rather than in the pool keeps a slow stream to one of its threads.
-        async with self._turns.setdefault(name, asyncio.Lock()):
+        async with self._readers.turns[name]:
             replica, size = self.replicas.pop(name, (ServingReplica(self.store, name), 0))
 
             def lend() -> T:
                 nonlocal size
-                replica.refresh()
-                size = replica.size
+                with cancelled_by(None):  # or impatient clients would never get a large window
+                    replica.refresh()
+                    size = replica.size
                 return work(replica)
 
             try:
-                return await _run(self._readers, lend)
+                return await self._readers.run_in_turn(lend)
             finally:
                 if size:
                     self.replicas[name] = replica, size
@@ -138,14 +149,14 @@ class Streams:
             return receipt, batch
 
         with suppress(TooManySeries):
-            return await _run(lane, lambda: write(checked(), limits.MAX_SERIES))
+            return await lane.run(name, lambda: write(checked(), limits.MAX_SERIES))
         # The store counts every series there ever was. Only the window knows which have stopped.
         batch = checked()
         if head:
             fits = await self.inspect(name, lambda r: r.window.has_room_for(batch.observations))
         else:
             empty = Window(served_rules(settings), MemorySource(Observations.empty()))
-            fits = await _run(lane, partial(empty.has_room_for, batch.observations))
+            fits = await lane.run(name, partial(empty.has_room_for, batch.observations))
         if left_out := len(fits) - int(fits.sum()):
             cause = (
                 f"the stream would pass its limit of {limits.MAX_SERIES:,} series that still "
@@ -154,7 +165,7 @@ class Streams:
             if on_dropped is None:
                 raise LimitError(cause)
             on_dropped(cause, left_out)
-        return await _run(lane, lambda: write(writing.only(batch, fits), None))
+        return await lane.run(name, lambda: write(writing.only(batch, fits), None))
 
     async def retire(
         self, name: str, locations: list[str] | None, variables: list[str] | None
@@ -166,7 +177,7 @@ class Streams:
             return replica.window.end_markers(locations, variables)
 
         ends = await self.inspect(name, markers)
-        await self.change(name, partial(self.store.mark_ends, name, ends))
+        await self.change(name, partial(self.store.mark_ends, name, ends), small=True)
         return len(ends)
 
     async def retention_floor(self, name: str, settings: Settings) -> int | None:
@@ -174,10 +185,9 @@ class Streams:
             return None
         return await self.inspect(name, lambda replica: replica.window.retention_floor())
 
-    async def change(self, name: str, work: Callable[[], T]) -> T:
-        """Run other work that may take much memory: reading a body, or changing the store."""
-        await self.find(name)
-        return await _run(self._writers, work)
+    async def change(self, name: str, work: Callable[[], T], *, small: bool = False) -> T:
+        """Run other work of a write: reading a body, or changing the store."""
+        return await (self._small_writers if small else self._writers).run(_checked(name), work)
 
     async def replace_places(self, name: str, part: str, read: Callable[[], Any]) -> int:
         """Replace the `locations` or the `edges` with what `read` gives, and count its rows."""
@@ -192,8 +202,9 @@ class Streams:
         return await self.change(name, replace)
 
     async def delete(self, name: str) -> None:
-        await self.head(name)
-        await self.change(name, partial(self.store.delete, name))
+        """Also one that this release cannot read."""
+        if not await self.change(name, partial(self.store.delete, name)):
+            raise _not_found(name)
         self.replicas.pop(name, None)
 
     async def evict_idle_forever(self) -> None:
@@ -203,5 +214,15 @@ class Streams:
             self.store.evict_idle()
 
 
-def _run(pool: ThreadPoolExecutor, work: Callable[[], T]) -> asyncio.Future[T]:
-    return asyncio.get_running_loop().run_in_executor(pool, work)
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            "a name is up to 128 letters, digits, '_', '.' and '-', and starts with a letter, "
+            "a digit or '_'",
+            field="stream",
+        )
+    return name
+
+
+def _not_found(name: str) -> NotFound:
+    return NotFound(f"there is no stream {name!r}; posting observations creates it")

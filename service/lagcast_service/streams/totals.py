@@ -1,6 +1,7 @@
 """Sums and means over live series, with quantiles of their own."""
 
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,16 +18,21 @@ Groups = dict[tuple[Any, str], Ints]  # (attribute value, variable) -> series
 
 def live_groups(view: View, series: Ints, group_by: str | None) -> Groups:
     """The live ones of `series` by variable and attribute. Locations that lack it form a group."""
-    history = view.history
+    history, series = view.history, series[view.live[series]]
     labels = _labels(view, group_by)
-    members: dict[tuple[Any, str], list[int]] = {}
-    for one in series[view.live[series]].tolist():
-        location, variable = divmod(one, len(history.variables))
-        members.setdefault((labels[location], history.variables[variable]), []).append(one)
-    if not members:
+    if not len(series):
         raise Conflict("none of these series is live, and totals leave out those that fell silent")
-    order = sorted(members, key=lambda key: (key[0] is None, key[0] or "", key[1]))
-    return {key: np.array(members[key]) for key in order}
+    names = sorted(set(labels), key=lambda label: (label is None, label or ""))
+    location, variable = np.divmod(series, len(history.variables))
+    label = np.fromiter(map(dict(zip(names, count())).get, labels), np.int64, len(labels))
+    codes = label[location] * len(history.variables) + variable
+    order = np.argsort(codes, kind="stable")
+    groups, starts = np.unique(codes[order], return_index=True)
+    keys = (divmod(code, len(history.variables)) for code in groups.tolist())
+    return {
+        (names[name], history.variables[kind]): members
+        for (name, kind), members in zip(keys, np.split(series[order], starts[1:]), strict=True)
+    }
 
 
 def _labels(view: View, group_by: str | None) -> list[str | None]:

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from lagcast_core.arrays import Bools, Ints
+import numpy as np
+
+from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, predict
 from lagcast_core.history import History
@@ -33,6 +35,7 @@ class View:
     known: Bools
     live: Bools
     ended: Bools
+    last_seen: tuple[Ints, Floats]
     usual_horizon: int
     model: Model | None
     ledger: Ledger  # the scores that the refit published with the model
@@ -72,6 +75,14 @@ class View:
         if not len(series):
             raise NotFound("these locations have no readings of these variables")
         return series
+
+    def select_present(self, locations: Collection[str], variables: Collection[str]) -> Ints:
+        """As `select`, but ids that the stream lacks select nothing."""
+        places = set(locations).intersection(self.history.locations if locations else ())
+        kinds = set(variables).intersection(self.history.variables)
+        if (locations and not places) or (variables and not kinds):
+            return np.empty(0, np.int64)
+        return select_series(self.history, self.known, places, kinds)
 
     def horizon(self, asked: str | None) -> int:
         """A count of steps or a duration, as a count of steps. The stream's own by default."""

@@ -12,10 +12,12 @@ from pydantic import Field, FiniteFloat
 
 from lagcast import limits
 from lagcast_core.arrays import Floats
+from lagcast_core.cancellation import checkpoint
 from lagcast_core.errors import LimitError
 from lagcast_core.window.steps import SECOND
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
+from lagcast_service.streams.sharing import expect
 from lagcast_service.streams.view import View
 
 router = APIRouter(prefix=PREFIX, tags=["integrations"], route_class=CachedRoute)
@@ -51,9 +53,9 @@ class _Gauges(Collector):
 
     def collect(self) -> Iterator[Metric]:
         view, query = self.view, self.query
-        series = view.select(query.location or None, query.variable or None)
         horizon, history = view.horizon(query.horizon), view.history
-        # A series that fell silent disappears, as it does from Prometheus, and stops alerting.
+        series = view.select_present(query.location, query.variable)
+        # A series that is absent or silent disappears, as in Prometheus, and stops alerting.
         series = series[view.live[series]]
         levels, thresholds = sorted(set(query.quantile)), sorted(set(query.above))
         count = len(series) * horizon * (1 + len(levels) + len(thresholds))
@@ -62,6 +64,7 @@ class _Gauges(Collector):
                 f"{count:,} gauges are past the limit of {limits.MAX_GAUGES:,}; "
                 "narrow them with location, variable, horizon or quantile"
             )
+        expect(count)
         stream = {"stream": view.name}
         if view.grid.clock == "utc":
             origin = _gauge("origin_timestamp_seconds", "The time of the last step observed.")
@@ -78,6 +81,7 @@ class _Gauges(Collector):
 
         def add(gauge: Metric, values: Floats, **more: str) -> None:
             for ids, path in zip(labels, values.T.tolist(), strict=True):
+                checkpoint()
                 for ahead, value in enumerate(path, 1):
                     gauge.add_sample(gauge.name, {**ids, **more, "horizon": str(ahead)}, value)
 

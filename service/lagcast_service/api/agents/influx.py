@@ -1,6 +1,8 @@
 """InfluxDB v2's write route."""
 
 import time
+import zlib
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,10 +10,11 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from lagcast.reading import Batch
+from lagcast.reading.formats.source import GZIP
 from lagcast_core.errors import InputError, LimitError
-from lagcast_service.agents.influx import Precision, read_lines
+from lagcast_service.agents.line_protocol import Precision, read_lines
 from lagcast_service.agents.readings import Dropped
-from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
+from lagcast_service.api.agents.storing import SMALL_BYTES, PartlyStored, store_what_fits
 from lagcast_service.api.context import streams_of
 
 router = APIRouter(tags=["integrations"])
@@ -47,7 +50,7 @@ async def influx_write(
         return readings.batch(), readings.dropped
 
     try:
-        batch, dropped = await streams.change(bucket, read)
+        batch, dropped = await streams.change(bucket, read, small=_is_small(body))
         await store_what_fits(streams, bucket, batch, dropped)
         if dropped.count:
             raise PartlyStored(dropped)
@@ -58,6 +61,16 @@ async def influx_write(
         )
         return JSONResponse({"code": code, "message": str(error)}, status)
     return Response(status_code=204)
+
+
+def _is_small(body: bytes) -> bool:
+    if len(body) > SMALL_BYTES or not body.startswith(GZIP):
+        return len(body) <= SMALL_BYTES
+    unpacker = zlib.decompressobj(wbits=31)
+    with suppress(zlib.error):
+        text = unpacker.decompress(body, SMALL_BYTES)
+        return unpacker.eof and not unpacker.unused_data and not text.startswith(GZIP)
+    return False
 
 
 @router.api_route("/ping", methods=["GET", "HEAD"], include_in_schema=False)

@@ -8,7 +8,8 @@ from lagcast.reading import Batch
 from lagcast_core.errors import InputError, LimitError
 from lagcast_service.agents.prometheus import read_remote_write
 from lagcast_service.agents.readings import Dropped
-from lagcast_service.api.agents.storing import PartlyStored, store_what_fits
+from lagcast_service.agents.remote_write import unpacked_size
+from lagcast_service.api.agents.storing import SMALL_BYTES, PartlyStored, store_what_fits
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.problems import problem
 from lagcast_service.streams.writing import check_room_for_a_stream
@@ -36,9 +37,10 @@ async def remote_write(request: Request, stream: StreamName) -> Response:
         return readings.batch(), readings.dropped, conclude
 
     try:
-        batch, dropped, conclude = await streams.change(stream, read)
+        small = unpacked_size(body) <= SMALL_BYTES
+        batch, dropped, conclude = await streams.change(stream, read, small=small)
         await store_what_fits(streams, stream, batch, dropped)
-        await streams.change(stream, conclude)
+        await streams.change(stream, conclude, small=small)
         if dropped.count:
             raise PartlyStored(dropped)
     except InputError as error:

@@ -9,6 +9,7 @@ from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.streams import Streams
 
 SMALL_ROWS = 20_000
+SMALL_BYTES = 1 << 20  # unpacked
 
 
 class PartlyStored(InputError):

@@ -7,7 +7,7 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, FiniteFloat
 
-from lagcast.limits import MAX_ASSUMPTIONS, MAX_QUANTILES
+from lagcast.limits import MAX_ASSUMPTIONS, MAX_QUANTILES, MAX_SUMMED_CELLS
 from lagcast.reading import read_body
 from lagcast.tables import DEFAULT_QUANTILES, forecast_table
 from lagcast_core.arrays import Ints
@@ -25,12 +25,14 @@ from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.scenarios import assume
+from lagcast_service.streams.sharing import expect
 from lagcast_service.streams.totals import live_groups, total_table
 from lagcast_service.streams.view import View
 
 router = APIRouter(prefix=PREFIX, tags=["forecasts"], route_class=CachedRoute, responses=TABLE)
 
 _OTHER_COLUMNS = 6
+_PATHS_COST = 4  # of a cell's sample paths, beside its forecast
 
 
 class ForecastQuery(SeriesQuery):
@@ -94,6 +96,12 @@ async def total(
 
     def compute(view: View) -> pa.Table:
         horizon, series = query.last_step(view), view.select(query.location, query.variable)
+        if len(series) * horizon > MAX_SUMMED_CELLS:
+            raise LimitError(
+                f"{len(series):,} series x {horizon:,} steps are past the limit of "
+                f"{MAX_SUMMED_CELLS:,} for totals; ask for fewer at a time"
+            )
+        expect(len(series) * horizon * _PATHS_COST)
         groups = live_groups(view, series, query.group_by)
         columns = _OTHER_COLUMNS + len(query.levels)
         labels = (label or "" for label, _ in groups)
@@ -124,7 +132,7 @@ async def scenario(
         request.headers.get("content-type"),
     )
     read = partial(read_body, body, kind, timezone=settings.zone, known_ahead=settings.inputs)
-    assumed = (await streams.change(stream, read)).observations
+    assumed = (await streams.compute(stream, read)).observations
     if len(assumed) > MAX_ASSUMPTIONS:
         raise LimitError(f"a scenario may assume at most {MAX_ASSUMPTIONS:,} values")
 
@@ -132,7 +140,7 @@ async def scenario(
         horizon, series = query.last_step(view), view.select(query.location, query.variable)
         return _table(view, assume(view, assumed), query, horizon, series)
 
-    return await table_response(request, await streams.read(stream, compute))
+    return await table_response(request, await streams.study(stream, compute))
 
 
 def _table(

@@ -34,6 +34,7 @@ _TABLE_OR_DOWNLOAD: dict[int | str, dict[str, Any]] = {
 async def refit(request: Request, stream: StreamName) -> dict[str, Any]:
     """Refit now, and answer as `/model` does once that model is served."""
     streams = streams_of(request)
+    await request.body()  # after which a client that leaves is noticed
     await streams.head(stream)
     head = await refits_of(request).refit_now(stream)
     if head.attempt and head.attempt.error:
@@ -60,7 +61,7 @@ async def coefficients(
     streams = streams_of(request)
     if not query.location and not query.variable:
         attachment = {"Content-Disposition": f'attachment; filename="{stream}-factors.npz"'}
-        return Response(await streams.read(stream, _factors), 200, attachment, _DOWNLOAD)
+        return Response(await streams.study(stream, _factors), 200, attachment, _DOWNLOAD)
 
     def compute(view: View) -> pa.Table:
         series, history = view.select(query.location, query.variable), view.history
@@ -74,7 +75,7 @@ async def coefficients(
         except InputError as error:
             raise Conflict(error.cause) from error  # the stream has the series, the model not yet
 
-    return await table_response(request, await streams.read(stream, compute))
+    return await table_response(request, await streams.study(stream, compute))
 
 
 async def wait_for_first_model(request: Request, stream: str) -> None:

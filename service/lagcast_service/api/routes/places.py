@@ -1,6 +1,5 @@
 """What is known about locations: their coordinates and attributes, and the edges between them."""
 
-from asyncio import to_thread
 from functools import partial
 from typing import Annotated
 
@@ -56,7 +55,7 @@ async def locations(request: Request, stream: StreamName) -> Response:
         attributes = {name: [row.get(name) for row in rows.values()] for name in names}
         return pa.table({"location": pa.array(list(rows), pa.string()), **attributes})
 
-    return await table_response(request, await to_thread(compute))
+    return await table_response(request, await streams_of(request).compute(stream, compute))
 
 
 @router.get("/{stream}/edges", responses=TABLE)
@@ -66,7 +65,7 @@ async def edges(request: Request, stream: StreamName) -> Response:
     def compute() -> pa.Table:
         return pa.Table.from_struct_array(pa.array(_places(request, stream).edges, _EDGE))
 
-    return await table_response(request, await to_thread(compute))
+    return await table_response(request, await streams_of(request).compute(stream, compute))
 
 
 def _places(request: Request, stream: str) -> Places:

@@ -12,7 +12,7 @@ from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, check_answer_size, table_response
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
-from lagcast_service.streams.serving import ServingReplica
+from lagcast_service.streams.sharing import expect
 from lagcast_service.streams.view import View
 
 router = APIRouter(prefix=PREFIX, tags=["observations"], route_class=CachedRoute)
@@ -32,10 +32,9 @@ async def series(
 ) -> Response:
     """`location, variable, last_time, last_value, live, ended`. Totals count the live ones."""
 
-    def compute(replica: ServingReplica) -> pa.Table:
-        view = replica.view
-        chosen = view.select(query.location, query.variable)
-        steps, values = replica.window.last_seen()
+    def compute(view: View) -> pa.Table:
+        chosen, (steps, values) = view.select(query.location, query.variable), view.last_seen
+        expect(len(chosen))
         return pa.table(
             {
                 **id_columns(view.history, chosen),
@@ -46,7 +45,7 @@ async def series(
             }
         )
 
-    return await table_response(request, await streams_of(request).inspect(stream, compute))
+    return await table_response(request, await streams_of(request).read(stream, compute))
 
 
 @router.post("/{stream}/retire")

@@ -1,7 +1,6 @@
 """Streams: the list, one stream's status and settings, and its deletion."""
 
 from asyncio import to_thread
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -10,11 +9,11 @@ from fastapi import APIRouter, Query, Request, Response
 
 from lagcast.limits import MAX_SETTINGS_BYTES
 from lagcast.settings import Settings
-from lagcast_core.errors import LimitError
+from lagcast_core.errors import InputError, LimitError
 from lagcast_service.api import examples
 from lagcast_service.api.answers import format_of, table_response
 from lagcast_service.api.context import PREFIX, StreamName, statuses_of, streams_of
-from lagcast_service.store import UnknownStream
+from lagcast_service.store import UnknownStream, UnreadableStore
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.errors import NotFound
 from lagcast_service.streams.status import Status, Summary
@@ -24,12 +23,18 @@ router = APIRouter(prefix=PREFIX, tags=["streams"])
 
 
 @router.get("", response_model=list[Summary])
-async def list_streams(request: Request) -> list[Status] | Response:
+async def list_streams(request: Request) -> list[Summary] | Response:
     """Every stream, with its size and health."""
-    rows = []
-    for name, head in (await to_thread(streams_of(request).store.heads)).items():
-        with suppress(NotFound, UnknownStream):  # deleted meanwhile
+    streams, rows = streams_of(request), list[Summary]()
+    names, heads = await to_thread(lambda: (streams.store.names(), streams.store.heads()))
+    for name in names:
+        try:
+            head = heads.get(name) or await streams.head(name)
             rows.append(await statuses_of(request).get(name, head))
+        except (NotFound, UnknownStream):  # deleted meanwhile
+            pass
+        except (UnreadableStore, InputError):  # its own status says why
+            rows.append(Summary(name=name, state="unreadable"))
     if format_of(request) == "json":
         return rows
     # One column cannot hold both the step numbers and the times of different streams.

@@ -10,6 +10,7 @@ const STATES = {
   simple: ["No model yet", "warn"],
   failing: ["Refit failed", "bad"],
   empty: ["Empty", "plain"],
+  unreadable: ["Unreadable", "bad"],
 };
 const NOTES = {
   simple: () =>
