@@ -79,6 +79,19 @@ def test_a_row_counter_does_not_become_an_id_and_one_word_does_not_end_a_variabl
     assert stream.send([{"time": 2, "site": "a", "temp": 9}]) == [("a", "temp", 9)]
 
 
+def test_a_short_first_batch_of_a_live_feed_settles_no_more_than_it_shows():
+    first = [{"time": at, "value": 1, "battery": 100, "pump_state": "on"} for at in range(9)]
+    later = [{"time": 9, "value": 2, "battery": 99, "pump_state": "off"}]
+    assert Stream(first).send(later) == [("battery", "value", 99), ("value", "value", 2)]
+    assert Stream("time,entity_id,v\n1,a,1\n2,b,1").send("time,entity_id,v\n3,a,1")[0][0] == "a"
+    assert Stream("time,room,v\n1,a,1\n2,b,1").send("time,room,v\n3,a,1\n3,b,1")[0][0] == "a"
+
+
+def test_a_log_is_still_counted_when_a_row_lacks_its_id():
+    stream = Stream("time,trip_id,fare\n1,7,2.5", events=True)
+    assert stream.send("time,fare\n2,4", events=True) == [("all", "value", 1), ("fare", "value", 4)]
+
+
 def test_a_file_for_each_branch_does_not_replace_the_first():
     soho, camden = (table("date,branch,units", "{:%F}," + name + ",{}") for name in ("S", "C"))
     stream = Stream(soho)

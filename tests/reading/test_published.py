@@ -116,6 +116,11 @@ LOGS = {
         log(latitude=lambda c, _: c.random(), longitude=lambda c, _: c.random(), mag=fare),
         ["mag"],
     ),
+    "steady prices": (
+        log(order_id=lambda _, row: row, price=lambda c, _: 10 + c.random()),
+        ["price"],
+    ),
+    "customers": (log(buyer=lambda c, _: c.randint(1000, 9999), tip=fare), ["tip"]),
     "taxis": (
         log(
             VendorID=lambda c, _: c.randint(1, 2),
@@ -171,6 +176,16 @@ def test_a_log_by_date_is_not_taken_for_many_sparse_series():
 def test_measurements_at_odd_times_are_not_a_log(columns):
     frame = log(**columns)
     assert [row[3] for row in rows(frame.to_parquet(), events=None)] == frame.iloc[:, -1].tolist()
+
+
+def test_counts_at_regular_times_are_summed_as_events():
+    frame = daily(Bern=M, Rome=range(100, 130))
+    assert rows(frame.to_parquet(), events=True) == rows(frame.to_parquet())
+
+
+def test_a_flag_of_a_frame_may_be_an_id():
+    frame = pd.concat([daily(member=member, rides=N) for member in (True, False)])
+    assert series(frame.to_parquet()) == {("True", "rides"), ("False", "rides")}
 
 
 def test_a_log_that_is_called_readings_is_read_so():

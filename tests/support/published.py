@@ -151,6 +151,12 @@ WEATHER = {
         by_column(CO=N, NOx=M),
         LATER,
     ),
+    "days as columns": Published(
+        f"year,month,{across(range(1, 32))}",
+        [f"2024,4,{across(B)},", f"2024,5,{across(A)},"],
+        by_column(all=B + A),
+        [day - timedelta(30) for day in DAYS] + DAYS,
+    ),
     "months as columns": Published(
         f"Global means\nYear,{across(MONTHS[:12], '{:%b}')},J-D",
         [f"{2022 + year},{across(MONTHLY[12 * year :][:12])},***" for year in range(3)],
@@ -330,6 +336,18 @@ MARKETS_AND_GRIDS = {
         by_column(**{"1": LOAD, "2": LOAD}),
         [time + timedelta(minutes=30) for time in HALF_HOURS],
     ),
+    "numbered hours as columns": Published(
+        f"Date,{across(range(1, 25))}",
+        [f"{DAYS[13 + day]:%F},{across(LOAD[24 * day :][:24])}" for day in (0, 1)],
+        by_column(all=LOAD[:48]),
+        ENDING,
+    ),
+    "a range without spaces": Published(
+        "Zeitraum;Wert",
+        lines("{:%d.%m.%Y %H:%M}-{:%H:%M};{}", LATER, NEXT, M),
+        by_column(Wert=M),
+        LATER,
+    ),
     "a name twice": Published(
         "Title,Usage export,,\n,,,\nStart Interval Date/Time,Meter Id,Usage,Usage",
         lines("{:%m/%d/%Y %H:%M},1,{},0.5", LATER, GAPPY, gap="-"),
@@ -373,6 +391,19 @@ PROGRAMS = {
         ],
         {("hall", "temp"): A, ("attic", "temp"): D, ("hall", "co2"): M},
         HOURS,
+    ),
+    "InfluxDB, pivoted": Published(
+        ",result,table,_time,_measurement,room,temp,co2",
+        lines(",,0,{:%FT%T}Z,air,hall,{},{}", HOURS, A, M)
+        + lines(",,1,{:%FT%T}Z,air,attic,{},{}", HOURS, D, N),
+        {("hall", "temp"): A, ("hall", "co2"): M, ("attic", "temp"): D, ("attic", "co2"): N},
+        HOURS,
+    ),
+    "depths": Published(
+        "date,depth,temp",
+        lines("{:%F},0.5,{}", DAYS, D) + lines("{:%F},10,{}", DAYS, A),
+        {("0.5", "temp"): D, ("10", "temp"): A},
+        DAYS,
     ),
     "labels of any name": Published(
         "date,weather,branch,article,units",

@@ -124,10 +124,14 @@ class Converter:
             whole = ((piece, _read_times(reader, piece, parts).instants) for piece in reread())
             survey.find_series(time, whole if has_more else None)
         self._layout, self._options = survey.layout, survey.options
+        self._dropped = bool(survey.dropped - {*survey.layout.ids})
 
         values = value_columns(first, self._layout, self._options, self._numbers, events)
         used = {*self._layout.keys, *values, *columns.present(options.ignore_column)}
         unused = [column for name, column in first.columns.items() if name not in used]
+        if unpivot and not remembered and (others := [name for name in parts if name != HEADER]):
+            example, fix = next(iter(unpivot.times)), option("time_column", listed(others))
+            self._notes[f"Names like {example!r} were read as times. If not, set {fix}."] = None
         if not options.time_column:
             self._check_other_times(first, unused)
         if not events:
@@ -141,8 +145,10 @@ class Converter:
             )
         self._found = self._findings(first, unused, time)
         if surveyed:
+            settled = remembered or self._found
             ignored = self._layout.ignored | set(self._found.unused)
-            self._layout = replace(self._layout, ignored=ignored)
+            described = bool(settled.unused or settled.ignore_column)
+            self._layout = replace(self._layout, ignored=ignored, described=described)
 
     def batches(self, pieces: Iterator[Piece]) -> Iterator[Batch]:
         yield from map(self._convert, pieces)
@@ -182,9 +188,9 @@ class Converter:
 
         def refusal(cause: str, more: list[str]) -> InputError:
             location = listed([*self._layout.location, *more])
-            return InputError(
-                f"{cause}. To keep them apart, set {option('location_column')} to {location}; to "
-                f"keep the last, set {option('ignore_column')} to {listed(more)}. {IF_EVENTS}",
+            return ProbablyEvents(
+                f"{cause}. {IF_EVENTS}. To keep them apart, set {option('location_column')} to "
+                f"{location}; to keep the last, set {option('ignore_column')} to {listed(more)}",
                 field=more[0],
             )
 
@@ -211,7 +217,8 @@ class Converter:
         # A word in a row or two may yet turn out to be a gap among numbers, or an id.
         ids = [piece.columns[name] for name in layout.ids]
         fixed = [c for c in (unused and unused + ids) if c.is_label and not c.varies()]
-        unclear = {c.name for c in fixed if c.is_text and len(time) < ENOUGH} - layout.ignored
+        unclear = {c.name for c in unused if c.is_text and len(time) < ENOUGH} - layout.ignored
+        unclear -= {name for name in unclear if usual.ROW_COUNTER.fullmatch(name)}
         labels = {
             column.name: column.first_text()
             for column in fixed
@@ -239,7 +246,8 @@ class Converter:
         unused = tuple(name for name, role in roles.items() if role == "unused")
         notes = (*self._notes, *self._numbers.notes, *self._lookalikes.values())
         if unused:
-            notes = (f"These columns were not used: {listed(unused)}.", *notes)
+            fix = f" If numbers among them are quantities, set {option('value_column')}."
+            notes = (f"These columns were not used: {listed(unused)}.{fix * self._dropped}", *notes)
         layout = found.model_copy(update=settled)
         return Batch(observations, unused, notes, attributes, self._times.zone(), layout, roles)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from lagcast.limits import MAX_ID_LENGTH
 from lagcast.reading.table import Column, as_text
@@ -42,7 +41,7 @@ class Ids:
 
 def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
     """`default` stands for an empty cell, which is otherwise an error."""
-    if not (column.is_text or column.is_numeric or pa.types.is_null(column.value_type)):
+    if not (column.is_label or column.is_empty):
         index = column.first_filled()
         raise column.error(index, f"an id is text or a number, not {column.show(index)}")
     cells, codes = column.distinct()

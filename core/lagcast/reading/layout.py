@@ -27,6 +27,7 @@ class Layout:
     value: str | None  # the column that is called `value` or stands for it
     all_values: bool  # whatever their names
     ignored: frozenset[str]
+    described: bool = False  # whether other columns say what a row is, as in a log
 
     @property
     def ids(self) -> list[str]:
@@ -113,7 +114,7 @@ def only_describe_events(values: list[str], layout: Layout, options: ReadOptions
     """Whether no column says how much happened, as a trip's duration and fare do not."""
     if options.value_column or layout.variable or layout.value in values:
         return False
-    if not (layout.location or layout.ignored):  # a column for each location
+    if not (layout.location or layout.described):  # a column for each location
         return False
     return not any(names.QUANTITY.fullmatch(plain(name)) for name in values)
 
@@ -186,7 +187,7 @@ def _numbers_time(column: Column) -> bool:
     """Whether it holds 20240131 or, under a name that speaks of time, 2024 or Unix time."""
     if names.TIME_WORDS.isdisjoint(words(column.name)):
         return column.all_match(r"\d{8,}") and column.all_match(COMPACT)
-    return column.all_match(rf"{YEAR}|{COMPACT}|\d{{10,}}(\.\d+)?|[a-z]{{3}}-\d\d")
+    return column.all_match(rf"({YEAR}|{COMPACT}|\d{{10,}})(\.\d+)?|[a-z]{{3}}-\d\d")
 
 
 def holds_dates(column: Column) -> bool:

@@ -48,11 +48,11 @@ TIME_OF_DAY = re.compile(
 )
 READING = ("value", "y", "state", "reading")
 ID_WORDS = ("id", "code", "key", "zip", "zipcode", "postcode", "fips")
-PLACE_WORDS = {*LOCATION_PARTS, *LOCATION_LAST_RESORTS, "entity", "ticker", "symbol"} - {"id"}
-DOCUMENT_WORDS = {"order", "invoice", "receipt", "ticket", "serial", "account", "phone"}
+PLACE_WORDS = {*LOCATION_PARTS, *LOCATION_LAST_RESORTS, "entity", "ticker", "symbol"}
+PLACE_WORDS -= {"id", "name", "state"}
+EVENT_WORDS = {"order", "invoice", "receipt", "ticket", "transaction", "trip", "ride", "booking"}
 CATEGORY_WORDS = {"type", "class", "category", "no", "nr", "number"}
 AMOUNT_WORDS = {"amount", "count", "total", "price", "cost", "fare", "value", "duration"}
-COORDINATE_WORDS = {"latitude", "longitude", "lat", "lon", "lng"}
 FLAG_WORDS = {"flag", "flags", "quality", "qc", "qa", "qf", "qn", "status", "attributes"}
 
 # Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.

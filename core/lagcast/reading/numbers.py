@@ -136,7 +136,7 @@ class NumberReader:
 
     def roughly(self, column: Column) -> Floats:
         """For judging what a column of numbers is: any mark will do, and a bad cell is a gap."""
-        if not column.is_label:
+        if not (column.is_text or column.is_numeric):
             return np.full(len(column.cells), np.nan)
         if column.is_numeric:
             values: Floats = column.decoded().cells.cast(pa.float64(), safe=False).to_numpy(False)
@@ -170,9 +170,11 @@ class NumberReader:
         spelling = Spelling(column)
         strange = ~(spelling.numeric | spelling.missing)
         if strange.any():
-            words = spelling.texts.filter(pa.array(strange & ~spelling.infinite))[:6].to_pylist()
-            fix = f". If that means no value, set {option('missing')} to {listed(words)}"
-            cause = "{} is not a number" + fix.replace("{}", "{ }") * (len(words) < 6)
+            words = spelling.texts.filter(pa.array(strange & ~spelling.infinite))
+            cause = "{} is not a number"
+            if len(words) < 6 and matches(words, r"[^\pN{}]+").all():
+                fix = option("missing", listed(words.to_pylist()))
+                cause += f". If that means no value, set {fix}"
             column.refuse((strange & ~spelling.infinite)[spelling.codes], cause)
             return np.where(spelling.infinite[spelling.codes], np.inf, np.nan)
         mark = mark or spelling.mark() or self._settle(column, spelling, piece)

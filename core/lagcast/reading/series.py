@@ -76,7 +76,7 @@ class Sample:
     def staggered(self, ids: list[str], candidates: list[str]) -> list[str]:
         """The candidates that tell apart series which report side by side at their own times."""
         gaps, changes = self._steps(ids)
-        if self._on_the_hour() or len(gaps) < ENOUGH or np.median(gaps) > 20 * HOUR:
+        if on_the_hour(self.time) or len(gaps) < 5 or np.median(gaps) > 20 * HOUR:
             return []
         if _even(gaps, gaps) > 0.8:
             return []
@@ -92,7 +92,7 @@ class Sample:
 
     def is_irregular(self, ids: list[str], enough: int) -> bool:
         gaps = self._steps(ids)[0]
-        return len(gaps) >= enough and not self._on_the_hour() and _even(gaps, None) < 0.5
+        return len(gaps) >= enough and _even(gaps, None) < 0.5
 
     def is_smooth(self, ids: list[str], values: Floats) -> bool:
         """Whether values follow on from each other as a measurement's do, or hardly vary."""
@@ -102,9 +102,6 @@ class Sample:
         steady = change < 0.2 * np.abs(known).mean() and (known % 1).any()
         return bool(steady or change < 0.8 * np.abs(known - means[series]).mean())
 
-    def _on_the_hour(self) -> bool:
-        return not ((self.time - self.time[0]) % HOUR).any()
-
     def _steps(self, ids: list[str], values: Floats | None = None) -> tuple[Floats, Floats]:
         """From each row to its series' next: the time that passes, and the size of the change."""
         series = self.groups(ids)
@@ -113,6 +110,11 @@ class Sample:
         within = (np.diff(series[order]) == 0) & (gaps > 0)
         changes = np.diff((self.values if values is None else values)[order])
         return gaps[within], np.abs(changes[within])
+
+
+def on_the_hour(time: Ints) -> bool:
+    """Or a whole number of hours apart, as dates are."""
+    return not ((time - time[0]) % HOUR).any()
 
 
 def _even(gaps: Floats, weights: Floats | None) -> float:

@@ -5,7 +5,9 @@ A stream remembers the findings, as a later table may be too short to show them.
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from lagcast.reading.layout import Layout, has_clock, holds_clock, holds_dates, 
 from lagcast.reading.names import Names, plain, words
 from lagcast.reading.numbers import NumberReader, Spelling
 from lagcast.reading.options import ReadOptions, TimeOfDay
-from lagcast.reading.series import ENOUGH, Sample
+from lagcast.reading.series import ENOUGH, Sample, on_the_hour
 from lagcast.reading.table import Column, Piece, piece_rows
 from lagcast.reading.times.dates import MONTH_NUMBERS
 from lagcast.reading.times.numeric import COMPACT, YEAR
@@ -43,6 +45,7 @@ class Survey:
     events: bool
     known_ahead: Collection[str]
     new: bool  # whether the stream has seen no such table
+    dropped: set[str] = field(default_factory=set)  # numbers that were found to be no quantities
 
     def find_time(self) -> None:
         """Add the columns that make the time finer, and tell dates from plain numbers."""
@@ -63,22 +66,32 @@ class Survey:
         if not (self.events or self.options.location_column or self.layout.all_values):
             self._find_ids(time, whole)
         if self.new and not self.options.value_column and len(time) >= ENOUGH:
-            self._ignore(self._codes_of_events() if self.events else self._attributes(time))
+            self._ignore(self._codes_of_events(time) if self.events else self._attributes(time))
+        layout = self.layout
+        if self.new and layout.variable and layout.location and not self.options.variable_column:
+            self._ignore([name for name in self._measured() if self.piece.columns[name].is_empty])
+            # With several columns of values, the columns are the variables.
+            if len(self._measured()) > 1 and not self.piece.columns[layout.variable].varies():
+                self._ignore([layout.variable])
+                self.layout = replace(self.layout, variable=None)
 
     def is_log(self, time: Ints) -> bool:
-        """Whether rows come at odd times with no measurement that runs on, as trips do."""
+        """Whether rows come at odd times, and are numbered like orders or jump about in value."""
         layout, measured = self.layout, self._measured()
-        if layout.variable or not measured or Names(measured).find(*names.READING):
+        others = self._free(but=measured)
+        numbered = any(words(c.name)[0] in names.EVENT_WORDS and c.varies() for c in others)
+        readings = layout.variable or Names(measured).find(*names.READING) or on_the_hour(time)
+        if not measured or (readings and not numbered):
             return False
         sample = self._sample(self.piece, time, layout.ids)
-        described = len(self.piece.columns) > len(layout.keys) + len(measured)
-        if not sample.is_irregular(layout.ids, ENOUGH if described else 3 * ENOUGH):
+        sold = numbered or any(names.QUANTITY.fullmatch(plain(name)) for name in measured)
+        ids = [] if sold and 2 * sample.count(layout.ids) > len(sample) else layout.ids
+        if not sample.is_irregular(ids, ENOUGH if others else 3 * ENOUGH):
             return False
         columns = (self._values(self.piece.columns[name]) for name in measured[:ENOUGH])
         telling = [v for v in columns if len(np.unique(v[~np.isnan(v)])) > 1 and not _counts(v)]
-        return 2 * sum(sample.is_smooth(layout.ids, values) for values in telling) < max(
-            len(telling), 1
-        )
+        smooth = sum(sample.is_smooth(ids, values) for values in telling)
+        return numbered or 2 * smooth < max(len(telling), 1)
 
     def _date_parts(self) -> list[str]:
         """A year, with its month, day and so on or with its quarter, week or day."""
@@ -95,11 +108,12 @@ class Survey:
 
         year, month, day, hour, minute = names.DATE_PARTS
         if add(year, YEAR):
-            if add(month, r"0?\d|1[0-2]") or add(".*", PART_OF_A_YEAR):
-                _ = add(day, r"\d\d?") and add(hour, r"\d\d?") and add(minute, r"\d\d?")
-            else:
-                _ = add("quarter|qtr", "[1-4]") or add("week", r"[0-4]?\d|5[0-3]")
-                _ = len(parts) == 1 and add("doy|day_of_year", r"\d+") and add(hour, r"\d\d?")
+            monthly = add(month, r"0?\d|1[0-2]") or add(".*", PART_OF_A_YEAR)
+            if add(day if monthly else "doy|day_of_year", r"\d+"):
+                if add(hour, r"\d\d?"):
+                    add(minute, r"\d\d?")
+            elif not (monthly or add("quarter|qtr", "[1-4]")):
+                add("week", r"[0-4]?\d|5[0-3]")
         return parts if len(parts) > len(time) else time
 
     def _day_and_time(self) -> list[str] | None:
@@ -109,12 +123,11 @@ class Survey:
         days = (c for c in columns if holds_dates(c) or _holds_compact_days(c))
         if len(columns) < 2 or (day := next(days, None)) is None:
             return None
-        order = list(self.piece.columns)
+        following = dict(pairwise(self.piece.columns)).get(day.name)
         for column in columns:
             named, form = names.TIME_OF_DAY.fullmatch(plain(column.name)), None
             if holds_clock(column):
-                beside = order.index(column.name) == order.index(day.name) + 1
-                if not (named or "time" in words(column.name) or beside):
+                if not (named or "time" in words(column.name) or column.name == following):
                     continue
             elif not (named and self.new and (form := self._form_of_time(column))):
                 continue
@@ -145,8 +158,8 @@ class Survey:
             if Spelling(columns[state]).numeric.any():
                 self.layout = replace(layout, location=[n for n in layout.location if n != state])
                 return self._state(value_column=[state])
-        if layout.variable and layout.location and not layout.value:
-            self._ignore([name for name in self._measured() if columns[name].is_empty])
+        if observed := Names(columns).find("obs_value"):  # SDMX, whose other numbers describe it
+            return self._state(value_column=[observed])
         if not layout.all_values:
             measured = self._measured()
             self._ignore([name for name in measured if self._is_code(columns[name])])
@@ -156,18 +169,16 @@ class Survey:
     def _is_code(self, column: Column) -> bool:
         """By name: an id, a coordinate, or the time once more."""
         name = words(column.name)
-        if not names.COORDINATE_WORDS.isdisjoint(name):
-            every = {word for other in self.piece.columns for word in words(other)}
-            return {"lat", "latitude"} & every != set() and {
-                "lon",
-                "lng",
-                "longitude",
-            } & every != set()
-        if name[-1] in ("time", "timestamp", "unix", "epoch"):
-            return column.all_match(r"1\d{9}(\d{3})*")
+        north, east = {"lat", "latitude"}, {"lon", "lng", "longitude"}
+        if north.isdisjoint(name) != east.isdisjoint(name):
+            return bool(north & self._words and east & self._words)  # `lat` alone is a latency
+        if name[-1] in names.TIME_WORDS:
+            return column.all_match(rf"1\d{{9}}(\d{{3}})*|({YEAR})\.\d+")
         if name[-1] in ("no", "nr", "number") and len(name) > 1:
-            return name[-2] in names.PLACE_WORDS or name[-2] in names.DOCUMENT_WORDS
-        return name[-1] in names.ID_WORDS and not (self._values(column) % 1 > 0).any()
+            return name[-2] in names.PLACE_WORDS | names.EVENT_WORDS
+        if name[-1] in names.EVENT_WORDS:
+            return len(column.cells) >= ENOUGH and _counts(self._values(column))
+        return name[-1] == "id" or (name[-1] in names.ID_WORDS and column.all_match(r"\d*"))
 
     def _is_flag(self, name: str) -> bool:
         """`quality`, `QN_9`, or `temp_flag` beside `temp`; but not `holiday_flag`."""
@@ -175,8 +186,13 @@ class Survey:
         if names.FLAG_WORDS.isdisjoint(own):
             return False
         rest = {*own} - names.FLAG_WORDS - {"data", "row", "obs", "code", "level"}
-        others = (words(other) for other in self.piece.columns if other != name)
-        return not rest or any(rest <= {*o} and names.FLAG_WORDS.isdisjoint(o) for o in others)
+        return rest <= self._words
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """Those in the names of all columns but flags."""
+        every = map(words, self.piece.columns)
+        return {word for name in every if names.FLAG_WORDS.isdisjoint(name) for word in name}
 
     def _find_ids(self, time: Ints, whole: TimedPieces | None) -> None:
         layout, measured = self.layout, self._measured()
@@ -184,16 +200,16 @@ class Survey:
         ids = [name for name in layout.ids if name not in grid]
         labels = [
             column
-            for column in self._free(but=set(measured) | set(self.known_ahead))
+            for column in self._free(but=[*measured, *self.known_ahead])
             if column.is_label and not (holds_dates(column) or self._is_flag(column.name))
         ]
         named = [c.name for c in labels if self._names_place(c)]
         if HEADER in layout.time:
             named += [c.name for c in labels if not self.numbers.is_numbers(c)]
         named = [] if layout.location else named[:1]
-        numbered = []
+        numbered: list[str] = []
         if len(measured) > 1 and (self.new or not ids) and self._collides(time):
-            numbered = [n for n in measured[:100] if self.piece.columns[n].all_match(r"\d+")]
+            numbered = [n for n in measured[:100] if self.piece.columns[n].is_label]
         if not (labels or numbered or grid):
             return
         columns = [*layout.ids, *(c.name for c in labels), *numbered]
@@ -222,8 +238,7 @@ class Survey:
         found = found or sample.staggered(ids, recurring)
         if not found and grid and (len(sample) < ENOUGH or one_time or sample.fill(grid) > 0.1):
             found = grid
-        if not found and named and (len(sample) == 1 or named[0] in recurring):
-            found = named
+        found = found or named
         location = [name for name in layout.location if name not in grid] + found
         ignored = layout.ignored | set(() if location else grid)
         self.layout = replace(layout, location=location, ignored=ignored - set(found))
@@ -239,8 +254,8 @@ class Survey:
     def _names_place(self, column: Column) -> bool:
         """`entity_id`; or `Station name`, with one name throughout."""
         *stem, last = (word.removesuffix("s") for word in words(column.name))
-        if stem and last in (*names.ID_WORDS, "number") and stem[-1] in names.PLACE_WORDS:
-            return stem[-1] != "product" or last == "id"
+        if stem and last in (*names.ID_WORDS, "number", "name") and stem[-1] in names.PLACE_WORDS:
+            return last == "id" or not column.varies()
         return last in names.PLACE_WORDS and "time" not in stem and not column.varies()
 
     def _attributes(self, time: Ints) -> list[str]:
@@ -249,14 +264,12 @@ class Survey:
         They stand beside a column called `value`, or before the time while readings follow it.
         """
         measured, order = self._measured(), list(self.piece.columns)
+        before = set(order[: order.index(self.layout.time[0])])
+        suspects = [name for name in measured if name in before or name.endswith("ID")]
         if any(words(name)[-1] == "value" for name in measured):
             suspects = [name for name in measured if words(name)[-1] != "value"]
-        else:
-            suspects = [name for name in measured if name.endswith("ID")]
-            if self.piece.saved_by_hand:
-                before = set(order[: order.index(self.layout.time[0])])
-                suspects += [name for name in measured if name in before]
-        if not suspects or set(suspects) == set(measured):
+        # A program's rows have no order of columns, and its first batch may be a quiet one.
+        if not (self.piece.saved_by_hand and 0 < len(suspects) < len(measured)):
             return []
         ids = self.layout.ids
         sample = self._sample(self.piece, time, [*ids, *suspects[:100]])
@@ -271,9 +284,12 @@ class Survey:
             )
         ]
 
-    def _codes_of_events(self) -> list[str]:
-        """Whole numbers that rise from row to row, or that recur in no order of frequency."""
-        codes = []
+    def _codes_of_events(self, time: Ints) -> list[str]:
+        """A log's whole numbers that rise from row to row, or have no order of frequency."""
+        codes: list[str] = []
+        ids = self.layout.ids
+        if not (self._collides(time) or self._sample(self.piece, time, ids).is_irregular(ids, 1)):
+            return codes
         for name in self._measured():
             last, values = words(name)[-1], self._values(self.piece.columns[name])
             values = values[~np.isnan(values)]
@@ -286,7 +302,9 @@ class Survey:
             # Amounts grow rarer as they grow, and take most of the values on the way.
             thinning = np.mean(values > kinds[-1] - np.ptp(kinds) / 4) < 0.15
             gappy = len(kinds) < ENOUGH or np.median(np.diff(kinds)) > 1
-            unordered = kinds[-1] > 24 and 2 * len(kinds) < len(values) and (gappy or not thinning)
+            unordered = kinds[-1] > 24 and (
+                not thinning or (gappy and 10 * len(kinds) < len(values))
+            )
             named = last in names.PLACE_WORDS or last in names.CATEGORY_WORDS
             if not (values % 1).any() and (rising or unordered or named):
                 codes.append(name)
@@ -295,7 +313,7 @@ class Survey:
     def _free(self, but: Collection[str] = ()) -> list[Column]:
         """The columns that have no part yet and were not left out before the survey."""
         taken = {*self.layout.keys, *self.layout.coordinates, *self.options.value_column, *but}
-        taken |= self.layout.ignored - self._dropped
+        taken |= self.layout.ignored - self.dropped
         return [column for name, column in self.piece.columns.items() if name not in taken]
 
     def _measured(self) -> list[str]:
@@ -313,14 +331,11 @@ class Survey:
         return Sample(time, {name: piece.columns[name].hashes() for name in labels}, numbers[0])
 
     def _ignore(self, found: list[str]) -> None:
-        self._dropped.update(found)
+        self.dropped.update(found)
         self.layout = replace(self.layout, ignored=self.layout.ignored | set(found))
 
     def _state(self, **found: object) -> None:
         self.options = self.options.model_copy(update=found)
-
-    def __post_init__(self) -> None:
-        self._dropped: set[str] = set()
 
 
 def _counts(values: Floats) -> bool:

@@ -47,7 +47,9 @@ class Column:
     @property
     def is_label(self) -> bool:
         """Whether its cells could be ids."""
-        return (self.is_text or self.is_numeric) and not self.is_empty
+        return (
+            self.is_text or self.is_numeric or self.value_type == pa.bool_()
+        ) and not self.is_empty
 
     def error(self, index: int, cause: str) -> InputError:
         return InputError(cause, row=int(self.rows[index]), field=self.name)

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lagcast.limits import MAX_COLUMNS
-from lagcast.reading.layout import find_time, holds_dates
+from lagcast.reading.layout import find_time, has_clock, holds_dates
 from lagcast.reading.names import Names
 from lagcast.reading.options import ReadOptions
-from lagcast.reading.table import Column, Piece, flags, matches, piece_rows
+from lagcast.reading.table import Column, Piece, flags, piece_rows
 from lagcast.reading.times.dates import MONTH_NUMBERS, looks_like_clock, looks_like_date
 from lagcast.reading.times.numeric import COMPACT, YEAR
 
@@ -25,9 +25,9 @@ SPELLINGS = {
     "date": rf"({COMPACT}|[a-z]{{3}}-\d\d)",
     "step": r"(?:d|day|w|wk|week|month|period|t)[ _]?(\d+)",
     "month": rf"(q[1-4]|{'|'.join(MONTH_NUMBERS)})",
-    "hour": r"(?:h|he|hr|hour)[ _]?([01]?\d|2[0-5])",
+    "number": r"(?:h|he|hr|hour|)[ _]?([0-3]?\d)",
 }
-TOTAL = "(?i)grand total"  # the last row of a pivot table
+TOTAL = "(grand )?totals?"
 FOOTNOTE_LETTERS = r"^([\d.,-]+|:) +[bcdefnprsuz]+$"  # 12.3 p is provisional
 
 
@@ -48,8 +48,9 @@ class Unpivot:
             encoded = [_encoded(column) for column in labels]
             height = len(piece.rows)
             filled = cells.is_valid().to_numpy(False).reshape(len(timed), height).T
-            if labels and labels[0].is_text:
-                filled = filled & ~matches(labels[0].decoded().cells, TOTAL)[:, None]
+            if height > 1 and labels and labels[0].take(np.array([height - 1])).all_match(TOTAL):
+                filled = filled[:-1]
+                piece = replace(piece, notes=(*piece.notes, "The row of totals was left out."))
             rows, columns = np.nonzero(filled)
             size = piece_rows(len(labels) + 2)
             for start in range(0, len(rows), size):
@@ -78,6 +79,10 @@ def find_unpivot(piece: Piece, options: ReadOptions, time: list[str], least: int
     if len(piece.columns) - len(times) > MOST_LABELS:
         return None
     others = find_time(piece, Names(name for name in piece.columns if name not in times), options)
+    if kind == "number" and len(times) == 31 and len(others) == 2:  # the days of a month
+        return (
+            Unpivot(times, [*others, HEADER]) if piece.columns[others[0]].all_match(YEAR) else None
+        )
     partner = piece.columns[others[0]] if len(others) == 1 else None
     if kind in ("year", "date", "step") and (not others or (kind == "date" and len(times) > 2)):
         return Unpivot(times, [HEADER])
@@ -87,8 +92,10 @@ def find_unpivot(piece: Piece, options: ReadOptions, time: list[str], least: int
         return Unpivot(times, [HEADER, partner.name])
     if kind == "month" and partner.all_match(YEAR):
         return Unpivot(times, [partner.name, HEADER])
-    # H1 and H2 could be houses.
-    if holds_dates(partner) and (kind == "clock" or (kind == "hour" and 24 <= len(times) <= 25)):
+    hours = (
+        kind == "number" and len(times) in (24, 25) and max(map(int, times.values())) <= len(times)
+    )
+    if (kind == "clock" or hours) and holds_dates(partner) and not has_clock(partner):
         last = next(reversed(times))
         if len(times) > 1 and not times[last].strip("0:"):
             times[last] = "24:00"

@@ -61,6 +61,8 @@ def read_header(rows: Sequence[Row], index: int) -> Header:
     if _holds_data(names) or not (first and any(map(NUMERAL.fullmatch, below[first]))):
         first = 0
     extra = [row for row in below[:first] if any(row)]
+    if extra and not any(extra[-1][1:]):  # where pandas puts the name of the index
+        names[0] = extra.pop()[0]
     for row in *extra, *rows[max(index - 1, 0) : index]:
         names = _told_apart(names, row)
     notes = (f"The row {shown(', '.join(row))} was read as part of the header." for row in extra)

@@ -26,9 +26,9 @@ CLOCK = (
 )
 DATE_AND_CLOCK = rf"^(?P<date>.*?)(?:(?:t|_|,?\s+(?:at\s+)?){CLOCK})?$"
 # Of "start - end" or ISO 8601's "start/end", with a time of day or as whole dates.
-UNTIL = " +(?:-|to) +| *\u2013 *"
+UNTIL = " +(?:-|to|bis) +| *\u2013 *"
 RANGE_START = (
-    rf"^(.*?\d:\d\d.*?)(?: *\(.*\))?(?:{UNTIL}|/)\d.*$"
+    rf"^(.*?\d:\d\d.*?)(?: *\(.*\))?(?:(?:{UNTIL}|/)\d|-\d\d?[./]).*$"
     rf"|^(.*?(?:\d{{4}}|\d[./]\d\d?[./]\d\d)[^:]*?)(?:{UNTIL}|/\d{{4}}-)[^:]*$"
 )
 

@@ -99,6 +99,10 @@ class TextReader:
             "such as +01:00, or leave it out and set the stream's timezone",
         )
         hours, minutes = number("hours"), number("minutes")
+        # In a column of 14:00-15:00, 15:00-16:00 and so on, these are ends and not offsets.
+        lasting = (3600 * hours + 60 * minutes - seconds - 1) % 86400
+        if (is_("sign", "-") & is_("second", "") & (lasting < 3600)).all():
+            stated, hours, minutes = ~stated, 0 * hours, 0 * minutes
         column.refuse(((hours > 18) | (minutes > 59))[codes], "{} has no such offset from UTC")
         offset = np.where(is_("sign", "-"), -60, 60) * (60 * hours + minutes)
         wall = days * DAY + seconds * SECOND + fraction.cast(pa.int64()).to_numpy()
