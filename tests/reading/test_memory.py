@@ -97,6 +97,7 @@ def test_a_file_for_each_branch_does_not_replace_the_first():
     stream = Stream(soho)
     assert "(--location-column) to 'branch'" in refusal(camden, layouts=stream.layouts).cause
     assert stream.send("date,branch,units\n2024-06-01,renamed,1") == [("units", "value", 1)]
+    assert stream.send("date,branch,units\n2020-01-01,archive,1") == [("units", "value", 1)]
     assert stream.send(camden, location_column=["branch"])[0][0] == "C"
     assert stream.send(soho)[0][0] == "S"
 

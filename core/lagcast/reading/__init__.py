@@ -1,11 +1,11 @@
 """Turns bytes into observations: one set of checks and messages for every format."""
 
 from lagcast.reading.batch import Attributes, Batch, Role
-from lagcast.reading.convert import Target
 from lagcast.reading.formats import Content
 from lagcast.reading.memory import Layouts, Remembered, remember
 from lagcast.reading.options import ReadOptions
 from lagcast.reading.places import read_edges, read_locations
+from lagcast.reading.plan import Target
 from lagcast.reading.read import read_body, read_examples, read_file, read_time, read_whole
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from lagcast.reading.names import Names
 from lagcast.reading.options import ReadOptions
@@ -13,12 +13,13 @@ MOST_LAYOUTS = 32
 class Remembered(ReadOptions):
     """The options that were stated for one kind of table, or found from the first such table."""
 
+    model_config = ConfigDict(extra="forbid")
+
     unused: list[str] = Field(default=[], description="Columns that were found to play no part.")
     labels: dict[str, str] = Field(
-        default={},
-        description="Ids and unused columns that held one text throughout, and that text.",
+        default={}, description="Of a table of one location: the columns that held one text."
     )
-    until: int = Field(default=0, description="The latest time that `labels` were seen at.")
+    span: tuple[int, int] = Field(default=(0, 0), description="That table's first and last time.")
 
     def as_options(self) -> ReadOptions:
         """Options that say all of this outright."""
@@ -72,7 +73,6 @@ def remember(layouts: Sequence[Remembered], new: Remembered) -> list[Remembered]
             settled = {
                 "date_order": known.date_order or new.date_order,
                 "decimal": known.decimal or new.decimal,
-                "encoding": known.encoding or new.encoding,
                 "missing": list(dict.fromkeys(known.missing + new.missing)),
                 "ignore_column": list(dict.fromkeys(known.ignore_column + waived)),
             }

@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from lagcast import limits
 from lagcast.reading.batch import Attributes, Batch
-from lagcast.reading.convert import Target, convert
+from lagcast.reading.convert import convert
 from lagcast.reading.formats import Content, open_table
 from lagcast.reading.live_feed import read_live_feed
 from lagcast.reading.memory import Layouts
 from lagcast.reading.names import TIME
 from lagcast.reading.options import DEFAULTS, ReadOptions
+from lagcast.reading.plan import Target
 from lagcast.reading.table import check_rows
 from lagcast.reading.times.reader import read_times
 from lagcast_core.errors import InputError, LimitError

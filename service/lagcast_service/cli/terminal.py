@@ -39,11 +39,11 @@ def progress(label: str, *, keep: bool = False) -> Iterator[Callable[[float], No
 
 
 def asking_about_events(read: Callable[[Settings], T], settings: Settings) -> T:
-    """Read a file. If its rows collide and someone is at the terminal, ask what they are."""
+    """Read a file. If its rows may be events and someone is at the terminal, ask what they are."""
     try:
         return read(settings)
     except ProbablyEvents as doubt:
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        if settings.kind or not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise
         tell(doubt.cause + ".")
         events = typer.confirm("Is each row an event?", default=None, err=True)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from lagcast import readout
 from lagcast.limits import MAX_SERIES
 from lagcast.preview import Preview
-from lagcast.reading import Batch, ReadOptions, Remembered, read_body, read_time
+from lagcast.reading import Batch, ReadOptions, Remembered, Target, read_body, read_time
 from lagcast.reading.memory import MOST_LAYOUTS
 from lagcast.reading.options import DEFAULTS
 from lagcast.settings import Settings
@@ -63,16 +63,15 @@ class TableQuery(ReadQuery):
         return {name: value for name, value in given.items() if value}
 
     def settings(self, in_force: Settings, head: Head | None) -> Settings:
-        if not (stated := self.stated()):
-            return in_force
-        before = in_force.stated()
-        settings = Settings.checked(before | stated)
+        """Those to read by. A stream with rows is not asked about its kind again."""
+        stated = self.stated()
         if not (head and head.rows):
-            return settings
+            return Settings.checked(in_force.stated() | stated) if stated else in_force
+        settled = {"kind": in_force.kind or "readings", "timezone": in_force.zone}
         for name, value in stated.items():
-            if value != ({"kind": "readings", "timezone": "UTC"} | before).get(name):
+            if value != settled.get(name, in_force.known_ahead):
                 raise InputError("the stream has rows, so change that with its PUT", field=name)
-        return in_force
+        return in_force.model_copy(update=settled | {"timezone": in_force.timezone})
 
 
 class RowsQuery(SeriesQuery):
@@ -123,31 +122,25 @@ async def observe(
     body, content_type = await request.body(), request.headers.get("content-type")
     streams = streams_of(request)
     store, head = streams.store, await streams.find(stream)
-    late: list[Callable[[], None]] = []
+    afterwards: list[Callable[[], None]] = []
 
     def read(in_force: Settings) -> Batch:
         settings, layouts = query.settings(in_force, head), layouts_in_force(store, stream, head)
-        events = settings.events if settings.kind or (head and head.rows) else None
-        batch = read_body(
-            body, content_type, query.options(), settings.zone, events, settings.inputs, layouts
-        )
-
-        def learn() -> None:
-            if settings != in_force:
-                change_settings(store, stream, query.stated(), floor=None, confirm=False)
-            learn_layout(store, stream, head, layouts, batch)
-
-        # Rows must not be stored without how they were read, nor a stream be left by a refusal.
+        batch = read_body(body, content_type, query.options(), **vars(Target.of(settings, layouts)))
+        if query.stated() and not (head and head.rows):
+            change_settings(store, stream, query.stated(), floor=None, confirm=False)
+        learn = partial(learn_layout, store, stream, head, layouts, batch)
+        # Before the rows, lest they be stored without it; but a refusal must leave no stream.
         rows = batch.observations
-        if len(rows.locations) * len(rows.variables) <= MAX_SERIES or settings != in_force:
+        if len(rows.locations) * len(rows.variables) <= MAX_SERIES:
             learn()
         else:
-            late.append(learn)
+            afterwards.append(learn)
         return batch
 
     small = len(body) <= _SMALL_BODY_BYTES and body.startswith((b"[", b"{"))
     receipt, batch = await streams.observe(stream, read, idempotency_key, small=small)
-    for work in late:
+    for work in afterwards:
         await streams.change(stream, work)
     if receipt.repeated:
         response.headers["Idempotent-Replayed"] = "true"
@@ -163,8 +156,6 @@ async def inspect(
     streams = streams_of(request)
     head = await streams.find(stream)
     settings = query.settings(settings_in_force(head), head)
-    if head and head.rows and not settings.kind:
-        settings = settings.model_copy(update={"kind": "readings"})
 
     def look() -> Preview:
         layouts = layouts_in_force(streams.store, stream, head)
