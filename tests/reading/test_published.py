@@ -51,6 +51,8 @@ EVERYDAY = {
     "flags that are inputs": daily(holiday_flag=[n % 2 for n in N], sales=M),
     "scores": daily(air_quality=[n % 5 for n in N], case_number=M, paid=N),
     "stations as numbers": daily(**{"2001": A, "2002": B}),
+    "stations like months": daily(**{"200101": A, "200102": B, "200103": N}),
+    "contracts": daily(**{"2025-03-21": A, "2025-06-20": B, "2025-09-19": N}),
     "people": daily(Jan=N, May=M, June=N),
     "houses": daily(H1=A, H2=B),
     "values first": daily(a=5, b=N)[["a", "b", "date"]],
@@ -235,6 +237,7 @@ TWICE = "\n".join(
             {"time_column": ["time (2)"], "value_column": ["b"]},
             1,
         ),
+        ("elapsed,D1,D2\n1,2,3\n2,4,5", "--time-column", {"time_column": ["elapsed"]}, 2),
         ("time,tariff_code\n1,2\n2,3", "--value-column", {"value_column": ["tariff_code"]}, 1),
         (
             "born,seen,v\n1980-01-01,2024-01-01,1\n1981-01-01,2024-01-02,2",
@@ -243,7 +246,7 @@ TWICE = "\n".join(
             1,
         ),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_the_advice_in_a_refusal_works(table, advice, options, count):
     assert advice in refusal(table).cause

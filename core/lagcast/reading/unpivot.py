@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from lagcast.limits import MAX_COLUMNS
 from lagcast.reading.layout import find_time, has_clock, holds_dates
-from lagcast.reading.names import Names
+from lagcast.reading.names import TIME, Names, plain
 from lagcast.reading.options import ReadOptions
+from lagcast.reading.series import ENOUGH
 from lagcast.reading.table import Column, Piece, flags, piece_rows
 from lagcast.reading.times.dates import MONTH_NUMBERS, looks_like_clock, looks_like_date
 from lagcast.reading.times.numeric import COMPACT, YEAR
@@ -23,7 +24,7 @@ MOST_LABELS = 100
 SPELLINGS = {
     "year": rf"[xy]?({YEAR})(?: ?[\[(].*)?",
     "date": rf"({COMPACT}|[a-z]{{3}}-\d\d)",
-    "step": r"(?:d|day|w|wk|week|month|period|t)[ _]?(\d+)",
+    "step": r"(?:d|day|w|wk|week|month|period)[ _]?(\d+)",
     "month": rf"(q[1-4]|{'|'.join(MONTH_NUMBERS)})",
     "number": r"(?:h|he|hr|hour|)[ _]?([0-3]?\d)",
 }
@@ -84,7 +85,10 @@ def find_unpivot(piece: Piece, options: ReadOptions, time: list[str], least: int
             Unpivot(times, [*others, HEADER]) if piece.columns[others[0]].all_match(YEAR) else None
         )
     partner = piece.columns[others[0]] if len(others) == 1 else None
-    if kind in ("year", "date", "step") and (not others or (kind == "date" and len(times) > 2)):
+    # Beside a column of times, 2001 or 200101 may be a station, and a date a contract's.
+    outnumbered = sum(map(looks_like_date, times)) > 2 and plain("".join(others)) not in TIME
+    enough = kind != "step" or least == 1 or len(times) >= ENOUGH  # D1 and D2 may be diodes
+    if kind in ("year", "date", "step") and enough and (not others or outnumbered):
         return Unpivot(times, [HEADER])
     if partner is None or len(times) < least:
         return None

@@ -20,7 +20,7 @@ from lagcast_core.errors import InputError
 
 SEARCHED_ROWS = 200
 HEADER_ROWS = 4
-NUMERAL = re.compile(r"[\W\d]*\d[\W\d]*")
+NUMERAL = re.compile(r"\W*\d[\W\d]*")
 REMARK = re.compile(r"(?s)[#*_©].*|.*[^\W\d]:.*|\D+ \D+ .*")
 
 Row = Sequence[str]
@@ -61,7 +61,7 @@ def read_header(rows: Sequence[Row], index: int) -> Header:
     if _holds_data(names) or not (first and any(map(NUMERAL.fullmatch, below[first]))):
         first = 0
     extra = [row for row in below[:first] if any(row)]
-    if extra and not any(extra[-1][1:]):  # where pandas puts the name of the index
+    if extra[1:] and not any(extra[-1][1:]):  # where pandas puts the name of the index
         names[0] = extra.pop()[0]
     for row in *extra, *rows[max(index - 1, 0) : index]:
         names = _told_apart(names, row)
