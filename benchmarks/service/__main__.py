@@ -4,12 +4,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.service import memory, reads, writes
+from benchmarks.service import memory, neighbours, reads, writes
 from tests.support.server import Server
 
 PARTS = {
     "reads": reads.measure,
     "writes": writes.measure,
+    "neighbours": neighbours.measure,
     "long-feed": memory.long_feed,
     "largest-writes": memory.largest_writes,
 }

@@ -44,7 +44,7 @@ def run(
     configure_logging(log_level)
     # uvicorn raises the signal again once it has stopped, which would skip closing the store.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    sys.setswitchinterval(0.001)  # the longest that a busy thread keeps the event loop waiting
+    sys.setswitchinterval(0.0002)  # the longest that a busy thread keeps the event loop waiting
     threadpool_limits(1)  # requests run side by side already
     with _listen(host, port) as listener, open_store(store_url, accept_loss=accept_loss) as store:
         streams = Streams(
@@ -65,6 +65,7 @@ def run(
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         gc.freeze()  # spares each collection a walk over all that was imported
+        gc.set_threshold(2000, 5, 200)  # or a large request's objects are walked again and again
         address = f"[{host}]" if ":" in host else host
         log.info("lagcast is at http://%s:%d", address, listener.getsockname()[1])
         server = uvicorn.Server(config)

@@ -104,7 +104,7 @@ class Fleet:
             case 10:
                 return feed.end(self.rows([self.time + 1], some))
             case 11 | 12 if (floor := feed.window.retention_floor()) is not None:
-                return feed.expire(floor + self.pick(0, 0, 0, 1, far, random=random))
+                return feed.expire(floor + self.pick(0, 0, 1, 2 * self.unit, far, random=random))
         rows = self.advance()
         for part in np.array_split(random.permutation(len(rows)), random.integers(1, 3)):
             feed.send(rows.take(part))

@@ -150,6 +150,13 @@ def test_a_new_step_reads_nothing_back_and_history_copies_nothing():
     assert feed.rows_read == read + 4  # a correction reads its own step only
 
 
+def test_rows_that_expire_before_a_window_has_moved_past_them_cost_no_rebuild():
+    feed = Feed(panel(hours(100)), retention="50h")
+    read = feed.rows_read
+    feed.expire(feed.window.retention_floor() + HOUR)
+    assert (len(feed.send(panel(hours(100, 101))).values), feed.rows_read) == (51, read)
+
+
 def test_a_rebuild_reads_only_the_end_of_a_long_stream():
     feed = Feed(series(hours(100_000)), window=100)
     feed.rows_read = 0

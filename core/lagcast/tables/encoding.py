@@ -18,7 +18,7 @@ MEDIA_TYPES: dict[Format, str] = {
     "parquet": "application/vnd.apache.parquet",
 }
 
-_TEXT_ROWS = 1 << 15
+_TEXT_ROWS = 1 << 11  # few, since other threads wait while a part is encoded
 # A spreadsheet would run these. Reading a CSV file takes the added apostrophe off again.
 _FORMULA = re.compile(r"(?!-[0-9.]+\Z)'*[=+\-@\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')

@@ -60,8 +60,9 @@ class Planner:
         self._cover(self._longest)
         filled = sheet.census.until(self._reached).take(slice(-self._longest, None))
         oldest = first_trusted(filled) if len(filled.steps) else self._reached
-        steps = sheet.census.until(self._top).steps
-        self._filled = np.union1d(steps[steps >= oldest], self._top)  # a pinned step may be empty
+        steps = sheet.census.steps
+        # A pinned step may be empty.
+        self._filled = np.append(steps[(steps >= oldest) & (steps < self._top)], self._top)
 
     def lay_out(self, sample: TimeSample) -> Layout:
         """Arrange the sheet's tensor."""
@@ -72,8 +73,8 @@ class Planner:
         zero = self._zero(chosen, present)
         chosen |= present & zero & ~marked  # however long it lasts, their silence is a value
         head, origin = self._origin(sample, zero[chosen])
-        steps = np.union1d(self._steps(head, origin, chosen), origin)
-        steps = np.append(steps, self._filled[self._filled > head])
+        steps, later = self._steps(head, origin, chosen), self._filled[self._filled > head]
+        steps = np.concatenate([steps[steps < origin], [origin], steps[steps > origin], later])
         limit = min(self._limit, self._most_rows(chosen))
         if (count := np.count_nonzero(chosen)) > (
             most := self._rules.max_cells // MIN_WINDOW_STEPS

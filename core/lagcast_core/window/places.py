@@ -32,6 +32,8 @@ class Places:
 
     def coordinates(self, ids: Sequence[str]) -> Floats | None:
         """P x 2 latitudes and longitudes, NaN where unknown; None if none is known."""
+        if not self.locations:
+            return None
         rows = [self.locations.get(name, {}) for name in ids]
         known = np.array([[row.get("latitude"), row.get("longitude")] for row in rows], float)
         return known if np.isfinite(known).any() else None

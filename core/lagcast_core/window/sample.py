@@ -1,13 +1,15 @@
 """A bounded sample of the newest reading times, from which the grid is inferred."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lagcast_core.arrays import Ints
-from lagcast_core.observations import Observations
+from lagcast_core.observations import Clock, Observations
+from lagcast_core.window.intake import readings_of
+from lagcast_core.window.rules import Rules
 from lagcast_core.window.series import stable_hashes
 from lagcast_core.window.source import Source, newest_first
 from lagcast_core.window.tensor import NEVER
@@ -35,19 +37,23 @@ class Sampler:
     and what is held depends on which rows there are, but not on their order or batching.
     """
 
-    def __init__(self, source: Source, readings: Callable[[Observations], Observations]) -> None:
-        self._source, self._readings = source, readings
+    def __init__(self, source: Source, rules: Rules) -> None:
+        self.clock: Clock = "utc"
+        self._source, self._rules = source, rules
         self._levels: list[Level] = []
         self._since = NEVER  # older rows have not been read
         self._hashed: tuple[Sequence[str], Ints] = (), _EMPTY[0]
 
     def add(self, rows: Observations) -> None:
         """Take in readings, in any order and any number of times."""
+        if len(rows):
+            self.clock = rows.clock
         if rows.locations != self._hashed[0]:
             self._hashed = rows.locations, stable_hashes(rows.locations)
         hashes = self._hashed[1][rows.location] << 32 | stable_hashes(rows.variables)[rows.variable]
         read = rows.time >= self._since
         times, keys = rows.time[read], hashes[read].view(np.uint64) * _SCRAMBLE
+        unsorted = True
         for level in range(32):
             low = keys <= np.uint64(2 ** (64 - level) - 1)
             times, keys = times[low], keys[low]
@@ -55,7 +61,11 @@ class Sampler:
                 break
             if level == len(self._levels):
                 self._levels.append(_EMPTY)
-            self._levels[level] = _merged(self._levels[level], times, keys)
+            held = self._levels[level]
+            if len(held[0]) < ROWS or times.max() >= held[0][0]:
+                if unsorted:  # sorting is the cost, so it is done once and as late as can be
+                    (times, keys), unsorted = _sorted(times, keys), False
+                self._levels[level] = _merged(held, times[-ROWS:], keys[-ROWS:])
 
     def forget(self, before: int) -> None:
         """The rows before this time have been deleted."""
@@ -93,26 +103,23 @@ class Sampler:
         for start, chunks in newest_first(source.read, source.extent(), self._since):
             self._since = start
             for chunk in reversed(chunks):
-                self.add(self._readings(chunk))
+                self.add(readings_of(chunk, self._rules))
             yield True
+
+
+def _sorted(times: Ints, keys: Keys) -> Level:
+    order = np.argsort(keys)
+    order = order[np.argsort(times[order], kind="stable")]
+    times, keys = times[order], keys[order]
+    new = np.append(True, (times[1:] != times[:-1]) | (keys[1:] != keys[:-1]))
+    return times[new], keys[new]
 
 
 def _merged(level: Level, times: Ints, keys: Keys) -> Level:
     old_times, old_keys = level
-    if len(old_times) == ROWS:  # spares sorting what cannot be among the newest
-        recent = times >= old_times[0]
-        times, keys = times[recent], keys[recent]
-    if not len(times):
-        return level
-    kept = np.searchsorted(old_times, times.min())
-    times, keys = np.append(old_times[kept:], times), np.append(old_keys[kept:], keys)
-    order = np.lexsort((keys, times))
-    times, keys = times[order], keys[order]
-    new = np.append(True, (times[1:] != times[:-1]) | (keys[1:] != keys[:-1]))
-    return (
-        np.append(old_times[:kept], times[new][-ROWS:])[-ROWS:],
-        np.append(old_keys[:kept], keys[new][-ROWS:])[-ROWS:],
-    )
+    if (kept := np.searchsorted(old_times, times[0])) < len(old_times):
+        times, keys = _sorted(np.append(old_times[kept:], times), np.append(old_keys[kept:], keys))
+    return np.append(old_times[:kept], times)[-ROWS:], np.append(old_keys[:kept], keys)[-ROWS:]
 
 
 def _by_series(level: Level) -> tuple[Ints, Ints]:

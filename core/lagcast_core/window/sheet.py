@@ -134,8 +134,9 @@ class Sheet:
             self.tensor = self.block(steps, columns, wanted * 9 // 8 + 16)
             self.columns, self.ids = columns, ids
         series.dropped = np.where(chosen, np.minimum(series.last, steps[0] - 1), series.last)
-        ahead = [c.within(c.steps > self.top) for c in self._waiting if c.steps[-1] > self.top]
-        self._waiting = [Cells.join(ahead)] if len(ahead) > 1 else ahead
+        self._keep_waiting(lambda held: held > self.top)
+        if len(self._waiting) > 1:
+            self._waiting = [Cells.join(self._waiting)]
 
     def release(self, since: int) -> None:
         """Stop following the steps before this one, which `tensor` must not hold."""
@@ -144,13 +145,14 @@ class Sheet:
             self._prune(since)
 
     def forget(self, before: int) -> None:
-        """The rows before this time have been deleted. As a rule they had left the window."""
-        step = self.grid.index_of(before)
-        held = [self.tensor.steps, *self._stale, *(cells.steps for cells in self._waiting)]
-        if self.grid.start_of(step) != before or any((steps[:1] < step).any() for steps in held):
+        """The rows before this time have been deleted."""
+        step, held = self.grid.index_of(before), self.tensor.steps
+        if self.grid.start_of(step) != before or not (held >= step).any():
             self.clear()
         elif self.since <= step:
             self.since, self.census = -NEVER, self.census.take(self.census.steps >= step)
+            self.tensor.slide(held[held >= step])
+            self._keep_waiting(lambda steps: steps >= step)
             self.series.last[self.series.last < step] = -NEVER
             self.series.newest[self.series.newest < before] = -NEVER
             self._prune(step)
@@ -168,6 +170,7 @@ class Sheet:
     def _prune(self, since: int) -> None:
         """Drop the series that have no row from this step on, once that is worth the work."""
         gone = self.series.newest < self._start_of(np.array([since]))
+        gone[self.columns] = False
         if 4 * np.count_nonzero(gone) > len(gone):
             numbers = self.series.keep(~gone)
             self.columns = numbers[self.columns]
@@ -195,10 +198,13 @@ class Sheet:
         runs = np.split(steps, np.flatnonzero(np.diff(rows) > 16) + 1) if len(steps) else []
         read = (cells for run in runs for cells in self._read(int(run[0]), int(run[-1]) + 1))
         parts = [cells.within(np.isin(cells.steps, steps)) for cells in read]
-        others = (cells.within(~np.isin(cells.steps, steps)) for cells in self._waiting)
-        self._waiting = [cells for cells in others if len(cells)]
+        self._keep_waiting(lambda held: ~np.isin(held, steps))
         self.census = self.census.take(~np.isin(self.census.steps, steps))
         self._hold(parts)
+
+    def _keep_waiting(self, wanted: Callable[[Ints], Bools]) -> None:
+        kept = (cells.within(wanted(cells.steps)) for cells in self._waiting)
+        self._waiting = [cells for cells in kept if len(cells)]
 
     def _hold(self, parts: list[Cells]) -> None:
         parts = [cells for cells in parts if len(cells)]

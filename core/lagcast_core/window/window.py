@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.history import History
-from lagcast_core.observations import Clock, Observations
+from lagcast_core.observations import Observations
 from lagcast_core.window.ahead import arrange_inputs, early_values, gather_inputs
 from lagcast_core.window.alignment import infer_grid
 from lagcast_core.window.grid import Grid
@@ -38,8 +38,7 @@ class Window:
 
     def __init__(self, rules: Rules, source: Source, now: Callable[[], int] | None = None) -> None:
         self.rules, self._source, self._now = rules, source, now
-        self._clock: Clock = "utc"
-        self._sampler = Sampler(source, self._readings_of)
+        self._sampler = Sampler(source, rules)
         self._sheets: tuple[Sheet, Sheet] | None = None  # of readings, and of inputs
         self._ends = Observations.empty()
         self._pinned: int | None = None
@@ -53,7 +52,6 @@ class Window:
         rows, inputs = split_inputs(batch, self.rules)
         self._changed()
         if len(rows):
-            self._clock = rows.clock
             self._sampler.add(rows)
             self._infer_grid()
         for sheet, picked in zip(self._sheets or (), (rows, inputs), strict=False):
@@ -62,7 +60,7 @@ class Window:
     def expire(self, before: int) -> None:
         """Take note that the source's rows before this time have been deleted."""
         if any(map(len, self._source.read(-NEVER, before))):  # late ones have come since
-            self._sampler, self._sheets = Sampler(self._source, self._readings_of), None
+            self._sampler, self._sheets = Sampler(self._source, self.rules), None
         self._sampler.forget(before)
         for sheet in self._sheets or ():
             sheet.forget(before)
@@ -262,18 +260,13 @@ class Window:
     def _changed(self, pinned: int | None = None) -> None:
         self._pinned, self._laid_out, self._history = pinned, None, None
 
-    def _readings_of(self, rows: Observations) -> Observations:
-        if len(rows):
-            self._clock = rows.clock
-        return readings_of(rows, self.rules)
-
     def _infer_grid(self) -> None:
         self._changed()
         self._sample, rules, source = self._sampler.sample(), self.rules, self._source
         if not len(self._sample.times):
             self._sheets = None
             return
-        grid = infer_grid(self._sample, self._clock, rules)
+        grid = infer_grid(self._sample, self._sampler.clock, rules)
         if not self._sheets or self.grid != grid:
             self._sheets = (
                 Sheet(
