@@ -223,6 +223,9 @@ def test_only_series_that_still_report_take_up_room():
     assert fitting(*(fleet(minutes(at, at + 9), str(at), 10) for at in range(100, 190, 9))) == 900
     feed.end(fleet([minute(100)], "old", 3))
     assert fitting(fleet([minute(99)], "more", 5)) == 3
+    # Past the limit, room is lent only by series that have missed the whole wait.
+    feed.send(fleet([minute(100)], "old", 10), fleet([minute(100)], "new", 10))
+    assert [fitting(fleet([minute(at)], "more", 12)) for at in (101, 150)] == [0, 10]
 
 
 def test_memory_follows_the_series_that_exist():
