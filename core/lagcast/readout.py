@@ -184,7 +184,7 @@ class Readout:
             series=len(self._series),
             first_series=self._series[:SHOWN_SERIES].to_pylist(),
             first_rows=first.add_column(0, "time", pa.array(times)).to_pylist(),
-            notes=self.notes,
+            notes=(*self.notes, *missing_code_notes(self._window)),
         )
 
     def __repr__(self) -> str:
@@ -206,6 +206,13 @@ class Readout:
     def _window(self) -> Window:
         source = MemorySource(self.rows, events=self.settings.events)
         return Window(self.settings.rules(MAX_WINDOW_CELLS), source, time_ns)
+
+
+def missing_code_notes(window: Window) -> list[str]:
+    return [
+        f"{code:.10g} is taken for a gap; if it is a reading, set bounds that include it."
+        for code in window.status()["missing_codes"]
+    ]
 
 
 def inspect(

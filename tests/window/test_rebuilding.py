@@ -33,6 +33,7 @@ class Fleet:
         self.jitter = self.unit // 60 * (random.random() < 0.2)
         self.hosts = dict.fromkeys(range(random.integers(1, 9)), 0)  # and each one's clock error
         self.gone, self.named = [], len(self.hosts)
+        self.coded = self.named % 2  # whether some readings are a code for missing
 
     @staticmethod
     def pick(*choices, random):
@@ -65,6 +66,7 @@ class Fleet:
         time += random.integers(-self.jitter, self.jitter + 1, len(time))
         # Sixteenths add up exactly, in whichever order events of one instant are read.
         value = random.integers(1, 4, len(time)) + (not self.counts) * random.integers(16) / 16
+        value[(time // self.unit + host + self.named) % 9 < self.coded] = -999
         names = tuple(f"h{number}" for number in range(self.named))
         codes = host.astype(np.int32), variable.astype(np.int32)
         rows = Observations(self.clock, time, *codes, value, names, tuple("uvw"))

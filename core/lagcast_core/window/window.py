@@ -16,6 +16,7 @@ from lagcast_core.window.alignment import infer_grid
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.intake import in_order, inputs_of, readings_of, split_inputs
 from lagcast_core.window.layout import Layout, Planner
+from lagcast_core.window.missing import Readings, Suspects, without
 from lagcast_core.window.origin import silence
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
@@ -41,6 +42,8 @@ class Window:
         self._sampler = Sampler(source, rules)
         self._sheets: tuple[Sheet, Sheet] | None = None  # of readings, and of inputs
         self._ends = Observations.empty()
+        self._suspects = Suspects()
+        self._found_codes: Readings | None = None
         self._pinned: int | None = None
         self._laid_out: Layout | None = None
         self._history: tuple[Places, History] | None = None
@@ -52,7 +55,7 @@ class Window:
         rows, inputs = split_inputs(batch, self.rules)
         self._changed()
         if len(rows):
-            self._sampler.add(rows)
+            self._sampler.add(self._watched(rows))
             self._infer_grid()
         for sheet, picked in zip(self._sheets or (), (rows, inputs), strict=False):
             sheet.add(picked)
@@ -62,6 +65,7 @@ class Window:
         if any(map(len, self._source.read(-NEVER, before))):  # late ones have come since
             self._sampler, self._sheets = Sampler(self._source, self.rules), None
         self._sampler.forget(before)
+        self._suspects.forget(before)
         for sheet in self._sheets or ():
             sheet.forget(before)
         self._infer_grid()
@@ -175,7 +179,8 @@ class Window:
         """Views of the tensor up to the origin. A later update may correct cells in place."""
         places = places or _NO_PLACES
         if not self._history or self._history[0] is not places:
-            layout, tensor, known = self._layout, self._readings.tensor, self._both[1]
+            layout, known = self._layout, self._both[1]
+            tensor = without(self._readings.tensor, self._codes, self.rules.combine)
             rows = self._rows_to_spread(layout.rows)
             values, early = tensor.values[rows], early_values(tensor, rows.stop - 1, layout.zero)
             values.flags.writeable = False
@@ -213,6 +218,7 @@ class Window:
             },
             "inferred": [name for name, stated in inferable.items() if stated is None],
             "zero_variables": zero,
+            "missing_codes": np.unique(self._codes.value).tolist() if ready else [],
             "steps": len(self._readings.tensor.steps[self._layout.rows]) if ready else 0,
             "locations": len(self.locations) if ready else 0,
             "variables": len(self.variables) if ready else 0,
@@ -259,6 +265,16 @@ class Window:
 
     def _changed(self, pinned: int | None = None) -> None:
         self._pinned, self._laid_out, self._history = pinned, None, None
+        self._found_codes = None
+
+    def _watched(self, rows: Observations) -> Observations:
+        return rows if self.rules.events else self._suspects.see(rows)
+
+    @property
+    def _codes(self) -> Readings:
+        if self._found_codes is None:
+            self._found_codes = self._suspects.codes(self._readings, self.rules)
+        return self._found_codes
 
     def _infer_grid(self) -> None:
         self._changed()
@@ -271,7 +287,7 @@ class Window:
             self._sheets = (
                 Sheet(
                     source,
-                    lambda rows: in_order(readings_of(rows, rules), rules.events),
+                    lambda rows: self._watched(in_order(readings_of(rows, rules), rules.events)),
                     grid,
                     rules.combine,
                 ),

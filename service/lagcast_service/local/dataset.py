@@ -10,7 +10,7 @@ from typing import Self
 import pyarrow as pa
 
 from lagcast.reading import ReadOptions
-from lagcast.readout import Readout
+from lagcast.readout import Readout, missing_code_notes
 from lagcast.settings import Settings
 from lagcast.tables import forecast_table, spell_time
 from lagcast_core.errors import InputError
@@ -72,7 +72,7 @@ class Dataset:
 
 def remarks(window: Window) -> list[str]:
     """What the window made of the rows that a user might not expect."""
-    status, grid, lines = window.status(), window.grid, []
+    status, grid, lines = window.status(), window.grid, missing_code_notes(window)
     if status["zero_variables"] and "absent" in status["inferred"]:
         names = ", ".join(status["zero_variables"][:5])
         lines.append(f"Steps with no row count as zero for {names}; set absent to change that.")

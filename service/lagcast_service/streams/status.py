@@ -38,6 +38,7 @@ class Status(Summary):
     settings: dict[str, Any] = Field(description="Those in force, stated or not.")
     inferred: list[str] = Field(description="The settings that came from the data.")
     zero_variables: list[str] = Field(description="Where a step without a row counts as zero.")
+    missing_codes: list[float] = Field(description="Values such as -999 that count as gaps.")
     rows_far_ahead: int = Field(description="Stored but not used, as their clock seems wrong.")
     model_is_current: bool = Field(description="No change has come since the last refit.")
 
