@@ -133,6 +133,28 @@ def test_utf_8_is_never_taken_for_another_encoding(name):
     assert rows(f"time,location,v\n1,{name},1\n")[0][1] == name
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Москва", "cp1251"),
+        ("さいたま", "cp932"),
+        ("東京", "cp932"),
+        ("서울", "cp949"),
+        ("Tromsø", "cp1252"),
+    ],
+)
+def test_names_keep_their_letters(name, encoding):
+    assert rows(f"time,location,v\n1,{name},1\n".encode(encoding))[0][1] == name
+
+
+def test_a_stream_keeps_to_its_encoding():
+    body = "time,location,v\n1,Łódź,1\n"
+    layouts = [read(body.encode("cp1250"), encoding="cp1250").layout]
+    for encoding in "cp1250", "utf-8":
+        assert rows(body.encode(encoding), layouts=layouts)[0][1] == "Łódź"
+    assert rows("time,location,v\n1,Москва,1".encode("cp1251"), layouts=None)[0][1] == "Ìîñêâà"
+
+
 def test_an_encoding_can_be_stated_and_a_guess_is_reported():
     body = "time,location,v\n1,Москва,1\n".encode("cp1251")
     assert rows(body, encoding="cp1251")[0][1] == "Москва"

@@ -91,6 +91,10 @@ def test_a_variable_may_first_appear_in_a_later_piece():
     assert sum(row[2] == "z" for row in rows("\n".join(map(json.dumps, lines)))) == 98
 
 
+def test_the_first_letter_beyond_ascii_may_be_far_down():
+    assert rows("time,site,v\n" + "1,a,1\n" * 1000 + "2,Köln,1\n")[-1][1] == "Köln"
+
+
 def test_a_pipe_is_read_like_a_file(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_text, args=["time,v\n1,2\n"], daemon=True).start()

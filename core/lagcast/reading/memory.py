@@ -64,6 +64,13 @@ def recall(layouts: Layouts, columns: Names) -> Remembered | None:
     return max(fitting, key=lambda known: len(known.key_columns), default=None)
 
 
+def usual_encoding(layouts: Layouts) -> str | None:
+    """Of a file that is not Unicode. One row is too little to tell it from."""
+    if layouts is None:
+        return "Windows-1252"
+    return next((known.encoding for known in layouts if known.encoding), None)
+
+
 def remember(layouts: Sequence[Remembered], new: Remembered) -> list[Remembered]:
     """What the first table of a kind settled stays; later ones only settle what it left open."""
     kept = list(layouts)
@@ -73,6 +80,7 @@ def remember(layouts: Sequence[Remembered], new: Remembered) -> list[Remembered]
             settled = {
                 "date_order": known.date_order or new.date_order,
                 "decimal": known.decimal or new.decimal,
+                "encoding": known.encoding or new.encoding,
                 "missing": list(dict.fromkeys(known.missing + new.missing)),
                 "ignore_column": list(dict.fromkeys(known.ignore_column + waived)),
             }

@@ -40,7 +40,7 @@ class ReadOptions(BaseModel):
     missing: list[str] = Field(default=[], description="Further cells that mean not observed.")
     decimal: DecimalMark | None = Field(default=None, description="The decimal mark.")
     encoding: str | None = Field(
-        default=None, description="Of a CSV file. Default: UTF-8, UTF-16 or Windows-1252."
+        default=None, description="Of a CSV file. Default: told from its bytes."
     )
     sheet: str | None = Field(default=None, description="The sheet of a workbook.")
 

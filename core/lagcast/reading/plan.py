@@ -192,6 +192,7 @@ class Plan:
             "location_column": layout.location,
             "variable_column": layout.variable,
             "unused": [column.name for column in unused],
+            "encoding": self.options.encoding or piece.encoding,
             "labels": labels,
             "span": (int(time.min()), int(time.max())) if labels else NOTHING_KNOWN.span,
         }

@@ -12,7 +12,7 @@ from lagcast.reading.batch import Attributes, Batch
 from lagcast.reading.convert import convert
 from lagcast.reading.formats import Content, open_table
 from lagcast.reading.live_feed import read_live_feed
-from lagcast.reading.memory import Layouts
+from lagcast.reading.memory import Layouts, usual_encoding
 from lagcast.reading.names import TIME
 from lagcast.reading.options import DEFAULTS, ReadOptions
 from lagcast.reading.plan import Target
@@ -102,7 +102,8 @@ def _batches(
     target: Target,
     progress: Callable[[float], None] | None,
 ) -> Iterator[Batch]:
-    with open_table(source, content_type, options, _key(options)) as table:
+    usual = usual_encoding(target.layouts)
+    with open_table(source, content_type, options, _key(options), usual) as table:
         yield from convert(table.pieces(progress), table.pieces, options, target)
 
 

@@ -136,6 +136,7 @@ class Piece:
     rows: Ints
     saved_by_hand: bool = False  # CSV or a workbook, where spaces around an id mean nothing
     decimal_points: bool = True  # whether 1.234 is surely a little over one
+    encoding: str | None = None  # if it was guessed
     notes: tuple[str, ...] = ()
 
     @classmethod

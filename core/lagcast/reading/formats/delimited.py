@@ -30,7 +30,18 @@ from lagcast.reading.table import Piece, check_rows, check_shape, piece_rows, ro
 from lagcast_core.errors import InputError, LimitError
 
 SEPARATORS = ",;\t| "
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
+# A few names are too little to tell more of them apart.
+ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "cp1252",
+    "cp1251",
+    "cp932",
+    "gb18030",
+    "cp949",
+]
 HEAD_SIZE = MIB // 4  # what is looked at to tell the encoding, the separator and the header
 LONGEST_LINE = 4 * MIB
 DECIMAL_COMMA = re.compile(r'"-?\d[\d.]*,\d\d?"')
@@ -50,11 +61,16 @@ class Dialect:
 
 
 def delimited_pieces(
-    source: Source, options: ReadOptions, key: tuple[str, ...]
+    source: Source, options: ReadOptions, key: tuple[str, ...], usual_encoding: str | None
 ) -> Iterator[tuple[Piece, float]]:
-    encoding = options.encoding or _encoding(source)
-    guessed = options.encoding is None and encoding == "cp1252"
-    notes = (f"The text was read as Windows-1252; {option('encoding')} changes that.",) * guessed
+    """`usual_encoding` is that of the stream's earlier files that were not Unicode."""
+    import chardet
+
+    found = chardet.detect(source.head(HEAD_SIZE), max_bytes=HEAD_SIZE, include_encodings=ENCODINGS)
+    encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+    guessed = None if options.encoding or "utf" in encoding.lower() else usual_encoding or encoding
+    encoding = options.encoding or guessed or encoding
+    notes = (f"The text was read as {guessed}; {option('encoding')} changes that.",) * bool(guessed)
     with source.open() as (stream, file):
         try:
             text = io.TextIOWrapper(stream, encoding)
@@ -74,25 +90,17 @@ def delimited_pieces(
                 points = dialect.separator == "," and not (
                     '"' in block and DECIMAL_COMMA.search(block)
                 )
-                yield replace(piece, decimal_points=points, notes=notes + piece.notes), share
+                yield (
+                    replace(
+                        piece, decimal_points=points, encoding=guessed, notes=notes + piece.notes
+                    ),
+                    share,
+                )
                 block, before = _block(text, size), before + len(rows)
                 if source.limited:
                     check_rows(before)  # empty ones too
         except UnicodeError as error:
             raise InputError(f"the text is not {encoding}. Set {option('encoding')}") from error
-
-
-def _encoding(source: Source) -> str:
-    from charset_normalizer import from_bytes
-
-    sample = source.head(HEAD_SIZE)
-    while len(sample) > HEAD_SIZE - 1000 and not sample[-1:].isascii():
-        sample = sample[:-2]  # not in the middle of a character
-    found = from_bytes(sample, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
-    for encoding in ENCODINGS:
-        if any(encoding in match.could_be_from_charset for match in found):
-            return encoding
-    raise InputError(f"the input is not UTF-8 text. If it is text, set {option('encoding')}")
 
 
 def _block(text: TextIO, size: int) -> str:

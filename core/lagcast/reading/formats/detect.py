@@ -38,6 +38,7 @@ class Table:
     label: str  # the content type or the file's endings
     options: ReadOptions
     key: tuple[str, ...]  # names by which to know the header row
+    usual_encoding: str | None
 
     def pieces(self, progress: Callable[[float], None] | None = None) -> Iterator[Piece]:
         for piece, share in self._read():
@@ -69,12 +70,16 @@ class Table:
         for magic, what in UNSUPPORTED.items():
             if head.startswith(magic):
                 raise InputError(f"the input is {what}; expected {FORMATS}")
-        return delimited_pieces(self.source, self.options, self.key)
+        return delimited_pieces(self.source, self.options, self.key, self.usual_encoding)
 
 
 @contextmanager
 def open_table(
-    content: Content, content_type: str | None, options: ReadOptions, key: tuple[str, ...]
+    content: Content,
+    content_type: str | None,
+    options: ReadOptions,
+    key: tuple[str, ...],
+    usual_encoding: str | None = None,
 ) -> Iterator[Table]:
     with ExitStack() as stack:
         if isinstance(content, Path):
@@ -82,4 +87,4 @@ def open_table(
             if not content.is_file():  # a pipe can be read only once
                 content = stack.enter_context(spooled(stack.enter_context(content.open("rb"))))
         source = content if isinstance(content, pa.Table) else Source(content)
-        yield Table(source, (content_type or "").lower(), options, key)
+        yield Table(source, (content_type or "").lower(), options, key, usual_encoding)
