@@ -78,6 +78,12 @@ def test_the_advice_on_a_log_works_as_a_parameter(stream):
         stream.observe(trips, kind="readings")
 
 
+def test_a_scenario_is_read_like_the_streams_tables(stream):
+    stream.observe_bytes(SALES.text().encode())
+    assumed = {"date": "2024-05-31", "branch": "Soho", "article": "tea", "units": 14}
+    assert stream.scenario(assumed, "Soho/tea", horizon=1)[0]["mean"] == pytest.approx(14)
+
+
 def test_layouts_outlast_changes_and_end_with_the_rows(stream):
     frame = pd.read_csv(io.StringIO(SALES.text()))
     stream.observe(frame)

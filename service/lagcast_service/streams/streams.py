@@ -15,7 +15,6 @@ from lagcast.settings import Settings
 from lagcast_core.cancellation import cancelled_by
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Observations
-from lagcast_core.window.collisions import check_not_events
 from lagcast_core.window.source import MemorySource
 from lagcast_core.window.window import Window
 from lagcast_service.store import Head, Receipt, Store, TooManySeries
@@ -114,7 +113,6 @@ class Streams:
         idempotency_key: str | None = None,
         *,
         small: bool = False,
-        ask_about_events: bool = False,
         on_dropped: Callable[[str, int], None] | None = None,
     ) -> tuple[Receipt, Batch]:
         """The one write path. `read` runs in a thread; its rows are durable when this returns.
@@ -134,8 +132,6 @@ class Streams:
             rows = batch.observations
             if len(rows) and not (head and head.rows):
                 settings.rules().check_clock(rows.clock)
-                if ask_about_events and settings.kind is None:
-                    check_not_events(rows)
             return batch
 
         def write(batch: Batch, max_series: int | None) -> tuple[Receipt, Batch]:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, FiniteFloat
 
 from lagcast.limits import MAX_ASSUMPTIONS, MAX_QUANTILES, MAX_SUMMED_CELLS
-from lagcast.reading import read_body
+from lagcast.reading import Batch, read_body
 from lagcast.tables import DEFAULT_QUANTILES, forecast_table
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError, LimitError
@@ -24,6 +24,7 @@ from lagcast_service.api.answers import (
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
 from lagcast_service.streams.documents import settings_in_force
+from lagcast_service.streams.learning import layouts_in_force
 from lagcast_service.streams.scenarios import assume
 from lagcast_service.streams.sharing import expect
 from lagcast_service.streams.totals import live_groups, total_table
@@ -127,11 +128,13 @@ async def scenario(
 ) -> Response:
     """The forecast if the values in the body, all after the origin, came true. Stores nothing."""
     streams, body = streams_of(request), await request.body()
-    settings, kind = (
-        settings_in_force(await streams.head(stream)),
-        request.headers.get("content-type"),
-    )
-    read = partial(read_body, body, kind, timezone=settings.zone, known_ahead=settings.inputs)
+    head, kind = await streams.head(stream), request.headers.get("content-type")
+    settings = settings_in_force(head)
+
+    def read() -> Batch:
+        layouts = layouts_in_force(streams.store, stream, head)
+        return read_body(body, kind, None, settings.zone, False, settings.inputs, layouts)
+
     assumed = (await streams.compute(stream, read)).observations
     if len(assumed) > MAX_ASSUMPTIONS:
         raise LimitError(f"a scenario may assume at most {MAX_ASSUMPTIONS:,} values")
