@@ -16,12 +16,12 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from lagcast_core.forecasting.linear.tensor_term import TensorTerm
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import read_dataset
 from benchmarks.measure import table
 from lagcast_core.backtest import replay
-from lagcast_core.forecasting.linear.tensor_term import TensorTerm
 
 DECILES = np.arange(1, 10) / 10
 TOTALLED_VARIABLES = 4  # at each origin, taken in turn

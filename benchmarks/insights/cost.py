@@ -8,13 +8,13 @@ import time
 import tracemalloc
 
 import numpy as np
+from lagcast_core.insights.hindsight import Hindsight
+from lagcast_core.insights.ledger import Ledger
 
 from lagcast_core.forecasting import fit
 from lagcast_core.insights.anomalies import find_anomalies, recent_rows
 from lagcast_core.insights.flow import find_flow
-from lagcast_core.insights.hindsight import Hindsight
 from lagcast_core.insights.influences import find_influences
-from lagcast_core.insights.ledger import Ledger
 from tests.insights.simulated import wind
 
 STEPS, HORIZON = 500, 24

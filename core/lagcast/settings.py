@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from lagcast_core.errors import InputError
+from lagcast_core.holidays import is_region
 from lagcast_core.window.rules import EVERY, WINDOW_CELLS, Absent, Aggregate, Kind, Rules
 from lagcast_core.window.steps import SECOND, Step
 from lagcast_core.window.zones import find_zone
@@ -58,6 +59,12 @@ def _zone(name: str) -> str:
         find_zone(name)
     except InputError as error:
         raise ValueError(error.cause) from error
+    return name
+
+
+def _region(name: str) -> str:
+    if not is_region(name):
+        raise ValueError(f"no holidays are known for {name!r}; give an ISO code, as DE or US-CA")
     return name
 
 
@@ -119,6 +126,10 @@ class Settings(BaseModel):
     known_ahead: Annotated[list[Name], Field(max_length=MAX_NAMED_VARIABLES)] | None = Field(
         None, description="Variables whose future values are posted, such as holidays or prices."
     )
+    holidays: Annotated[Name, AfterValidator(_region)] | None = Field(
+        None,
+        description="Whose public holidays to learn from: a country or subdivision, DE or US-CA.",
+    )
     refit_every: Annotated[str, AfterValidator(_duration)] | None = Field(
         None, description="A fixed pace for refits, such as 10min."
     )
@@ -175,6 +186,7 @@ class Settings(BaseModel):
             aggregate=self.aggregate,
             bounds=bounds,
             known_ahead=self.inputs,
+            holidays=self.holidays,
             max_cells=max_cells,
         )
 

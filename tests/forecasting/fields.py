@@ -6,6 +6,7 @@ import numpy as np
 
 from lagcast_core.forecasting import fit, predict
 from lagcast_core.history import History, StepCount
+from lagcast_core.insights.coefficients import coefficients, summary
 
 HORIZON = 24
 
@@ -13,6 +14,9 @@ HORIZON = 24
 class Hourly(StepCount):
     def cycles(self):
         return {"day": 24.0, "week": 168.0, "year": 8765.82}
+
+    def days(self, steps):
+        return steps / 24
 
 
 def cycle(steps, locations=4, variables=2):
@@ -52,11 +56,19 @@ def forecast(history, horizon=HORIZON, fitted_until=None):
 
 
 def read(outlook, history, horizon=HORIZON):
-    shape = (horizon, *history.values.shape[1:])
-    distribution = outlook.distribution(horizon, np.arange(history.values[0].size))
+    shape = (horizon, len(history.locations), len(history.variables))
+    distribution = outlook.distribution(horizon, np.arange(history.values.shape[1]))
     quantiles = np.moveaxis(distribution.quantiles([0.01, 0.1, 0.9, 0.99]), -1, 0)
     assert np.isfinite(distribution.mean).all() and np.isfinite(quantiles).all()
     return distribution.mean.reshape(shape), quantiles.reshape(4, *shape)
+
+
+def described(model, history):
+    return summary(predict(model, history).model)
+
+
+def weights_of(model, history, series):
+    return coefficients(predict(model, history).model, series)
 
 
 def rms(errors):

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lagcast_core.forecasting import fit, predict
+from lagcast_core.forecasting import LIVE, fit, predict
+from lagcast_core.history import History
 from tests.forecasting.fields import (
     cycle,
     daily,
@@ -36,7 +37,7 @@ def test_a_late_location_is_forecast_at_once(refitted):
     model, history = fit(hourly(values[:250, :4]), 24), hourly(values)
     if refitted:
         model = fit(history, 24, model)
-        assert model.summary()["solver"]["warm"]
+        assert model.record.source.max() == LIVE
     outlook = predict(model, history)
     mean, _ = read(outlook, history)
     assert not outlook.simple.any()
@@ -62,23 +63,30 @@ def test_a_location_with_one_reading_gets_a_simple_forecast():
     outlook = outlook_of(hourly(values))
     mean, (_, low, high, _) = read(outlook, hourly(values))
     assert outlook.simple.tolist() == [False] * 8 + [True] * 2
-    assert (mean[:, 4] == 7).all() and (high > low).all()
+    assert np.abs(mean[0, 4] - 7).max() < 0.7 and (high > low).all()
     assert rms(mean[:, :4] - TRUTH) < 0.35
 
 
-@pytest.mark.parametrize("steps", [1, 2, 3, 19])
-def test_a_short_stream_gets_a_simple_forecast(steps):
-    history = hourly(daily(steps))
+@pytest.mark.parametrize("steps", [1, 2, 3, 8, 19])
+def test_a_short_stream_is_forecast_by_the_prior_alone(steps):
+    line = 100 + 5 * np.arange(steps + 3.0)[:, None, None] + 0.2 * noise(steps + 3)
+    history = History.from_array(line[:steps])
     assert fit(history, 24) is None
     outlook = predict(None, history)
-    mean, (_, low, high, _) = read(outlook, history)
+    mean, (_, low, high, _) = read(outlook, history, 3)
     assert outlook.simple.all() and (high > low).all()
-    np.testing.assert_allclose(mean[0], history.values[-1])
+    assert rms(mean - line[steps:]) < (3 if steps > 3 else 15)
+
+
+def test_a_season_is_forecast_from_its_second_turn_with_no_fit():
+    history = hourly(daily(40))
+    assert rms(read(predict(None, history), history)[0] - cycle(64)[40:]) < 2
 
 
 def test_a_new_variable_is_simple_until_the_next_refit():
     values = daily(variables=3)
-    model = fit(replace(hourly(values[:, :, 1:]), variables=("1", "2")), 24)
+    before = hourly(values[:, :, 1:])
+    model = fit(replace(before, ids=before.ids._replace(variables=("1", "2"))), 24)
     outlook = predict(model, hourly(values))
     assert outlook.simple.tolist() == [True, False, False] * 4
     assert rms(read(outlook, hourly(values))[0][:, :, 1:] - TRUTH) < 0.35

@@ -2,12 +2,23 @@
 
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from lagcast_core.forecasting import Model, VarOptions, fit, predict
-from tests.forecasting.fields import cycle, daily, hourly, noise, persistent, read, rms
+from lagcast_core.forecasting import HELD_OUT, Model, VarOptions, fit, predict
+from tests.forecasting.fields import (
+    cycle,
+    daily,
+    described,
+    hourly,
+    noise,
+    persistent,
+    read,
+    rms,
+    weights_of,
+)
 
 either_model = pytest.mark.parametrize("var", [None, VarOptions(rank=3)])
 
@@ -19,7 +30,7 @@ def test_a_stored_model_forecasts_the_same(var):
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **model.to_arrays())
     restored = Model.from_arrays(dict(np.load(io.BytesIO(file.getvalue()))))
-    assert restored.summary() == model.summary()
+    assert described(restored, history) == described(model, history)
     np.testing.assert_array_equal(
         read(predict(restored, history), history)[1], read(predict(model, history), history)[1]
     )
@@ -37,15 +48,19 @@ def test_a_refit_is_warm_and_takes_fewer_iterations(var):
         cycle(400, 20) + persistent(noise(400, 20), 0.8) + persistent(noise(400, 1, seed=1), 0.9)
     )
     cold = fit(history.until(395), 24, var=var)
-    before, after = cold.summary()["solver"], fit(history, 24, cold, var).summary()["solver"]
-    assert (before["warm"], after["warm"]) == (False, True)
-    assert after["iterations"] < before["iterations"]
+    before, after = (
+        described(model, history)["solver"] for model in (cold, fit(history, 24, cold, var))
+    )
+    fresh = type(cold.linear)(*([var] if var else []))
+    afresh = fit(history, 24, replace(cold, experts=(*cold.experts[:-1], fresh)), var).linear.run
+    assert before["solves"] == after["solves"] and (afresh.warm, after["warm"]) == (False, True)
+    assert after["iterations"] < afresh.iterations
 
 
 def test_a_model_of_a_sliver_does_not_bind_the_next():
     history = hourly(daily())
     model = fit(history, 24, fit(history.until(24), 24))
-    assert not model.summary()["solver"]["warm"]
+    assert model.record.source.max() == HELD_OUT
     assert rms(read(predict(model, history), history)[0] - cycle(324)[300:]) < 0.35
 
 
@@ -90,10 +105,10 @@ def test_any_shape_of_data_gives_finite_ordered_answers(seed):
     )
     assert np.isfinite(total.knots).all() and np.isfinite(total.p_above(1)).all()
     if model:
-        json.dumps(model.summary(), allow_nan=False)
-        assert np.isfinite(model.coefficients("0", "0")["weight"]).all()
+        json.dumps(described(model, history), allow_nan=False)
+        assert np.isfinite(weights_of(model, history, 0)["weight"]).all()
 
 
 def test_a_constant_series_has_no_held_out_error():
-    held_out = fit(hourly(np.full((40, 1, 1), 42.0)), 3).parameters.held_out
-    assert len(held_out.mean) and not held_out.mean.any()
+    record = fit(hourly(np.full((40, 1, 1), 42.0)), 3).record
+    assert record.served.size and (record.served == 42).all()

@@ -8,7 +8,18 @@ from scipy.sparse import csr_array
 
 from lagcast_core.forecasting import VarOptions, fit, predict
 from lagcast_core.history import History
-from tests.forecasting.fields import cycle, daily, forecast, hourly, noise, persistent, read, rms
+from tests.forecasting.fields import (
+    cycle,
+    daily,
+    described,
+    forecast,
+    hourly,
+    noise,
+    persistent,
+    read,
+    rms,
+    weights_of,
+)
 
 
 @pytest.mark.parametrize("periods", [(17,), (2,), (12.5,), (7, 30), (100,)])
@@ -26,10 +37,12 @@ def test_a_spiky_period_is_found():
 
 @pytest.mark.parametrize("memory", [0, 1])
 def test_no_season_or_trend_is_seen_in_noise(memory):
-    baseline = fit(History.from_array(persistent(noise(400, 8), memory)), 12).summary()["terms"][
-        "baseline"
-    ]
-    assert baseline["seasons"] == [] and baseline["trending_series"] <= 1
+    history = History.from_array(persistent(noise(400, 8), memory))
+    model = fit(history, 12)
+    mean = read(predict(model, history), history, 12)[0]
+    assert (
+        described(model, history)["seasons"] == [] and rms(mean[-1] - mean[0]) < 0.2 + 0.5 * memory
+    )
 
 
 def test_weekends_have_their_own_shape():
@@ -101,7 +114,8 @@ def one_step_error(history, model):
     rows = range(len(history.values) - 11, len(history.values) - 1)
     return rms(
         [
-            read(predict(model, history.until(row)), history, 1)[0][0] - history.values[row + 1]
+            read(predict(model, history.until(row)), history, 1)[0].ravel()
+            - history.values[row + 1]
             for row in rows
         ]
     )
@@ -111,7 +125,7 @@ def test_the_weights_show_what_drives_what():
     history = History.from_array(chain(600, 12))
     model = fit(history.until(588), 3)
     assert one_step_error(history, model) < 0.6
-    table = model.coefficients("7", "0")
+    table = weights_of(model, history, 7)
     strongest = np.argmax(np.abs(table["weight"]) * (table["horizon"] == 1))
     assert (table["source_location"][strongest], table["lag"][strongest]) == ("6", 1)
 
@@ -120,8 +134,8 @@ def test_the_tensor_term_finds_a_pattern_that_drives_another():
     first, second = noise(2, 60, 1, seed=1)
     pulse = noise(603, 1, 1, seed=2)
     values = 0.5 * (pulse[3:] * first + pulse[:-3] * second) + noise(600, 60, 1)
-    tensor = fit(History.from_array(values), 3).summary()["terms"]["tensor"]
-    assert tensor["gain"] > 0.01 and tensor["weight"] > 0.5
+    history = History.from_array(values)
+    assert described(fit(history, 3), history)["terms"]["patterns"]["weight"] > 0.5
 
 
 def test_the_tensor_term_is_shrunk_where_it_cannot_help():
@@ -150,13 +164,11 @@ def test_coordinates_let_a_wind_be_learnt_from_a_short_history():
 def test_the_plain_var_is_served_with_its_exact_weights():
     history = History.from_array(100 + 5 * chain(600, 6))
     model = fit(history, 3, var=VarOptions(lags=2, rank=12))
-    table, centre = model.coefficients("4", "0"), model.factors()["centre"]
+    table, centre = weights_of(model, history, 4), model.profiles.centre
     source = table["source_location"].astype(int)
-    by_hand = centre[4] + table["weight"] @ (
-        history.values[-table["lag"], source, 0] - centre[source]
-    )
+    by_hand = centre[4] + table["weight"] @ (history.values[-table["lag"], source] - centre[source])
     assert read(predict(model, history), history, 1)[0][0, 4, 0] == pytest.approx(by_hand, abs=1e-4)
-    values = history.values[:, :, 0] - centre
+    values = history.values - centre
     least_squares = np.linalg.lstsq(np.hstack([values[1:-1], values[:-2]]), values[2:, 4])[0]
     np.testing.assert_allclose(
         table["weight"], least_squares[6 * (table["lag"] - 1) + source], atol=0.01

@@ -153,8 +153,8 @@ def test_a_scenario_moves_what_depends_on_it_and_nothing_else(linked):
 def test_a_reading_ahead_of_the_origin_counts_unless_it_is_wild(linked, jump, followed):
     history, model = linked
     before, _ = read(predict(model, history), history, 2)
-    early = np.full((1, 3, 1), np.nan)
-    early[0, 2] = before[0, 2] + jump
+    early = np.full((1, 3), np.nan)
+    early[0, 2] = before[0, 2, 0] + jump
     after, _ = read(predict(model, replace(history, early=early)), history, 2)
     np.testing.assert_allclose((after - before)[:, 2, 0], [followed, 0.8 * followed], atol=0.4)
 

@@ -29,7 +29,7 @@ def look(request, before):
 
 
 def scanned(model, history, first=150):
-    series = np.arange(history.values[0].size)
+    series = np.arange(history.values.shape[1])
     return find_anomalies(model, history, series, first, len(history.steps) - 1)
 
 
@@ -85,7 +85,8 @@ def test_silence_is_judged_by_the_series_own_habit(before):
     values[np.arange(300) % 6 > 0, 3, 0] = np.nan  # reports every sixth step, last at 294
     history = History.from_array(values)
     assert listed(before, history) == [(295, 4, "silent")]
-    assert listed(before, replace(history, early=sensors()[-1:])) == []
+    assert listed(before, replace(history, early=sensors()[-1:].reshape(1, -1))) == []
+    assert listed(before, replace(history, ended=np.arange(8) == 4)) == []
 
 
 def test_a_fault_within_the_usual_swing_is_seen_against_the_other_series():

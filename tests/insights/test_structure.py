@@ -8,7 +8,6 @@ import pytest
 from lagcast_core.forecasting import VarOptions, fit, predict
 from lagcast_core.history import History
 from lagcast_core.insights.flow import find_flow
-from lagcast_core.insights.hindsight import Hindsight
 from lagcast_core.insights.influences import find_influences
 from tests.insights.simulated import network, wind
 
@@ -16,14 +15,14 @@ CELL_KM = 11.12
 
 
 def influences(model, history, series, limit=1):
-    return find_influences(Hindsight(model, history, 0), np.array([series]), 1, limit)
+    return find_influences(predict(model, history).model, np.array([series]), 1, limit)
 
 
 @pytest.mark.parametrize("var", [None, VarOptions(2, 24)])
 def test_the_strongest_influence_is_the_true_edge_in_the_users_units(var):
     history, source, lag = network(12, 600)
     units = 10.0 ** np.arange(-6, 6)
-    history = replace(history, values=history.values * units[:, None])
+    history = replace(history, values=history.values * units)
     model = fit(history, 1, var=var)
     for series in range(12):
         top = influences(model, history, series)
@@ -63,7 +62,7 @@ def test_a_lone_series_has_no_influences():
 def test_the_flow_is_the_simulated_wind(east, north, var):
     history = wind(east, north, side=6, steps=300)
     history.coordinates[:, 1] = (history.coordinates[:, 1] + 359.75) % 360 - 180  # the date line
-    locations, velocity = find_flow(fit(history, 1, var=var), history, np.arange(36))
+    locations, velocity = find_flow(predict(fit(history, 1, var=var), history).model, np.arange(36))
     relative = velocity @ [1, 1j] / (CELL_KM * complex(east, north))
     assert len(locations) == 36
     assert np.abs(np.angle(relative, deg=True)).max() < 30
@@ -73,6 +72,9 @@ def test_the_flow_is_the_simulated_wind(east, north, var):
 def test_still_air_has_next_to_no_flow():
     history = wind(0, 0, side=6, steps=300)
     model = fit(history, 1)
-    assert np.hypot(*find_flow(model, history, np.arange(36))[1].T).mean() < 0.2 * CELL_KM
+    assert (
+        np.hypot(*find_flow(predict(model, history).model, np.arange(36))[1].T).mean()
+        < 0.2 * CELL_KM
+    )
     one_place = replace(history, coordinates=np.zeros((36, 2)))
-    assert not find_flow(model, one_place, np.arange(36))[1].any()
+    assert not find_flow(predict(model, one_place).model, np.arange(36))[1].any()

@@ -84,7 +84,11 @@ class Feed:
 
     @property
     def values(self):
-        return self.window.history().values
+        """Steps x locations x variables, NaN for a series that does not exist."""
+        history = self.window.history()
+        cube = np.full((len(history.steps), len(history.locations), len(history.variables)), np.nan)
+        cube[:, history.ids.location, history.ids.variable] = history.values
+        return cube
 
     @property
     def origin(self):

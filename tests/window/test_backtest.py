@@ -49,7 +49,7 @@ def test_each_origin_has_the_window_a_server_would_have_had():
     rows = counts_with_gaps()
     for time, window in zip(ORIGINS, windows(rows, RULES, ORIGINS), strict=True):
         np.testing.assert_array_equal(
-            window.history().values, Feed(rows.take(rows.time <= time)).values
+            window.history().values, Feed(rows.take(rows.time <= time)).window.history().values
         )
 
 

@@ -14,7 +14,7 @@ SOME = np.arange(240) % 11 == 3
 
 
 def seen(feed):
-    return feed.window.history().values[:, 0, 0]
+    return feed.window.history().values[:, 0]
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,24 @@ def test_days_without_a_sale_are_zero_from_the_first_row_on():
     assert np.nanmean(feed.values[:, -1]) > 0.9
 
 
+def test_a_return_among_slow_sales_leaves_their_zeros_zeros():
+    sold = np.random.default_rng(0).random(300) < 0.1
+    feed = Feed(panel(hours(300)[sold], value=2)).send(series(hours(300)[sold][5:6], -1))
+    assert feed.window.status()["zero_variables"]
+
+
+@pytest.mark.parametrize(("spread", "zero"), [(8, True), (1, False)])
+def test_hours_that_never_have_rows_are_zero_for_counts_but_not_for_a_smooth_gauge(spread, zero):
+    times = hours(672)[np.isin(np.arange(672) % 24, range(8, 18))]
+    values = np.random.default_rng(0).normal(60, spread, len(times)).round()
+    assert (Feed(series(times, values)).values == 0).any() == zero
+
+
+def test_rows_within_a_step_add_up_where_no_row_means_zero():
+    feed = Feed(series(hours(72), 2), step="1d", absent="zero")
+    assert feed.values.ravel().tolist() == [48] * 3
+
+
 @pytest.mark.parametrize(
     ("value", "kept"),
     [(2.5, "some"), (60, "some"), (-2, "some"), (3, "all but an outage"), (3, "nearly all")],
@@ -142,8 +160,8 @@ def test_retention_counts_back_from_the_origin():
 
 def test_a_new_step_reads_nothing_back_and_history_copies_nothing():
     feed = Feed(panel(hours(1000)))
-    before, read = feed.values, feed.rows_read
-    after = feed.send(panel(hours(1000, 1001))).values
+    before, read = feed.window.history().values, feed.rows_read
+    after = feed.send(panel(hours(1000, 1001))).window.history().values
     assert feed.rows_read == read
     assert np.shares_memory(before, after)
     feed.send(series([START + 500 * HOUR], 8))
@@ -176,7 +194,7 @@ def test_memory_is_flat_over_100_000_steps_of_a_full_window():
         window.history()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert window.history().values.shape == (500, 5, 1)
+    assert window.history().values.shape == (500, 5)
     # Keeping one number for each step would take 700 kB; the interpreter's caches take some.
     assert held[-1] - held[50] < 150_000
 

@@ -76,7 +76,7 @@ def distribution_columns(
 
 def id_columns(history: History, series: Ints, repeats: int = 1) -> dict[str, pa.Array]:
     """`location` and `variable`, with each series on `repeats` rows running."""
-    location, variable = np.divmod(series, len(history.variables))
+    location, variable = history.ids.location[series], history.ids.variable[series]
     rows = np.arange(len(series)).repeat(repeats)
     return {
         "location": _ids([history.locations[p] for p in location.tolist()], rows),
@@ -86,8 +86,7 @@ def id_columns(history: History, series: Ints, repeats: int = 1) -> dict[str, pa
 
 def history_table(grid: Grid, history: History, series: Ints, steps: int) -> pa.Table:
     """The newest `steps` values of `series` as the model sees them, null in a gap."""
-    location, variable = np.divmod(series, len(history.variables))
-    values = history.values[-steps:, location, variable]
+    values = history.values[-steps:, series]
     times = step_column(grid, history.steps[-steps:])
     return pa.table(
         {

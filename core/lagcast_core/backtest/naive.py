@@ -17,13 +17,12 @@ def naive_season(history: History) -> int:
 def naive_at(history: History, origins: Ints, ahead: Ints, series: Ints) -> Floats:
     """N forecasts from rows of the history: a season earlier or, if missing, the latest value."""
     season = naive_season(history)
-    location, variable = np.divmod(series, len(history.variables))
     rows = origins + (ahead - 1) % season + 1 - season
-    naive = np.where(rows >= 0, history.values[rows.clip(0), location, variable], np.nan)
+    naive = np.where(rows >= 0, history.values[rows.clip(0), series], np.nan)
     gaps = np.flatnonzero(np.isnan(naive))
     for back in range(max(season, _LOOK_BACK)):
         if not len(gaps):
             break
-        naive[gaps] = history.values[(origins[gaps] - back).clip(0), location[gaps], variable[gaps]]
+        naive[gaps] = history.values[(origins[gaps] - back).clip(0), series[gaps]]
         gaps = gaps[np.isnan(naive[gaps])]
     return naive

@@ -8,7 +8,6 @@ from lagcast_core.arrays import Floats
 from lagcast_core.backtest.naive import naive_at, naive_season
 from lagcast_core.backtest.replay import Replayed
 from lagcast_core.errors import InputError
-from lagcast_core.observations import positions
 from lagcast_core.window.window import Window
 
 ORIGINS = 32
@@ -50,18 +49,14 @@ class Scorecard:
     def add(self, replayed: Replayed, mean: Floats, low: Floats, high: Floats) -> None:
         """Score H x S means and 80% intervals."""
         history, truth = replayed.history, self._truth
-        location, variable = np.divmod(replayed.series, len(history.variables))
-        location = positions(history.locations, truth.locations)[location]
-        variable = positions(history.variables, truth.variables)[variable]
+        known = history.ids.among(truth.ids)[replayed.series]
+        variable = truth.ids.variable[known]
         times = replayed.grid.times(history.steps[-1] + 1 + np.arange(replayed.horizon))
-        steps = self._grid.index(times)
-        rows = np.minimum(np.searchsorted(truth.steps, steps), len(truth.steps) - 1)
-        actual = truth.values[rows[:, None], location, variable]
+        actual = truth.at(self._grid.index(times)[:, None], known)
         ahead, series = np.meshgrid(1 + np.arange(replayed.horizon), replayed.series, indexing="ij")
         origins = np.full(actual.size, len(history.steps) - 1)
         naive = naive_at(history, origins, ahead.ravel(), series.ravel()).reshape(actual.shape)
-        scored = (truth.steps[rows] == steps)[:, None] & (location >= 0) & (variable >= 0)
-        scored &= np.isfinite(actual) & np.isfinite(naive)
+        scored = (known >= 0) & np.isfinite(actual) & np.isfinite(naive)
         errors = np.abs(actual - mean), np.abs(actual - naive)
         inside = (low <= actual) & (actual <= high)
         terms = scored, *errors, errors[0] ** 2, errors[1] ** 2, inside

@@ -1,17 +1,24 @@
 """The forecaster: `predict(fit(history, horizon), history)` gives an `Outlook`."""
 
-from lagcast_core.forecasting.fitting import fit, refit_due
-from lagcast_core.forecasting.model import Model
-from lagcast_core.forecasting.outlook import MAX_HORIZON, Outlook
-from lagcast_core.forecasting.plain_var import VarOptions
-from lagcast_core.forecasting.prediction import predict
-from lagcast_core.forecasting.uncertainty.distribution import Distribution
+from lagcast_core.forecasting.combining.record import HELD_OUT, LIVE
+from lagcast_core.forecasting.context import Cells
+from lagcast_core.forecasting.distribution.limits import LEAST_READINGS
+from lagcast_core.forecasting.distribution.outlook import MAX_HORIZON, Outlook
+from lagcast_core.forecasting.distribution.quantiles import Distribution
+from lagcast_core.forecasting.experts.plain_var import VarOptions
+from lagcast_core.forecasting.forecaster import fit, predict, refit_due
+from lagcast_core.forecasting.model import Model, PlacedModel
 
 __all__ = [
+    "HELD_OUT",
+    "LEAST_READINGS",
+    "LIVE",
     "MAX_HORIZON",
+    "Cells",
     "Distribution",
     "Model",
     "Outlook",
+    "PlacedModel",
     "VarOptions",
     "fit",
     "predict",

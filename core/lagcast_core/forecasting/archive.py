@@ -15,6 +15,10 @@ Arrays = dict[str, NDArray[Any]]
 T = TypeVar("T")
 
 
+class OtherFormat(ValueError):
+    """Another release wrote this."""
+
+
 def pack(root: Any, version: int) -> Arrays:
     arrays: Arrays = {"format": np.array(version)}
 
@@ -22,7 +26,8 @@ def pack(root: Any, version: int) -> Arrays:
         if isinstance(value, np.ndarray):
             arrays[path] = value
             return {"array": path}
-        if names := _field_names(type(value)):
+        if is_dataclass(value) or hasattr(value, "_fields"):
+            names = _field_names(type(value))
             return {"class": type(value).__name__} | {
                 name: encode(getattr(value, name), f"{path}.{name}") for name in names
             }
@@ -36,7 +41,7 @@ def pack(root: Any, version: int) -> Arrays:
 
 def unpack(root: type[T], arrays: Arrays, version: int) -> T:
     if (stored := int(arrays["format"])) != version:
-        raise ValueError(f"the model has format {stored}, and this release reads format {version}")
+        raise OtherFormat(f"the model has format {stored}, and this release reads format {version}")
 
     def decode(value: Any, hint: Any) -> Any:
         if isinstance(value, list):

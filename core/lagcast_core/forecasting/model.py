@@ -1,53 +1,49 @@
-"""A fitted model of a stream, with the names of its series."""
+"""A stream's model: its experts, their weights and its record; and the same placed at an origin."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from lagcast_core.arrays import Ints
-from lagcast_core.errors import InputError
-from lagcast_core.forecasting import archive, plain_var, report
-from lagcast_core.forecasting.baseline.scaling import Traits
-from lagcast_core.forecasting.coefficients import coefficient_table
-from lagcast_core.forecasting.plain_var import PlainVar
-from lagcast_core.forecasting.three_terms import parameters as three_terms
-from lagcast_core.forecasting.three_terms.parameters import ThreeTerms
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting import archive
+from lagcast_core.forecasting.combining.record import Record, cells_to_record
+from lagcast_core.forecasting.combining.weights import Proposals, Weights
+from lagcast_core.forecasting.context import Cells, Context
+from lagcast_core.forecasting.distribution.limits import LEAST_READINGS, find_limits
+from lagcast_core.forecasting.distribution.quantiles import Marginals
+from lagcast_core.forecasting.experts.inputs.expert import Inputs
+from lagcast_core.forecasting.experts.linear import LagWeights
+from lagcast_core.forecasting.experts.plain_var import PlainVar
+from lagcast_core.forecasting.experts.prior.expert import Prior
+from lagcast_core.forecasting.experts.protocol import Advice
+from lagcast_core.forecasting.experts.tensor.expert import Tensor
+from lagcast_core.forecasting.moments import blocks, ratio
+from lagcast_core.forecasting.seasons import Periods, Profiles, find_periods
+from lagcast_core.history import History, Ids
+from lagcast_core.observations import positions
 
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Extent:
-    """How much a fit saw."""
-
-    origin_step: int
-    rows: int
-    readings: int
+FORMAT = 2
+# The column of `/explain` that each shift belongs to; the prior's mean is part of the baseline.
+TERMS = {
+    "baseline": ("calendar", "inputs", "large_effects"),
+    "own_history": ("own",),
+    "other_series": ("neighbours", "patterns", "var"),
+}
 
 
 @dataclass(frozen=True)
 class Model:
-    locations: tuple[str, ...]
-    variables: tuple[str, ...]
+    ids: Ids
     horizon: int
-    traits: Traits
-    parameters: ThreeTerms | PlainVar
-    seen: Extent
-    chosen_on: Extent  # the last cold fit, which chose the cycles, ranks and penalties
-    places: tuple[int, int]  # checksums of the coordinates and of the edges; 0 for none
-
-    @property
-    def origin_step(self) -> int:
-        return self.seen.origin_step
-
-    def for_locations(self, locations: tuple[str, ...]) -> ThreeTerms | PlainVar:
-        if locations == self.locations:
-            return self.parameters
-        source = positions(locations, self.locations)
-        if isinstance(self.parameters, PlainVar):
-            return plain_var.for_locations(self.parameters, source)
-        return three_terms.for_locations(self.parameters, source)
+    inputs: tuple[str, ...]
+    periods: Periods
+    profiles: Profiles
+    experts: tuple[Prior | Inputs | Tensor | PlainVar, ...]
+    weights: Weights
+    record: Record
+    origin_step: int
+    rows: int
+    readings: int
 
     def to_arrays(self) -> archive.Arrays:
         return archive.pack(self, FORMAT)
@@ -56,42 +52,144 @@ class Model:
     def from_arrays(cls, arrays: archive.Arrays) -> "Model":
         return archive.unpack(cls, arrays, FORMAT)
 
-    def summary(self) -> dict[str, Any]:
-        size = {
-            "steps": self.seen.rows,
-            "locations": len(self.locations),
-            "variables": len(self.variables),
-            "horizon": self.horizon,
-        }
-        return size | report.summary(self.parameters, self.variables, self.horizon)
+    @property
+    def linear(self) -> Tensor | PlainVar:
+        """The expert that reads other series."""
+        return next(expert for expert in self.experts if isinstance(expert, Tensor | PlainVar))
 
-    def factors(self) -> archive.Arrays:
-        names = {"locations": np.array(self.locations), "variables": np.array(self.variables)}
-        return names | report.factors(self.parameters)
 
-    def coefficients(self, location: str, variable: str) -> archive.Arrays:
-        """Columns `term, source_location, source_variable, lag, last_lag, horizon, weight`."""
-        table = coefficient_table(self.parameters, self.series(location, variable), self.horizon)
-        source_location, source_variable = np.divmod(table.pop("source"), len(self.variables))
+class PlacedModel:
+    """The history may have steps and series that the model never saw. No model means the prior."""
+
+    def __init__(self, model: Model | None, history: History) -> None:
+        self.model, count = model, history.values.shape[1]
+        self.source: Ints = history.ids.among(model.ids) if model else np.full(count, -1)
+        if model is None:
+            self.context = Context(history, find_periods(history), 24)
+        else:
+            plain = isinstance(model.experts[-1], PlainVar)
+            self.context = Context(
+                history, model.periods, model.horizon, plain, (model.profiles, self.source)
+            )
+
+    @property
+    def simple(self) -> Bools:
+        return self.context.once("simple", self._simple)
+
+    @property
+    def fitted(self) -> Model:
+        assert self.model is not None
+        return self.model
+
+    def prior(self, cells: Cells) -> Advice:
+        return Prior().advise(self.context, self.source, cells, Advice.none(cells))
+
+    def forecast(self, cells: Cells) -> Marginals:
+        if self.model is None or not len(cells.series):
+            advice = self.prior(cells)
+            return Marginals(advice.mean, advice.knots, advice.mean[None])
+        return self._combined(cells, self._advice(cells))[0]
+
+    def linear_forecast(self, cells: Cells) -> Floats:
+        """K x N departures, by the linear expert alone."""
+        parts = [
+            self.fitted.linear.departures(self.context, self.source, cells.take(block)).sum(0)
+            for block in blocks(len(cells.series), 8192)
+        ]
+        return np.hstack(parts)
+
+    def lag_weights(self, series: int, ahead: int) -> list[LagWeights]:
+        """The linear expert's, as far as it is followed. For a series that the fit had."""
+        model = self.fitted
+        trust = model.weights.at(self.source[series], ahead / model.horizon)
+        return model.linear.lag_weights(self.context, self.source, series, ahead, trust)
+
+    def grouped(self, terms: Floats) -> dict[str, Floats]:
+        shifts = dict(zip(self.model.weights.names if self.model else (), terms[1:], strict=False))
         return {
-            "term": table.pop("term"),
-            "source_location": np.array(self.locations, object)[source_location],
-            "source_variable": np.array(self.variables, object)[source_variable],
-        } | table
+            term: terms[0] * (term == "baseline") + sum(shifts.get(name, 0.0) for name in names)
+            for term, names in TERMS.items()
+        }
 
-    def series(self, location: str, variable: str) -> int:
-        for field, name, known in (
-            ("location", location, self.locations),
-            ("variable", variable, self.variables),
-        ):
-            if name not in known:
-                raise InputError(
-                    f"{name!r} is not in the model yet; the next refit adds it", field=field
-                )
-        return self.locations.index(location) * len(self.variables) + self.variables.index(variable)
+    def effects(self, cells: Cells) -> dict[str, Floats]:
+        """Each input's share of its expert's shifts, weighted as they are, in the user's units."""
+        if not (expert := self._inputs):
+            return {}
+        advice = self._advice(cells)
+        terms = dict(
+            zip(self.fitted.weights.names, self._combined(cells, advice)[0].terms[1:], strict=True)
+        )
+        proposed = sum(np.abs(advice.shifts.get(name, 0.0)) for name in expert.trust)
+        followed = ratio(
+            np.sum([np.abs(terms[name]) for name in expert.trust], 0), np.asarray(proposed)
+        )
+        return dict(
+            zip(
+                expert.names,
+                followed * expert.shares(self.context, self.source, cells, advice),
+                strict=True,
+            )
+        )
 
+    def input_slopes(self, series: int, horizons: Ints) -> dict[str, Floats]:
+        """How far the mean moves for each unit that an input is higher after the origin."""
+        cells = Cells(np.array([series]), np.array([self.context.rows - 1]), horizons[:, None])
+        expert, advice, slopes = self._inputs, self._advice(cells), {}
+        for index, name in enumerate(expert.names) if expert else ():
+            assert expert is not None
+            (low, lower), (high, higher) = (
+                expert.nudged(self.context, self.source, cells, advice, index, sign)
+                for sign in (-1, 1)
+            )
+            rise = self._combined(cells, higher)[0].mean - self._combined(cells, lower)[0].mean
+            slopes[name] = ratio(rise, high - low)[:, 0]
+        return slopes
 
-def positions(names: tuple[str, ...], among: tuple[str, ...]) -> Ints:
-    """Where each name stands among the others, or -1."""
-    index = {name: position for position, name in enumerate(among)}
-    return np.array([index.get(name, -1) for name in names], np.int64)
+    def record(self, source: int) -> Record:
+        """The model's, with its own forecasts from its origin to the one before the history's."""
+        model, context = self.fitted, self.context
+        record = model.record.renumbered(self.source)
+        first = int(np.searchsorted(context.history.steps, model.origin_step))
+        if first > context.rows - 2:
+            return record
+        cells, luck = cells_to_record(context, first, context.rows - 2)
+        if not len(luck):
+            return record
+        marginals, proposals = self._combined(cells, self._advice(cells))
+        distinct, column = np.unique(cells.series, return_inverse=True)
+        limits = find_limits(context, distinct).lasting(column)
+        served = limits.apply(marginals)
+        horizons = len(cells.ahead)
+        newer = Record(
+            np.tile(cells.series, horizons),
+            np.tile(context.history.steps[cells.origin], horizons),
+            cells.ahead.ravel(),
+            np.full(len(luck), source, np.int8),
+            luck,
+            np.tile(context.profiles.rooted[cells.series], horizons),
+            np.vstack([served.mean.ravel(), served.quantiles([0.1, 0.9]).reshape(-1, 2).T]),
+            proposals,
+        )
+        return record.joined(newer, context)
+
+    @property
+    def _inputs(self) -> Inputs | None:
+        experts = self.model.experts if self.model else ()
+        return next((one for one in experts if isinstance(one, Inputs) and one.names), None)
+
+    def _advice(self, cells: Cells) -> Advice:
+        advice = Advice.none(cells)
+        for expert in self.fitted.experts:
+            advice = expert.advise(self.context, self.source, cells, advice)
+        return advice
+
+    def _combined(self, cells: Cells, advice: Advice) -> tuple[Marginals, Proposals]:
+        return self.fitted.weights.combine(self.context, self.source, cells, advice)
+
+    def _simple(self) -> Bools:
+        values, ids = self.context.values, self.context.ids
+        if self.model is None:
+            return np.ones(len(self.source), bool)
+        few: Bools = np.isfinite(values[-2 * LEAST_READINGS :]).sum(0) < LEAST_READINGS
+        few[few] = np.isfinite(values[:, few]).sum(0) < LEAST_READINGS
+        return few | (positions(ids.variables, self.model.ids.variables) < 0)[ids.variable]

@@ -1,9 +1,12 @@
 """Small array statistics that tolerate gaps and empty input."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from lagcast_core.arrays import Floats, Ints
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.cancellation import checkpoint
 
 
 def ratio(top: Floats, bottom: Floats | Ints) -> Floats:
@@ -30,34 +33,40 @@ def summing(group: Ints, groups: int) -> csr_array:
     return csr_array((ones, (group, np.arange(len(group)))), shape=(groups, len(group)))
 
 
-def between(knots: Ints | Floats, points: Ints | Floats) -> tuple[Ints, Ints, Floats]:
-    """For each point, the knots on either side and the upper one's share; flat past the ends."""
-    place = np.interp(points, knots, np.arange(len(knots)))
-    lower = place.astype(np.int64)
-    return lower, np.minimum(lower + 1, len(knots) - 1), (place - lower).astype(np.float32)
-
-
-def blend(low: Floats, high: Floats, share: Floats) -> Floats:
-    return low + share * (high - low)
+def interpolation(knots: Ints | Floats, points: Ints | Floats) -> Floats:
+    """Each knot's share in each point (points' shape x knots): linear, and flat past the ends."""
+    place = np.interp(points, knots, np.arange(len(knots))).astype(np.float32)
+    shares: Floats = (1 - np.abs(place[..., None] - np.arange(len(knots), dtype=np.float32))).clip(
+        0
+    )
+    return shares
 
 
 def carried_forward(values: Floats) -> Floats:
     """Each gap takes the reading before it, if there is one."""
-    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))[:, None]))
-    return np.take_along_axis(values, latest, 0)
+    gaps = np.isnan(values)
+    return np.take_along_axis(values, latest_rows(gaps), 0) if gaps.any() else values
 
 
-def usual_range(values: Floats) -> tuple[Floats, Floats]:
-    """Each series' extremes, leaving out a few readings at either end."""
-    ordered = np.sort(values, axis=0)
-    count = np.isfinite(values).sum(0)
-    skipped = np.minimum(np.maximum(3, count // 200), count // 4)
-    low = np.take_along_axis(ordered, skipped[None], 0)[0]
-    high = np.take_along_axis(ordered, np.maximum(count - 1 - skipped, 0)[None], 0)[0]
-    return np.nan_to_num(low), np.nan_to_num(high)
+def latest_rows(gaps: Bools) -> Ints:
+    """For each row and column, the newest row so far that is no gap, or 0."""
+    return np.maximum.accumulate(np.where(gaps, 0, np.arange(len(gaps), dtype=np.int32)[:, None]))
 
 
-def mean_by(group: Ints, values: Floats, groups: int) -> Floats:
-    return ratio(
-        np.bincount(group, values, groups).astype(float), np.bincount(group, minlength=groups)
-    )
+def root(values: Floats, rooted: Bools) -> Floats:
+    """The signed square root where `rooted`, which runs along the last axis."""
+    if not rooted.any():
+        return values
+    return np.where(rooted, np.copysign(np.sqrt(np.abs(values)), values), values)
+
+
+def square(values: Floats, rooted: Bools) -> Floats:
+    """Undoes `root`."""
+    return np.where(rooted, values * np.abs(values), values) if rooted.any() else values
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    """Slices of `range(count)`, between which the work can be cancelled."""
+    for start in range(0, count, size := max(size, 1)):
+        checkpoint()
+        yield slice(start, start + size)

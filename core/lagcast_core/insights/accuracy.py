@@ -1,20 +1,25 @@
-"""Error, coverage and skill: live from the ledger, and held out from the fit."""
+"""Error, coverage and skill, from the model's record of forward forecasts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.backtest.naive import naive_at
-from lagcast_core.forecasting import Model
-from lagcast_core.forecasting.plain_var import PlainVar
-from lagcast_core.history import History
-from lagcast_core.insights.ledger import Ledger
-from lagcast_core.insights.records import Forecasts, Sums, add_by, readings, renumbered, take
+from lagcast_core.forecasting import HELD_OUT, LIVE, PlacedModel
+from lagcast_core.history import Ids
 
 Key = Literal["location", "variable", "horizon"]
+
+
+class Scored(NamedTuple):
+    """N forecasts whose outcome has come."""
+
+    series: Ints
+    ahead: Ints
+    terms: Floats  # N x 5: one, absolute error, squared error, covered, naive's absolute error
 
 
 @dataclass(frozen=True)
@@ -29,33 +34,37 @@ class Accuracy:
     skill: Floats  # 1 - mae / seasonal naive's; NaN where that made no error
 
 
-def sums_by_source(model: Model, ledger: Ledger, history: History) -> dict[str, Sums]:
-    """The ledger must be the one that was published with the model."""
-    ledger = ledger.advanced(model, history)
-    if isinstance(model.parameters, PlainVar):
-        return {"live": ledger.live, "held_out": ledger.trial}
-    sample = model.parameters.held_out
-    ahead = sample.ahead.astype(np.int64)
-    misses = np.column_stack([sample.mean, sample.q10, sample.q90, np.zeros(len(ahead))])
-    held = Forecasts(sample.series, sample.origin_step + ahead, ahead, misses)
-    held = renumbered(held, model.locations, model.variables, history)
-    rows = np.searchsorted(history.steps, held.step - held.ahead).clip(max=len(history.steps) - 1)
-    held.values[:, -1] = naive_at(history, rows, held.ahead, held.series)
-    held.values[:, -1] -= readings(history, held.step, held.series)
-    held = take(held, ~np.isnan(held.values[:, -1]))
-    return {"live": ledger.live, "held_out": held.scored(np.zeros(len(held.series)))}
+def scored_by_source(model: PlacedModel) -> dict[str, Scored]:
+    record, history = model.record(LIVE), model.context.history
+    outcome, (mean, low, high) = record.outcomes(model.context), record.served
+    origins = np.searchsorted(history.steps, record.origin_step).clip(max=len(history.steps) - 1)
+    error, naive = (
+        np.abs(mean - outcome),
+        np.abs(naive_at(history, origins, record.ahead, record.series) - outcome),
+    )
+    with np.errstate(over="ignore"):
+        terms = np.column_stack(
+            [np.ones(len(error)), error, error**2, (low <= outcome) & (outcome <= high), naive]
+        )
+    chosen = {
+        name: (record.source == source) & ~np.isnan(naive)
+        for name, source in (("live", LIVE), ("held_out", HELD_OUT))
+    }
+    return {
+        name: Scored(record.series[at], record.ahead[at], terms[at]) for name, at in chosen.items()
+    }
 
 
-def accuracy(sums: Sums, series: Ints, variables: int, by: Sequence[Key]) -> Accuracy:
+def accuracy(scored: Scored, series: Ints, ids: Ids, by: Sequence[Key]) -> Accuracy:
     """Of the chosen series. Skill is a mean over variables, so that large units do not rule it."""
-    sums = take(sums, np.isin(sums.series, series))
-    location, variable = np.divmod(sums.series, variables)
-    columns = {"location": location, "variable": variable, "horizon": sums.ahead}
-    keys, values = add_by([*(columns[key] for key in by), variable], sums.values)
+    chosen = np.isin(scored.series, series)
+    series, ahead, terms = Scored._make(column[chosen] for column in scored)
+    columns = {"location": ids.location[series], "variable": ids.variable[series], "horizon": ahead}
+    keys, values = _add_by([*(columns[key] for key in by), columns["variable"]], terms)
     error, naive = values[:, 1], values[:, 4]
     with np.errstate(invalid="ignore", divide="ignore"):
         skill = np.where(naive > 0, 1 - error / naive, 0)
-        keys, values = add_by(keys[:-1], np.column_stack([values, skill, naive > 0]))
+        keys, values = _add_by(keys[:-1], np.column_stack([values, skill, naive > 0]))
         count, error, squared, covered, _, skill, judged = values.T
         return Accuracy(
             dict(zip(by, keys, strict=True)),
@@ -65,3 +74,13 @@ def accuracy(sums: Sums, series: Ints, variables: int, by: Sequence[Key]) -> Acc
             covered / count,
             skill / judged,
         )
+
+
+def _add_by(keys: list[Ints], values: Floats) -> tuple[list[Ints], Floats]:
+    """The distinct rows of the key columns, rising, and the sum of `values` for each."""
+    if not len(values):
+        return keys, values
+    order = np.lexsort(keys[::-1])
+    ordered = np.stack(keys)[:, order]
+    starts = np.flatnonzero(np.append(True, np.diff(ordered).any(0)))
+    return list(ordered[:, starts]), np.add.reduceat(values[order], starts)

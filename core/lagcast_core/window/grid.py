@@ -84,6 +84,13 @@ class Grid:
         whole, part = np.divmod(to_wall(self.timezone, self.times(steps)), self.step.length)
         return whole + part / self.step.length
 
+    def days(self, steps: Ints) -> Floats | None:
+        if self.clock == "steps":
+            return None
+        # A far horizon may be asked of a model that nobody can label: its dates stand still.
+        last = (_LAST_TIME - self.anchor) // self.step.length
+        return to_wall(self.timezone, self.times(steps.clip(max=last))) / DAY
+
     def _wall(self, steps: Ints) -> Ints:
         """Wall time of each step's label; for months, of the 1st."""
         steps = np.asarray(steps, np.int64)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lagcast_core.arrays import Floats
+from lagcast_core.holidays import is_region
 from lagcast_core.observations import positions
 
 if TYPE_CHECKING:
@@ -37,6 +38,14 @@ class Places:
         rows = [self.locations.get(name, {}) for name in ids]
         known = np.array([[row.get("latitude"), row.get("longitude")] for row in rows], float)
         return known if np.isfinite(known).any() else None
+
+    def holidays(self, ids: Sequence[str], default: str | None) -> tuple[str | None, ...]:
+        """Each location's holiday region, or one for all. An attribute that is none is ignored."""
+        own = [row.get("holidays") if (row := self.locations.get(name)) else None for name in ids]
+        regions = {value for value in set(own) if isinstance(value, str) and is_region(value)}
+        if not regions:
+            return (default,)
+        return tuple(str(value) if value in regions else default for value in own)
 
     def adjacency(self, ids: Sequence[str]) -> "csr_array | None":
         """P x P weights of the edges among `ids`; None if there are none."""

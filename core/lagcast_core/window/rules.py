@@ -34,6 +34,7 @@ class Rules:
     aggregate: Aggregate | None = None
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     known_ahead: tuple[str, ...] = ()
+    holidays: str | None = None
     max_cells: int = WINDOW_CELLS  # steps x series that the window may hold
     max_series: int = WINDOW_SERIES  # past this, series that have stopped leave the window
     max_horizon: int | None = None  # a duration's length in steps is not known before the step
@@ -45,7 +46,8 @@ class Rules:
     @property
     def combine(self) -> Aggregate:
         """How the readings within one step become one value."""
-        return self.aggregate or ("sum" if self.events else "mean")
+        # Where no row means zero, rows are amounts.
+        return self.aggregate or ("sum" if self.stated_absent == "zero" or self.events else "mean")
 
     @property
     def stated_absent(self) -> Absent | None:
@@ -58,6 +60,8 @@ class Rules:
                 f"times here are calendar times, so the step {self.step} needs a unit, as in 1h",
                 field="step",
             )
+        if self.holidays and clock == "steps":
+            raise InputError("times here are step numbers, which have no dates", field="holidays")
         for name in ("step", "horizon", "window", "retention") if clock == "steps" else ():
             if length := getattr(self, name):
                 length.in_steps(Step(1, "step"), name)

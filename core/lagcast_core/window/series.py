@@ -2,23 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import compress, count, repeat
-from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from lagcast_core.arrays import Bools, Ints
+from lagcast_core.history import Ids
 from lagcast_core.observations import Observations
 from lagcast_core.window.tensor import NEVER
-
-
-class Ids(NamedTuple):
-    """Some series, sorted by location and then variable, as codes among sorted ids."""
-
-    locations: tuple[str, ...]
-    variables: tuple[str, ...]
-    location: Ints
-    variable: Ints
 
 
 class Names:

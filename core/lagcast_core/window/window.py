@@ -5,11 +5,10 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.errors import InputError, LimitError
-from lagcast_core.history import History
+from lagcast_core.errors import InputError
+from lagcast_core.history import History, Ids
 from lagcast_core.observations import Observations
 from lagcast_core.window.ahead import arrange_inputs, early_values, gather_inputs
 from lagcast_core.window.alignment import infer_grid
@@ -19,9 +18,8 @@ from lagcast_core.window.layout import Layout, Planner
 from lagcast_core.window.missing import Readings, Suspects, without
 from lagcast_core.window.origin import silence
 from lagcast_core.window.places import Places
-from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
+from lagcast_core.window.rules import Rules
 from lagcast_core.window.sample import Sampler
-from lagcast_core.window.series import Ids
 from lagcast_core.window.sheet import Sheet
 from lagcast_core.window.source import MemorySource, Source
 from lagcast_core.window.tensor import NEVER
@@ -114,40 +112,34 @@ class Window:
         return self.ids.variables
 
     @property
-    def known(self) -> Bools:
-        """Per series: whether it exists."""
-        return self._spread(np.ones(len(self.ids.location), bool), False)
-
-    @property
     def live(self) -> Bools:
         """Per series: whether it still reports, and so counts in totals."""
-        return self._spread(self._layout.lives.live, False)
+        return self._layout.lives.live
 
     @property
     def ended(self) -> Bools:
         """Per series: whether it is known to be over, so that its silence is no fault."""
-        return self._spread(self._layout.lives.ended, False)
+        return self._layout.lives.ended
 
     def select(
         self, locations: Collection[str] | None = None, variables: Collection[str] | None = None
     ) -> Ints:
         """The series of these ids, rising. No ids means all."""
-        return select_series(self, self.known, locations, variables)
+        return select_series(self.ids, locations, variables)
 
     def last_seen(self) -> tuple[Ints, Floats]:
         """Per series: its newest step and the value there."""
         sheet = self._readings
         steps = sheet.series.last[sheet.columns]
         values = sheet.tensor.values[sheet.tensor.rows_of(steps), np.arange(len(steps))]
-        return self._spread(steps, self.origin), self._spread(values, np.nan)
+        return steps, values
 
     def end_markers(
         self, locations: Collection[str] | None, variables: Collection[str] | None
     ) -> Observations:
         """Markers that end these series where they stand, until they report again."""
         sheet, ids = self._readings, self.ids
-        chosen = np.isin(ids.location, _find(locations, ids.locations, "location"))
-        chosen &= np.isin(ids.variable, _find(variables, ids.variables, "variable"))
+        chosen = self.select(locations, variables)
         series, numbers = sheet.series, sheet.columns[chosen]
         time = np.maximum(self.grid.starts(series.last[numbers] + 1), series.newest[numbers] + 1)
         location, variable = np.array([ids.location[chosen], ids.variable[chosen]], np.int32)
@@ -181,16 +173,16 @@ class Window:
         if not self._history or self._history[0] is not places:
             layout, known = self._layout, self._both[1]
             tensor = without(self._readings.tensor, self._codes, self.rules.combine)
-            rows = self._rows_to_spread(layout.rows)
+            rows = layout.rows
             values, early = tensor.values[rows], early_values(tensor, rows.stop - 1, layout.zero)
             values.flags.writeable = False
             history = History(
-                values=self._cube(values),
+                values=values,
                 steps=tensor.steps[rows],
-                locations=self.locations,
-                variables=self.variables,
+                ids=self.ids,
                 timeline=self.grid,
-                early=None if early is None else self._cube(early),
+                early=early,
+                ended=layout.lives.ended,
                 inputs=gather_inputs(known, tensor.steps[rows], self.locations, self.horizon),
                 input_names=known.ids.variables,
                 bounds=self.rules.bounds_of(self.variables),
@@ -235,26 +227,6 @@ class Window:
             if self.ready
             else 0
         )
-
-    # `History` has a place for every location and variable, and numbers its series
-    # `location * M + variable`. These three spread the series that exist out to that.
-
-    def _spread(self, array: NDArray[Any], fill: float) -> NDArray[Any]:
-        locations, variables, location, variable = self.ids
-        if len(location) == len(locations) * len(variables):
-            return array
-        spread = np.full((*array.shape[:-1], len(locations) * len(variables)), fill, array.dtype)
-        spread[..., location * len(variables) + variable] = array
-        return spread
-
-    def _cube(self, values: Floats) -> Floats:
-        return self._spread(values, np.nan).reshape(len(values), len(self.locations), -1)
-
-    def _rows_to_spread(self, rows: slice) -> slice:
-        width = len(self.locations) * len(self.variables)
-        if (most := self.rules.max_cells // width) < MIN_WINDOW_STEPS:
-            raise LimitError(f"{width:,} locations x variables are more than one model takes")
-        return slice(max(rows.start, rows.stop - most), rows.stop)
 
     def _awaits(self, rows: Observations) -> Bools:
         """Which rows are of series that take up room."""
@@ -329,26 +301,29 @@ class Window:
     def _neighbours(self, places: Places) -> dict[str, Any]:
         ids = self.locations
         if not self._graph or self._graph[0] is not places or self._graph[1] is not ids:
-            fields = {"coordinates": places.coordinates(ids), "edges": places.adjacency(ids)}
+            fields = {
+                "coordinates": places.coordinates(ids),
+                "edges": places.adjacency(ids),
+                "holidays": places.holidays(ids, self.rules.holidays),
+            }
             self._graph = places, ids, fields
         return self._graph[2]
 
 
 def select_series(
-    ids: Window | History,
-    known: Bools,
-    locations: Collection[str] | None,
-    variables: Collection[str] | None,
+    ids: Ids, locations: Collection[str] | None, variables: Collection[str] | None
 ) -> Ints:
-    location = _find(locations, ids.locations, "location")
-    variable = _find(variables, ids.variables, "variable")
-    series = (location[:, None] * len(ids.variables) + variable).ravel()
-    return np.compress(known[series], series)
+    chosen = np.arange(len(ids.location))
+    if locations:
+        location = _find(locations, ids.locations, "location")
+        spans = np.searchsorted(ids.location, [location, location + 1]).T.tolist()
+        chosen = np.concatenate([chosen[start:stop] for start, stop in spans])
+    if variables:
+        chosen = chosen[np.isin(ids.variable[chosen], _find(variables, ids.variables, "variable"))]
+    return chosen
 
 
-def _find(wanted: Collection[str] | None, ids: tuple[str, ...], field: str) -> Ints:
-    if not wanted:
-        return np.arange(len(ids))
+def _find(wanted: Collection[str], ids: tuple[str, ...], field: str) -> Ints:
     found = {name: bisect_left(ids, name) for name in wanted}
     for name, at in found.items():
         if at == len(ids) or ids[at] != name:

@@ -9,7 +9,6 @@ from cachetools import LRUCache
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import Model, fit, predict
 from lagcast_core.history import History
-from lagcast_core.insights.ledger import Ledger
 from lagcast_service.refits.messages import Job, Outcome
 from lagcast_service.store import Head, Store, open_store
 from lagcast_service.store.models import ArrayGroups, pack
@@ -17,7 +16,7 @@ from lagcast_service.streams.replica import Replica
 from lagcast_service.streams.stored_model import StoredModel, read_model
 
 WARM_CELLS = 50_000_000  # of all windows kept; a larger one is kept alone
-CHECKED_SERIES = 1000
+CHECKED_SERIES = 100
 
 logger = logging.getLogger(__name__)
 
@@ -58,14 +57,10 @@ class Fitting:
         # After a failure the next try is cold, in case the old model was the cause.
         failed = head.attempt is not None and head.attempt.error is not None
         previous = earlier.model if earlier and not failed else None
-        ledger = (earlier.ledger if earlier else Ledger()).advanced(previous, history)
-        var = replica.settings.var_options()
-        model = fit(history, window.horizon, previous=previous, var=var)
+        model = fit(history, window.horizon, previous, replica.settings.var_options())
         if model is None:
             return
-        if var:
-            ledger = ledger.with_trial(history, window.horizon, var)
-        groups: ArrayGroups = {"model": model.to_arrays(), "ledger": ledger.to_arrays()}
+        groups: ArrayGroups = {"model": model.to_arrays()}
         _check_finite(Model.from_arrays(groups["model"]), history, window.horizon)
         outcome.model = pack(groups)
 
@@ -80,7 +75,7 @@ def _reusable(store: Store, name: str, head: Head, grid: str) -> StoredModel | N
 
 
 def _check_finite(model: Model, history: History, horizon: int) -> None:
-    count = history.values[0].size
+    count = history.values.shape[1]
     series = np.arange(0, count, 1 + count // CHECKED_SERIES)
     forecast = predict(model, history).distribution(horizon, series)
     if not (np.isfinite(forecast.mean).all() and np.isfinite(forecast.quantiles([0.1, 0.9])).all()):

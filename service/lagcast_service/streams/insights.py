@@ -10,27 +10,25 @@ import pyarrow as pa
 
 from lagcast.tables import forecast_table, id_columns, step_column
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.insights.accuracy import Key, accuracy, sums_by_source
+from lagcast_core.insights.accuracy import Key, Scored, accuracy, scored_by_source
 from lagcast_core.insights.anomalies import KINDS, Anomalies, find_anomalies, recent_rows
 from lagcast_core.insights.flow import find_flow
-from lagcast_core.insights.hindsight import Hindsight
 from lagcast_core.insights.influences import find_influences
-from lagcast_core.insights.records import Sums, readings
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.view import View
 
-# Every breakdown of one version is made from the same sums.
-_sums: WeakKeyDictionary[View, dict[str, Sums]] = WeakKeyDictionary()
+# Every breakdown of one version is made from the same scores.
+_scored: WeakKeyDictionary[View, dict[str, Scored]] = WeakKeyDictionary()
 
 
 def accuracy_table(view: View, series: Ints, by: Sequence[Key]) -> pa.Table:
-    model, history = view.fitted_model, view.history
-    if view not in _sums:
-        _sums[view] = sums_by_source(model, view.ledger, history)
+    model, history = view.placed_model, view.history
+    if view not in _scored:
+        _scored[view] = scored_by_source(model)
     ids = {"location": history.locations, "variable": history.variables}
     tables = []
-    for source, sums in _sums[view].items():
-        scores = accuracy(sums, series, len(history.variables), by)
+    for source, scored in _scored[view].items():
+        scores = accuracy(scored, series, history.ids, by)
         columns: dict[str, Any] = {
             key: pa.array(ids[key], pa.string()).take(codes) if key in ids else codes
             for key, codes in scores.keys.items()
@@ -59,7 +57,7 @@ def anomalies_table(
         {
             "time": step_column(view.grid, steps),
             **id_columns(history, found.series),
-            "value": _numbers(readings(history, steps, found.series)),
+            "value": _numbers(history.at(steps, found.series)),
             "expected": _numbers(found.expected),
             "score": found.score,
             "kind": pa.array(KINDS).take(found.kind),
@@ -69,27 +67,35 @@ def anomalies_table(
 
 def influences_table(view: View, series: Ints, ahead: int, limit: int) -> pa.Table:
     history = view.history
-    hindsight = Hindsight(view.fitted_model, history, 0)
-    if not hindsight.covers(series).any():
-        raise Conflict("the model does not cover this series yet, so its forecast is simple")
-    found = find_influences(hindsight, series[hindsight.covers(series)], ahead, limit)
+    found = find_influences(view.placed_model, covered(view, series), ahead, limit)
     sources = {f"source_{name}": ids for name, ids in id_columns(history, found.source).items()}
     numbers = {name: getattr(found, name) for name in ("lag", "last_lag", "weight", "strength")}
     return pa.table(id_columns(history, found.series) | sources | numbers)
 
 
+def covered(view: View, series: Ints) -> Ints:
+    """Those that the last fit had."""
+    series = series[view.placed_model.source[series] >= 0]
+    if not len(series):
+        raise Conflict("this series is not in the model yet, so its forecast is simple")
+    return series
+
+
 def explain_table(view: View, series: Ints, horizon: int) -> pa.Table:
     table = forecast_table(view.grid, view.history, view.outlook, horizon, series, quantiles=())
-    for name, term in view.outlook.terms(horizon, series).items():
+    effects = {
+        f"effect_{name}": part for name, part in view.outlook.effects(horizon, series).items()
+    }
+    for name, term in (view.outlook.terms(horizon, series) | effects).items():
         table = table.add_column(table.num_columns - 1, name, pa.array(term.ravel("F")))
     return table
 
 
 def flow_collection(view: View, series: Ints) -> dict[str, Any]:
-    model, history = view.fitted_model, view.history
+    model, history = view.placed_model, view.history
     if history.coordinates is None:
         raise Conflict("a flow needs coordinates: PUT /locations with latitude and longitude")
-    locations, velocity = find_flow(model, history, series)
+    locations, velocity = find_flow(model, series)
     features = [
         {
             "type": "Feature",

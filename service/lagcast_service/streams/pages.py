@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from lagcast.limits import MIB
 from lagcast.serialising import to_json
 from lagcast.tables import Format, encode
-from lagcast_core.arrays import Bools, Ints
+from lagcast_core.arrays import Ints
 
 _PAGE_ROWS = 768
 _CACHE_BYTES = 32 * MIB
@@ -32,8 +32,8 @@ class _Page:
 class Pages:
     """Those of one outlook. A series is always on the same page, so its digits never vary."""
 
-    def __init__(self, known: Bools) -> None:
-        self._known, self._lock = known, Lock()
+    def __init__(self, count: int) -> None:
+        self._count, self._lock = count, Lock()
         self.cache: LRUCache[Hashable, _Page] = LRUCache(_CACHE_BYTES, lambda page: page.size)
 
     def encoded(
@@ -50,7 +50,7 @@ class Pages:
         with self._lock:
             page = self.cache.get(key := (first, horizon, options))
         if page is None:
-            members = first + np.flatnonzero(self._known[first : first + width])
+            members = np.arange(first, min(first + width, self._count))
             table = build(members)
             text = encode(table, "json")
             rows = msgspec.json.decode(text, type=list[msgspec.Raw])

@@ -29,7 +29,12 @@ def assume(view: View, assumed: Observations) -> Outlook:
     history = view.history
     location = _positions(readings.locations, history.locations, "location")[readings.location]
     variable = _positions(readings.variables, history.variables, "variable")[readings.variable]
-    series, ahead = location * len(history.variables) + variable, _steps_ahead(view, readings)
+    series, ahead = history.ids.find(location, variable), _steps_ahead(view, readings)
+    for at in np.flatnonzero(series < 0)[:1]:
+        names = history.locations[location[at]], history.variables[variable[at]]
+        raise InputError(
+            "the location {!r} has no readings of {!r}".format(*names), field="variable"
+        )
     if len(np.unique([ahead, series], axis=1).T) < len(series):
         raise InputError("a series has two assumed values within one step", field="time")
     _check_bounds(history, variable, readings.value)

@@ -1,6 +1,5 @@
 """A replica that also holds the served model, and makes views of the two."""
 
-from lagcast_core.insights.ledger import Ledger
 from lagcast_service.store import Head, ModelInfo, Store
 from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.replica import Replica
@@ -40,13 +39,11 @@ class ServingReplica(Replica):
                 self.places,
                 window.grid,
                 window.history(self.places),
-                window.known,
                 window.live,
                 window.ended,
                 window.last_seen(),
                 window.horizon,
                 self._stored.model if self._stored else None,
-                self._stored.ledger if self._stored else Ledger(),
             )
         return self._view
 

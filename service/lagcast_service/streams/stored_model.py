@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple
 
 from lagcast_core.forecasting import Model
-from lagcast_core.insights.ledger import Ledger
+from lagcast_core.forecasting.archive import OtherFormat
 from lagcast_service.store import ModelInfo, Store, StoreUnavailable, UnknownStream, UnreadableStore
 
 logger = logging.getLogger(__name__)
@@ -13,7 +13,6 @@ logger = logging.getLogger(__name__)
 class StoredModel(NamedTuple):
     info: ModelInfo
     model: Model
-    ledger: Ledger
     size: int  # bytes
 
 
@@ -24,10 +23,11 @@ def read_model(store: Store, name: str) -> StoredModel | None:
             return None
         info, groups = stored
         size = sum(array.nbytes for group in groups.values() for array in group.values())
-        model, ledger = Model.from_arrays(groups["model"]), Ledger.from_arrays(groups.get("ledger"))
-        return StoredModel(info, model, ledger, size)
+        return StoredModel(info, Model.from_arrays(groups["model"]), size)
     except (StoreUnavailable, UnknownStream, UnreadableStore, MemoryError):
         raise
+    except OtherFormat:
+        return None
     except Exception:  # damaged bytes fail in many ways
         logger.warning("the stored model cannot be decoded", exc_info=True, extra={"stream": name})
         return None

@@ -23,7 +23,7 @@ def live_groups(view: View, series: Ints, group_by: str | None) -> Groups:
     if not len(series):
         raise Conflict("none of these series is live, and totals leave out those that fell silent")
     names = sorted(set(labels), key=lambda label: (label is None, label or ""))
-    location, variable = np.divmod(series, len(history.variables))
+    location, variable = history.ids.location[series], history.ids.variable[series]
     label = np.fromiter(map(dict(zip(names, count())).get, labels), np.int64, len(labels))
     codes = label[location] * len(history.variables) + variable
     order = np.argsort(codes, kind="stable")

@@ -7,9 +7,8 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, predict
+from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, PlacedModel, predict
 from lagcast_core.history import History
-from lagcast_core.insights.ledger import Ledger
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
@@ -32,18 +31,16 @@ class View:
     places: Places
     grid: Grid
     history: History
-    known: Bools
     live: Bools
     ended: Bools
     last_seen: tuple[Ints, Floats]
     usual_horizon: int
     model: Model | None
-    ledger: Ledger  # the scores that the refit published with the model
     pages: Pages = field(init=False)
     _outlook: Outlook | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        self.pages = Pages(self.known)
+        self.pages = Pages(len(self.live))
 
     @property
     def origin(self) -> int:
@@ -61,15 +58,20 @@ class View:
         raise Conflict("the history is too short for a model; forecasts are simple until it grows")
 
     @property
+    def placed_model(self) -> PlacedModel:
+        _ = self.fitted_model
+        return self.outlook.model
+
+    @property
     def outlook(self) -> Outlook:
         # Before Python 3.12, cached_property would make all streams share one lock.
         self._outlook = self._outlook or predict(self.model, self.history)
         return self._outlook
 
     def select(self, locations: Collection[str] | None, variables: Collection[str] | None) -> Ints:
-        """The known series of these ids. No ids means all."""
+        """The series of these ids. No ids means all."""
         try:
-            series = select_series(self.history, self.known, locations, variables)
+            series = select_series(self.history.ids, locations, variables)
         except InputError as error:
             raise NotFound(error.cause, field=error.field) from error
         if not len(series):
@@ -82,7 +84,7 @@ class View:
         kinds = set(variables).intersection(self.history.variables)
         if (locations and not places) or (variables and not kinds):
             return np.empty(0, np.int64)
-        return select_series(self.history, self.known, places, kinds)
+        return select_series(self.history.ids, places, kinds)
 
     def horizon(self, asked: str | None) -> int:
         """A count of steps or a duration, as a count of steps. The stream's own by default."""

@@ -13,22 +13,24 @@ _MOST_SERIES, _MOST_VARIABLES = 1000, 30
 
 
 class District(NamedTuple):
-    table: Ints  # series, as locations x variables; with neighbours from over the border
-    own: Ints  # the series that it answers for
+    series: Ints  # with neighbours from over the border
+    own: Ints  # those that it answers for
 
 
 def districts(history: History) -> list[District]:
     """Locations that lie near each other stay together; without coordinates, similar ids do."""
-    _, locations, variables = history.values.shape
-    order, near = np.arange(locations), np.arange(locations)[:, None]
+    ids, count = history.ids, len(history.locations)
+    rank, near = np.arange(count), np.arange(count)[:, None]
     if history.coordinates is not None:
         tree = KDTree(np.nan_to_num(history.coordinates))
-        order, near = tree.indices, np.asarray(tree.query(tree.data, 1 + NEAREST)[1])
+        # A tree of fewer than NEAREST pads its answer with its own size.
+        rank, near = (
+            np.argsort(tree.indices),
+            np.asarray(tree.query(tree.data, 1 + NEAREST)[1]).clip(max=count - 1),
+        )
+    order = np.lexsort((rank[ids.location], ids.variable // _MOST_VARIABLES))
     found = []
-    for variable in np.array_split(np.arange(variables), -(-variables // _MOST_VARIABLES)):
-        for own in np.array_split(order, -(-locations * len(variable) // _MOST_SERIES)):
-            # A tree of fewer than NEAREST pads its answer with its own size.
-            around = np.union1d(own, near[own].clip(max=locations - 1))
-            table, series = (chosen[:, None] * variables + variable for chosen in (around, own))
-            found.append(District(table, series.ravel()))
+    for own in np.array_split(order, -(-len(order) // _MOST_SERIES)):
+        around = ids.find(near[ids.location[own]], ids.variable[own, None])
+        found.append(District(np.union1d(own, around[around >= 0]), own))
     return found

@@ -1,15 +1,12 @@
 """Judges each reading by its one-step forecast and by what its peers did at the same step."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.moments import carried_forward
 from lagcast_core.insights.anomalies.found import EVENT, SENSOR, Anomalies
 from lagcast_core.insights.anomalies.peers import Peers
 from lagcast_core.insights.anomalies.readings import Readings
 
-SETTLING = 5  # rows; a miss that has lasted for most of them is a new level
 RECOVERY = 24  # rows within which the way back from an anomaly is not another
 HIGHEST_SCORE = 1000.0
 _SUSPECT = 4.0
@@ -19,59 +16,35 @@ _DISAGREEMENT, _PULL = 0.3, 0.02  # how far each widens what the peers allow
 
 
 def judge(readings: Readings, peers: Peers, least: float) -> Anomalies:
-    """Those that score at least `least`. The first SETTLING rows only serve as context."""
+    """Those that score at least `least`."""
     values = readings.values
-    forecast, width = _following_shifts(values, readings.forecast, readings.width)
-    forecast = forecast.clip(*readings.limits)
+    forecast, width = readings.forecast.clip(*readings.limits), readings.width
     miss, seen = np.nan_to_num(values - forecast), ~np.isnan(values)
     shared = _shared(miss / width, seen, peers.witnesses)
     pull, deviation = _given_peers(miss, width, seen, shared, peers)
     expected = (forecast + np.where(shared, 0, pull)).clip(*readings.limits)
     deviation = np.maximum(np.where(shared, width, deviation), readings.graininess)
     score = np.nan_to_num(np.abs(values - expected) / deviation)
-    score[:SETTLING] = 0
-    score[_misled(score, shared, readings.own_miss[-len(values) :])] = 0
     row, series = np.nonzero((score >= least) & ~_recovering(values, expected, score >= _SUSPECT))
     return Anomalies(
         row,
         series,
-        readings.unit.restore(expected[row, series], series),
+        readings.restore(expected[row, series], series),
         np.minimum(score[row, series], HIGHEST_SCORE),
         np.where(shared[row, series], EVENT, SENSOR),
     )
-
-
-def _following_shifts(values: Floats, forecast: Floats, width: Floats) -> tuple[Floats, Floats]:
-    """The model shuts out readings far from the level that it knows, on either side of a shift.
-
-    Those are judged by the ones before them instead.
-    """
-    misses = np.pad(np.nan_to_num(carried_forward(values - forecast)), ((SETTLING, 0), (0, 0)))
-    before = sliding_window_view(misses[:-1], SETTLING, 0)
-    offset = np.median(before, 2)
-    lasting = np.abs(offset) > _SUSPECT * np.minimum(width, 2)
-    width = width.copy()
-    width[lasting] = np.hypot(1.5, 2 * np.median(np.abs(before[lasting].T - offset[lasting]), 0))
-    return forecast + offset * lasting, width
-
-
-def _misled(score: Floats, shared: Bools, own: Floats) -> Bools:
-    """Readings true to their own past, whose forecast had just read a worse one from a sensor."""
-    worst = np.pad((score * ~shared).max(1), (2, 0))
-    just_before = np.maximum(worst[1:-1], worst[:-2])[:, None]
-    misled: Bools = (np.abs(own) < 2.5) & (just_before > np.maximum(score, _SUSPECT))
-    return misled
 
 
 def _shared(score: Floats, seen: Bools, witnesses: Ints) -> Bools:
     """Where two witnesses, or the only one that reported, moved likewise then or a step before."""
     row, series = np.nonzero(np.abs(score) >= _WITNESS_SCORE)
     own, others = score[row, series, None], witnesses[series]
+    score, seen = np.pad(score, ((0, 0), (0, 1))), np.pad(seen, ((0, 0), (0, 1)))  # for -1
     now, before = (score[at[:, None], others] * np.sign(own) for at in (row, (row - 1).clip(0)))
     agree = np.maximum(now, before * (before > _SUSPECT)) >= np.maximum(
         _WITNESS_SCORE, _WITNESS_SHARE * np.abs(own)
     )
-    shared = np.zeros(score.shape, bool)
+    shared = np.zeros((len(score), len(witnesses)), bool)
     shared[row, series] = agree.sum(1) >= seen[row[:, None], others].sum(1).clip(1, 2)
     return shared
 

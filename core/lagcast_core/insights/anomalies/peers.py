@@ -23,7 +23,7 @@ class Peers:
     weights: csr_array  # S x S: forecasts a series' miss from its peers' at the same step
     attention: csr_array  # S x S: a mean over the peers, by their likeness
     left: Floats  # S: the share of a miss' variance that the peers leave unexplained
-    witnesses: Ints  # S x w: the same variable at other locations
+    witnesses: Ints  # S x w: the same variable at other locations, or -1
 
 
 def learn_peers(history: History, district: Ints, misses: Floats) -> Peers:
@@ -35,7 +35,7 @@ def learn_peers(history: History, district: Ints, misses: Floats) -> Peers:
     np.fill_diagonal(likeness, 1)
 
     every = np.arange(district.size)[:, None]
-    location, variable = np.divmod(every, district.shape[1])
+    location, variable = history.ids.location[district, None], history.ids.variable[district, None]
     related = (location == location.T) != (variable == variable.T)
     strength = np.abs(likeness) * related
     index = np.argsort(-strength, 1)[:, :_PEERS]
@@ -59,8 +59,8 @@ def learn_peers(history: History, district: Ints, misses: Floats) -> Peers:
 
 def _witnesses(history: History, district: Ints, likeness: Floats) -> Ints:
     """The nearest and the linked locations first, then those most alike."""
-    count, variables = district.shape
-    locations = district[:, 0] // len(history.variables)
+    locations, location = np.unique(history.ids.location[district], return_inverse=True)
+    count, variable = len(locations), history.ids.variable[district]
     close = np.zeros((count, count), bool)
     if history.coordinates is not None:
         latitude, longitude = np.radians(history.coordinates[locations]).T[:, :, None]
@@ -70,8 +70,9 @@ def _witnesses(history: History, district: Ints, likeness: Floats) -> Ints:
     if history.edges is not None:
         linked = history.edges[locations][:, locations].toarray() != 0
         close |= linked | linked.T
-    appeal = np.einsum("pmqm->pmq", likeness.reshape(district.shape * 2)) + close[:, None]
-    appeal[np.arange(count), :, np.arange(count)] = -np.inf
-    best = np.argsort(-appeal, 2)[..., : min(_WITNESSES, count - 1)]
-    witnesses: Ints = best * variables + np.arange(variables)[:, None]
-    return witnesses.reshape(district.size, best.shape[2])
+    appeal = np.where(
+        variable[:, None] == variable, likeness + close[np.ix_(location, location)], -np.inf
+    )
+    np.fill_diagonal(appeal, -np.inf)
+    best = np.argsort(-appeal, 1)[:, :_WITNESSES]
+    return np.where(np.isfinite(np.take_along_axis(appeal, best, 1)), best, -1)

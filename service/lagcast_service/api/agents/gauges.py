@@ -76,7 +76,9 @@ class _Gauges(Collector):
             return
         labels = [
             stream | {"location": history.locations[place], "variable": history.variables[variable]}
-            for place, variable in zip(*np.divmod(series, len(history.variables)), strict=True)
+            for place, variable in zip(
+                history.ids.location[series], history.ids.variable[series], strict=True
+            )
         ]
 
         def add(gauge: Metric, values: Floats, **more: str) -> None:

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from lagcast.tables import spell_time
 from lagcast_core.errors import InputError
+from lagcast_core.insights import coefficients as describing
 from lagcast_service.api.answers import TABLE, table_response
 from lagcast_service.api.context import (
     PREFIX,
@@ -20,6 +21,7 @@ from lagcast_service.api.context import (
     streams_of,
 )
 from lagcast_service.streams.errors import Conflict
+from lagcast_service.streams.insights import covered
 from lagcast_service.streams.view import View
 
 router = APIRouter(prefix=PREFIX, tags=["model"])
@@ -64,16 +66,11 @@ async def coefficients(
         return Response(await streams.study(stream, _factors), 200, attachment, _DOWNLOAD)
 
     def compute(view: View) -> pa.Table:
-        series, history = view.select(query.location, query.variable), view.history
+        series = view.select(query.location, query.variable)
         if len(series) > 1:
             field = "variable" if len(query.location) == 1 else "location"
             raise InputError(f"weights belong to one series: give one {field}", field=field)
-        location, variable = divmod(int(series[0]), len(history.variables))
-        ids = history.locations[location], history.variables[variable]
-        try:
-            return pa.table(view.fitted_model.coefficients(*ids))
-        except InputError as error:
-            raise Conflict(error.cause) from error  # the stream has the series, the model not yet
+        return pa.table(describing.coefficients(view.placed_model, int(covered(view, series)[0])))
 
     return await table_response(request, await streams.study(stream, compute))
 
@@ -88,7 +85,7 @@ async def wait_for_first_model(request: Request, stream: str) -> None:
 def _summary(view: View) -> dict[str, Any]:
     model, grid, info = view.fitted_model, view.grid, view.head.model
     assert info is not None
-    return model.summary() | {
+    return describing.summary(view.placed_model) | {
         "version": info.version,
         "origin": spell_time(grid.time_of(model.origin_step), grid.clock, grid.timezone),
         "age_seconds": round(max(time.time() - info.fitted_at, 0), 3),
@@ -98,5 +95,5 @@ def _summary(view: View) -> dict[str, Any]:
 
 def _factors(view: View) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **view.fitted_model.factors())
+    np.savez(buffer, allow_pickle=False, **describing.factors(view.placed_model))
     return buffer.getvalue()

@@ -1,1 +1,0 @@
-"""What each series does when nothing is happening: scale, seasons, trend and known inputs."""

@@ -1,0 +1,1 @@
+"""Forward losses, and the weights and calibration that they give."""

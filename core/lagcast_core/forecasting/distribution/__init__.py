@@ -1,0 +1,1 @@
+"""Quantiles, limits, joint paths, totals and scenarios."""

@@ -1,0 +1,125 @@
+"""What values a series can take at all: from stated bounds, and from what it has always done."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting.context import Context
+from lagcast_core.forecasting.distribution.conditioning import Known
+from lagcast_core.forecasting.distribution.quantiles import MEAN_WEIGHTS, Distribution, Marginals
+from lagcast_core.forecasting.moments import blocks, carried_forward, mean_of
+
+LEAST_READINGS = 12  # that show a habit
+_ROWS = 2000
+_RUNNING_TOTAL = 100  # readings without a fall
+_STUCK = 24  # equal readings
+
+
+class Limits(NamedTuple):
+    """For S series."""
+
+    lowest: Floats
+    highest: Floats
+    natural: Floats  # the floor that the mean already allows for
+    whole: Bools
+    rising: Bools
+    angle: Bools
+
+    def allowing(self, series: Ints, known: Known) -> "Limits":
+        """What is known or assumed is possible."""
+        if not len(known.value):
+            return self
+        size = max(series.max(initial=0), known.series.max()) + 1
+        least, most, broken = np.full(size, np.inf), np.full(size, -np.inf), np.zeros(size, bool)
+        np.minimum.at(least, known.series, known.value)
+        np.maximum.at(most, known.series, known.value)
+        broken[known.series[known.value % 1 > 0]] = True
+        return self._replace(
+            lowest=np.minimum(self.lowest, least[series]),
+            highest=np.maximum(self.highest, most[series]),
+            whole=self.whole & ~broken[series],
+            rising=self.rising & np.isinf(least[series]),
+        )
+
+    def lasting(self, series: Ints) -> "Limits":
+        """Of some of the series, without what holds only from the newest origin."""
+        lowest, highest, natural, whole, rising, _ = Limits._make(each[series] for each in self)
+        passing, never = rising | (lowest == highest), np.zeros(len(series), bool)
+        return Limits(
+            np.where(passing, natural, lowest),
+            np.where(passing, np.inf, highest),
+            natural,
+            whole,
+            never,
+            never,
+        )
+
+    def apply(self, marginals: Marginals) -> Distribution:
+        mean, knots, _ = marginals
+        cut = knots.clip(self.lowest, self.highest) - knots.clip(
+            np.minimum(self.natural, self.lowest)
+        )
+        mean = (mean + np.tensordot(MEAN_WEIGHTS, cut, 1)).clip(self.lowest, self.highest) + 0.0
+        if self.rising.any():
+            mean, knots = (
+                np.where(self.rising, np.maximum.accumulate(x, -2), x) for x in (mean, knots)
+            )
+        turn = 360 * (self.angle & (mean < 0))
+        return Distribution(mean + turn, knots + turn, self.lowest, self.highest, self.whole)
+
+
+def find_limits(context: Context, series: Ints) -> Limits:
+    recent = context.values[-_ROWS:]
+    parts = [
+        _habits(recent.take(series[block], 1))
+        for block in blocks(len(series) or 1, 1 + 2**20 // len(recent))
+    ]
+    lowest, highest, natural, whole, rising = map(np.concatenate, zip(*parts, strict=True))
+    angle = context.angles[series]
+    if (bounds := context.history.bounds) is not None:
+        low, high = np.where(angle, [[-np.inf], [np.inf]], bounds[context.ids.variable[series]].T)
+        lowest = np.where(np.isfinite(low) & (lowest == natural), low, lowest).clip(low, high)
+        highest = highest.clip(low, high)
+    return Limits(lowest, highest, natural, whole, rising, angle)
+
+
+def _habits(values: Floats) -> tuple[Floats, Floats, Floats, Bools, Bools]:
+    count, least = (~np.isnan(values)).sum(0), np.fmin.reduce(values)
+    held = carried_forward(values)
+    last, change = held[-1], np.diff(held, axis=0)
+    whole = ~(values % 1 > 0).any(0) & (count >= LEAST_READINGS)
+
+    # What falls in a straight line to a new low, as a temperature may, need not stop at zero.
+    mean, newest = mean_of(values), mean_of(held[-1 - len(held) // 10 :])
+    falling = (
+        (least > 0)
+        & (newest - least < 0.2 * (mean - least))
+        & (np.fmax.reduce(values) - mean < 1.5 * (mean - least))
+    )
+    natural = np.where((least >= 0) & ~(falling & (count >= LEAST_READINGS)), 0, -np.inf)
+    rising = (
+        (count >= _RUNNING_TOTAL) & ~(change < 0).any(0) & ((change > 0).sum(0) >= LEAST_READINGS)
+    )
+
+    # A sensor that repeats a value is stuck, unless it has rested before.
+    repeats = values[1:] == values[:-1]
+    stuck = (repeats[-_STUCK:].sum(0) == _STUCK) & (last != 0) & ~rising
+    stuck &= (repeats & (values[1:] != last)).sum(0) <= 0.2 * (np.abs(change) > 0).sum(0)
+    stuck &= ((change != 0) & (held[1:] == last)).sum(0) <= 1
+    # Output that has always run into the same ceiling, as a turbine's does, stays under it.
+    most = np.fmax.reduce(values)
+    full = values >= most - 0.015 * (most - least)
+    capped = (
+        (full.sum(0) >= np.maximum(0.02 * count, 3))
+        & full[: len(full) // 2].any(0)
+        & ~(whole & (most - least < 20))
+    )
+    ceiling = np.where(capped & (count >= _RUNNING_TOTAL) & (most > least), most, np.inf)
+    return (
+        np.where(rising | stuck, last, natural),
+        np.where(stuck, last, ceiling),
+        natural,
+        whole,
+        rising,
+    )

@@ -1,0 +1,99 @@
+"""Forecast distributions, held as quantiles that are joined by lines on a normal scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from lagcast_core.arrays import Bools, Floats
+from lagcast_core.errors import InputError
+from lagcast_core.forecasting.moments import interpolation
+
+_LOWER = np.array([0.001, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
+LEVELS: Floats = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]]
+SCORES = np.asarray(ndtri(LEVELS))  # the levels on a normal scale
+Q01, Q10, MEDIAN, Q90, Q99 = np.searchsorted(LEVELS, [0.009, 0.09, 0.49, 0.89, 0.98]).tolist()
+_FINE = np.asarray(ndtri(np.linspace(0, 1, 20_001)[1::2]))
+MEAN_WEIGHTS = interpolation(SCORES, _FINE).mean(0, dtype=float)  # give the mean from the quantiles
+MEAN_WEIGHTS /= MEAN_WEIGHTS.sum()
+
+
+def deviation(knots: Floats) -> Floats:
+    """The standard deviation of a normal distribution with the same 80% interval."""
+    width: Floats = (knots[Q90] - knots[Q10]) / (SCORES[Q90] - SCORES[Q10])
+    return width
+
+
+class Marginals(NamedTuple):
+    """One distribution for each of H steps and S series, in the user's units and without limits."""
+
+    mean: Floats  # H x S
+    knots: Floats  # LEVELS x H x S
+    terms: Floats  # the prior's mean, then each weighted shift; they nearly add up to the mean
+
+    @classmethod
+    def join(cls, parts: "Sequence[Marginals]") -> "Marginals":
+        """The parts' series side by side."""
+        return cls(*(np.concatenate(each, -1) for each in zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One for each of H steps and S series (or groups of them)."""
+
+    mean: Floats  # H x S
+    knots: Floats  # levels x H x S, rising; not yet held within the limits
+    lowest: Floats  # S
+    highest: Floats  # S
+    whole: Bools  # S: only whole values occur
+
+    def quantiles(self, levels: Sequence[float] | Floats) -> Floats:
+        """H x S x Q. Each depends on its own level alone."""
+        shares = np.asarray(levels, float)
+        if not ((shares > 0) & (shares < 1)).all():
+            raise InputError("a quantile must lie between 0 and 1", field="quantile")
+        scores = ndtri(shares)
+        lower = np.searchsorted(SCORES, scores).clip(1, len(SCORES) - 1) - 1
+        share = ((scores - SCORES[lower]) / np.diff(SCORES)[lower])[:, None, None]
+        low, high = self.knots[lower], self.knots[lower + 1]
+        values = low + share * (high - low)
+        values = np.where(
+            share <= 1, np.minimum(values, high), values
+        )  # rounding must not cross them
+        return np.moveaxis(self._limited(values), 0, -1)
+
+    def draw(self, scores: Floats) -> Floats:
+        """The values at standard normal scores, which are draws x H x S."""
+        lower = np.zeros(scores.shape, np.uint8)
+        for score in SCORES[1:-1]:
+            lower += scores > np.float32(score)
+        slopes = np.diff(self.knots, axis=0) / np.diff(SCORES)[:, None, None]
+        starts = self.knots[:-1] - slopes * SCORES[:-1, None, None]
+        cell = lower.astype(np.intp) * self.mean.size + np.arange(self.mean.size).reshape(
+            self.mean.shape
+        )
+        return self._limited(starts.take(cell) + slopes.take(cell) * scores)
+
+    def score(self, values: Floats | float) -> Floats:
+        """The standard normal score at which each distribution reaches the value: H x S."""
+        upper = (self.knots <= values).sum(0).clip(1, len(SCORES) - 1)[None]
+        low, high = (np.take_along_axis(self.knots, side, 0)[0] for side in (upper - 1, upper))
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            share = np.where(
+                high > low, (values - low) / (high - low), np.where(values >= low, np.inf, -np.inf)
+            )
+        scores: Floats = SCORES[upper[0] - 1] + share * np.diff(SCORES)[upper[0] - 1]
+        return scores
+
+    def p_above(self, threshold: float) -> Floats:
+        """The chance of a value strictly above the threshold: H x S."""
+        chance = ndtr(-self.score(np.where(self.whole, np.floor(threshold) + 0.5, threshold)))
+        return np.select([threshold < self.lowest, threshold >= self.highest], [1.0, 0.0], chance)
+
+    def _limited(self, values: Floats) -> Floats:
+        if self.whole.any():
+            values = np.where(self.whole, values.round(), values)
+        limited: Floats = values.clip(self.lowest, self.highest) + 0.0  # no negative zero
+        return limited

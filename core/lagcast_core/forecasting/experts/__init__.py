@@ -1,0 +1,1 @@
+"""The parts that forecast. Each follows `protocol.Expert`."""

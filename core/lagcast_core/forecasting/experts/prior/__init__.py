@@ -1,0 +1,1 @@
+"""The pretrained network, which has never seen the stream."""

@@ -1,0 +1,111 @@
+"""The prior as an expert: it reads each series alone, and has nothing to fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.resources import files
+from typing import ClassVar, Self
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting.context import Cells, Context
+from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEDIAN
+from lagcast_core.forecasting.experts.prior import network
+from lagcast_core.forecasting.experts.prior.features import Description, Table, describe
+from lagcast_core.forecasting.experts.protocol import Advice, Lesson
+from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, spaced
+
+WEIGHTS = files(__package__) / "weights.npz"
+
+# The simple forecasts that later experts get: levels, then the two seasons in several ways.
+_GUESSES = [0, 3, 5, 8, 9, 78, 80, 81, 114, 115, 117, 86, 98]
+_BLOCK_ORIGINS, _BLOCK_CELLS = 256, 2048  # so that a block stays in the cache
+
+
+@dataclass(frozen=True)
+class Prior:
+    trust: ClassVar[Mapping[str, float]] = {}
+
+    def refit(self, lesson: Lesson) -> Self:
+        return self
+
+    def advise(self, context: Context, source: Ints, cells: Cells, advice: Advice) -> Advice:
+        calendar = context.calendar(int(cells.target.max(initial=0)))
+        place = _local_rows(calendar.positions, max(context.periods))
+        day_off = np.zeros((place[-1] + 1, calendar.day_off.shape[1]), bool)
+        day_off[place] = calendar.day_off
+        order = np.argsort(cells.series, kind="stable")
+        out = np.empty((1 + len(LEVELS) + len(_GUESSES), *cells.ahead.shape))
+        for block in blocks(len(order), min(_BLOCK_ORIGINS, _BLOCK_CELLS // len(cells.ahead))):
+            some = cells.take(order[block])
+            series, column = np.unique(some.series, return_inverse=True)
+            rows = some.origin.max() + 1
+            values = context.values[:rows].take(series, 1)
+            origin = some.origin
+            if np.isnan(values[origin, column]).any():  # start from the series' last reading
+                origin = latest_rows(np.isnan(values))[origin, column]
+            if place[rows - 1] != rows - 1 or not (np.diff(place[:rows]) == 1).all():
+                values = _scattered(values, place[:rows])
+            regions = calendar.region[context.ids.location[series]]
+            table = Table.of(values, context.periods, day_off.take(regions, 1))
+            ahead = (place[some.target] - place[origin]).clip(1)
+            shared = partial(_jump_is_shared, context, some.series, origin)
+            out[..., order[block]] = _forecast(
+                describe(table, column, place[origin], ahead, shared)
+            )
+        return Advice(out[0], out[1 : 1 + len(LEVELS)], out[1 + len(LEVELS) :])
+
+
+def _forecast(seen: Description) -> Floats:
+    answer = network.forward(_weights(), seen.of_origin, seen.of_target, seen.candidates)
+    mean, knots = answer.mean * ~seen.still, answer.knots - answer.knots[MEDIAN] * seen.still
+    standard = np.concatenate([mean[None], knots, seen.candidates[_GUESSES]])
+    restored: Floats = standard * seen.scale + seen.centre
+    return restored
+
+
+def _jump_is_shared(context: Context, series: Ints, origins: Ints, chosen: Ints) -> Bools:
+    """Whether three in ten of the variable's series, and at least two, jumped at that origin."""
+    variable = context.ids.variable
+    jumps, which = np.unique(
+        [origins[chosen], variable[series[chosen]]], axis=1, return_inverse=True
+    )
+    shared = []
+    for row, kind in jumps.T.tolist():
+        peers = np.flatnonzero(variable == kind)
+        steps = np.abs(
+            np.diff(
+                context.values[max(0, row - 48) : row + 1, peers[spaced(len(peers), 64)]], axis=0
+            )
+        )
+        jumped = steps[-1] > 6 * mean_of(steps[:-1], empty=np.inf)
+        shared.append(jumped.sum() >= max(2, 0.3 * np.isfinite(steps[-1]).sum()))
+    return np.array(shared)[which]
+
+
+def _local_rows(positions: Floats, period: float) -> Ints:
+    """Rows that keep the local clock's phase, through clock changes and outages cut short."""
+    gaps = np.diff(np.round(positions - positions[0])).astype(np.int64)
+    turn = max(round(period), 1)
+    rows: Ints = np.cumulative_sum(
+        np.where(gaps > turn, (gaps - 1) % turn + 1, gaps), include_initial=True
+    )
+    if rows[-1] > 2 * len(rows) + turn:  # so many outages that their phases are not worth the room
+        return np.arange(len(rows))
+    return np.maximum.accumulate(rows)
+
+
+def _scattered(values: Floats, rows: Ints) -> Floats:
+    """Of the readings of a repeated hour, the last that there is."""
+    spread = np.full((rows[-1] + 1, values.shape[1]), np.nan)
+    spread[rows] = values
+    for row in np.flatnonzero(np.diff(rows) == 0)[::-1]:
+        np.copyto(spread[rows[row]], values[row], where=np.isnan(spread[rows[row]]))
+    return spread
+
+
+@cache
+def _weights() -> dict[str, Floats]:
+    with WEIGHTS.open("rb") as file, np.load(file) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored}

@@ -1,0 +1,1 @@
+"""What is learnt across series, by low-rank tensor regression."""

@@ -1,1 +1,0 @@
-"""The local filter and the tensor term, which forecast departures from the baseline."""

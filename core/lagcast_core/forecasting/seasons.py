@@ -1,0 +1,205 @@
+"""Which seasons a stream has, and each series' usual level, size and seasonal profile."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import irfft, rfft
+
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting.moments import mean_of, ratio, root, spaced, summing
+from lagcast_core.history import History
+
+Periods = tuple[float, float]  # a season and a longer one, in steps; 0 for none
+
+_SEARCHED_ROWS, _SEARCHED_SERIES = 8192, 48
+_SURVEYED_ROWS = 512
+_MOST_CELLS = 16_000_000  # of the newest rows, that profiles are fitted to
+_MOST_BINS = 288
+_LEAST_TURNS = 1.4
+_SKEWED = 0.7  # skewness past which a non-negative variable is modelled by its square root
+
+
+def find_periods(history: History) -> Periods:
+    """The calendar's two shortest cycles or, short of a whole turn, what the data shows."""
+    short, long = [*sorted(history.timeline.cycles().values()), 0.0, 0.0][:2]
+    undated = history.timeline.days(history.steps[-1:]) is None
+    if (undated or short > len(history.steps)) and (found := _strongest_period(history.values)):
+        return found
+    return short, (long // short * short if long else 0.0)  # 52 weeks keep the day of the week
+
+
+def _strongest_period(values: Floats) -> Periods | None:
+    """The period whose harmonics hold most of the spectrum's lines."""
+    values = values[-_SEARCHED_ROWS:, spaced(values.shape[1], _SEARCHED_SERIES)]
+    rows, count = values.shape
+    if rows < 16:
+        return None
+    centred = np.nan_to_num(values - mean_of(values))
+    edge = np.minimum(np.arange(rows), np.arange(rows)[::-1]) / (0.15 * rows)
+    taper = np.sin(np.pi / 2 * edge.clip(max=1))[:, None] ** 2
+    centred = np.arcsinh(ratio(centred, 2 * np.abs(centred).mean(0))) * taper
+    power = (np.abs(rfft(centred, 2 * rows, axis=0)) ** 2).mean(1)
+    background = np.median(sliding_window_view(np.pad(power, 15, "reflect"), 31), 1)
+    lines = np.where(power > (1.3 + 12 / count**0.75) * background, power - background, 0)
+    lines[:5] = 0
+    if lines.sum() <= 0.01 * power[5:].sum():
+        return None
+    covariance, periods = irfft(lines), np.arange(2, int(rows / 2.5))
+    held = np.array([covariance[p : max(rows // 8, p) + 1 : p].mean() for p in periods])
+    period = int(periods[np.argmax(held * (1 - 2 * periods / rows) * periods**-0.05)])
+    for days in (7, 5):
+        if period % days == 0 < period - days and held[period // days - 2] > 0.4 * held[period - 2]:
+            return period // days, period
+    if 24 * period > rows:
+        return period, 7 * period
+    # If it is a day, then a week has seven, unless five or six stand end to end without the rest.
+    echo = irfft(power)[: 9 * period : period]
+    prominence = (echo[5:8] - (echo[4:7] + echo[6:9]) / 2) / echo[0] + [0, 0, 0.01]
+    return period, (5 + int(prominence.argmax())) * period
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """`root(value) = centre + spread * (the shapes at that time + departure)`, for S series."""
+
+    rooted: Bools  # modelled by its square root
+    centre: Floats
+    spread: Floats
+    change: Floats  # the usual difference from a season earlier
+    cycles: tuple[float, ...]
+    shapes: tuple[Floats, ...]  # for each cycle, bins x S
+
+    def usual(self, positions: Floats, series: Ints) -> Floats:
+        """The sum of the shapes, in units of `spread`. The arguments broadcast."""
+        total = np.zeros(np.broadcast_shapes(positions.shape, series.shape), np.float32)
+        for cycle, shape in zip(self.cycles, self.shapes, strict=True):
+            total += shape[_bins(positions, cycle), series]
+        return total
+
+    def departures(self, values: Floats, positions: Floats, series: Ints) -> Floats:
+        """Of rows x series values."""
+        standard = ratio(
+            root(values, self.rooted[series]) - self.centre[series], self.spread[series]
+        )
+        for cycle, shape in zip(self.cycles, self.shapes, strict=True):
+            standard -= shape[:, series][_bins(positions, cycle)]
+        return standard
+
+    @property
+    def unit(self) -> Floats:
+        """The user's units in one `spread`; near the mean, for a rooted series."""
+        return self.spread * np.where(self.rooted, 2 * np.abs(self.centre) + self.spread, 1)
+
+    def joined(self, others: "Profiles", order: Ints) -> "Profiles":
+        """These series and then the others, in that order."""
+
+        def join(mine: Any, theirs: Any) -> Any:
+            return np.concatenate([mine, theirs], -1).take(order, -1)
+
+        return Profiles(
+            join(self.rooted, others.rooted),
+            join(self.centre, others.centre),
+            join(self.spread, others.spread),
+            join(self.change, others.change),
+            self.cycles,
+            tuple(map(join, self.shapes, others.shapes)),
+        )
+
+
+def profile_cycles(history: History, periods: Periods) -> tuple[float, ...]:
+    calendar = history.timeline.cycles().values()
+    cycles = calendar if periods[0] in calendar else periods
+    span = history.steps[-1] - history.steps[0]
+    return tuple(sorted(cycle for cycle in cycles if 0 < _LEAST_TURNS * cycle < span))
+
+
+def fit_profiles(
+    values: Floats, positions: Floats, variable: Ints, cycles: tuple[float, ...], roots: bool
+) -> Profiles:
+    """From T x S values. Series of one variable share what they have in common."""
+    rows = max(200, _MOST_CELLS // max(values.shape[1], 1))
+    values, positions = values[-rows:], positions[-rows:]
+    variable = np.unique(variable, return_inverse=True)[1]
+    by_variable = summing(variable, variable.max(initial=0) + 1)
+
+    def pooled(each: Floats) -> Floats:
+        """The mean over each series' variable, along the last axis."""
+        means: Floats = (ratio((by_variable @ each.T).T, by_variable.sum(1)))[..., variable]
+        return means
+
+    sample = values[spaced(len(values), _SURVEYED_ROWS)]
+    ordered, count = np.sort(sample, 0), np.isfinite(sample).sum(0)
+    skipped = np.minimum(1 + count // 100, count // 4)
+    low, high = np.nan_to_num(
+        np.take_along_axis(ordered, np.stack([skipped, count - 1 - skipped]), 0)
+    )
+    margin = np.where(high > low, high - low, np.inf)
+    low, high, positive = low - margin, high + margin, low >= 0
+    deviation = sample.clip(low, high) - mean_of(sample.clip(low, high))
+    deviation = ratio(deviation, np.abs(np.nan_to_num(deviation)).max(0, initial=0))
+    skew = ratio(mean_of(deviation**3), mean_of(deviation**2) ** 1.5)
+    rooted = roots & (pooled(skew) > _SKEWED) & (pooled(positive.astype(float)) > 0.9)
+
+    tame = root(values.clip(low, high), rooted)
+    tame -= (centre := mean_of(tame))
+    size = np.sqrt(mean_of(tame**2))
+    size[size <= 1e-14 * np.abs(centre)] = 0  # rounding is not movement
+    standard = ratio(tame, size).astype(np.float32)
+    lag = round(cycles[0]) if cycles else 1
+    change = size * mean_of(np.abs(standard[lag:] - standard[:-lag]))
+    shapes = []
+    for cycle in cycles:
+        shapes.append(_fit_shape(standard, positions, cycle, pooled))
+        standard -= shapes[-1][_bins(positions, cycle)]
+    left = np.sqrt(mean_of(standard**2)) + 0.02
+    halved = tuple((shape / left).astype(np.float16) for shape in shapes)
+    return Profiles(rooted, centre, size * left, np.maximum(change, 0.05 * size), cycles, halved)
+
+
+def _fit_shape(
+    standard: Floats, positions: Floats, cycle: float, pooled: Callable[[Floats], Floats]
+) -> Floats:
+    """The mean at each phase, with each harmonic kept as far as odd and even turns agree on it."""
+    rows, bins = len(standard), _bin_count(cycle)
+    seen, values = (~np.isnan(standard)).astype(np.float32), np.nan_to_num(standard)
+    if rows > 2.5 * cycle:  # a trend must not pass for a season
+        start = (np.arange(rows) - round(cycle) // 2).clip(0, rows - round(cycle))
+        level, count = (
+            sums[start + round(cycle)] - sums[start]
+            for sums in (np.cumulative_sum(x, axis=0, include_initial=True) for x in (values, seen))
+        )
+        values = (values - ratio(level, count)) * seen
+    age = positions[-1] - positions
+    fold = summing(_bins(positions, cycle) + bins * (age // cycle % 2).astype(np.int64), 2 * bins)
+    fold.data = np.exp(-age / max(age[0] / 2, 4 * cycle)).astype(np.float32)[fold.indices]
+    sums, weights = ((fold @ x).reshape(2, bins, -1) for x in (values, seen))
+    both = (weights > 0).all(0)
+    halves = ratio(sums, weights)
+    noise = (halves[0] - halves[1]) * both / (2 * np.sqrt(both.mean(0).clip(0.1)))
+    signal, noise = (rfft(x, axis=0) for x in (ratio(sums.sum(0), weights.sum(0)), noise))
+
+    def filtered(signal: Floats, noise: Floats, doubt: float) -> Floats:
+        padded = np.pad(pooled(np.abs(noise) ** 2), ((2, 2), (0, 0)), "reflect")
+        level = sliding_window_view(padded, 5, 0).mean(2)
+        kept: Floats = signal * (1 - doubt * ratio(level, pooled(np.abs(signal) ** 2))).clip(0)
+        return kept
+
+    shared, shared_noise = pooled(signal), pooled(noise)
+    spectrum = filtered(shared, shared_noise, 2) + filtered(
+        signal - shared, noise - shared_noise, 1.2
+    )
+    spectrum[0] = 0
+    shape: Floats = irfft(spectrum, bins, axis=0).astype(np.float32)
+    return shape
+
+
+def _bin_count(cycle: float) -> int:
+    return min(round(cycle), _MOST_BINS)
+
+
+def _bins(positions: Floats, cycle: float) -> Ints:
+    count = _bin_count(cycle)
+    return np.floor(positions * (count / cycle) + 1e-4).astype(np.int64) % count

@@ -1,1 +1,0 @@
-"""The default model: puts the baseline, the linear terms and the networks together."""
