@@ -25,8 +25,8 @@ from lagcast_core.forecasting.experts.protocol import Advice
 from lagcast_core.forecasting.moments import ratio, root, square, summing
 
 _TAIL = 3  # gaps at each end that have a factor of their own
-_ADVISED_SIGNS = ("error", "level", "boldness")
-SIGNS = 3 + len(_ADVISED_SIGNS)  # of how wide an interval should be
+_ADVISED_SIGNS = ("error", "level")
+SIGNS = 4 + len(_ADVISED_SIGNS)  # of how wide an interval should be
 # How far each kind of weight usually is from the one that it is drawn towards. Now and then one is
 # much farther, so the penalty is that of Student's t.
 _DOUBT = {"shift": 0.15, "horizon": 0.1, "width": 0.05, "error": 0.3, "tail": 0.3, "shape": 0.3}
@@ -34,7 +34,7 @@ _GROUP_DOUBT = {"variable": 0.7, "series": 0.5}  # as shares of those
 _FREEDOM = 3
 _WIDTHS = (0, 0, 0, 0.1, 0, 0)  # each sign's default weight
 _SHAPE = 0.5
-_EVALUATIONS = 30
+_EVALUATIONS = 22
 _MOST_GROUPS = 200  # series or variables that get weights of their own
 _EMPHASIS = (LEVELS * (1 - LEVELS) * 4) ** -0.3
 
@@ -55,16 +55,18 @@ class Proposals(NamedTuple):
         profiles, series = context.profiles, cells.series
         median, width = advice.standard(context, series)
         nothing = np.zeros(median.shape)
+        shifts = ratio(np.array([advice.shifts.get(name, nothing) for name in names]), width)
         usual = ratio(width, profiles.change[series]).clip(0.02, 50)
         signs = (
             nothing + 1,
             _farness(cells.ahead / context.horizon),
             np.log(usual),
             *(advice.signs.get(name, nothing) for name in _ADVISED_SIGNS),
+            np.tanh(0.7 * np.abs(shifts.sum(0))),
         )
         parts = (
             ratio(root(advice.knots, profiles.rooted[series]) - median, width),
-            ratio(np.array([advice.shifts.get(name, nothing) for name in names]), width),
+            shifts,
             np.array(signs),
         )
         flat = (
@@ -133,7 +135,7 @@ class Weights:
         )
 
         # The prior's own mean knows rare events better than a sum over its quantiles does.
-        old, new = (np.tensordot(MEAN_WEIGHTS, x - advice.mean, 1) for x in (advice.knots, knots))
+        old, new = (np.tensordot(_TRIMMED, x - advice.mean, 1) for x in (advice.knots, knots))
         narrowing = ratio(knots[-2] - knots[1], advice.knots[-2] - advice.knots[1]).clip(max=1)
         mean = advice.mean + new - old * narrowing
         slope = np.where(rooted, np.abs(median) + np.abs(median + shifts.sum(0)), 1)
@@ -148,6 +150,8 @@ def _farness(share_of_horizon: Floats) -> Floats:
     return farness
 
 
+# The far tails are too little known to move the mean: they count as the next quantile in.
+_TRIMMED = np.bincount(np.arange(len(LEVELS)).clip(2, len(LEVELS) - 3), MEAN_WEIGHTS, len(LEVELS))
 _NORMAL_GAPS = np.diff(SCORES).astype(np.float32)[:, None]
 # Each quantile, as a sum of the gaps between it and the median.
 _LEVEL, _GAP = np.arange(len(LEVELS))[:, None], np.arange(len(LEVELS) - 1)

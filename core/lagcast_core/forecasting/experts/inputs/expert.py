@@ -5,14 +5,14 @@ values seen. Boosted trees learn what it leaves: effects that multiply, interact
 shape. A second, small booster learns how large the remaining error is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from lagcast_core.arrays import Floats, Ints
+from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.experts.inputs import features as view
 from lagcast_core.forecasting.experts.inputs.features import (
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from lightgbm import Booster
 
 
-_ORIGINS = 8000  # examples, each at four horizons; twice as many, and rounds, with inputs
-_ROUNDS, _RATE, _LEAF_RIDGE = 60, 0.15, 10
-_RIDGE = 30
+_ORIGINS = 8000  # examples, each at four horizons; twice as many with inputs
+_ROUNDS, _RATE, _LEAF_RIDGE = 60, 0.12, 10
+_RIDGES = (10.0, 1.0, 0.1, 0.01, 0.001)
 _LEAST_EXAMPLES = 100
 _MOST_INPUTS = 16
 _RELEARN_AFTER = 0.25  # of the history is new; three times that while it is of no use
@@ -123,11 +123,17 @@ class Inputs:
             origin_step=step,
             rows=context.rows,
         )
-        distinct = len(np.unique((cells.target * len(location) + series).ravel()[known]))
         splines, guesses = learnt._splines(seen), _tame(seen.guesses) * bool(names)
-        slopes = size * _fit_slopes(
-            np.hstack([guesses, splines.reshape(len(error), -1)]), error / size, weight, distinct
-        )
+        at_target, free = seen.inputs[:, :, view.TARGET], np.zeros(splines.shape[1:], bool)
+        free[:, 0] = ((at_target == 0) | (at_target == 1)).all(0)
+        target = cells.target.ravel()[known]
+        # All of an input's splines share a scale, so the slow ones, which say least, shrink most.
+        scales = np.broadcast_to(splines[:, :, :1].std(0), splines.shape[1:])
+        scales = np.append(np.full(guesses.shape[1], 3), scales).astype(np.float32)
+        table = ratio(np.hstack([guesses, splines.reshape(len(error), -1)]), scales)
+        free = np.append(np.zeros(guesses.shape[1], bool), free)
+        later = target > np.quantile(target, 0.65)
+        slopes = size * ratio(_fit_slopes(table, error / size, weight, later, free), scales)
         pulls, slopes = np.split(slopes, [guesses.shape[1]])
         learnt = replace(learnt, pulls=pulls, slopes=slopes.reshape(splines.shape[1:]))
         effects = learnt._effects(seen).sum(1)
@@ -143,7 +149,7 @@ class Inputs:
             "min_data_in_leaf": 10,
             "lambda_l2": _LEAF_RIDGE,
         }
-        trees = _train(options, table, error - linear, weight, _ROUNDS * (2 if names else 1))
+        trees = _train(options, table, error - linear, weight, _ROUNDS * (3 if names else 1))
         shift = linear + trees.predict(table, num_threads=1)
         options = {
             "objective": "gamma",
@@ -191,7 +197,6 @@ class Inputs:
         signs = {"error": np.log(np.asarray(left).reshape(shape) / 0.8)}
         if self.names:
             signs["level"] = np.tanh((seen.general[:, 0].reshape(shape) + ratio(shift, change)) / 2)
-            signs["boldness"] = np.tanh(np.abs(ratio(shift, sure / _SURE)))
         return replace(advice, shifts=shifts, signs=signs)
 
     def shares(self, context: Context, source: Ints, cells: Cells, advice: Advice) -> Floats:
@@ -246,17 +251,25 @@ def _tame(guesses: Floats) -> Floats:
     return np.clip(np.nan_to_num(guesses), -5, 5)
 
 
-def _fit_slopes(table: Floats, error: Floats, weight: Floats, distinct: int) -> Floats:
-    """Ridge regression, reweighted so that a few wild outcomes do not decide it."""
-    sizes = np.sqrt(np.mean(table.astype(float) ** 2, 0))
-    table = ratio(table, sizes.astype(np.float32))
-    ridge = _RIDGE * len(table) / distinct * np.eye(table.shape[1])
-    robust = 1 / (1 + np.abs(error) / 30)
-    for _ in range(3):
-        weighted = table.T * (weight * robust).astype(np.float32)
-        slopes = np.linalg.solve(weighted @ table + ridge, weighted @ error.astype(np.float32))
-        robust = 1 / (1 + np.abs(error - table @ slopes.astype(np.float32)) / 4)
-    return ratio(slopes, sizes)
+def _fit_slopes(table: Floats, error: Floats, weight: Floats, later: Bools, free: Bools) -> Floats:
+    """Ridge regression, with the heaviest penalty that forecasts the `later` cells about best.
+
+    The `free` columns are flags, whose effect is plain to see even if none is among those cells.
+    """
+    error = error.astype(np.float32)
+
+    def solver(weight: Floats) -> Callable[[float], Floats]:
+        weighted = table.T * (weight / weight.sum()).astype(np.float32)
+        gram, cross = weighted @ table, weighted @ error
+        return lambda ridge: np.linalg.solve(gram + np.diag(np.where(free, _RIDGES[-1], ridge)), cross).astype(np.float32)
+
+    earlier = solver(weight * ~later / (1 + np.abs(error) / 30) + 1e-9)
+    misses = np.array([np.abs(error[later] - table[later] @ earlier(r)).sum() for r in _RIDGES])
+    ridge = _RIDGES[int(np.argmax(misses <= 1.02 * misses.min()))]
+    slopes = earlier(ridge)
+    for reach in (30, 4):  # reweighted, so that a few wild outcomes do not decide it
+        slopes = solver(weight / (1 + np.abs(error - table @ slopes) / reach))(ridge)
+    return slopes.astype(float)
 
 
 def _most_telling(context: Context, cells: Cells, error: Floats) -> Ints:

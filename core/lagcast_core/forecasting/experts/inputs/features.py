@@ -134,7 +134,7 @@ def _read(values: Floats, column: Ints, cells: Cells, context: Context) -> Float
     views = [
         at(target),
         at(target - 1),
-        at(target + (cells.ahead < context.horizon)),
+        mean(target + (context.horizon - cells.ahead).clip(0, 3), 3),
         mean(target, 4),
         mean(target, season),
         mean(target, cells.ahead),

@@ -168,6 +168,9 @@ class Tensor:
         for name, shift in zip(("neighbours", "patterns"), others, strict=True):
             shift = shift * profiles.spread[series]
             shifts[name] = shift / np.hypot(1, ratio(shift, _BOLDEST * width))
+        # The weights are those of an average day, and effects are larger in lively times.
+        gain = np.sqrt(1.35 * ratio(width, profiles.change[series]).clip(0.02, 50))
+        shifts = {name: gain * shift for name, shift in shifts.items()}
         return replace(advice, shifts={**advice.shifts, **shifts})
 
     def departures(self, context: Context, source: Ints, cells: Cells) -> Floats:
