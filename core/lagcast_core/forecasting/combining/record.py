@@ -16,7 +16,7 @@ from lagcast_core.forecasting.distribution.quantiles import LEVELS
 from lagcast_core.forecasting.moments import ratio, root
 
 WARM_UP, HELD_OUT, LIVE = range(3)  # before there were weights; replayed by a cold fit; served
-CAPACITY = 24_000  # cells
+CAPACITY = 16_000  # cells
 _MEMORY = 0.3  # of the history: a forecast so old is kept with a chance lower by a factor of e
 _CAUTION = 0.7  # what the evidence is discounted by, as the future differs from the past
 _HORIZONS = 4  # for each series and origin, at least

@@ -30,11 +30,11 @@ from lagcast_core.forecasting.experts.tensor.neighbours import Neighbours, find_
 from lagcast_core.forecasting.moments import interpolation, ratio, spaced
 from lagcast_core.regression import Tucker, predict_slicewise
 
-_SAMPLES, _PATTERN_ROWS = 60_000, 3000
+_SAMPLES, _PATTERN_ROWS = 25_000, 3000
 _MOST_CELLS = 16_000_000  # of the newest rows, that are learnt from
 _MOST_TASKS = 64  # more variables than this share their weights
 _PATTERNS = 32
-_NEIGHBOUR_RANKS, _PATTERN_RANKS = (24, 4, 6), (_PATTERNS, _PATTERNS // 2, 4)
+_NEIGHBOUR_RANKS, _PATTERN_RANKS = (16, 4, 4), (_PATTERNS, _PATTERNS // 2, 4)
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _SPAN_GAINS = np.array([1, 0.7, 0.7, 0.7])  # older lags are shrunk more
 _RECHOOSE_AFTER = 0.25  # of the history is new
