@@ -24,7 +24,7 @@ SENSOR, EVENT, SILENT = map(anomalies.KINDS.index, ("sensor", "event", "silent")
 
 def lagcast_scores(model, history, first):
     """Rows x series of scores, and of kinds. Silences are real ones, and are left out."""
-    rows, series = len(history.steps), np.arange(history.values[0].size)
+    rows, series = len(history.steps), np.arange(history.values.shape[1])
     found = anomalies.find_anomalies(model, history, series, first, rows - 1)
     found = found.take(found.kind != SILENT)
     scores, kinds = np.zeros((rows, len(series))), np.full((rows, len(series)), -1)
@@ -34,7 +34,7 @@ def lagcast_scores(model, history, first):
 
 def rolling_scores(history, window):
     """Against the readings before. A floor keeps a flat window from giving infinite scores."""
-    frame = pd.DataFrame(history.values.reshape(len(history.steps), -1))
+    frame = pd.DataFrame(history.values)
     past = frame.shift().rolling(window, min_periods=6)
     deviation = np.maximum(past.std().to_numpy(), 0.05 * frame.std().to_numpy())
     return np.nan_to_num((frame - past.mean()).abs().to_numpy() / deviation)
@@ -45,7 +45,7 @@ def split(scores, history, first, planted):
 
     The step after a fault counts as neither.
     """
-    clean = ~np.isnan(history.values).reshape(scores.shape)
+    clean = ~np.isnan(history.values)
     clean[:first] = False
     for fault in planted:
         clean[fault.rows.start : fault.rows.stop + 1, fault.series] = False

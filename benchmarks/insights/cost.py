@@ -8,10 +8,9 @@ import time
 import tracemalloc
 
 import numpy as np
-from lagcast_core.insights.hindsight import Hindsight
-from lagcast_core.insights.ledger import Ledger
 
-from lagcast_core.forecasting import fit
+from lagcast_core.forecasting import PlacedModel, fit
+from lagcast_core.insights.accuracy import scored_by_source
 from lagcast_core.insights.anomalies import find_anomalies, recent_rows
 from lagcast_core.insights.flow import find_flow
 from lagcast_core.insights.influences import find_influences
@@ -30,13 +29,13 @@ def main():
     span = STEPS - recent_rows(history), STEPS - 1
     jobs = {
         "warm refit": lambda: fit(history, HORIZON, model),
-        "ledger, in that refit": lambda: Ledger().advanced(model, history),
+        "accuracy": lambda: scored_by_source(PlacedModel(model, history)),
         "influences on one series": lambda: find_influences(
-            Hindsight(model, history, 0), one, 1, 20
+            PlacedModel(model, history), one, 1, 20
         ),
         "anomalies of one series": lambda: find_anomalies(model, history, one, *span),
         "anomalies of all": lambda: find_anomalies(model, history, every, *span),
-        "flow": lambda: find_flow(model, history, every),
+        "flow": lambda: find_flow(PlacedModel(model, history), every),
     }
     print(f"| {side**2:,} locations | CPU seconds | peak MB |\n|---|---|---|")
     for name, job in jobs.items():

@@ -20,7 +20,7 @@ class Planted:
 def plant_faults(history, first, random):
     """Sizes are in the series' standard deviations. No fault takes a reading below zero if the
     variable never is, which any range check would catch."""
-    values = history.values.reshape(len(history.values), -1).copy()
+    values = history.values.copy()
     deviation, floor = np.nanstd(values, 0), _floors(history)
     taken, planted = np.zeros(values.shape, bool), []
     while len(planted) < values[first:].size // SPACING:
@@ -44,13 +44,13 @@ def plant_faults(history, first, random):
             values[rows, series] = faulty
             taken[start - _MARGIN : rows.stop + _MARGIN, series] = True
             planted.append(Planted(kind, rows, np.array([series])))
-    return replace(history, values=values.reshape(history.values.shape)), planted
+    return replace(history, values=values), planted
 
 
 def plant_events(history, first, random):
     """One variable moves for six steps at a location and the five that are most like it: the
     nearest, or without coordinates the best correlated."""
-    values = history.values.copy()
+    values = history.values.reshape(len(history.steps), len(history.locations), -1).copy()
     deviation, floor = np.nanstd(values, 0), _floors(history).reshape(values.shape[1:])
     planted = []
     for start in np.linspace(first, len(values) - 6, EVENTS).astype(int):
@@ -65,9 +65,10 @@ def plant_events(history, first, random):
         room = (values[start, region, variable] - size > floor[region, variable]).all()
         values[rows, region, variable] += -size if room and random.random() < 0.5 else size
         planted.append(Planted("event", rows, region * values.shape[2] + variable))
-    return replace(history, values=np.maximum(values, floor)), planted
+    return replace(history, values=np.maximum(values, floor).reshape(len(values), -1)), planted
 
 
 def _floors(history):
-    negative = np.nanmin(history.values, (0, 1)) < 0
-    return np.tile(np.where(negative, -np.inf, 0), len(history.locations))
+    variable = history.ids.variable
+    negative = np.bincount(variable, np.nanmin(history.values, 0) < 0) > 0
+    return np.where(negative[variable], -np.inf, 0)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.datasets import read_history
-from lagcast_core.forecasting import fit
+from lagcast_core.forecasting import PlacedModel, fit
 from lagcast_core.insights.flow import find_flow
 
 
@@ -25,8 +25,8 @@ def main():
     print("| variable | stations | pointing east (45-135°) | mean bearing | median km a day |")
     print("|---" * 5 + "|")
     for variable, axes in enumerate(figure.subplots(1, count, sharex=True, sharey=True)):
-        name, seen = history.variables[variable], ~np.isnan(history.values[:, :, variable]).all(0)
-        locations, velocity = find_flow(model, history, np.flatnonzero(seen) * count + variable)
+        name, series = history.variables[variable], np.flatnonzero(history.ids.variable == variable)
+        locations, velocity = find_flow(PlacedModel(model, history), series)
         east, north = velocity.T
         bearing = np.degrees(np.arctan2(east.mean(), north.mean())) % 360
         print(

@@ -126,6 +126,16 @@ def test_a_regional_event_needs_no_history_of_moving_together(monkeypatch):
     assert listed(model, history) == [(190, series, "event") for series in region]
 
 
+def test_an_incident_scores_as_high_after_a_cold_fit_as_it_did_live():
+    cpu = np.random.default_rng(0).normal(6, 0.4, (900, 1, 1))
+    cpu[600:] += 19
+    history = History.from_array(cpu)
+    live = scanned(fit(history.until(590), 12), history.until(600), first=500)
+    loaded = scanned(fit(history, 12), history, first=500)
+    assert live.row.tolist() == [600] and live.score[0] > 20
+    assert loaded.row.min() == 600 and loaded.score[-1] == pytest.approx(live.score[0], rel=0.25)
+
+
 def test_too_long_a_scan_is_refused(before, monkeypatch):
     monkeypatch.setattr(scan, "MOST_READINGS", 8 * 200)
     with pytest.raises(LimitError, match="limit of 200"):

@@ -261,7 +261,9 @@ def _fit_slopes(table: Floats, error: Floats, weight: Floats, later: Bools, free
     def solver(weight: Floats) -> Callable[[float], Floats]:
         weighted = table.T * (weight / weight.sum()).astype(np.float32)
         gram, cross = weighted @ table, weighted @ error
-        return lambda ridge: np.linalg.solve(gram + np.diag(np.where(free, _RIDGES[-1], ridge)), cross).astype(np.float32)
+        return lambda ridge: np.linalg.solve(
+            gram + np.diag(np.where(free, _RIDGES[-1], ridge)), cross
+        ).astype(np.float32)
 
     earlier = solver(weight * ~later / (1 + np.abs(error) / 30) + 1e-9)
     misses = np.array([np.abs(error[later] - table[later] @ earlier(r)).sum() for r in _RIDGES])
