@@ -48,6 +48,12 @@ def test_the_read_key_changes_nothing(keyed):
     assert status(keyed, "POST", "/v1/streams/s/scenario", key, json=[reading(3)]) == 200
 
 
+@pytest.mark.parametrize(("key", "access"), [(READ_KEY, "read"), (WRITE_KEY, "write")])
+def test_the_list_of_streams_says_what_a_key_may_do(keyed, key, access):
+    answer = keyed.http.get("/v1/streams", headers={"Authorization": f"Bearer {key}"})
+    assert answer.headers["Lagcast-Access"] == access
+
+
 def test_a_cached_answer_still_needs_the_key(keyed):
     assert status(keyed, "GET", "/v1/streams/s/forecast", f"Token {WRITE_KEY}") == 200
     assert status(keyed, "GET", "/v1/streams/s/forecast") == 401

@@ -13,6 +13,7 @@ from lagcast_service.api.problems import problem
 
 # The rest is the same for everyone: health checks, the OpenAPI page and the dashboard's files.
 PRIVATE_PATHS = ("/v1", "/api", "/metrics")
+HAS_READ_KEY = "lagcast.has_read_key"  # in the scope of a request made with that key
 _POST_THAT_STORES_NOTHING = re.compile(r"/v1/streams/[^/]+/scenario")
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
@@ -70,6 +71,7 @@ class Access:
             detail = "the API key is missing or wrong; send it as 'Authorization: Bearer KEY'"
             return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
         if only_reads(scope):
+            scope[HAS_READ_KEY] = True
             return None
         return problem(403, "this API key may only read")
 

@@ -11,6 +11,7 @@ from lagcast.limits import MAX_SETTINGS_BYTES
 from lagcast.settings import Settings
 from lagcast_core.errors import InputError, LimitError
 from lagcast_service.api import examples
+from lagcast_service.api.access import HAS_READ_KEY
 from lagcast_service.api.answers import format_of, table_response
 from lagcast_service.api.context import PREFIX, StreamName, statuses_of, streams_of
 from lagcast_service.store import UnknownStream, UnreadableStore
@@ -23,8 +24,12 @@ router = APIRouter(prefix=PREFIX, tags=["streams"])
 
 
 @router.get("", response_model=list[Summary])
-async def list_streams(request: Request) -> list[Summary] | Response:
-    """Every stream, with its size and health."""
+async def list_streams(request: Request, response: Response) -> list[Summary] | Response:
+    """Every stream, with its size and health.
+
+    As JSON, the header `Lagcast-Access` says whether the caller may `write` or only `read`.
+    """
+    response.headers["Lagcast-Access"] = "read" if HAS_READ_KEY in request.scope else "write"
     streams, rows = streams_of(request), list[Summary]()
     names, heads = await to_thread(lambda: (streams.store.names(), streams.store.heads()))
     for name in names:
