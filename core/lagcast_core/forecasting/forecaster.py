@@ -1,5 +1,7 @@
 """The one loop that the server, the library and the backtest run: score, reweight, learn."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lagcast_core.forecasting.combining.record import HELD_OUT, LIVE, WARM_UP, Record
@@ -25,11 +27,16 @@ _REFIT_AFTER = 0.04  # of the history is new
 
 
 def fit(
-    history: History, horizon: int, previous: Model | None = None, var: VarOptions | None = None
+    history: History,
+    horizon: int,
+    previous: Model | None = None,
+    var: VarOptions | None = None,
+    on_the_way: Callable[[Model], object] = lambda _: None,
 ) -> Model | None:
     """A model tuned for steps 1 to `horizon`, or None while the history is too short.
 
     A cold fit runs the same loop through the history's last part, so it starts with a record.
+    `on_the_way` is given the models of those earlier origins.
     """
     per_row = np.isfinite(history.values).sum(1)
     filled = np.flatnonzero(per_row)
@@ -40,8 +47,8 @@ def fit(
     if previous and _continues(previous, history, horizon, var, int(per_row.sum())):
         return _step(history, horizon, previous, previous.experts, LIVE)
     early, late = (history.until(filled[int(share * len(filled))]) for share in _REPLAYED_FROM)
-    model = _step(early, horizon, None, experts, WARM_UP)
-    model = _step(late, horizon, model, model.experts, WARM_UP)
+    on_the_way(model := _step(early, horizon, None, experts, WARM_UP))
+    on_the_way(model := _step(late, horizon, model, model.experts, WARM_UP))
     return _step(history, horizon, model, model.experts, HELD_OUT)
 
 
