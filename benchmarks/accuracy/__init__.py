@@ -1,0 +1,1 @@
+"""Accuracy on public data, beside peers, under one protocol."""

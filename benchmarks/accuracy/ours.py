@@ -1,0 +1,91 @@
+"""lagcast under the protocol, whole or with a part taken out. It is never told the season."""
+
+from contextlib import nullcontext
+from time import process_time
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+import lagcast
+from benchmarks.accuracy.protocol import DECILES
+from lagcast.reading import read_locations
+from lagcast_core.backtest import replay
+from lagcast_core.forecasting import forecaster
+from lagcast_core.forecasting.experts.inputs.expert import Inputs
+from lagcast_core.forecasting.experts.tensor.expert import Tensor
+from lagcast_core.window.places import Places
+
+_TOTALLED = 4  # variables at each origin, taken in turn
+_departures = Tensor.departures
+
+
+def _own_lags_alone(*arguments):
+    return _departures(*arguments) * np.array([1, 0, 0])[:, None, None]
+
+
+VARIANTS = {
+    "lagcast": nullcontext(),
+    "prior_alone": patch.object(forecaster, "_step", lambda *_: None),
+    "no_inputs_expert": patch.object(Inputs, "refit", lambda self, _: self),
+    "no_tensor_regression": patch.object(Tensor, "departures", _own_lags_alone),
+}
+
+
+def backtest(task, variant):
+    """The scores and CPU time of forecasting every series at every origin."""
+    forecasts, wide, totals, count, checking = [], [], [], 0, 0.0
+    began = process_time()
+    with VARIANTS[variant]:
+        for turn, (at, (origin, scored)) in enumerate(
+            zip(_replayed(task), task.cases.items(), strict=True)
+        ):
+            series = _numbers(task, at.history.ids)
+            chosen = pd.Index(series).get_indexer(scored)
+            wanted = np.arange(len(series)) if variant == "lagcast" else np.sort(chosen)
+            found = at.outlook.distribution(task.horizon, wanted)
+            table = np.dstack([found.mean, found.quantiles([*DECILES, 0.01, 0.99])])
+            table, count = table[:, np.searchsorted(wanted, chosen)], count + len(wanted)
+            forecasts.append(table[..., :-2])
+            wide.append(_held(table[..., -2:], task.outcomes(origin)[:, scored]))
+            if variant == "lagcast":
+                paused = process_time()
+                totals.append(_totals_held(at, task.outcomes(origin)[:, series], turn))
+                checking += process_time() - paused
+    seconds = process_time() - began - checking
+    return task.score(forecasts) | {
+        "cover98": np.concatenate(wide).mean(),
+        "total80": np.concatenate(totals).mean() if totals else np.nan,
+        "cpu_s": seconds,
+        "forecasts": count,
+    }
+
+
+def _replayed(task):
+    read = lagcast.read(task.table, step=task.step, known_ahead=task.known_ahead)
+    rules = read.settings.model_copy(update={"horizon": task.horizon}).rules()
+    file, origins = task.locations_file, task.times[list(task.cases)]
+    places = Places(read_locations(file)) if file.exists() else Places()
+    origins = origins if task.step == "1" else origins.as_unit("ns").asi8
+    return replay(read.rows, rules, origins.tolist(), places)
+
+
+def _numbers(task, ids):
+    """The task's number for each series of a history."""
+    location = task.locations.get_indexer(ids.locations)[ids.location]
+    return location * len(task.variables) + task.variables.get_indexer(ids.variables)[ids.variable]
+
+
+def _held(ends, outcomes):
+    return ((ends[..., 0] <= outcomes) & (outcomes <= ends[..., 1]))[np.isfinite(outcomes)]
+
+
+def _totals_held(at, outcomes, turn):
+    """Of each variable's sum over the locations whose outcomes are all known."""
+    ids, complete = at.history.ids, np.isfinite(outcomes).all(0)
+    variables = np.unique((turn * _TOTALLED + np.arange(_TOTALLED)) % len(ids.variables))
+    groups = [np.flatnonzero(complete & (ids.variable == one)) for one in variables]
+    if not (groups := [group for group in groups if len(group)]):
+        return np.zeros(0, bool)
+    sums = np.column_stack([outcomes[:, group].sum(1) for group in groups])
+    return _held(at.outlook.total(at.horizon, groups).quantiles([0.1, 0.9]), sums)
