@@ -32,7 +32,9 @@ def test_the_curl_example(address):
     receipt, end = json.JSONDecoder().raw_decode(printed)
     assert receipt["accepted"] == 4
     rows = json.loads(printed[end:])
-    assert [(row["mean"], row["simple"]) for row in rows] == [(35, True)] * 3
+    assert [row["simple"] for row in rows] == [True] * 3
+    for ahead, row in enumerate(rows, 1):  # from 31 and 35: between a level and a line
+        assert 31 < row["mean"] < 35 + 4 * ahead and row["q10"] < 35 < row["q90"]
     assert rows[0]["time"] == "2026-03-01T02:00:00Z"
 
 

@@ -53,7 +53,7 @@ def test_a_refit_is_warm_and_takes_fewer_iterations(var):
     )
     fresh = type(cold.linear)(*([var] if var else []))
     afresh = fit(history, 24, replace(cold, experts=(*cold.experts[:-1], fresh)), var).linear.run
-    assert before["solves"] == after["solves"] and (afresh.warm, after["warm"]) == (False, True)
+    assert before["solves"] == after["solves"] and (before["warm"], after["warm"]) == (False, True)
     assert after["iterations"] < afresh.iterations
 
 

@@ -11,12 +11,12 @@ from lagcast_service.refits import fitter, fitting
 fit = fitting.fit
 
 
-def troubled_fit(history, horizon, **options):
+def troubled_fit(history, *arguments, **options):
     if "hang" in history.locations:
         time.sleep(3600)
     if "crash" in history.locations:
         os.kill(os.getpid(), signal.SIGKILL)
-    model = fit(history, horizon, **options)
+    model = fit(history, *arguments, **options)
     if "nan" in history.locations:
         arrays = model.to_arrays()
         matrices = [name for name, a in arrays.items() if a.dtype.kind == "f" and a.ndim > 1]

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from lagcast_service.store import open_store
 from lagcast_service.store.archive import import_stream
-from tests.support.server import Server
+from tests.support.server import Server, eventually
 
 SAMPLES = Path(__file__).with_name("samples")
 ANSWERS = json.loads((SAMPLES / "format-1.json").read_text())  # as given when they were written
@@ -44,9 +44,14 @@ def test_events_and_their_idempotency_keys(http):
 
 
 @pytest.mark.parametrize("name", ["air", "imported"])
-def test_the_stored_model_is_served_as_it_is(http, name):
-    forecast = http.get(f"/{name}/forecast?location=007").json()
-    assert_frame_equal(pd.DataFrame(forecast), pd.DataFrame(ANSWERS["forecast"]), rtol=0.01)
-    assert not any(row["simple"] for row in forecast)
+def test_a_model_of_an_older_format_is_replaced_by_itself(http, name):
+    def refitted():
+        forecast = pd.DataFrame(http.get(f"/{name}/forecast?location=007").json())
+        return None if forecast.simple.any() else [forecast]
+
+    (forecast,), before = eventually(refitted), pd.DataFrame(ANSWERS["forecast"])
+    keys = ["origin", "time", "location", "variable"]
+    assert_frame_equal(forecast[keys], before[keys])
+    assert forecast["mean"].between(before.q10, before.q90).all()
     assert http.get(f"/{name}/accuracy").is_success
-    assert http.post(f"/{name}/refit").json()["version"] == ANSWERS["model_version"]
+    assert http.get(f"/{name}/model").json()["version"] > ANSWERS["model_version"]

@@ -106,4 +106,5 @@ def _step(
         int(history.steps[-1]),
         context.rows,
         int(np.isfinite(history.values).sum()),
+        source == LIVE,
     )

@@ -44,6 +44,7 @@ class Model:
     origin_step: int
     rows: int
     readings: int
+    warm: bool  # it went on from an earlier fit's model
 
     def to_arrays(self) -> archive.Arrays:
         return archive.pack(self, FORMAT)

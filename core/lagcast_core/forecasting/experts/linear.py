@@ -27,7 +27,6 @@ def named_factors(weights: Tucker | None, prefix: str = "") -> dict[str, Floats]
 class SolverRun:
     """The TPG solves of one fit."""
 
-    warm: bool = False
     solves: int = 0
     iterations: int = 0
     seconds: float = 0.0
@@ -41,7 +40,6 @@ class SolverRun:
         began = perf_counter()
         solution = solve_slicewise(X, Y, rank, start=start, **options)
         self.seconds += perf_counter() - began
-        self.warm |= start is not None
         self.solves, self.iterations = self.solves + 1, self.iterations + solution.iterations
         self.status, self.losses = solution.status, tuple(map(float, solution.losses))
         return solution.weights
