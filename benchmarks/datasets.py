@@ -2,15 +2,15 @@
 
 from lagcast.reading import ReadOptions, read_locations
 from lagcast.settings import Settings
+from lagcast.stream import MemoryStream
 from lagcast_core.window.places import Places
-from lagcast_service.local.dataset import Dataset
 
 
 def read_dataset(folder, name, **settings):
     """`NAME.parquet`, with `NAME.locations.csv` if it exists."""
     coordinates = folder / f"{name}.locations.csv"
     places = Places(read_locations(coordinates)) if coordinates.exists() else Places()
-    return Dataset.read(
+    return MemoryStream.read(
         folder / f"{name}.parquet", ReadOptions(), Settings.checked(settings), places
     )
 

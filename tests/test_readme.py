@@ -1,7 +1,6 @@
 """The README's examples run as written, and the docs link only to what exists."""
 
 import json
-import random
 import re
 import subprocess
 from pathlib import Path
@@ -38,14 +37,10 @@ def test_the_curl_example(address):
     assert rows[0]["time"] == "2026-03-01T02:00:00Z"
 
 
-def test_the_client_example(address, capsys):
-    random.seed(0)
-    exec(example("python", "Client", address), {})
-    rows = [list(map(float, line.split())) for line in capsys.readouterr().out.splitlines()]
-    assert [row[0] for row in rows] == list(range(200, 207))
-    for day, mean, low, high in rows:
-        assert mean == pytest.approx(40 + 25 * (day % 7 == 5), abs=4)
-        assert low < mean < high
+def test_the_library_example():
+    exec(example("python", "import lagcast", ""), found := {})
+    assert found["week"]["mean"].tolist() == pytest.approx([65] + [40] * 6, abs=1)
+    assert found["month"]["mean"].tolist() == pytest.approx([30 * 40 + 4 * 25], rel=0.02)
 
 
 @pytest.mark.parametrize(

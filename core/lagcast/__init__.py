@@ -1,19 +1,38 @@
-"""Streaming forecasts for time x location x variable data: tables in, tables out."""
+"""Streaming forecasts for time x location x variable data: tables in, tables out.
+
+`forecast` and `backtest` take a frame or a file, `read` shows how it is read, and a `Forecaster`
+keeps its model between questions.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lagcast.backtesting import Backtest
+    from lagcast.calls import backtest, forecast
+    from lagcast.forecaster import Forecaster
     from lagcast.readout import Readout, read
-    from lagcast_core.errors import InputError
+    from lagcast_core.errors import Conflict, InputError, NotFound
 
-__all__ = ["InputError", "Readout", "read"]
+__all__ = [
+    "Backtest",
+    "Conflict",
+    "Forecaster",
+    "InputError",
+    "NotFound",
+    "Readout",
+    "backtest",
+    "forecast",
+    "read",
+]
 
 # Loaded on first use, as every command and server process imports this package.
 _MODULES = {
-    "InputError": "lagcast_core.errors",
-    "Readout": "lagcast.readout",
-    "read": "lagcast.readout",
+    "Backtest": "lagcast.backtesting",
+    "Forecaster": "lagcast.forecaster",
+    **dict.fromkeys(("backtest", "forecast"), "lagcast.calls"),
+    **dict.fromkeys(("Readout", "read"), "lagcast.readout"),
+    **dict.fromkeys(("Conflict", "InputError", "NotFound"), "lagcast_core.errors"),
 }
 
 

@@ -1,36 +1,37 @@
-"""The caller's pandas, polars or Arrow frame as an Arrow table, and tables as frames again."""
+"""What a caller gives as a table, in a form that can be read."""
 
-from typing import Any, Literal
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
+from lagcast.reading import Content
 from lagcast.reading.formats.cells import column_of
 from lagcast.reading.table import row_numbers
 
-Library = Literal["pandas", "polars", "pyarrow"]
+# The client's rules for an index and for rows, so that they mean what they would to a service.
+from lagcast_client.uploads import Rows, as_frame, is_from, plain, whole
+
+Source = Rows | str | PathLike[str]
 
 
-def to_arrow(frame: Any) -> tuple[pa.Table, Library]:
-    # The client's rule for an index, so that a frame means here what it would mean to a server.
-    from lagcast_client.uploads import as_frame, is_from, plain
+def content_of(source: Source | bytes) -> Content:
+    if isinstance(source, str | PathLike):
+        return Path(source).expanduser()
+    if isinstance(source, bytes):
+        return source
+    frame = as_frame(source)
+    return whole(source).content if frame is None else _to_arrow(frame)
 
-    if (flat := as_frame(frame)) is None:
-        kind = type(frame).__name__
-        raise TypeError(f"expected a path or a pandas, polars or Arrow frame, but got {kind}")
-    if not is_from(flat, "pandas"):
-        return pa.table(flat), "polars" if is_from(flat, "polars") else "pyarrow"
+
+def _to_arrow(frame: Any) -> pa.Table:
+    if not is_from(frame, "pandas"):
+        return pa.table(frame)
     arrays = []
-    for name, cells in flat.items():
+    for name, cells in frame.items():
         try:
             arrays.append(pa.array(cells, from_pandas=True))
         except (pa.ArrowException, OverflowError):  # objects of several types
             arrays.append(column_of(name, [*map(plain, cells)], row_numbers(0, len(cells))))
-    return pa.table(arrays, list(flat.columns)), "pandas"
-
-
-def from_arrow(table: pa.Table, library: Library) -> Any:
-    if library == "polars":
-        import polars
-
-        return polars.from_arrow(table)
-    return table.to_pandas() if library == "pandas" else table
+    return pa.table(arrays, list(frame.columns))

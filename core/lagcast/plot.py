@@ -1,5 +1,6 @@
-"""The dashboard's forecast fan, drawn to a file."""
+"""The dashboard's forecast fan, for a file or a notebook."""
 
+import io
 import math
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +13,11 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lagcast.answers.forecasts import series_table
+from lagcast.answers.queries import ForecastQuery
+from lagcast.answers.reach import Reach
+from lagcast.answers.view import View
+from lagcast.tables import history_table
 from lagcast_core.errors import InputError
 
 MAX_PANELS = 12
@@ -45,25 +51,43 @@ _STYLE: Any = {
 }
 
 
+class Fans(Figure):
+    def _repr_png_(self) -> bytes:
+        """How a notebook shows it, whether or not pyplot is in use."""
+        with mpl.rc_context(_STYLE):
+            self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
 def check_format(path: Path) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"cannot draw {path.name!r}: the name must end in {', '.join(_FORMATS)}")
 
 
-def draw_fans(history: pa.Table, forecast: pa.Table, path: Path) -> None:
+def plot_forecasts(view: View, query: ForecastQuery, path: Path | None) -> Figure:
+    """The first series that the query selects, step by step to the end of what it asks about."""
+    asked = Reach.of(view, query)
+    steps = ForecastQuery(horizon=str(asked.horizon), quantile=list(LEVELS))
+    reach, series = Reach.of(asked.view, steps), view.select(query)[:MAX_PANELS]
+    past = history_table(reach.view.grid, reach.view.history, series, max(36, 3 * reach.horizon))
+    return draw_fans(past, series_table(reach, series, steps), path)
+
+
+def draw_fans(history: pa.Table, forecast: pa.Table, path: Path | None) -> Figure:
     """Draw a panel for each series in the forecast table; more than `MAX_PANELS` get cramped.
 
     `history` has the columns time, location, variable and value. The forecast table needs the
     quantiles in `LEVELS`.
     """
-    check_format(path)
+    if path:
+        check_format(path)
     ids = (forecast[column].to_pylist() for column in ("location", "variable"))
     shown = list(dict.fromkeys(zip(*ids, strict=True)))
     columns = 1 if len(shown) <= 3 else 2 if len(shown) <= 8 else 3
     rows = math.ceil(len(shown) / columns)
     with mpl.rc_context(_STYLE):
         size = (6 + 3.5 * columns, 1.6 + 2.2 * rows)
-        figure = Figure(figsize=size, dpi=140, layout="constrained")
+        figure = Fans(figsize=size, dpi=140, layout="constrained")
         for panel, (location, variable) in enumerate(shown, start=1):
             axes = figure.add_subplot(rows, columns, panel)
             here = (pc.field("location") == location) & (pc.field("variable") == variable)
@@ -76,13 +100,14 @@ def draw_fans(history: pa.Table, forecast: pa.Table, path: Path) -> None:
         legend = figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
         for depth, swatch in enumerate(legend.get_patches(), start=1):
             swatch.set_alpha(1 - (1 - _BAND_OPACITY) ** depth)
-        figure.savefig(path)
+        if path:
+            figure.savefig(path)
+    return figure
 
 
 def _draw_fan(axes: Axes, past: dict[str, list[Any]], future: dict[str, list[Any]]) -> None:
-    recent = slice(-max(36, 3 * len(future["time"])), None)
-    before = _wall_clock(past["time"][recent])
-    observed = np.array(past["value"][recent], dtype=float)
+    before = _wall_clock(past["time"])
+    observed = np.array(past["value"], dtype=float)
     # The fan opens from the last observation.
     ahead = [*before[-1:], *_wall_clock(future["time"])]
 

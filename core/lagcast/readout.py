@@ -1,83 +1,43 @@
 """`lagcast.read`: a whole table in memory, with an account of how it was read."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from time import time_ns
-from typing import Any, Protocol, Self, TypedDict, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lagcast.frames import Library, from_arrow, to_arrow
+from lagcast.arguments import Options, split_options
+from lagcast.frames import Source, content_of
 from lagcast.limits import MAX_WINDOW_CELLS
 from lagcast.preview import SHOWN_ROWS, SHOWN_SERIES, Preview, Refusal, columns_of
 from lagcast.reading import Batch, Content, Layouts, ReadOptions, Target, read_examples, read_whole
-from lagcast.reading.ids import split
-from lagcast.reading.options import DateOrder, DecimalMark, TimeFormat, TimeOfDay
-from lagcast.settings import Settings, checked
+from lagcast.settings import Settings
 from lagcast.tables import observations_table, spell_time
+from lagcast_client.frames import Framing, Library, library_of
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Observations
 from lagcast_core.window.collisions import ProbablyEvents
-from lagcast_core.window.rules import EVERY, Kind
+from lagcast_core.window.rules import EVERY
 from lagcast_core.window.source import MemorySource
 from lagcast_core.window.window import Window
 
 
-class Frame(Protocol):
-    """A pandas, polars or Arrow frame, or a pandas Series."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-
-class ReadArguments(TypedDict, total=False):
-    """The input options, and the settings that bear on reading."""
-
-    time_column: str | Sequence[str]
-    location_column: str | Sequence[str]
-    variable_column: str
-    value_column: str | Sequence[str]
-    ignore_column: str | Sequence[str]
-    count_rows: bool
-    date_order: DateOrder
-    time_format: TimeFormat
-    time_of_day: TimeOfDay
-    missing: str | Sequence[str]
-    decimal: DecimalMark
-    encoding: str
-    sheet: str
-    timezone: str
-    kind: Kind
-    known_ahead: Sequence[str]
-    step: int | str
-
-
-def read(source: str | PathLike[str] | Frame, /, **options: Unpack[ReadArguments]) -> "Readout":
+def read(
+    source: Source, /, *, frames: Library | None = None, **options: Unpack[Options]
+) -> "Readout":
     """Read a file, or a pandas, polars or Arrow frame, as a forecast or a service would.
 
     Print the result to see each column's role, the step, the series and the first rows.
     `options` change how it is read, such as `location_column=["shop", "product"]`,
     `date_order="dmy"` or `kind="events"`. Input that cannot be read raises an `InputError`.
+    `frames` is the kind of frame that the result holds; after a file, "pyarrow" by default.
     """
-    if isinstance(source, str | PathLike):
-        return Readout.of(Path(source).expanduser(), *split_options(options))
-    table, library = to_arrow(source)
-    return replace(Readout.of(table, *split_options(options)), library=library)
-
-
-def split_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, Settings]:
-    """Keywords as input options and settings. One name may stand for a list of one."""
-    reading, fields = {}, ReadOptions.model_fields
-    for name in fields.keys() & keywords:
-        alone = isinstance(keywords[name], str) and fields[name].default == []
-        reading[name] = [keywords[name]] if alone else keywords[name]
-    settings = {name: value for name, value in keywords.items() if name not in fields}
-    return checked(ReadOptions, reading), Settings.checked(settings)
+    framing = Framing(frames or library_of(source) or "pyarrow")
+    framing.note_types(source)
+    return replace(Readout.of(content_of(source), *split_options(options)), framing=framing)
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,9 +48,8 @@ class Readout:
     settings: Settings  # with the zone that the times were written in
     notes: tuple[str, ...]
     batch: Batch  # all else that the table told, without its rows
-    source_types: Mapping[str, pa.DataType]  # of a frame's columns
     examples: Mapping[str, list[str]]  # each column's first cells
-    library: Library = "pyarrow"
+    framing: Framing = field(default_factory=lambda: Framing("pyarrow"))
 
     @classmethod
     def of(
@@ -100,10 +59,9 @@ class Readout:
         settings: Settings,
         layouts: Layouts = (),
         content_type: str | None = None,
-        progress: Callable[[float], None] | None = None,
     ) -> Self:
         target = Target.of(settings, layouts)
-        batch = read_whole(source, content_type, options, target, progress)
+        batch = read_whole(source, content_type, options, target)
         if not len(batch.observations):
             raise InputError("the table has no row with a value")
         rows, notes = batch.observations.ordered(keep_repeats=settings.events), batch.notes
@@ -111,21 +69,18 @@ class Readout:
             notes += (f"Readings replaced by later rows for the same time: {replaced:,}.",)
         if settings.timezone is None and batch.zone:
             settings = settings.model_copy(update={"timezone": batch.zone})
-        types = {f.name: f.type for f in source.schema} if isinstance(source, pa.Table) else {}
         batch = replace(batch, observations=Observations.empty())
-        return cls(
-            rows, settings, notes, batch, types, read_examples(source, content_type, options)
-        )
+        return cls(rows, settings, notes, batch, read_examples(source, content_type, options))
 
     @property
     def observations(self) -> Any:
         """A frame of `time, location, variable, value`, with the id columns beside `location`."""
-        return self.frame(observations_table(self.rows, self.settings.zone))
+        return self._frame(observations_table(self.rows, self.settings.zone))
 
     @property
     def series(self) -> Any:
         """A frame of `location, variable, values`, with the id columns beside `location`."""
-        return self.frame(self._series)
+        return self._frame(self._series)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -143,30 +98,15 @@ class Readout:
         """Such as `1h`. None if every variable is known ahead."""
         return str(self._window.grid.step) if self._window.ready else None
 
-    @cached_property
-    def ids(self) -> pa.Table:
-        """`location` and the columns that it was made from, typed as they were in a frame."""
-        names = self.batch.layout.location_column if self.batch.layout else []
+    @property
+    def ids(self) -> Any:
+        """A frame of `location` and the columns that it was made from."""
         locations = [name for name in self.rows.locations if name != EVERY]
-        parts = [split(location) if names[1:] else [location] for location in locations]
-        columns = {"location": pa.array(locations, pa.string())}
-        for position, name in enumerate(names):
-            cells = pa.array([row[position] or None for row in parts], pa.string())
-            kind = self.source_types.get(name, pa.string())
-            kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-            typed = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-            columns.setdefault(name, cells.cast(kind) if typed else cells)
-        return pa.table(columns)
+        return self._frame(pa.table({"location": pa.array(locations, pa.string())}))
 
-    def frame(self, table: pa.Table) -> Any:
-        """A table of results as the caller's kind of frame, with the ids after its `location`."""
-        if "location" in table.column_names:
-            rows = pc.index_in(table["location"], self.ids["location"])
-            after = table.column_names.index("location") + 1
-            for name in reversed(self.ids.column_names):
-                if name not in table.column_names:
-                    table = table.add_column(after, name, self.ids[name].take(rows))
-        return from_arrow(table, self.library)
+    def _frame(self, table: pa.Table) -> Any:
+        layout = self.batch.layout
+        return self.framing.frame(table, layout.location_column if layout else ())
 
     def preview(self) -> Preview:
         rows, zone = self.rows, self.settings.zone

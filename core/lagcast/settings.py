@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -16,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from lagcast.kept import PAST_ROWS
 from lagcast_core.errors import InputError
 from lagcast_core.holidays import is_region
 from lagcast_core.window.rules import EVERY, WINDOW_CELLS, Absent, Aggregate, Kind, Rules
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from lagcast_core.forecasting import VarOptions
 
 MAX_NAMED_VARIABLES = 1000
+READING_SETTINGS = ("kind", "timezone", "known_ahead")  # may come with a first table
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -39,7 +42,9 @@ def checked(model: type[ModelT], body: Mapping[str, Any]) -> ModelT:
         field = str(problem["loc"][0]) if problem["loc"] else None
         cause = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
-            cause = f"there is no setting {problem['loc'][-1]!r}"
+            meant = get_close_matches(str(field)[:64], [*model.model_fields], 1, 0.75)
+            hint = f"; did you mean {meant[0]!r}?" if meant and meant != [field] else ""
+            cause = f"there is no setting {problem['loc'][-1]!r}{hint}"
         raise InputError(cause, field=field) from error
 
 
@@ -133,11 +138,16 @@ class Settings(BaseModel):
     refit_every: Annotated[str, AfterValidator(_duration)] | None = Field(
         None, description="A fixed pace for refits, such as 10min."
     )
+    past_rows: StrictInt | None = Field(
+        None, ge=0, le=10**8, description=f"Rows of past forecasts to keep. Default: {PAST_ROWS:,}."
+    )
     model: VarSettings | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _bounds_for_all(cls, body: Any) -> Any:
+    def _short_forms(cls, body: Any) -> Any:
+        if isinstance(body, dict) and isinstance(body.get("known_ahead"), str):
+            body = body | {"known_ahead": [body["known_ahead"]]}
         if isinstance(body, dict) and isinstance(body.get("bounds"), list | tuple):
             return body | {"bounds": {EVERY: body["bounds"]}}
         return body
@@ -149,6 +159,21 @@ class Settings(BaseModel):
     def stated(self) -> dict[str, Any]:
         """Only what the user set, as JSON."""
         return self.model_dump(mode="json", exclude_none=True)
+
+    def for_reading(self, stated: Mapping[str, Any], *, has_rows: bool) -> Self:
+        """With those that came with a table. A stream with rows is not asked its kind again."""
+        if not has_rows:
+            return self.checked(self.stated() | dict(stated)) if stated else self
+        settled = {"kind": self.kind or "readings", "timezone": self.zone}
+        for name, value in stated.items():
+            if value != settled.get(name, self.known_ahead):
+                cause = "the stream has rows, so change that with its PUT, or with configure()"
+                raise InputError(cause, field=name)
+        return self.model_copy(update={"kind": settled["kind"]})
+
+    @property
+    def past_budget(self) -> int:
+        return PAST_ROWS if self.past_rows is None else self.past_rows
 
     @property
     def events(self) -> bool:

@@ -16,3 +16,11 @@ class InputError(ValueError):
 
 class LimitError(InputError):
     """The input is past a stated limit of size."""
+
+
+class NotFound(InputError):
+    """No such stream, location or variable."""
+
+
+class Conflict(InputError):
+    """The stream's present state does not allow it."""

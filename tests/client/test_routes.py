@@ -50,6 +50,8 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     assert sorted(row["side"] for row in totals) == ["a", "b"]
     assumed = {"time": forecast[0]["time"], "location": "north", "load": 55.0}
     assert stream.scenario(assumed, "north", "load")[0]["mean"] == pytest.approx(55, abs=0.1)
+    assert stream.crossing(variable="load", above=75).to_pandas().location[0] == "west"
+    assert stream.past("north", "load")[-1]["source"] == "served"
     assert "lagcast_forecast_p_above" in stream.gauges("north", above=50)
     assert "weight" in stream.coefficients("north", "load")[0]
 

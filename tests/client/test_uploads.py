@@ -103,7 +103,7 @@ def test_ready_made_bytes_count_once_under_a_key(stream):
     assert len(stream.observations()) == 4
 
 
-@pytest.mark.parametrize("bad", ["air.csv", [(1, "a", 2.0)], [{"time": 1, "value": [1, 2]}]])
+@pytest.mark.parametrize("bad", [["air.csv"], [(1, "a", 2.0)], [{"time": 1, "value": [1, 2]}]])
 def test_what_is_no_table_is_refused_before_sending(stream, bad):
     with pytest.raises(TypeError, match="expected"):
         stream.observe(bad)

@@ -75,13 +75,15 @@ def test_an_origin_before_the_data_is_refused():
 def test_scores_of_known_errors():
     ramp = series(hours(30), np.arange(30) + 0.5)
     truth = Feed(ramp, horizon=3).window
-    scorecard = Scorecard(truth)
+    scorecard = Scorecard(truth, [0.9])
     at = next(replay(ramp, RULES, [START + 27 * HOUR]))
-    mean = np.array([[28.5 + 3], [29.5 - 1], [1e9]])  # the third step has no observation
-    scorecard.add(at, mean, mean - 2, mean + 2)
+    mean = np.array([28.5 + 3, 29.5 - 1, 1e9])  # the third step has no observation
+    actual, naive = (values.ravel() for values in scorecard.outcomes(at, 3))
+    scorecard.add(np.zeros(3, int), actual, naive, mean, {0.1: mean - 2, 0.9: mean + 2})
     (scores,) = scorecard.scores()
     assert (scores.count, scores.mae, scores.rmse, scores.coverage) == (2, 2, 5**0.5, 0.5)
     assert (scorecard.season, scores.naive_mae, scores.naive_rmse) == (24, 24, 24)
+    assert scores.quantiles == {0.9: (1, pytest.approx(0.1 * (5 + 1) / 2))}
 
 
 def test_default_origins_leave_a_horizon_and_vary_in_hour():

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import lagcast
-from lagcast_service.local import forecast
 from tests.support.windows import Feed, assert_same_window, hours, series
 
 TIMES = hours(240)
@@ -77,4 +76,4 @@ def test_it_is_read_as_sent_and_left_out_of_the_forecast_with_a_note():
     assert read.observations.value.tolist() == frame.rain.tolist()
     assert "-999 is taken for a gap" in repr(read)
     with pytest.warns(UserWarning, match="-999 is taken for a gap"):
-        assert forecast(frame, 4)["mean"].between(0, 20).all()
+        assert lagcast.forecast(frame, 4)["mean"].between(0, 20).all()

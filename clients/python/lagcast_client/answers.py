@@ -1,5 +1,6 @@
 """What the client returns for tables and for writes."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
@@ -8,7 +9,7 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
-_TIME_COLUMNS = frozenset({"origin", "time", "last_time", "until"})
+_TIME_COLUMN = re.compile(r"origin|time|last_time|until|time_q[\d.]+")
 
 
 class Table(list[dict[str, Any]]):
@@ -30,7 +31,7 @@ class Table(list[dict[str, Any]]):
     def _columns(self) -> dict[str, list[Any]]:
         names = dict.fromkeys(name for row in self for name in row)
         columns = {name: [row.get(name) for row in self] for name in names}
-        for name in _TIME_COLUMNS & columns.keys():
+        for name in filter(_TIME_COLUMN.fullmatch, names):
             parsed = {text: _parse_time(text) for text in set(columns[name])}
             columns[name] = [parsed[text] for text in columns[name]]
         return columns

@@ -2,16 +2,20 @@
 
 import os
 from ipaddress import ip_address
-from typing import Any, Self
+from typing import Any, Self, overload
 from urllib.parse import quote
 
 import httpx
 
 from lagcast_client.exchange import Exchange
+from lagcast_client.frames import Framing, Library
 from lagcast_client.plans import Awaiting, Blocking
+from lagcast_client.routes.base import TableT
 from lagcast_client.routes.data import DataRoutes
 from lagcast_client.routes.forecasts import ForecastRoutes
 from lagcast_client.routes.insights import InsightRoutes
+from lagcast_client.routes.model import ModelRoutes
+from lagcast_client.routes.series import SeriesRoutes
 from lagcast_client.routes.service import ServiceRoutes
 from lagcast_client.writers import CAPACITY, INTERVAL, AsyncWriter, Writer
 
@@ -20,19 +24,25 @@ TIMEOUT = 60.0
 RETRIES = 5
 
 
-class _Stream(DataRoutes, ForecastRoutes, InsightRoutes):
-    def __init__(self, http: Any, name: str, retries: int) -> None:
+class _Stream(
+    DataRoutes[TableT],
+    ModelRoutes[TableT],
+    SeriesRoutes[TableT],
+    ForecastRoutes[TableT],
+    InsightRoutes[TableT],
+):
+    def __init__(self, http: Any, name: str, retries: int, frames: Library | None) -> None:
         # These would lead to another route, however they were quoted.
         if "/" in name or name in ("", ".", ".."):
             raise ValueError(f"{name!r} cannot name a stream")
-        self.name, self._http = name, http
+        self.name, self._http, self._framing = name, http, Framing(frames) if frames else None
         self._exchange = Exchange(f"/v1/streams/{quote(name)}", retries)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
 
 
-class Stream(Blocking, _Stream):
+class Stream(Blocking, _Stream[TableT]):
     """One stream of a `Client`."""
 
     def writer(self, *, interval: float = INTERVAL, capacity: int = CAPACITY) -> Writer:
@@ -40,7 +50,7 @@ class Stream(Blocking, _Stream):
         return Writer(self._http, self._exchange, interval, capacity)
 
 
-class AsyncStream(Awaiting, _Stream):
+class AsyncStream(Awaiting, _Stream[TableT]):
     """One stream of an `AsyncClient`."""
 
     def writer(self, *, interval: float = INTERVAL, capacity: int = CAPACITY) -> AsyncWriter:
@@ -88,9 +98,16 @@ class Client(Blocking, ServiceRoutes):
         self._http = httpx.Client(**_connection(url, api_key, timeout), transport=transport)
         self._exchange = Exchange("", retries)
 
-    def stream(self, name: str) -> Stream:
-        """A handle on the stream of that name. Its first write creates it."""
-        return Stream(self._http, name, self._exchange.retries)
+    @overload
+    def stream(self, name: str) -> Stream: ...
+    @overload
+    def stream(self, name: str, *, frames: Library) -> Stream[Any]: ...
+    def stream(self, name: str, *, frames: Library | None = None) -> Stream[Any]:
+        """A handle on the stream of that name. Its first write creates it.
+
+        With `frames`, which needs pyarrow, tables are "pandas", "polars" or "pyarrow" frames.
+        """
+        return Stream(self._http, name, self._exchange.retries, frames)
 
     def close(self) -> None:
         self._http.close()
@@ -117,9 +134,16 @@ class AsyncClient(Awaiting, ServiceRoutes):
         self._http = httpx.AsyncClient(**_connection(url, api_key, timeout), transport=transport)
         self._exchange = Exchange("", retries)
 
-    def stream(self, name: str) -> AsyncStream:
-        """A handle on the stream of that name. Its first write creates it."""
-        return AsyncStream(self._http, name, self._exchange.retries)
+    @overload
+    def stream(self, name: str) -> AsyncStream: ...
+    @overload
+    def stream(self, name: str, *, frames: Library) -> AsyncStream[Any]: ...
+    def stream(self, name: str, *, frames: Library | None = None) -> AsyncStream[Any]:
+        """A handle on the stream of that name. Its first write creates it.
+
+        With `frames`, which needs pyarrow, tables are "pandas", "polars" or "pyarrow" frames.
+        """
+        return AsyncStream(self._http, name, self._exchange.retries, frames)
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -46,7 +46,7 @@ class Exchange:
         arguments: dict[str, Any] = {
             "method": method,
             "url": self.prefix + path,
-            "params": _spell(query or {}),
+            "params": spelled(query or {}),
             "headers": headers,
         }
         if method != "GET":
@@ -88,14 +88,15 @@ def _pause(attempt: int, outcome: Outcome) -> float:
     return min(max(backoff, int(asked) if asked.isdecimal() else 0), LONGEST_PAUSE)
 
 
-def _spell(query: Mapping[str, object]) -> dict[str, list[Any]]:
-    spelled = {}
-    for name, value in query.items():
-        if value is None:
-            continue
-        values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        spelled[name] = [plain(one) for one in values]
-        if not spelled[name]:
+def is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def spelled(query: Mapping[str, Any]) -> dict[str, list[Any]]:
+    given = {name: value for name, value in query.items() if value is not None}
+    lists = {name: [*map(plain, v if is_many(v) else [v])] for name, v in given.items()}
+    for name, values in lists.items():
+        if not values:
             # Sent as it is, an empty filter would select (or delete) everything.
             raise ValueError(f"{name} is empty; pass None to leave it out")
-    return spelled
+    return lists

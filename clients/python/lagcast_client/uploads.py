@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from decimal import Decimal
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 PARQUET = "application/vnd.apache.parquet"
@@ -35,8 +37,10 @@ def json_body(document: object) -> Body:
     return Body(json.dumps(document, default=plain).encode(), "application/json")
 
 
-def whole(rows: Rows) -> Body:
-    """The rows as a single body, for tables that replace what was there."""
+def whole(rows: Rows | str | PathLike[str]) -> Body:
+    """The rows, or a file, as a single body."""
+    if isinstance(rows, str | PathLike):
+        return Body(Path(rows).expanduser().read_bytes(), ANY_FORMAT)
     return next((body for body, _ in chunks(rows, sys.maxsize)), json_body([]))
 
 

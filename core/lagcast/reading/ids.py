@@ -1,6 +1,5 @@
 """Location and variable ids. They are text, whatever they look like."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -97,10 +96,3 @@ def combine(parts: Sequence[Ids]) -> Ids:
         for row in first
     )
     return Ids(tuple(names), codes.astype(np.int32))
-
-
-def split(name: str) -> list[str]:
-    """The parts that `combine` joined."""
-    return [
-        re.sub(r"\\(.)", r"\1", part) for part in re.findall(r"(?s)((?:\\.|[^/])*)/", f"{name}/")
-    ]

@@ -1,7 +1,6 @@
 """The locations table and the edges table."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow as pa
 from lagcast.limits import MAX_ID_LENGTH, MAX_ROWS
 from lagcast.reading import names
 from lagcast.reading.batch import Attributes
-from lagcast.reading.formats import open_table
+from lagcast.reading.formats import Content, open_table
 from lagcast.reading.ids import Ids, combine, read_ids
 from lagcast.reading.names import Names
 from lagcast.reading.numbers import NumberReader
@@ -22,7 +21,7 @@ TARGET = ("target", "to", "dst", "target_id", "to_id", "destination")
 
 
 def read_locations(
-    source: bytes | Path, content_type: str | None = None, options: ReadOptions | None = None
+    source: Content, content_type: str | None = None, options: ReadOptions | None = None
 ) -> Attributes:
     """Each location's attributes: `latitude` and `longitude` as numbers, the others as text."""
     options = options or DEFAULTS
@@ -54,7 +53,7 @@ def read_locations(
 
 
 def read_edges(
-    source: bytes | Path, content_type: str | None = None, options: ReadOptions | None = None
+    source: Content, content_type: str | None = None, options: ReadOptions | None = None
 ) -> list[tuple[str, str, float]]:
     """(source, target, weight), the weight 1 where absent. The last of a repeated pair wins."""
     edges: dict[tuple[str, str], float] = {}
@@ -89,7 +88,7 @@ def read_coordinates(
 
 
 def _pieces(
-    source: bytes | Path, content_type: str | None, options: ReadOptions, key: tuple[str, ...]
+    source: Content, content_type: str | None, options: ReadOptions, key: tuple[str, ...]
 ) -> Iterator[tuple[Piece, NumberReader]]:
     with open_table(source, content_type, options, key) as table:
         numbers, cells = NumberReader(options, table.pieces), 0

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Literal
 
@@ -109,3 +109,11 @@ def _spelled(column: pa.Array) -> pa.Array:
     coded = column.view(pa.int64()).dictionary_encode()
     texts = spell_times(coded.dictionary.to_numpy(), column.type.tz)
     return pa.array(texts, pa.string()).take(coded.indices)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Rows as columns of text: the first flush left, the others flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )

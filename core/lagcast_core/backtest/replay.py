@@ -29,6 +29,7 @@ class Replayed:
     horizon: int
     series: Ints  # all that have been seen
     refitted: bool
+    window: Window
 
 
 def replay(
@@ -58,9 +59,8 @@ def replay(
         if fitted is not None:
             model, fitted_at = fitted, time
         outlook = predict(model, history)
-        yield Replayed(
-            window.grid, history, outlook, window.horizon, window.select(), fitted is not None
-        )
+        series, refitted = window.select(), fitted is not None
+        yield Replayed(window.grid, history, outlook, window.horizon, series, refitted, window)
 
 
 def windows(rows: Observations, rules: Rules, origins: Iterable[int]) -> Iterator[Window]:

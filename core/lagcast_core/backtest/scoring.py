@@ -1,10 +1,11 @@
 """A backtest's errors, beside those of repeating the last season."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from lagcast_core.arrays import Floats
+from lagcast_core.arrays import Floats, Ints
 from lagcast_core.backtest.naive import naive_at, naive_season
 from lagcast_core.backtest.replay import Replayed
 from lagcast_core.errors import InputError
@@ -22,6 +23,7 @@ class Scores:
     rmse: float
     naive_rmse: float
     coverage: float  # of the 80% interval
+    quantiles: dict[float, tuple[float, float]]  # the share of outcomes held, and the pinball loss
 
 
 def spread_origins(window: Window) -> list[int]:
@@ -41,36 +43,51 @@ def spread_origins(window: Window) -> list[int]:
 class Scorecard:
     """Adds up errors against a window over all of the data, where both forecasts have a value."""
 
-    def __init__(self, truth: Window) -> None:
-        self._grid, self._truth = truth.grid, truth.history()
-        self._sums = np.zeros((6, len(truth.variables)))
-        self.season = 1
+    def __init__(self, truth: Window, levels: Sequence[float] = ()) -> None:
+        self._grid, self._truth, self._levels = truth.grid, truth.history(), levels
+        self.variables, self.season = truth.variables, 1
+        self._sums = np.zeros((6 + 2 * len(levels), len(self.variables)))
 
-    def add(self, replayed: Replayed, mean: Floats, low: Floats, high: Floats) -> None:
-        """Score H x S means and 80% intervals."""
+    def outcomes(self, replayed: Replayed, horizon: int) -> tuple[Floats, Floats]:
+        """H x S: what happened, and the seasonal-naive forecast. NaN where there is none."""
         history, truth = replayed.history, self._truth
-        known = history.ids.among(truth.ids)[replayed.series]
-        variable = truth.ids.variable[known]
-        times = replayed.grid.times(history.steps[-1] + 1 + np.arange(replayed.horizon))
-        actual = truth.at(self._grid.index(times)[:, None], known)
-        ahead, series = np.meshgrid(1 + np.arange(replayed.horizon), replayed.series, indexing="ij")
-        origins = np.full(actual.size, len(history.steps) - 1)
-        naive = naive_at(history, origins, ahead.ravel(), series.ravel()).reshape(actual.shape)
-        scored = (known >= 0) & np.isfinite(actual) & np.isfinite(naive)
-        errors = np.abs(actual - mean), np.abs(actual - naive)
-        inside = (low <= actual) & (actual <= high)
-        terms = scored, *errors, errors[0] ** 2, errors[1] ** 2, inside
-        for sums, term in zip(self._sums, terms, strict=True):
-            np.add.at(sums, variable, term.sum(axis=0, where=scored))
+        known = history.ids.among(truth.ids)
+        times = replayed.grid.times(history.steps[-1] + 1 + np.arange(horizon))
+        actual = np.where(known >= 0, truth.at(self._grid.index(times)[:, None], known), np.nan)
+        ahead, series = np.indices(actual.shape).reshape(2, -1)
+        naive = naive_at(history, np.full(actual.size, len(history.steps) - 1), ahead + 1, series)
         self.season = naive_season(history)
+        return actual, naive.reshape(actual.shape)
+
+    def add(
+        self,
+        variable: Ints,
+        actual: Floats,
+        naive: Floats,
+        mean: Floats,
+        quantiles: Mapping[float, Floats],
+    ) -> None:
+        """Score N forecasts. `variable` is their place in `variables`; 0.1 and 0.9 are needed."""
+        scored = np.isfinite(actual) & np.isfinite(naive)
+        errors = np.abs(actual - mean), np.abs(actual - naive)
+        inside = (quantiles[0.1] <= actual) & (actual <= quantiles[0.9])
+        terms = [scored, *errors, errors[0] ** 2, errors[1] ** 2, inside]
+        for level in self._levels:
+            miss = actual - quantiles[level]
+            terms += [miss <= 0, miss * (level - (miss < 0))]
+        for sums, term in zip(self._sums, terms, strict=True):
+            sums += np.bincount(variable[scored], term[scored], len(sums))
 
     def scores(self) -> list[Scores]:
         """One entry for each variable that had anything to score."""
         entries = []
-        for name, sums in zip(self._truth.variables, self._sums.T, strict=True):
+        for name, sums in zip(self.variables, self._sums.T, strict=True):
             if count := int(sums[0]):
-                mae, naive_mae, mse, naive_mse, coverage = (sums[1:] / count).tolist()
+                mae, naive_mae, mse, naive_mse, coverage, *rest = (sums[1:] / count).tolist()
+                pairs = dict(
+                    zip(self._levels, zip(rest[::2], rest[1::2], strict=True), strict=True)
+                )
                 entries.append(
-                    Scores(name, count, mae, naive_mae, mse**0.5, naive_mse**0.5, coverage)
+                    Scores(name, count, mae, naive_mae, mse**0.5, naive_mse**0.5, coverage, pairs)
                 )
         return entries

@@ -10,7 +10,7 @@ from lagcast_core.window.cadence import calendar_step, first_workday, integer_st
 from lagcast_core.window.grid import MONDAY, MONTH_END, Grid, month_of, month_start
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.sample import TimeSample, commonest, middle
-from lagcast_core.window.steps import DAY, HOUR, MINUTE, SECOND
+from lagcast_core.window.steps import DAY, HOUR, MINUTE, SECOND, Step
 from lagcast_core.window.zones import offsets, to_wall
 
 EXACT = 0.75  # the share of readings at one phase that makes it the grid's
@@ -44,6 +44,15 @@ def infer_grid(sample: TimeSample, clock: Clock, rules: Rules) -> Grid:
     if rules.step and not _is_closed_before(framed - anchor + slack, day):
         day = 0
     return replace(grid, anchor=anchor, slack=slack, day=day)
+
+
+def calendar_grid(period: Step, timezone: str, near: int) -> Grid:
+    """Periods that begin on the local hour, at midnight, on Monday or on the 1st."""
+    if period.unit == "step":
+        return Grid(period)
+    frame = timezone if period.length >= 2 * HOUR else "UTC"
+    grid = Grid(period, timezone, frame, day=int(period.unit == "mo"))
+    return replace(grid, anchor=_calendar_anchor(grid, np.array([near])))
 
 
 def _is_closed_before(wall: Ints, weekday: int) -> bool:

@@ -62,6 +62,11 @@ class Grid:
         starts = from_wall(self.frame, self._wall(steps.clip(-reach, reach)) - self.slack)
         return np.where(np.abs(steps) > reach, np.sign(steps) * np.iinfo(np.int64).max, starts)
 
+    def first_from(self, times: Ints) -> Ints:
+        """The first step whose label is at or after each time."""
+        steps = self.index(times)
+        return steps + (self.times(steps) < times)
+
     def index_of(self, time: int) -> int:
         return int(self.index(np.array([time]))[0])
 

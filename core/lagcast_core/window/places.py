@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,16 +20,13 @@ Attribute = str | float | bool | None
 class Places:
     """`locations` maps an id to its attributes, among them `latitude` and `longitude` if known.
 
-    `edges` are (source, target, weight). `dataclasses.asdict` gives JSON that `from_json` reads.
+    `edges` are (source, target, weight). `id_columns` are other names for the id itself, as when
+    a table's only id column is `sku`.
     """
 
     locations: Mapping[str, Mapping[str, Attribute]] = field(default_factory=dict)
     edges: Sequence[tuple[str, str, float]] = ()
-
-    @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> "Places":
-        edges = [(source, target, weight) for source, target, weight in document.get("edges", ())]
-        return cls(document.get("locations", {}), edges)
+    id_columns: tuple[str, ...] = ()
 
     def coordinates(self, ids: Sequence[str]) -> Floats | None:
         """P x 2 latitudes and longitudes, NaN where unknown; None if none is known."""

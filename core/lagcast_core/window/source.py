@@ -37,6 +37,10 @@ class MemorySource:
         self.rows = rows.ordered(keep_repeats=events)
         self.visible = len(self.rows)
 
+    def hold(self, rows: Observations) -> None:
+        """These ordered rows, in place of those it had."""
+        self.rows, self.visible = rows, len(rows)
+
     def extent(self) -> tuple[int, int] | None:
         times = self.rows.time[: self.visible]
         return (int(times[0]), int(times[-1])) if self.visible else None

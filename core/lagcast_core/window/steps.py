@@ -31,6 +31,7 @@ _SUFFIXES: dict[str, tuple[int, Unit]] = {
     "bd": (1, "bd"),
     "y": (12, "mo"),
     "mo": (1, "mo"),
+    "q": (3, "mo"),
 }
 
 

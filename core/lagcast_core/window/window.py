@@ -121,6 +121,16 @@ class Window:
         """Per series: whether it is known to be over, so that its silence is no fault."""
         return self._layout.lives.ended
 
+    @property
+    def full(self) -> bool:
+        """Whether the source may hold earlier steps than there is room for."""
+        return len(self._readings.tensor.steps) >= self._layout.limit
+
+    @property
+    def zero(self) -> Bools:
+        """Per series: whether a step without a row counts as zero."""
+        return self._layout.zero
+
     def select(
         self, locations: Collection[str] | None = None, variables: Collection[str] | None = None
     ) -> Ints:

@@ -11,8 +11,7 @@ from lagcast import limits
 from lagcast_service.api.access import PRIVATE_PATHS, only_reads
 from lagcast_service.api.context import PREFIX
 from lagcast_service.api.problems import problem
-from lagcast_service.streams.errors import Overloaded
-from lagcast_service.streams.sharing import Budget
+from lagcast_service.streams.sharing import Budget, Overloaded
 
 CLIENT_LEFT = 499  # only the log and the metrics see it
 _TOO_LARGE = f"the body is over {limits.MAX_BODY_BYTES // limits.MIB} MiB; send it in parts"

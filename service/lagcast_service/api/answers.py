@@ -1,7 +1,7 @@
 """Tables as answers, in the format that `Accept` asks for."""
 
 from asyncio import to_thread
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -9,14 +9,14 @@ import pyarrow as pa
 from fastapi import Request, Response
 
 from lagcast import limits
+from lagcast.answers.queries import QueryT
+from lagcast.answers.view import View
 from lagcast.tables import MEDIA_TYPES, Format, encode, encode_chunks
-from lagcast_core.errors import LimitError
+from lagcast_service.api.context import streams_of
 from lagcast_service.api.long_answers import LongAnswer
-from lagcast_service.streams.sharing import expect
 
 _INLINE_BYTES = 10_000  # encoded sooner than a thread could be handed them
 _WHOLE_BYTES = 2 * limits.MIB
-_USUAL_COLUMNS = 9  # of a forecast
 _VARY = {"Vary": "Accept"}
 _FORMATS: dict[str, Format] = {media: format for format, media in MEDIA_TYPES.items()} | {
     "application/x-parquet": "parquet",
@@ -35,15 +35,11 @@ TABLE: dict[int | str, dict[str, Any]] = {
 }
 
 
-def check_answer_size(rows: int, columns: int, *ids: Iterable[str]) -> None:
-    """Refuse a table before computing it. `ids` are the values of each of its text columns."""
-    expect(rows * columns // _USUAL_COLUMNS)
-    text = sum(max(map(len, map(str.encode, column)), default=0) for column in ids)
-    if rows * (8 * columns + text) > limits.MAX_ANSWER_BYTES:
-        raise LimitError(
-            f"an answer of {rows:,} rows and {columns} columns is past the limit of "
-            f"{limits.MAX_ANSWER_BYTES // limits.MIB} MiB; ask for fewer series or steps at a time"
-        )
+async def answer(
+    request: Request, stream: str, compute: Callable[[View, QueryT], pa.Table], query: QueryT
+) -> Response:
+    table = await streams_of(request).read(stream, lambda view: compute(view, query))
+    return await table_response(request, table)
 
 
 async def table_response(request: Request, table: pa.Table) -> Response:

@@ -12,7 +12,7 @@ from pydantic.json_schema import models_json_schema
 
 from lagcast.settings import Settings
 from lagcast_service import dashboard
-from lagcast_service.api import insights
+from lagcast_service.api import examples, insights
 from lagcast_service.api.access import PRIVATE_PATHS, Access, Keys
 from lagcast_service.api.admission import Admission
 from lagcast_service.api.agents import gauges, influx, prometheus
@@ -84,7 +84,7 @@ def create_app(streams: Streams, refits: Refits, keys: Keys) -> FastAPI:
 
 
 def _complete_openapi(app: FastAPI, *, keyed: bool) -> None:
-    """Add what FastAPI cannot see: the key, and the schemas of bodies that it does not read."""
+    """Add what FastAPI cannot see: the key, examples, and the bodies that it does not read."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
@@ -94,6 +94,11 @@ def _complete_openapi(app: FastAPI, *, keyed: bool) -> None:
             ref_template="#/components/schemas/{model}",
         )
         document["components"]["schemas"] |= schemas["$defs"]
+        for operation in (one for path in document["paths"].values() for one in path.values()):
+            needed: Any = examples.PARAMETERS.get(operation["operationId"], {})
+            for parameter in operation.get("parameters", ()):
+                if (value := needed.get(parameter["name"])) is not None:
+                    parameter["examples"] = {"example": {"value": value}}
         if keyed:
             key = {"key": {"type": "http", "scheme": "bearer"}}
             document["components"]["securitySchemes"] = key

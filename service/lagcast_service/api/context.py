@@ -6,9 +6,7 @@ from typing import Annotated, cast
 from cachetools import cached
 from fastapi import Path, Request
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, Field
 
-from lagcast.reading import ReadOptions
 from lagcast_core.errors import InputError
 from lagcast_service.api.examples import STREAM
 from lagcast_service.refits.service import Refits
@@ -45,15 +43,6 @@ def _parameters_of(route: APIRoute) -> list[str]:
         fields = getattr(parameter.field_info.annotation, "model_fields", {})
         names += [field.alias or name for name, field in fields.items()] or [parameter.alias]
     return names
-
-
-class ReadQuery(ReadOptions):
-    """The options of reading a body, as query parameters."""
-
-
-class SeriesQuery(BaseModel):
-    location: list[str] = Field([], description="Repeatable. Default: all.")
-    variable: list[str] = Field([], description="Repeatable. Default: all.")
 
 
 def streams_of(request: Request) -> Streams:

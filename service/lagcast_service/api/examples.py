@@ -23,7 +23,8 @@ LOCATIONS = [
     {"location": "harbour", "latitude": 53.54, "longitude": 9.97, "district": "south"},
     {"location": "airport", "latitude": 53.63, "longitude": 9.99, "district": "north"},
 ]
-ONE_LOCATION: dict[str, Any] = {"airport": {"value": ["airport"]}}
+# Route -> the parameters that it cannot do without.
+PARAMETERS = {"retire": {"location": ["airport"]}, "crossing": {"above": 20}}
 EDGES = [{"source": "harbour", "target": "airport", "weight": 1.0}]
 SETTINGS_BODY = {
     "requestBody": {

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lagcast_core.errors import InputError, LimitError
+from lagcast_core.errors import Conflict, InputError, LimitError, NotFound
 from lagcast_service.store import StoreUnavailable, UnknownStream, UnreadableStore, WouldDiscard
-from lagcast_service.streams.errors import Conflict, NotFound, Overloaded
+from lagcast_service.streams.sharing import Overloaded
 
 PROBLEM_JSON = "application/problem+json"
 RETRY_AFTER_SECONDS = 2

@@ -14,6 +14,7 @@ COMMANDS = {
     "inspect": ("inspect", "inspect"),
     "load": ("load", "load"),
     "forecast": ("forecast", "forecast"),
+    "crossing": ("forecast", "crossing"),
     "backtest": ("backtest", "backtest"),
     "worker": ("worker", "worker"),
     "export": ("transfer", "export"),

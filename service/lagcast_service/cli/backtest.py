@@ -2,28 +2,21 @@
 
 import csv
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from statistics import geometric_mean
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from lagcast.reading import read_time
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock
-from lagcast_core.window.steps import Step
+from lagcast_service.cli import questions as flags
 from lagcast_service.cli.inputs import Inputs, file_option, read_side_file, with_inputs
-from lagcast_service.cli.terminal import aligned, progress, tell
+from lagcast_service.cli.terminal import progress, tell
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from lagcast_core.backtest import Scorecard, Scores
-    from lagcast_service.local.dataset import Dataset
+T = TypeVar("T")
 
 DECILES = tuple(tenth / 10 for tenth in range(1, 10))
-LISTED_VARIABLES = 40
 
 
 @with_inputs
@@ -38,51 +31,44 @@ def backtest(
             help="Write every forecast to a .csv, .json or .parquet file.", dir_okay=False
         ),
     ] = None,
+    quantile: flags.Quantiles = None,
+    where: flags.Where = None,
+    group_by: flags.GroupBy = None,
+    period: flags.Period = None,
+    over_steps: flags.OverSteps = False,
+    average: flags.Average = False,
 ) -> None:
     """Replay a file as a stream, and print its errors beside those of a seasonal-naive forecast."""
-    from lagcast_core.backtest import Scorecard, spread_origins
+    from lagcast.answers.queries import TotalQuery, query_of
+    from lagcast.backtesting import Replay
     from lagcast_service.cli import files
 
     format = files.check_output(output, inputs.file) if output else "csv"
-    dataset = files.read_dataset(inputs)
-    truth = dataset.window(replace(dataset.settings.rules(), window=None, retention=None))
-    clock, zone = truth.grid.clock, truth.grid.timezone
+    query = query_of(
+        TotalQuery,
+        {"quantile": quantile, "where": where, "group_by": group_by}
+        | {"period": period, "over_steps": over_steps, "aggregate": "mean" if average else "sum"},
+    )
+    stream, times = files.read_stream(inputs), None
+    tell(*stream.notes)
     if origins:
+        clock, zone = stream.rows.clock, stream.settings.zone
         times = read_side_file(origins, lambda path: _read_origins(path, clock, zone))
-    else:
-        times = spread_origins(truth)
-    tell(f"Forecasting {truth.horizon} steps of {truth.grid.step} from each origin.")
-    scorecard = Scorecard(truth)
-    tables = _replay(dataset, times, scorecard, DECILES if output else (0.1, 0.9))
+    run = Replay(stream, query, times)
+    tell(f"Forecasting {run.horizon} steps of {run.step} from each origin.")
+    tables = _with_progress(run.tables(DECILES if output else ()), len(run.origins))
     if output:
         files.write_file(tables, output, format)
     else:
         for _ in tables:
             pass
-    print(_report(scorecard.scores(), scorecard.season))
+    print(run.report())
 
 
-def _replay(
-    dataset: "Dataset", origins: list[int], scorecard: "Scorecard", quantiles: tuple[float, ...]
-) -> Iterator["pa.Table"]:
-    """Each origin's forecast table, scored on the way."""
-    from lagcast.tables import forecast_table
-    from lagcast_core.backtest import replay
-
-    settings = dataset.settings
-    paced = settings.refit_every and dataset.rows.clock == "utc"
-    pace = Step.parse(settings.refit_every or "").length if paced else None
-    run = replay(
-        dataset.rows, settings.rules(), origins, dataset.places, settings.var_options(), pace
-    )
-    with progress(f"origins: {len(origins)}", keep=True) as advance:
-        for done, at in enumerate(run, start=1):
-            table = forecast_table(
-                at.grid, at.history, at.outlook, at.horizon, at.series, quantiles
-            )
-            columns = (table[name].to_numpy() for name in ("mean", "q10", "q90"))
-            scorecard.add(at, *(column.reshape(-1, at.horizon).T for column in columns))
-            advance(done / len(origins))
+def _with_progress(tables: Iterator[T], count: int) -> Iterator[T]:
+    with progress(f"origins: {count}", keep=True) as advance:
+        for done, table in enumerate(tables, start=1):
+            advance(done / count)
             yield table
         advance(1)
 
@@ -103,24 +89,3 @@ def _read_origins(path: Path, clock: Clock, timezone: str) -> list[int]:
             raise InputError(f"{text} is not {wanted}, as the data has", row=row, field="origin")
         times.add(time)
     return sorted(times)
-
-
-def _report(scores: list["Scores"], season: int) -> str:
-    if not scores:
-        return "No observation follows the origins, so there is nothing to score."
-    rows = [["variable", "scored", "MAE", "naive MAE", "RMSE", "naive RMSE", "80% coverage"]]
-    for entry in scores[:LISTED_VARIABLES]:
-        errors = entry.mae, entry.naive_mae, entry.rmse, entry.naive_rmse
-        numbers = [f"{error:.4g}" for error in errors]
-        rows.append([entry.variable, f"{entry.count:,}", *numbers, f"{entry.coverage:.0%}"])
-    lines = [aligned(rows)]
-    if len(scores) > LISTED_VARIABLES:
-        lines.append(f"and {len(scores) - LISTED_VARIABLES:,} more variables")
-    repeats = "the last value" if season == 1 else f"the last {season} steps"
-    lines.append(f"\nSeasonal naive repeats {repeats}.")
-    if ratios := [s.rmse / s.naive_rmse for s in scores if s.rmse and s.naive_rmse]:
-        over = " (geometric mean over variables)" if len(ratios) > 1 else ""
-        lines.append(
-            f"lagcast's RMSE is {geometric_mean(ratios):.2f} times seasonal naive's{over}."
-        )
-    return "\n".join(lines)

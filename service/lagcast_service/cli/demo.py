@@ -15,9 +15,9 @@ from typing import Annotated
 
 import typer
 
+from lagcast.tables import aligned
 from lagcast_client import Client, LagcastError, Stream
 from lagcast_core.errors import InputError
-from lagcast_service.cli.terminal import aligned
 from lagcast_service.simulation import SimulatedField
 
 STREAM = "simulated-weather"

@@ -9,23 +9,21 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from lagcast.settings import Settings
+from lagcast.stream import MemoryStream
 from lagcast.tables import MEDIA_TYPES, Format, encode_chunks
 from lagcast_core.errors import InputError
 from lagcast_service.cli.inputs import Inputs
-from lagcast_service.cli.terminal import asking_about_events, progress, tell
-from lagcast_service.local.dataset import Dataset
+from lagcast_service.cli.terminal import asking_about_events, progress
 
 
-def read_dataset(inputs: Inputs) -> Dataset:
+def read_stream(inputs: Inputs) -> MemoryStream:
     threadpool_limits(1)  # the model's products are small, and more threads only spin
 
-    def read(settings: Settings) -> Dataset:
+    def read(settings: Settings) -> MemoryStream:
         with progress("reading") as advance:
-            return Dataset.read(inputs.file, inputs.options, settings, inputs.places, advance)
+            return MemoryStream.read(inputs.file, inputs.options, settings, inputs.places, advance)
 
-    dataset = asking_about_events(read, inputs.settings)
-    tell(*dataset.notes)
-    return dataset
+    return asking_about_events(read, inputs.settings)
 
 
 def check_output(path: Path, data: Path) -> Format:
@@ -55,6 +53,9 @@ def write_file(tables: Iterable[pa.Table], path: Path, format: Format) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_stdout(table: pa.Table) -> None:
-    sys.stdout.buffer.writelines(encode_chunks([table], "csv"))
-    sys.stdout.buffer.flush()
+def write_answer(table: pa.Table, path: Path | None, format: Format) -> None:
+    if path:
+        write_file([table], path, format)
+    else:
+        sys.stdout.buffer.writelines(encode_chunks([table], format))
+        sys.stdout.buffer.flush()

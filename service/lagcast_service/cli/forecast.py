@@ -1,41 +1,44 @@
-"""`lagcast forecast`: a file in, a forecast out, with no server."""
+"""`lagcast forecast` and `lagcast crossing`: a file in, an answer out, with no server."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lagcast_service.cli import questions as flags
 from lagcast_service.cli.inputs import Inputs, with_inputs
 from lagcast_service.cli.terminal import tell
 
-PLOTTED_STEPS = 200
+if TYPE_CHECKING:
+    from lagcast.answers.queries import AheadQuery
+    from lagcast.answers.view import View
 
 
 @with_inputs
 def forecast(
     inputs: Inputs,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            help="A .csv, .json or .parquet file. Default: CSV on stdout.", dir_okay=False
-        ),
-    ] = None,
+    output: flags.Output = None,
     plot: Annotated[
         Path | None,
         typer.Option(help="Draw the first series into a .png, .svg or .pdf file.", dir_okay=False),
     ] = None,
-    quantile: Annotated[
-        list[float] | None,
-        typer.Option(help="A further quantile, such as 0.95.", min=1e-6, max=1 - 1e-6),
-    ] = None,
     above: Annotated[
         float | None, typer.Option(help="Add p_above, the chance of a value above this.")
     ] = None,
+    below: Annotated[float | None, typer.Option(help="Add p_below.")] = None,
+    quantile: flags.Quantiles = None,
+    where: flags.Where = None,
+    group_by: flags.GroupBy = None,
+    period: flags.Period = None,
+    over_steps: flags.OverSteps = False,
+    average: flags.Average = False,
+    first: flags.From = None,
+    last: flags.To = None,
 ) -> None:
-    """Forecast every series in a file, with no server."""
-    from lagcast.tables import DEFAULT_QUANTILES, history_table, spell_time
+    """Forecast every series in a file, or their totals, with no server."""
+    from lagcast.answers.forecasts import each_or_total
+    from lagcast.answers.queries import TotalQuery, query_of
     from lagcast_service.cli import files
-    from lagcast_service.local.dataset import remarks
 
     format = files.check_output(output, inputs.file) if output else "csv"
     if plot:
@@ -43,25 +46,68 @@ def forecast(
 
         drawing.check_format(plot)
         files.check_folder(plot)
-    dataset = files.read_dataset(inputs)
-    window = dataset.window()
-    grid, series = window.grid, window.select()
-    origin = spell_time(grid.time_of(window.origin), grid.clock, grid.timezone)
-    tell(
-        *remarks(window),
-        f"Forecasting {len(series):,} series {window.horizon} steps of {grid.step} from {origin}.",
+    query = query_of(
+        TotalQuery,
+        {"horizon": inputs.settings.horizon, "from": first, "to": last}
+        | {"quantile": quantile, "above": above, "below": below, "where": where}
+        | {"group_by": group_by, "period": period, "over_steps": over_steps}
+        | {"aggregate": "mean" if average else "sum"},
     )
-    table_of = dataset.forecaster(window)
-    table = table_of(series, {*DEFAULT_QUANTILES, *(quantile or ())}, above)
-    if simple := table["simple"].to_numpy().sum() // window.horizon:
-        tell(f"{simple:,} series got a simple forecast: too little history for a model.")
-    if output:
-        files.write_file([table], output, format)
-    else:
-        files.write_stdout(table)
+    view = _view(inputs, query)
+    files.write_answer(each_or_total(view, query), output, format)
     if plot:
-        shown = series[: drawing.MAX_PANELS]
-        if len(shown) < len(series):
-            tell(f"{plot} shows the first {len(shown)} of {len(series):,} series.")
-        past = history_table(grid, window.history(), shown, PLOTTED_STEPS)
-        drawing.draw_fans(past, table_of(shown, drawing.LEVELS), plot)
+        if (count := len(view.select(query))) > drawing.MAX_PANELS:
+            tell(f"{plot} shows the first {drawing.MAX_PANELS} of {count:,} series.")
+        drawing.plot_forecasts(view, query, plot)
+
+
+@with_inputs
+def crossing(
+    inputs: Inputs,
+    output: flags.Output = None,
+    above: Annotated[
+        str | None, typer.Option(help="A number, or the attribute that holds each location's own.")
+    ] = None,
+    below: Annotated[str | None, typer.Option(help="Likewise.")] = None,
+    cumulative: Annotated[
+        bool, typer.Option("--cumulative", help="Of the running sum, as demand against a stock.")
+    ] = False,
+    quantile: flags.Quantiles = None,
+    where: flags.Where = None,
+    first: flags.From = None,
+    last: flags.To = None,
+) -> None:
+    """Whether each series passes a threshold within the horizon, and when; soonest first."""
+    from lagcast.answers import crossings
+    from lagcast.answers.queries import CrossingQuery, query_of
+    from lagcast_service.cli import files
+
+    format = files.check_output(output, inputs.file) if output else "csv"
+    query = query_of(
+        CrossingQuery,
+        {"horizon": inputs.settings.horizon, "from": first, "to": last}
+        | {"quantile": quantile, "above": above, "below": below, "where": where}
+        | {"cumulative": cumulative},
+    )
+    query.check()
+    files.write_answer(crossings.crossing(_view(inputs, query), query), output, format)
+
+
+def _view(inputs: Inputs, query: "AheadQuery") -> "View":
+    from lagcast.answers.reach import Reach
+    from lagcast.tables import spell_time
+    from lagcast_service.cli import files
+
+    stream = files.read_stream(inputs)
+    unfitted = stream.view(fitted=False)
+    series, reach = unfitted.select(query), Reach.of(unfitted, query)
+    grid = reach.view.grid
+    origin = spell_time(grid.time_of(reach.view.origin), grid.clock, grid.timezone)
+    tell(
+        *stream.remarks(),
+        f"Forecasting {len(series):,} series {reach.horizon} steps of {grid.step} from {origin}.",
+    )
+    view = stream.view_for(query)
+    if not reach.rolled and (simple := view.outlook.simple[series].sum()):
+        tell(f"{simple:,} series got a simple forecast: too little history for a model.")
+    return view

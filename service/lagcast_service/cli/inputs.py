@@ -51,6 +51,7 @@ def _gather(
     known_ahead: Annotated[
         list[str] | None, _setting("A column whose future values are given, such as a price.")
     ] = None,
+    holidays: Annotated[str | None, _setting("Whose public holidays: DE or US-CA.")] = None,
     absent: Annotated[Absent | None, _setting("What a step without a row means.")] = None,
     aggregate: Annotated[Aggregate | None, _setting("How readings in a step combine.")] = None,
     settings: Annotated[
@@ -66,7 +67,7 @@ def _gather(
 ) -> Inputs:
     flags: dict[str, Any] = {"step": step, "horizon": horizon, "timezone": timezone}
     flags |= {"kind": kind, "absent": absent, "aggregate": aggregate}
-    flags |= {"known_ahead": known_ahead or None}
+    flags |= {"known_ahead": known_ahead or None, "holidays": holidays}
     stated = read_side_file(settings, _read_settings) if settings else {}
     stated |= {name: value for name, value in flags.items() if value is not None}
     places = Places(

@@ -1,7 +1,7 @@
 """Progress, notes and questions, all on stderr so that stdout holds only the result."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -48,11 +48,3 @@ def asking_about_events(read: Callable[[Settings], T], settings: Settings) -> T:
         tell(doubt.cause + ".")
         events = typer.confirm("Is each row an event?", default=None, err=True)
         return read(settings.model_copy(update={"kind": "events" if events else "readings"}))
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Rows as columns of text: the first flush left, the others flush right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    )

@@ -1,4 +1,4 @@
-"""One refit: window -> model -> bytes."""
+"""One refit: window -> model and past forecasts -> bytes."""
 
 import logging
 from functools import cache
@@ -6,6 +6,10 @@ from functools import cache
 import numpy as np
 from cachetools import LRUCache
 
+from lagcast.answers.past import due_forecasts
+from lagcast.answers.view import View
+from lagcast.kept import Kept
+from lagcast.tables import encode
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import Model, fit, predict
 from lagcast_core.history import History
@@ -57,12 +61,31 @@ class Fitting:
         # After a failure the next try is cold, in case the old model was the cause.
         failed = head.attempt is not None and head.attempt.error is not None
         previous = earlier.model if earlier and not failed else None
-        model = fit(history, window.horizon, previous, replica.settings.var_options())
+        models = [earlier.model] if earlier else []
+        model = fit(
+            history, window.horizon, previous, replica.settings.var_options(), models.append
+        )
         if model is None:
             return
         groups: ArrayGroups = {"model": model.to_arrays()}
-        _check_finite(Model.from_arrays(groups["model"]), history, window.horizon)
-        outcome.model = pack(groups)
+        _check_finite(model := Model.from_arrays(groups["model"]), history, window.horizon)
+        serving = earlier.model if earlier and earlier.info == head.model else None
+        outcome.past = _past_forecasts(replica, model, serving, models)
+        outcome.model, outcome.past_budget = pack(groups), replica.settings.past_budget
+
+
+def _past_forecasts(
+    replica: Replica, new: Model, serving: Model | None, earlier: list[Model]
+) -> list[tuple[Kept, bytes]]:
+    """If rows came during the fit, the new model never serves at this origin; the old one did."""
+    store, name, budget = replica.store, replica.name, replica.settings.past_budget
+    overtaken = store.stream(name).head().version != replica.head.version
+    view = View(replica.window, replica.places, (serving if overtaken else None) or new)
+    stride = view.origin - serving.origin_step if serving else 1
+    return [
+        (kept.as_replayed() if overtaken and not serving else kept, encode(table, "parquet"))
+        for kept, table in due_forecasts(view, store.past(name), earlier, stride, budget)
+    ]
 
 
 def _reusable(store: Store, name: str, head: Head, grid: str) -> StoredModel | None:

@@ -4,6 +4,8 @@ import struct
 
 import msgspec
 
+from lagcast.kept import Kept
+
 LENGTH = struct.Struct("<Q")
 
 
@@ -15,6 +17,8 @@ class Job(msgspec.Struct):
 
 class Outcome(msgspec.Struct):
     model: bytes | None = None  # None without an error: too little history
+    past: list[tuple[Kept, bytes]] = []  # the forecasts to keep, as Parquet
+    past_budget: int = 0
     grid: str = ""
     retention_floor: int | None = None
     error: str | None = None

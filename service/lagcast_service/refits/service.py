@@ -28,6 +28,7 @@ from lagcast_service.store import (
     UnreadableStore,
     is_shared,
 )
+from lagcast_service.store.past import NewPast
 
 CONCURRENCY = 2  # so that one slow stream leaves room for the others
 SWEEP_SECONDS = 0.5
@@ -150,7 +151,8 @@ class Refits:
             store.expire(name, outcome.retention_floor, head)
         if outcome.error is None:
             try:
-                if store.publish(name, head, outcome.model, outcome.grid, cost) and outcome.model:
+                past = NewPast(outcome.past, outcome.past_budget) if outcome.model else None
+                if store.publish(name, head, outcome.model, outcome.grid, cost, past) and past:
                     logger.info("refitted", extra=facts)
                 return
             except StoreUnavailable as error:

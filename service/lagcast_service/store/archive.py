@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from lagcast.zips import damage_as_bad_zip
 from lagcast_core.errors import InputError
+from lagcast_service.store import past
 from lagcast_service.store.ends import ENDS_KEY
 from lagcast_service.store.errors import StoreUnavailable, Superseded, UnknownStream
 from lagcast_service.store.head import HEAD_KEYS, Head
@@ -23,7 +24,7 @@ from lagcast_service.store.stream import StoredStream
 
 INDEX = "lagcast.json"
 RECEIPTS = "receipts"
-DOCUMENTS = ["places", ENDS_KEY, MODEL_KEY]
+DOCUMENTS = ["places", ENDS_KEY, MODEL_KEY, past.PAST_KEY]
 KEYS_AT_ONCE = 1000
 BYTES_AT_ONCE = 32 << 20
 
@@ -31,6 +32,7 @@ BYTES_AT_ONCE = 32 << 20
 class _Index(msgspec.Struct):
     stream: str
     head: dict[str, bytes | None]
+    has_past: bool = False
 
 
 def export_stream(stream: StoredStream, path: Path) -> Head:
@@ -59,7 +61,8 @@ def _write(stream: StoredStream, archive: zipfile.ZipFile) -> Head:
             # The log goes first, as compaction takes it soonest. Parts never change, so a
             # further round copies only what is new.
             log = stream.read_all(head.log_keys())
-            for key in _compacted_keys(head, stream.manifest(head)):
+            tables = map(past.table_key, past.decode(documents[-1]))
+            for key in [*_compacted_keys(head, stream.manifest(head)), *tables]:
                 if key not in copied:
                     archive.writestr(key, stream.read_all([key])[0])
                     copied.add(key)
@@ -71,7 +74,9 @@ def _write(stream: StoredStream, archive: zipfile.ZipFile) -> Head:
         if data:
             archive.writestr(key, data)
     archive.writestr(RECEIPTS, msgspec.msgpack.encode(_receipts(stream, head)))
-    archive.writestr(INDEX, msgspec.json.encode(_Index(stream.name, dict(head.stored))))
+    archive.writestr(
+        INDEX, msgspec.json.encode(_Index(stream.name, dict(head.stored), bool(documents[-1])))
+    )
     return head
 
 
@@ -88,9 +93,9 @@ def import_stream(stream: StoredStream, path: Path) -> Head:
         head = Head.decode({**old.stored, "config": config})
         key = old.segments.manifest
         manifest = msgspec.json.decode(read(key), type=Manifest) if key else Manifest()
-        documents = list(
-            compress(DOCUMENTS, [old.places_version, old.config.ends_version, old.model])
-        )
+        held = old.places_version, old.config.ends_version, old.model, index.has_past
+        documents = list(compress(DOCUMENTS, held))
+        documents += map(past.table_key, past.decode(read(past.PAST_KEY)) if index.has_past else ())
         keys = {member: member for member in [*_compacted_keys(old, manifest), *documents]}
         keys |= zip(old.log_keys(), head.log_keys(), strict=True)
         receipts = msgspec.msgpack.decode(read(RECEIPTS), type=dict[str, bytes])

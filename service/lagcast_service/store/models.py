@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lagcast_service.store import past
 from lagcast_service.store.errors import UnknownStream
 from lagcast_service.store.head import FORMAT, Attempt, Head, ModelInfo, Revision, check_format
 from lagcast_service.store.races import retrying
@@ -42,13 +43,21 @@ def load(stream: StoredStream) -> tuple[ModelInfo, ArrayGroups] | None:
     return (head.model, unpack(data)) if head.model and data else None
 
 
-def publish(stream: StoredStream, fitted: Head, model: bytes | None, grid: str, cost: Cost) -> bool:
+def publish(
+    stream: StoredStream,
+    fitted: Head,
+    model: bytes | None,
+    grid: str,
+    cost: Cost,
+    new: past.NewPast | None,
+) -> bool:
     def changes(last: Attempt | None) -> dict[str, Any]:
         now, revision = time.time(), fitted.revision
         version = (last.published if last else 0) + bool(model)
         info = ModelInfo(version, revision, grid, fitted.log.written, fitted.rows, now, cost[0])
         attempt = Attempt(revision, now, *cost, version)
-        return {"attempt": attempt, "model": info if model else None, MODEL_KEY: model}
+        kept = past.changes(stream, new) if new else {}
+        return {"attempt": attempt, "model": info if model else None, MODEL_KEY: model, **kept}
 
     return _conclude(stream, fitted, changes)
 

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import pyarrow as pa
 from cachetools import TTLCache
 from msgspec.structs import replace
 
+from lagcast.kept import Kept
 from lagcast.serialising import to_json
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
-from lagcast_service.store import deletion, ends, models
+from lagcast_service.store import deletion, ends, models, past
 from lagcast_service.store.appending import Append, Appender
 from lagcast_service.store.backend import Backend
 from lagcast_service.store.errors import UnknownStream, UnreadableStore, WouldDiscard
@@ -221,9 +223,27 @@ class Store:
     def model(self, name: str) -> tuple[ModelInfo, ArrayGroups] | None:
         return models.load(self.stream(name))
 
-    def publish(self, name: str, fitted: Head, model: bytes | None, grid: str, cost: Cost) -> bool:
+    def publish(
+        self,
+        name: str,
+        fitted: Head,
+        model: bytes | None,
+        grid: str,
+        cost: Cost,
+        new: past.NewPast | None = None,
+    ) -> bool:
         """Serve the packed model fitted on `fitted` (None: too little data), unless it is stale."""
-        return models.publish(self.stream(name), fitted, model, grid, cost)
+        return models.publish(self.stream(name), fitted, model, grid, cost, new)
+
+    def past(self, name: str) -> list[Kept]:
+        return past.load(self.stream(name))
+
+    def past_table(self, name: str, kept: Kept) -> pa.Table | None:
+        """None if it has left the budget since it was listed."""
+        from pyarrow.parquet import ParquetFile
+
+        (data,) = self.stream(name).read([past.table_key(kept)])
+        return ParquetFile(pa.BufferReader(data)).read(use_threads=False) if data else None
 
     def discard_model(self, name: str, unusable: ModelInfo) -> None:
         """Drop this model, if it is still the served one, and make a refit due."""

@@ -4,21 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from threading import Lock
 
-import numpy as np
 from cachetools import LRUCache, cached
 
+from lagcast.answers.places import LAYOUTS, with_inferred_attributes
 from lagcast.limits import MAX_STREAMS
 from lagcast.reading import Attributes, Batch, Layouts, Remembered, remember
-from lagcast.reading.times.zones import DAYLIGHT_ZONES
-from lagcast_core.window.zones import offsets
+from lagcast.reading.times.zones import zone_after
 from lagcast_service.store import Head, Store
 from lagcast_service.streams.documents import (
-    LAYOUTS,
     Document,
     inferred_settings,
     settings_document,
     stated_settings,
-    with_inferred_attributes,
 )
 
 _REMEMBERED_LOCATIONS = 250_000
@@ -93,19 +90,13 @@ def learn_timezone(store: Store, name: str, before: Head | None, batch: Batch) -
         return
     zone: str | None = batch.zone
     if before and before.rows:
-        known = inferred_settings(before).get("timezone", "")
-        if known == batch.zone or not known.startswith(("+", "-")):
-            return
-        zone = _zone_of_both(store, name, known, batch.zone, int(batch.observations.time[-1]))
+        now = int(batch.observations.time[-1])
+
+        def span() -> tuple[int, int]:
+            return (store.snapshot(name).extent() or (now, now))[0], now
+
+        zone = zone_after(inferred_settings(before).get("timezone", ""), batch.zone, span)
     while zone and (head := store.head(name)):
         document = settings_document(stated_settings(head), {"timezone": zone})
         if store.put_settings(name, document, events=head.events, if_version=head.settings_version):
             return
-
-
-def _zone_of_both(store: Store, name: str, offset: str, later_zone: str, now: int) -> str | None:
-    first, _ = store.snapshot(name).extent() or (now, now)
-    times = np.array([first, now])
-    written = [offsets(offset, times)[0], offsets(later_zone, times)[1]]
-    candidates = (later_zone, *DAYLIGHT_ZONES)
-    return next((zone for zone in candidates if (offsets(zone, times) == written).all()), None)

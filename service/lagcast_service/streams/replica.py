@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from lagcast.answers.places import places_in_force
 from lagcast.limits import MAX_SERIES, MAX_WINDOW_CELLS
 from lagcast.settings import Settings
 from lagcast_core.forecasting import MAX_HORIZON
@@ -12,7 +13,7 @@ from lagcast_core.window.rules import Rules
 from lagcast_core.window.steps import SECOND
 from lagcast_core.window.window import Window
 from lagcast_service.store import Head, Snapshot, Store
-from lagcast_service.streams.documents import places_in_force, settings_in_force
+from lagcast_service.streams.documents import settings_in_force
 
 
 class StoreSource:
@@ -31,14 +32,17 @@ class StoreSource:
         """The time of the last write, which unlike a clock is the same for every process."""
         return int(self.snapshot.head.log.written_at * SECOND)
 
-    def window(self, settings: Settings) -> Window:
-        window = Window(served_rules(settings), self, self.now)
+    def window(self, rules: Rules) -> Window:
+        window = Window(rules, self, self.now)
         window.mark_ends(self.snapshot.ends())
         return window
 
 
 class Replica:
-    """After `catch_up(head)`, the attributes hold everything up to `head`. Not thread-safe."""
+    """After `catch_up(head)`, the attributes hold everything up to `head`. Not thread-safe.
+
+    `rules` stand in for those of the stream's settings.
+    """
 
     head: Head
     settings: Settings
@@ -46,8 +50,8 @@ class Replica:
     window: Window
     _source: StoreSource
 
-    def __init__(self, store: Store, name: str) -> None:
-        self.store, self.name = store, name
+    def __init__(self, store: Store, name: str, rules: Rules | None = None) -> None:
+        self.store, self.name, self._rules = store, name, rules
         self._whole = False
 
     def catch_up(self, head: Head) -> None:
@@ -72,7 +76,7 @@ class Replica:
             vars(self).pop("window", None)  # so that two windows never fill memory at once
             self.settings = settings_in_force(head)
             self._source = StoreSource(snapshot)
-            self.window = self._source.window(self.settings)
+            self.window = self._source.window(self._rules or served_rules(self.settings))
         self.head, self._whole = head, True
 
 

@@ -1,20 +1,49 @@
 """A replica that also holds the served model, and makes views of the two."""
 
+from dataclasses import replace
+from threading import Lock
+
+from cachetools import LRUCache
+
+from lagcast.answers.view import no_observations
+from lagcast_core.cancellation import cancelled_by
+from lagcast_core.history import History
+from lagcast_core.window.grid import Grid
+from lagcast_core.window.rules import Rules
 from lagcast_service.store import Head, ModelInfo, Store
-from lagcast_service.streams.errors import Conflict
 from lagcast_service.streams.replica import Replica
 from lagcast_service.streams.stored_model import StoredModel, read_model
-from lagcast_service.streams.view import View
+from lagcast_service.streams.view import ServedView
 
 _BYTES_PER_CELL = 16  # the window, and what a forecast derives from it
 _BYTES_PER_STREAM = 1 << 18
+_OTHER_WINDOWS = 4
+
+
+class Rereads:
+    """The stream's windows under other rules, as at a longer step. They catch up when read."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._name, self._lock = store, name, Lock()
+        self._replicas: LRUCache[str, Replica] = LRUCache(_OTHER_WINDOWS)
+        self.cells = 0
+
+    def __call__(self, rules: Rules) -> tuple[Grid, History]:
+        with self._lock, cancelled_by(None):  # or impatient clients would never get one
+            replica = self._replicas.pop(repr(rules), Replica(self._store, self._name, rules))
+            replica.catch_up(self._store.stream(self._name).head())
+            history = replica.window.history()
+            self._replicas[repr(rules)] = replica
+            self.cells = sum(kept.window.cells for kept in self._replicas.values())
+            return replica.window.grid, replace(history, values=history.values.copy())
 
 
 class ServingReplica(Replica):
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(store, name)
         self._stored: StoredModel | None = None
-        self._view: View | None = None
+        self._view: ServedView | None = None
+        self._rereads = Rereads(store, name)
 
     def refresh(self) -> None:
         head = self.store.stream(self.name).head()
@@ -23,34 +52,22 @@ class ServingReplica(Replica):
         self.catch_up(head)
 
     @property
-    def view(self) -> View:
+    def view(self) -> ServedView:
         window = self.window
         if not window.ready:
-            only = ", only values known ahead" if self.head.rows else ""
-            raise Conflict(f"the stream has no observations to forecast yet{only}")
+            raise no_observations(self.head.rows)
         if self._view is None:
             if not self._load_model():
                 self.refresh()
                 return self.view
-            self._view = View(
-                self.name,
-                self.head,
-                window.rules,
-                self.places,
-                window.grid,
-                window.history(self.places),
-                window.live,
-                window.ended,
-                window.last_seen(),
-                window.horizon,
-                self._stored.model if self._stored else None,
-            )
+            model = self._stored.model if self._stored else None
+            self._view = ServedView(self, model, self._rereads)
         return self._view
 
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
-        cells = self.window.cells
+        cells = self.window.cells + self._rereads.cells
         arrays = self._stored.size if self._stored else 0
         pages = int(self._view.pages.cache.currsize) if self._view else 0
         return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays + pages

@@ -11,11 +11,14 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from lagcast_core.cancellation import Cancelled, cancelled_by
-from lagcast_service.streams.errors import Overloaded
 
 T = TypeVar("T")
 
 _most_cells: ContextVar[float] = ContextVar("most_cells", default=float("inf"))
+
+
+class Overloaded(Exception):
+    """Too much work is waiting; the same request can succeed later."""
 
 
 class TooHeavy(Exception):

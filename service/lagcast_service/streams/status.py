@@ -7,9 +7,8 @@ from typing import Any, Literal
 from cachetools import LRUCache
 from pydantic import BaseModel, Field
 
+from lagcast.answers.series import window_status
 from lagcast.limits import MAX_STREAMS
-from lagcast.settings import Settings
-from lagcast.tables import spell_time
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import inferred_settings, stated_settings
 from lagcast_service.streams.serving import ServingReplica, on_grid
@@ -82,13 +81,5 @@ def answer_version(head: Head) -> str:
 
 def _window_facts(replica: ServingReplica) -> _WindowFacts:
     window, head = replica.window, replica.head
-    fields, stated = window.status(), stated_settings(head)
-    in_force = {name: value for name, value in fields["settings"].items() if value is not None}
-    fields["settings"] = dict.fromkeys(Settings.model_fields) | stated | in_force
-    fields["inferred"] += [name for name in inferred_settings(head) if name not in stated]
-    fields |= {"step": in_force.get("step"), "origin": None}
-    if not window.ready:
-        return _WindowFacts(head, fields, None)
-    grid = window.grid
-    fields["origin"] = spell_time(grid.time_of(window.origin), grid.clock, grid.timezone)
-    return _WindowFacts(head, fields, window.signature)
+    fields = window_status(window, stated_settings(head), inferred_settings(head))
+    return _WindowFacts(head, fields, window.signature if window.ready else None)

@@ -10,25 +10,24 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from lagcast import limits
+from lagcast.answers.queries import SeriesQuery
+from lagcast.answers.series import end_markers
 from lagcast.reading import Batch
 from lagcast.settings import Settings
 from lagcast_core.cancellation import cancelled_by
-from lagcast_core.errors import InputError, LimitError
+from lagcast_core.errors import InputError, LimitError, NotFound
 from lagcast_core.observations import Observations
 from lagcast_core.window.source import MemorySource
 from lagcast_core.window.window import Window
 from lagcast_service.store import Head, Receipt, Store, TooManySeries
 from lagcast_service.streams import writing
-from lagcast_service.streams.documents import (
-    settings_in_force,
-)
-from lagcast_service.streams.errors import NotFound
+from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.heads import Heads
 from lagcast_service.streams.learning import AttributeLearner, learn_timezone
 from lagcast_service.streams.replica import served_rules
 from lagcast_service.streams.serving import ServingReplica
 from lagcast_service.streams.sharing import Lane, TooHeavy
-from lagcast_service.streams.view import View
+from lagcast_service.streams.view import ServedView
 
 T = TypeVar("T")
 
@@ -61,7 +60,7 @@ class Streams:
             return head
         raise _not_found(name)
 
-    async def read(self, name: str, work: Callable[[View], T]) -> T:
+    async def read(self, name: str, work: Callable[[ServedView], T]) -> T:
         """Run `work` in a thread, in the lane for the size that it says to `expect`."""
         try:
             return await self.inspect(name, lambda replica: work(replica.view))
@@ -72,7 +71,7 @@ class Streams:
                 return await self._off_the_replica(self._longer_readers, name, work)
         return await self.study(name, work)
 
-    async def study(self, name: str, work: Callable[[View], T]) -> T:
+    async def study(self, name: str, work: Callable[[ServedView], T]) -> T:
         """As `read`, for work that may be slow at any size."""
         return await self._off_the_replica(self._heavy_readers, name, work)
 
@@ -80,7 +79,7 @@ class Streams:
         """Run a read that needs no window."""
         return await self._heavy_readers.run(name, work)
 
-    async def _off_the_replica(self, lane: Lane, name: str, work: Callable[[View], T]) -> T:
+    async def _off_the_replica(self, lane: Lane, name: str, work: Callable[[ServedView], T]) -> T:
         """The stream may move on meanwhile. Waiting for a turn keeps no old view in memory."""
         async with lane.turns[name]:
             view = await self.inspect(name, lambda replica: replica.view)
@@ -163,16 +162,9 @@ class Streams:
             on_dropped(cause, left_out)
         return await lane.run(name, lambda: write(writing.only(batch, fits), None))
 
-    async def retire(
-        self, name: str, locations: list[str] | None, variables: list[str] | None
-    ) -> int:
-        """End the series of these ids, and count them."""
-
-        def markers(replica: ServingReplica) -> Observations:
-            replica.view.select(locations, variables)
-            return replica.window.end_markers(locations, variables)
-
-        ends = await self.inspect(name, markers)
+    async def retire(self, name: str, query: SeriesQuery) -> int:
+        """End these series, and count them."""
+        ends = await self.inspect(name, lambda r: end_markers(r.view, r.window, query))
         await self.change(name, partial(self.store.mark_ends, name, ends), small=True)
         return len(ends)
 

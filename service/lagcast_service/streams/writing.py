@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lagcast import limits
+from lagcast.answers.view import check_horizon
 from lagcast.reading import Batch
 from lagcast.settings import Settings
 from lagcast_core.arrays import Bools
@@ -16,8 +17,7 @@ from lagcast_service.streams.documents import (
     settings_in_force,
     stated_settings,
 )
-from lagcast_service.streams.replica import StoreSource
-from lagcast_service.streams.view import checked_horizon
+from lagcast_service.streams.replica import StoreSource, served_rules
 
 
 def check_room_for_a_stream(store: Store) -> None:
@@ -74,15 +74,12 @@ def change_settings(
 def _try_settings(store: Store, name: str, head: Head | None, settings: Settings) -> Window | None:
     """Refuse settings under which the stream could not be served."""
     rules = settings.rules()
-    if rules.step:
-        checked_horizon(rules.horizon_steps(rules.step))
-    elif rules.horizon and rules.horizon.unit == "step":
-        checked_horizon(rules.horizon.count)
+    check_horizon(rules)
     if head is None or head.clock is None:
         return None
     rules.check_clock(head.clock)
-    window = StoreSource(store.snapshot(name, head)).window(settings)
+    window = StoreSource(store.snapshot(name, head)).window(served_rules(settings))
     # A horizon that was stated before the step was known is capped, and blocks no other change.
     if window.ready and settings.horizon != settings_in_force(head).horizon:
-        checked_horizon(rules.horizon_steps(window.grid.step))
+        check_horizon(rules, window.grid.step)
     return window

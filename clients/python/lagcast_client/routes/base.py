@@ -1,30 +1,63 @@
 """What the routes of a stream share."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Mapping
 from datetime import date
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from lagcast_client import uploads
 from lagcast_client.answers import Table
-from lagcast_client.exchange import Exchange, new_key
+from lagcast_client.exchange import Exchange, is_many, new_key
+from lagcast_client.frames import Framing, id_columns_of
 from lagcast_client.plans import Plan
+from lagcast_client.uploads import Rows
 
-Ids = str | Iterable[str] | None
+Ids = str | int | Iterable[str | int] | None
+Where = Mapping[str, Any] | str | Iterable[str] | None
 Time = str | int | date | None
 Horizon = int | str | None
 Levels = float | Iterable[float] | None
 Document = dict[str, Any]
 
+if TYPE_CHECKING:
+    import typing_extensions
 
-class StreamRoutes:
+    TableT = typing_extensions.TypeVar("TableT", default=Table)
+else:
+    TableT = TypeVar("TableT")
+
+
+class Questions(Generic[TableT]):
+    """Routes that change nothing need only these two, which `lagcast.Forecaster` has too."""
+
+    def _table(self, path: str, query: Document, body: Rows | None = None) -> Plan[TableT]:
+        raise NotImplementedError
+
+    def _document(self, path: str, query: Document) -> Plan[Document]:
+        raise NotImplementedError
+
+
+class StreamRoutes(Questions[TableT]):
     name: str
     _exchange: Exchange
+    _framing: Framing | None
 
-    def _table(
-        self, path: str, location: Ids = None, variable: Ids = None, **query: object
-    ) -> Plan[Table]:
-        query |= {"location": location, "variable": variable}
-        return Table((yield from self._exchange.json("GET", path, query)))
+    def _table(self, path: str, query: Document, body: Rows | None = None) -> Plan[TableT]:
+        method, sent = ("GET", None) if body is None else ("POST", uploads.whole(body))
+        if self._framing is None:
+            rows = yield from self._exchange.json(method, path, query, body=sent)
+            return cast(TableT, Table(rows))
+        answer = yield from self._exchange.send(
+            method, path, query, body=sent, accept=uploads.PARQUET
+        )
+        table = import_module("pyarrow.parquet").read_table(io.BytesIO(answer.content))
+        layouts = yield from self._exchange.json("GET", "/layouts")
+        return cast(TableT, self._framing.frame(table, id_columns_of(layouts)))
+
+    def _document(self, path: str, query: Document) -> Plan[Document]:
+        return self._exchange.json("GET", path, query)
 
     def _download(self, path: str, file: Path, query: Document, accept: str) -> Plan[None]:
         # A download that breaks off must not pass for the whole.
@@ -35,3 +68,23 @@ class StreamRoutes:
             partial.replace(file)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def chosen(location: Ids, variable: Ids, where: Where, **more: object) -> Document:
+    """The query that selects these series. `more` is the rest of it."""
+    if isinstance(where, Mapping):
+        lists = {name: each if is_many(each) else [each] for name, each in where.items()}
+        conditions = [f"{name}:{value}" for name, values in lists.items() for value in values]
+        # An attribute with no values would drop out, and so select everything.
+        where = conditions if all(map(len, lists.values())) else []
+    return {"location": location, "variable": variable, "where": where, **more}
+
+
+def between(start: Time, end: Time) -> Document:
+    return {"from": start, "to": end}
+
+
+def ahead(horizon: Horizon, start: Time, end: Time) -> Document:
+    """A number as `start` counts steps ahead."""
+    counted = isinstance(uploads.plain(start), int)
+    return {"horizon": horizon, "start" if counted else "from": start, "to": end}

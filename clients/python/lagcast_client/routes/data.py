@@ -5,17 +5,26 @@ from pathlib import Path
 from typing import Any
 
 from lagcast_client import uploads
-from lagcast_client.answers import Receipt, Table
+from lagcast_client.answers import Receipt
 from lagcast_client.errors import LagcastError, ResponseError
 from lagcast_client.exchange import new_key
 from lagcast_client.plans import Plan, operation
-from lagcast_client.routes.base import Document, Ids, StreamRoutes, Time
+from lagcast_client.routes.base import (
+    Document,
+    Ids,
+    StreamRoutes,
+    TableT,
+    Time,
+    Where,
+    between,
+    chosen,
+)
 from lagcast_client.uploads import Body, Rows
 
 _DOWNLOAD_TYPES = {".csv": "text/csv", ".json": "application/json", ".parquet": uploads.PARQUET}
 
 
-class DataRoutes(StreamRoutes):
+class DataRoutes(StreamRoutes[TableT]):
     @operation
     def status(self) -> Plan[Document]:
         """Settings in force, size, origin, model age and the last refit error."""
@@ -39,17 +48,21 @@ class DataRoutes(StreamRoutes):
     def observe(
         self,
         /,
-        rows: Rows,
+        rows: Rows | str | PathLike[str],
         *,
         idempotency_key: str | None = None,
         chunk_cells: int = uploads.CHUNK_CELLS,
         **options: Any,
     ) -> Plan[Receipt]:
-        """Store one row, any iterable of rows, or a data frame; returns once they are durable.
+        """Store one row, any iterable of rows, a frame or a file; returns once they are durable.
 
         Large input goes in chunks, each stored whole or not at all. Repeating a call under the
         same `idempotency_key` stores nothing twice. `options` are the input options.
         """
+        if isinstance(rows, str | PathLike):
+            return (yield from self._post(uploads.whole(rows), idempotency_key, options))
+        if self._framing:
+            self._framing.note_types(rows)
         key, receipt, sent = idempotency_key or new_key(), Receipt(), 0
         for body, count in uploads.chunks(rows, chunk_cells):
             try:
@@ -85,8 +98,6 @@ class DataRoutes(StreamRoutes):
 
         The answer's `refusal` says why storing it would fail, and is None if it would not.
         """
-        if isinstance(table, str | PathLike):
-            table = Path(table).read_bytes()
         body = Body(table, uploads.ANY_FORMAT) if isinstance(table, bytes) else uploads.whole(table)
         return self._exchange.json("POST", "/inspect", options, body=body)
 
@@ -107,19 +118,13 @@ class DataRoutes(StreamRoutes):
         return Receipt.read(answer)
 
     @operation
-    def observations(
-        self, location: Ids = None, variable: Ids = None, *, start: Time = None, end: Time = None
-    ) -> Plan[Table]:
-        """The stored rows, exactly. `start` and `end` are both included."""
-        return self._table("/observations", location, variable, **{"from": start, "to": end})
-
-    @operation
     def download_observations(
         self,
         file: str | PathLike[str],
         location: Ids = None,
         variable: Ids = None,
         *,
+        where: Where = None,
         start: Time = None,
         end: Time = None,
     ) -> Plan[None]:
@@ -127,7 +132,7 @@ class DataRoutes(StreamRoutes):
         accept = _DOWNLOAD_TYPES.get(Path(file).suffix.lower())
         if accept is None:
             raise ValueError(f"{file} must end in one of {', '.join(_DOWNLOAD_TYPES)}")
-        query = {"location": location, "variable": variable, "from": start, "to": end}
+        query = chosen(location, variable, where) | between(start, end)
         return self._download("/observations", Path(file), query, accept)
 
     @operation
@@ -136,45 +141,32 @@ class DataRoutes(StreamRoutes):
         location: Ids = None,
         variable: Ids = None,
         *,
+        where: Where = None,
         start: Time = None,
         end: Time = None,
         everything: bool = False,
     ) -> Plan[int]:
         """Retract the matching rows and count them. With no filter, `everything` must be set."""
-        query = {"location": location, "variable": variable, "from": start, "to": end}
+        query = chosen(location, variable, where) | between(start, end)
         answer = yield from self._exchange.json(
             "DELETE", "/observations", {**query, "all": everything or None}
         )
         return int(answer["deleted"])
 
     @operation
-    def series(self, location: Ids = None, variable: Ids = None) -> Plan[Table]:
-        """Each series' last reading, and whether it is live."""
-        return self._table("/series", location, variable)
+    def retire(
+        self, location: Ids = None, variable: Ids = None, *, where: Where = None
+    ) -> Plan[int]:
+        """Take these series out of the totals until they report again, and count them."""
+        query = chosen(location, variable, where)
+        return int((yield from self._exchange.json("POST", "/retire", query))["retired"])
 
     @operation
-    def history(
-        self, location: Ids = None, variable: Ids = None, *, steps: int | None = None
-    ) -> Plan[Table]:
-        """The newest steps on the stream's grid, as the model sees them."""
-        return self._table("/history", location, variable, steps=steps)
-
-    @operation
-    def locations(self) -> Plan[Table]:
-        """The locations' coordinates and attributes."""
-        return self._table("/locations")
-
-    @operation
-    def set_locations(self, rows: Rows) -> Plan[None]:
+    def set_locations(self, rows: Rows | str | PathLike[str]) -> Plan[None]:
         """Replace the table of `location, latitude, longitude` and any attributes."""
         yield from self._exchange.send("PUT", "/locations", body=uploads.whole(rows))
 
     @operation
-    def edges(self) -> Plan[Table]:
-        """The links between locations."""
-        return self._table("/edges")
-
-    @operation
-    def set_edges(self, rows: Rows) -> Plan[None]:
+    def set_edges(self, rows: Rows | str | PathLike[str]) -> Plan[None]:
         """Replace the table of `source, target, weight`."""
         yield from self._exchange.send("PUT", "/edges", body=uploads.whole(rows))

@@ -1,35 +1,64 @@
-"""Routes for forecasts, and the model behind them."""
+"""Routes for forecasts."""
 
-import time
-from os import PathLike
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Literal
 
-from lagcast_client import uploads
-from lagcast_client.answers import Table
-from lagcast_client.errors import ModelNotReady
 from lagcast_client.plans import Plan, operation
-from lagcast_client.routes.base import Document, Horizon, Ids, Levels, StreamRoutes
+from lagcast_client.routes.base import (
+    Document,
+    Horizon,
+    Ids,
+    Levels,
+    Questions,
+    TableT,
+    Time,
+    Where,
+    ahead,
+    between,
+    chosen,
+)
 from lagcast_client.uploads import Rows
 
-_POLL_SECONDS = 0.5
+Attributes = str | Iterable[str] | None
+Aggregate = Literal["sum", "mean"] | None
 
 
-class ForecastRoutes(StreamRoutes):
+class ForecastRoutes(Questions[TableT]):
     @operation
     def forecast(
         self,
         location: Ids = None,
         variable: Ids = None,
         *,
+        where: Where = None,
         horizon: Horizon = None,
+        start: Time = None,
+        end: Time = None,
         quantile: Levels = None,
         above: float | None = None,
-        start: int | None = None,
-    ) -> Plan[Table]:
-        """A row for each step and series. `horizon` is a count of steps or a duration ("24h")."""
-        query = {"horizon": horizon, "quantile": quantile, "above": above, "start": start}
-        return self._table("/forecast", location, variable, **query)
+        below: float | None = None,
+        period: str | int | None = None,
+        over_steps: bool = False,
+        aggregate: Aggregate = None,
+    ) -> Plan[TableT]:
+        """A row for each series and step: `mean, q10, q50, q90`.
+
+        Args:
+            location, variable: one id or several. Default: all.
+            where: selects locations by attribute, as `{"region": ["north", "east"]}`.
+            horizon: the last step ahead, as a count or a duration such as "24h".
+            start, end: the first and last time instead. A date lasts to its end, and a number as
+                `start` counts steps ahead.
+            quantile: further levels: 0.95 adds `q95`.
+            above, below: add `p_above` and `p_below`, the chance of a value beyond this.
+            period: a row for each calendar "1d", "1w", "1mo", "1q" or "1y", with what has been
+                observed of it.
+            over_steps: one row for all the steps together.
+            aggregate: whether such a row is their "sum", the default, or their "mean".
+        """
+        query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
+        query |= ahead(horizon, start, end) | _joined(period, over_steps, aggregate)
+        return self._table("/forecast", query)
 
     @operation
     def total(
@@ -37,33 +66,26 @@ class ForecastRoutes(StreamRoutes):
         location: Ids = None,
         variable: Ids = None,
         *,
+        where: Where = None,
         horizon: Horizon = None,
+        start: Time = None,
+        end: Time = None,
         quantile: Levels = None,
         above: float | None = None,
-        aggregate: Literal["sum", "mean"] | None = None,
-        group_by: str | None = None,
+        below: float | None = None,
+        period: str | int | None = None,
         over_steps: bool = False,
-        start: int | None = None,
-    ) -> Plan[Table]:
-        """The sum or mean over locations (and steps, from `start` on), with its own quantiles."""
-        return self._table(
-            "/total",
-            location,
-            variable,
-            horizon=horizon,
-            quantile=quantile,
-            above=above,
-            aggregate=aggregate,
-            group_by=group_by,
-            over_steps=over_steps or None,
-            start=start,
-        )
+        aggregate: Aggregate = None,
+        group_by: Attributes = None,
+    ) -> Plan[TableT]:
+        """Each variable's sum or mean over the live locations, with quantiles of its own.
 
-    @operation
-    def retire(self, location: Ids = None, variable: Ids = None) -> Plan[int]:
-        """Take these series out of the totals until they report again, and count them."""
-        query = {"location": location, "variable": variable}
-        return int((yield from self._exchange.json("POST", "/retire", query))["retired"])
+        `group_by` names attributes or id columns: one total for each of their values. The other
+        options are those of `forecast`.
+        """
+        query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
+        query |= ahead(horizon, start, end) | _joined(period, over_steps, aggregate)
+        return self._table("/total", query | {"group_by": group_by})
 
     @operation
     def scenario(
@@ -72,55 +94,78 @@ class ForecastRoutes(StreamRoutes):
         location: Ids = None,
         variable: Ids = None,
         *,
+        where: Where = None,
         horizon: Horizon = None,
+        start: Time = None,
+        end: Time = None,
         quantile: Levels = None,
         above: float | None = None,
-    ) -> Plan[Table]:
-        """The forecast given `assumed` future observations. Stores nothing."""
-        query = {"location": location, "variable": variable, "horizon": horizon}
-        rows = yield from self._exchange.json(
-            "POST",
-            "/scenario",
-            {**query, "quantile": quantile, "above": above},
-            body=uploads.whole(assumed),
-        )
-        return Table(rows)
+        below: float | None = None,
+        period: str | int | None = None,
+        over_steps: bool = False,
+        aggregate: Aggregate = None,
+        group_by: Attributes = None,
+    ) -> Plan[TableT]:
+        """The forecast if `assumed` future observations or inputs came true. Stores nothing.
+
+        With `group_by` it gives totals; `group_by="variable"` is that of all locations. The other
+        options are those of `forecast`.
+        """
+        query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
+        query |= ahead(horizon, start, end) | _joined(period, over_steps, aggregate)
+        return self._table("/scenario", query | {"group_by": group_by}, assumed)
 
     @operation
-    def gauges(self, /, location: Ids = None, variable: Ids = None, **query: Any) -> Plan[str]:
-        """The forecast as Prometheus scrapes it. Also takes `horizon`, `quantile` and `above`."""
-        query |= {"location": location, "variable": variable}
-        response = yield from self._exchange.send("GET", "/gauges", query, accept="text/plain")
-        return response.text
+    def crossing(
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        above: float | str | None = None,
+        below: float | str | None = None,
+        cumulative: bool = False,
+        horizon: Horizon = None,
+        start: Time = None,
+        end: Time = None,
+        quantile: Levels = None,
+        limit: int | None = None,
+    ) -> Plan[TableT]:
+        """Each live series' chance of passing a threshold in the horizon, and when; soonest first.
+
+        Args:
+            above, below: a number, or the attribute that holds each location's own.
+            cumulative: it is the running sum that must pass it, as demand does a stock.
+            limit: only so many series.
+
+        The other options are those of `forecast`.
+        """
+        query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
+        query |= ahead(horizon, start, end) | {"cumulative": cumulative or None, "limit": limit}
+        return self._table("/crossing", query)
 
     @operation
-    def refit(self, *, timeout: float = 900) -> Plan[Document]:
-        """Refit now; returns the model's summary once it is served."""
-        return self._exchange.json("POST", "/refit", timeout=timeout)
+    def past(
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        start: Time = None,
+        end: Time = None,
+        origin: Time = None,
+        limit: int | None = None,
+    ) -> Plan[TableT]:
+        """Earlier forecasts, unchanged, beside the `actual` outcomes.
 
-    @operation
-    def model(self) -> Plan[Document]:
-        """Ranks, each term's weight, validation scores and the solver's figures."""
-        return self._exchange.json("GET", "/model")
+        Args:
+            start, end: the first and last time that they are for.
+            origin: only the newest forecast made by this time.
+            limit: only so many origins, the newest.
+        """
+        query = chosen(location, variable, where, origin=origin, limit=limit)
+        return self._table("/past", query | between(start, end))
 
-    @operation
-    def wait_for_model(self, timeout: float = 300) -> Plan[Document]:
-        """Wait until the stream has a fitted model, and return the model's summary."""
-        deadline = time.monotonic() + timeout
-        while (status := (yield from self._exchange.json("GET")))["model_age_seconds"] is None:
-            if time.monotonic() >= deadline:
-                cause = status["last_refit_error"] or f"it holds {status['steps']} steps"
-                raise ModelNotReady(f"{self.name!r} has no model after {timeout:g} s: {cause}")
-            yield _POLL_SECONDS
-        summary: Document = yield from self._exchange.json("GET", "/model")
-        return summary
 
-    @operation
-    def coefficients(self, location: str, variable: str | None = None) -> Plan[Table]:
-        """One series' weights, labelled by term, source, lag and horizon."""
-        return self._table("/coefficients", location, variable)
-
-    @operation
-    def download_factors(self, file: str | PathLike[str]) -> Plan[None]:
-        """Save the tensor term's factors as a file for `numpy.load`."""
-        return self._download("/coefficients", Path(file), {}, "*/*")
+def _joined(period: str | int | None, over_steps: bool, aggregate: Aggregate) -> Document:
+    return {"period": period, "over_steps": over_steps or None, "aggregate": aggregate}

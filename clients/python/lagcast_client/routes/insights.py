@@ -1,17 +1,26 @@
 """Routes that say how good the forecasts are, and what drives them."""
 
-from lagcast_client.answers import Table
 from lagcast_client.plans import Plan, operation
-from lagcast_client.routes.base import Document, Horizon, Ids, StreamRoutes, Time
+from lagcast_client.routes.base import (
+    Document,
+    Horizon,
+    Ids,
+    Questions,
+    TableT,
+    Time,
+    Where,
+    between,
+    chosen,
+)
 
 
-class InsightRoutes(StreamRoutes):
+class InsightRoutes(Questions[TableT]):
     @operation
     def accuracy(
-        self, location: Ids = None, variable: Ids = None, *, by: Ids = None
-    ) -> Plan[Table]:
+        self, location: Ids = None, variable: Ids = None, *, where: Where = None, by: Ids = None
+    ) -> Plan[TableT]:
         """Error, coverage and skill, `by` any of "horizon", "variable" and "location"."""
-        return self._table("/accuracy", location, variable, by=by)
+        return self._table("/accuracy", chosen(location, variable, where, by=by))
 
     @operation
     def anomalies(
@@ -19,14 +28,15 @@ class InsightRoutes(StreamRoutes):
         location: Ids = None,
         variable: Ids = None,
         *,
+        where: Where = None,
         start: Time = None,
         end: Time = None,
         threshold: float | None = None,
         limit: int | None = None,
-    ) -> Plan[Table]:
+    ) -> Plan[TableT]:
         """Improbable observations, and series that fell silent."""
-        query = {"from": start, "to": end, "threshold": threshold, "limit": limit}
-        return self._table("/anomalies", location, variable, **query)
+        query = chosen(location, variable, where, threshold=threshold, limit=limit)
+        return self._table("/anomalies", query | between(start, end))
 
     @operation
     def influences(
@@ -34,20 +44,37 @@ class InsightRoutes(StreamRoutes):
         location: Ids = None,
         variable: Ids = None,
         *,
+        where: Where = None,
         horizon: Horizon = None,
         limit: int | None = None,
-    ) -> Plan[Table]:
+    ) -> Plan[TableT]:
         """The series and lags that drive the chosen ones, strongest first."""
-        return self._table("/influences", location, variable, horizon=horizon, limit=limit)
+        query = chosen(location, variable, where, horizon=horizon, limit=limit)
+        return self._table("/influences", query)
 
     @operation
     def explain(
-        self, location: Ids = None, variable: Ids = None, *, horizon: Horizon = None
-    ) -> Plan[Table]:
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        horizon: Horizon = None,
+    ) -> Plan[TableT]:
         """A forecast split into terms that add up to its mean."""
-        return self._table("/explain", location, variable, horizon=horizon)
+        return self._table("/explain", chosen(location, variable, where, horizon=horizon))
 
     @operation
     def flow(self, variable: Ids = None) -> Plan[Document]:
         """The direction in which patterns travel at each location, as GeoJSON."""
-        return self._exchange.json("GET", "/flow", {"variable": variable})
+        return self._document("/flow", {"variable": variable})
+
+    @operation
+    def model(self) -> Plan[Document]:
+        """Ranks, each term's weight, validation scores and the solver's figures."""
+        return self._document("/model", {})
+
+    @operation
+    def coefficients(self, location: str, variable: str | None = None) -> Plan[TableT]:
+        """One series' weights, labelled by term, source, lag and horizon."""
+        return self._table("/coefficients", chosen(location, variable, None))

@@ -1,6 +1,7 @@
 """Local times to instants, and the zone that a table's offsets point to."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,6 +26,19 @@ def is_zone(name: str) -> bool:
     except InputError:
         return False
     return True
+
+
+def zone_after(known: str, written: str, span: Callable[[], tuple[int, int]]) -> str | None:
+    """Where a stream of one offset gets rows in another, a zone that changes its clocks so.
+
+    `span` gives the time of the stream's first row and of the new ones.
+    """
+    if known == written or not known.startswith(("+", "-")):
+        return None
+    times = np.array(span())
+    seen = [offsets(known, times)[0], offsets(written, times)[1]]
+    zones = (written, *DAYLIGHT_ZONES)
+    return next((zone for zone in zones if (offsets(zone, times) == seen).all()), None)
 
 
 def local_instants(wall: Ints, zone: str) -> tuple[Ints, Ints]:

@@ -1,6 +1,6 @@
 """Everything that can be asked about the future from one origin."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -77,32 +77,53 @@ class Outlook:
         start: int = 1,
     ) -> Distribution:
         """Each group's sum or mean at steps `start` to `horizon`, or over all of those steps."""
+        steps = np.arange(start, horizon + 1)
+        rows = np.zeros(len(steps), np.int64) if over_steps else steps - start
+        sums = self.sums(groups, start, rows, np.ones(len(steps)), rows[-1] + 1)
+        counts = np.outer(np.bincount(rows), [len(group) for group in groups])
+        return sums.scaled(0.0, counts.clip(1.0) if average else 1.0)
+
+    def sums(
+        self, groups: Sequence[Ints], start: int, rows: Ints, weights: Floats, count: int
+    ) -> Distribution:
+        """`count` x G weighted sums. Each step ahead from `start` on is in one of the `rows`."""
+        horizon = start - 1 + len(rows)
         _check(horizon)
         cells = horizon * sum(map(len, groups))
         mixer = mixing(ORIGINS * (4 if cells < 20_000 else 2))
+        adding = np.zeros((count, horizon))
+        adding[rows, np.arange(start - 1, horizon)] = weights
+        stepwise = count == len(rows) and (np.diagonal(adding, start - 1) == 1).all()
 
         def draw(series: Ints) -> tuple[Floats, Floats]:
             means, paths = self._paths(horizon, series, mixer)
-            means, paths = means[start - 1 :], paths[:, start - 1 :]
-            if over_steps:
-                return means.sum(0, keepdims=True), paths.sum(1, keepdims=True)
-            return means, paths
+            if stepwise:
+                return means[start - 1 :], paths[:, start - 1 :]
+            return adding @ means, adding @ paths
 
-        steps = horizon - start + 1
-        mean, knots = sum_groups(draw, groups, 1 if over_steps else steps, block_size(horizon))
-        sizes = np.array([len(group) for group in groups], np.int64)
-        count = sizes * (steps if over_steps else 1)
-        divisor = np.maximum(count, 1) if average else np.ones(len(groups))
+        mean, knots = sum_groups(draw, groups, count, block_size(horizon))
         limits = self._limits(np.concatenate([np.zeros(0, np.int64), *groups]))
-        owner = np.repeat(np.arange(len(groups)), sizes)
+        owner = np.repeat(np.arange(len(groups)), [len(group) for group in groups] or 0)
         lowest, highest, broken = (
-            np.bincount(owner, each, len(groups)) * (steps if over_steps else 1) / divisor
+            np.bincount(owner, each, len(groups))
             for each in (limits.lowest, limits.highest, ~limits.whole)
         )
-        whole = (broken == 0) & (divisor == 1)
-        return Distribution(
-            (mean / divisor).clip(lowest, highest), knots / divisor, lowest, highest, whole
-        )
+        steps = adding.sum(1, keepdims=True)
+        lowest, highest = (np.where(steps > 0, limit, 0) * steps for limit in (lowest, highest))
+        return Distribution(mean.clip(lowest, highest), knots, lowest, highest, broken == 0)
+
+    def first_crossings(
+        self, start: int, horizon: int, series: Ints, low: Floats, high: Floats, sums: Floats | None
+    ) -> Iterator[Ints]:
+        """Draws x S, block by block: for how many steps from `start` a path stays within its band.
+
+        With `sums`, a weight for each step, it is the path's running sum that must stay within.
+        """
+        for block in blocks(len(series), block_size(horizon)):
+            paths = self.paths(horizon, series[block])[:, start - 1 :]
+            paths = paths if sums is None else (paths * sums[:, None]).cumsum(1)
+            outside = (paths < low[block]) | (paths > high[block])
+            yield np.where(outside.any(1), outside.argmax(1), paths.shape[1])
 
     def _paths(self, horizon: int, series: Ints, mixer: Floats) -> tuple[Floats, Floats]:
         marginals, vectors = self._joint(horizon, series)

@@ -45,9 +45,9 @@ class Distribution:
 
     mean: Floats  # H x S
     knots: Floats  # levels x H x S, rising; not yet held within the limits
-    lowest: Floats  # S
-    highest: Floats  # S
-    whole: Bools  # S: only whole values occur
+    lowest: Floats  # S, or H x S
+    highest: Floats  # likewise
+    whole: Bools  # likewise: only whole values occur
 
     def quantiles(self, levels: Sequence[float] | Floats) -> Floats:
         """H x S x Q. Each depends on its own level alone."""
@@ -91,6 +91,20 @@ class Distribution:
         """The chance of a value strictly above the threshold: H x S."""
         chance = ndtr(-self.score(np.where(self.whole, np.floor(threshold) + 0.5, threshold)))
         return np.select([threshold < self.lowest, threshold >= self.highest], [1.0, 0.0], chance)
+
+    def p_below(self, threshold: float) -> Floats:
+        """The chance of a value strictly below the threshold: H x S."""
+        edge = np.where(self.whole, np.ceil(threshold) - 0.5, np.nextafter(threshold, -np.inf))
+        certain = [threshold <= self.lowest, threshold > self.highest]
+        return np.select(certain, [0.0, 1.0], ndtr(self.score(edge)))
+
+    def scaled(self, offset: Floats | float, divisor: Floats | float) -> "Distribution":
+        """Of (value + offset) / divisor."""
+        mean, knots, lowest, highest = (
+            (part + offset) / divisor for part in (self.mean, self.knots, self.lowest, self.highest)
+        )
+        whole = self.whole & (offset % 1 == 0) & (divisor == 1)
+        return Distribution(mean, knots, lowest, highest, whole)
 
     def _limited(self, values: Floats) -> Floats:
         if self.whole.any():

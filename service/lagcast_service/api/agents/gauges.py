@@ -11,14 +11,15 @@ from prometheus_client.registry import Collector
 from pydantic import Field, FiniteFloat
 
 from lagcast import limits
+from lagcast.answers.queries import SeriesQuery
 from lagcast_core.arrays import Floats
 from lagcast_core.cancellation import checkpoint
 from lagcast_core.errors import LimitError
 from lagcast_core.window.steps import SECOND
 from lagcast_service.api.caching import CachedRoute
-from lagcast_service.api.context import PREFIX, SeriesQuery, StreamName, streams_of
+from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.streams.sharing import expect
-from lagcast_service.streams.view import View
+from lagcast_service.streams.view import ServedView
 
 router = APIRouter(prefix=PREFIX, tags=["integrations"], route_class=CachedRoute)
 
@@ -48,13 +49,13 @@ async def gauges(
 
 @dataclass
 class _Gauges(Collector):
-    view: View
+    view: ServedView
     query: GaugeQuery
 
     def collect(self) -> Iterator[Metric]:
         view, query = self.view, self.query
         horizon, history = view.horizon(query.horizon), view.history
-        series = view.select_present(query.location, query.variable)
+        series = view.select_present(query)
         # A series that is absent or silent disappears, as in Prometheus, and stops alerting.
         series = series[view.live[series]]
         levels, thresholds = sorted(set(query.quantile)), sorted(set(query.above))

@@ -2,27 +2,25 @@
 
 import io
 import time
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 
-from lagcast.tables import spell_time
-from lagcast_core.errors import InputError
+from lagcast.answers import insights
+from lagcast.answers.queries import SeriesQuery
+from lagcast_core.errors import Conflict
 from lagcast_core.insights import coefficients as describing
 from lagcast_service.api.answers import TABLE, table_response
 from lagcast_service.api.context import (
     PREFIX,
-    SeriesQuery,
     StreamName,
     refits_of,
     statuses_of,
     streams_of,
 )
-from lagcast_service.streams.errors import Conflict
-from lagcast_service.streams.insights import covered
-from lagcast_service.streams.view import View
+from lagcast_service.streams.view import ServedView
 
 router = APIRouter(prefix=PREFIX, tags=["model"])
 
@@ -61,17 +59,11 @@ async def coefficients(
     """
     await wait_for_first_model(request, stream)
     streams = streams_of(request)
-    if not query.location and not query.variable:
+    if not (query.location or query.variable or query.where):
         attachment = {"Content-Disposition": f'attachment; filename="{stream}-factors.npz"'}
         return Response(await streams.study(stream, _factors), 200, attachment, _DOWNLOAD)
 
-    def compute(view: View) -> pa.Table:
-        series = view.select(query.location, query.variable)
-        if len(series) > 1:
-            field = "variable" if len(query.location) == 1 else "location"
-            raise InputError(f"weights belong to one series: give one {field}", field=field)
-        return pa.table(describing.coefficients(view.placed_model, int(covered(view, series)[0])))
-
+    compute = partial(insights.coefficients, query=query)
     return await table_response(request, await streams.study(stream, compute))
 
 
@@ -82,18 +74,17 @@ async def wait_for_first_model(request: Request, stream: str) -> None:
         await refits_of(request).refit_now(stream)
 
 
-def _summary(view: View) -> dict[str, Any]:
-    model, grid, info = view.fitted_model, view.grid, view.head.model
+def _summary(view: ServedView) -> dict[str, Any]:
+    summary, info = insights.model_summary(view), view.head.model
     assert info is not None
-    return describing.summary(view.placed_model) | {
+    return summary | {
         "version": info.version,
-        "origin": spell_time(grid.time_of(model.origin_step), grid.clock, grid.timezone),
         "age_seconds": round(max(time.time() - info.fitted_at, 0), 3),
         "refit_seconds": round(info.seconds, 3),
     }
 
 
-def _factors(view: View) -> bytes:
+def _factors(view: ServedView) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **describing.factors(view.placed_model))
     return buffer.getvalue()

@@ -1,32 +1,33 @@
 """Observations: trying them out, storing them, reading them back, and retracting them."""
 
-import re
 from asyncio import to_thread
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Annotated
 
 import pyarrow as pa
 from fastapi import APIRouter, Body, Header, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from lagcast import readout
+from lagcast.answers.places import chosen_locations, places_in_force
+from lagcast.answers.queries import RetractQuery, RowsQuery
 from lagcast.limits import MAX_SERIES
 from lagcast.preview import Preview
-from lagcast.reading import Batch, ReadOptions, Remembered, Target, read_body, read_time
+from lagcast.reading import Batch, ReadOptions, Remembered, Target, read_body
 from lagcast.reading.memory import MOST_LAYOUTS
 from lagcast.reading.options import DEFAULTS
-from lagcast.settings import Settings
+from lagcast.settings import READING_SETTINGS, Settings
 from lagcast.tables import observations_table
-from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_core.window.rules import Kind
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, streamed_response
-from lagcast_service.api.context import PREFIX, ReadQuery, SeriesQuery, StreamName, streams_of
+from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import Document, settings_in_force
 from lagcast_service.streams.learning import change_layouts, layouts_in_force, learn_layout
+from lagcast_service.streams.streams import Streams
 from lagcast_service.streams.writing import change_settings
 
 router = APIRouter(prefix=PREFIX, tags=["observations"])
@@ -44,10 +45,9 @@ _LAYOUTS_EXAMPLE = {
         }
     }
 }
-_LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$")
 
 
-class TableQuery(ReadQuery):
+class TableQuery(ReadOptions):
     """Besides the input options, the settings that reading needs, for a stream without rows."""
 
     kind: Kind | None = Field(None, description="Sets the setting, on a stream without rows.")
@@ -59,37 +59,10 @@ class TableQuery(ReadQuery):
         return DEFAULTS.model_copy(update={name: getattr(self, name) for name in given})
 
     def stated(self) -> Document:
-        given = {"kind": self.kind, "timezone": self.timezone, "known_ahead": self.known_ahead}
-        return {name: value for name, value in given.items() if value}
+        return {name: value for name in READING_SETTINGS if (value := getattr(self, name))}
 
     def settings(self, in_force: Settings, head: Head | None) -> Settings:
-        """Those to read by. A stream with rows is not asked about its kind again."""
-        stated = self.stated()
-        if not (head and head.rows):
-            return Settings.checked(in_force.stated() | stated) if stated else in_force
-        settled = {"kind": in_force.kind or "readings", "timezone": in_force.zone}
-        for name, value in stated.items():
-            if value != settled.get(name, in_force.known_ahead):
-                raise InputError("the stream has rows, so change that with its PUT", field=name)
-        return in_force.model_copy(update=settled | {"timezone": in_force.timezone})
-
-
-class RowsQuery(SeriesQuery):
-    first: str | None = Field(None, alias="from", description="The earliest time, included.")
-    last: str | None = Field(None, alias="to", description="The latest time, included.")
-
-    def times(self, head: Head) -> tuple[int | None, int | None]:
-        """As `start <= time < stop`."""
-        start, last = _time(self.first, head, "from"), _time(self.last, head, "to")
-        if start is not None and last is not None and start > last:
-            raise InputError("it is later than 'to'", field="from")
-        return start, None if last is None else last + 1
-
-
-class RetractQuery(RowsQuery):
-    model_config = ConfigDict(extra="forbid")  # an ignored filter would delete too much
-
-    all: bool = Field(False, description="Needed to delete without any filter.")
+        return in_force.for_reading(self.stated(), has_rows=bool(head and head.rows))
 
 
 class Written(BaseModel):
@@ -192,13 +165,14 @@ async def observations(
     """The stored rows exactly, in time order: `time, location, variable, value`."""
     streams = streams_of(request)
     head = await streams.head(stream)
-    settings, (start, stop) = settings_in_force(head), query.times(head)
+    settings, locations = settings_in_force(head), await _locations(streams, stream, query)
+    start, stop = query.times(head.clock, settings.zone)
     if (floor := await streams.retention_floor(stream, settings)) is not None:
         start = floor if start is None else max(start, floor)
 
     def tables() -> Iterator[pa.Table]:
         for chunk in streams.store.snapshot(stream, head).read(start, stop):
-            keep = chunk.matches(locations=query.location or None, variables=query.variable or None)
+            keep = chunk.matches(locations=locations, variables=query.variable or None)
             for rows in chunk.take(keep).ordered(keep_repeats=head.events).chunks(_ROWS_PER_TABLE):
                 yield observations_table(rows, settings.zone)
         yield observations_table(Observations.empty(head.clock or "utc"), settings.zone)
@@ -212,13 +186,13 @@ async def retract(
 ) -> Deleted:
     """Delete the matching rows. The next refit starts afresh, so that the model forgets them."""
     streams = streams_of(request)
-    start, stop = query.times(await streams.head(stream))
-    if not (query.location or query.variable or query.all) and start is None and stop is None:
-        raise InputError("give location, variable, from or to; or all=true to delete every row")
+    head = await streams.head(stream)
+    start, stop = query.times(head.clock, settings_in_force(head).zone)
+    query.check()
     delete = partial(
         streams.store.retract,
         stream,
-        locations=query.location or None,
+        locations=await _locations(streams, stream, query),
         variables=query.variable or None,
         start=start,
         stop=stop,
@@ -226,12 +200,10 @@ async def retract(
     return Deleted(deleted=await streams.change(stream, delete))
 
 
-def _time(text: str | None, head: Head, field: str) -> int | None:
-    if text is None:
-        return None
-    # A `+` that was not escaped in the URL arrives as a space.
-    clock, time = read_time(_LOST_PLUS.sub(r"\1+\2", text), settings_in_force(head).zone, field)
-    if head.clock not in (None, clock):
-        kind = "step numbers" if head.clock == "steps" else "dates"
-        raise InputError(f"the stream's times are {kind}", field=field)
-    return time
+async def _locations(streams: Streams, stream: str, query: RowsQuery) -> Collection[str] | None:
+    if not query.where:
+        return query.location or None
+    places = await streams.compute(stream, lambda: places_in_force(streams.store.places(stream)))
+    return await streams.compute(
+        stream, partial(chosen_locations, places, query.location, query.where)
+    )

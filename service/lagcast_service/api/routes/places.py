@@ -7,17 +7,16 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from lagcast.reading import read_edges, read_locations
+from lagcast.answers.places import attribute_names, edges_table, locations_table, places_in_force
+from lagcast.reading import ReadOptions, read_edges, read_locations
 from lagcast_core.window.places import Places
 from lagcast_service.api import examples
-from lagcast_service.api.answers import TABLE, check_answer_size, table_response
+from lagcast_service.api.answers import TABLE, table_response
 from lagcast_service.api.caching import CachedRoute
-from lagcast_service.api.context import PREFIX, ReadQuery, StreamName, streams_of
-from lagcast_service.streams.documents import places_in_force
+from lagcast_service.api.context import PREFIX, StreamName, streams_of
+from lagcast_service.streams.view import check_answer_size
 
 router = APIRouter(prefix=PREFIX, tags=["places"], route_class=CachedRoute)
-
-_EDGE = pa.struct({"source": pa.string(), "target": pa.string(), "weight": pa.float64()})
 
 
 class Stored(BaseModel):
@@ -26,7 +25,7 @@ class Stored(BaseModel):
 
 @router.put("/{stream}/locations", openapi_extra=examples.table_body(examples.LOCATIONS))
 async def put_locations(
-    request: Request, stream: StreamName, options: Annotated[ReadQuery, Query()]
+    request: Request, stream: StreamName, options: Annotated[ReadOptions, Query()]
 ) -> Stored:
     """Replace the table of `location`, optionally `latitude, longitude`, and any attributes."""
     body, content_type = await request.body(), request.headers.get("content-type")
@@ -36,7 +35,7 @@ async def put_locations(
 
 @router.put("/{stream}/edges", openapi_extra=examples.table_body(examples.EDGES))
 async def put_edges(
-    request: Request, stream: StreamName, options: Annotated[ReadQuery, Query()]
+    request: Request, stream: StreamName, options: Annotated[ReadOptions, Query()]
 ) -> Stored:
     """Replace the table of `source, target` and, optionally, `weight`."""
     body, content_type = await request.body(), request.headers.get("content-type")
@@ -49,11 +48,9 @@ async def locations(request: Request, stream: StreamName) -> Response:
     """The locations table, with the attributes that came with observations."""
 
     def compute() -> pa.Table:
-        rows = _places(request, stream).locations
-        names = dict.fromkeys(name for row in rows.values() for name in row if name != "location")
-        check_answer_size(len(rows), len(names))
-        attributes = {name: [row.get(name) for row in rows.values()] for name in names}
-        return pa.table({"location": pa.array(list(rows), pa.string()), **attributes})
+        places = _places(request, stream)
+        check_answer_size(len(places.locations), len(attribute_names(places)))
+        return locations_table(places)
 
     return await table_response(request, await streams_of(request).compute(stream, compute))
 
@@ -63,7 +60,7 @@ async def edges(request: Request, stream: StreamName) -> Response:
     """`source, target, weight`"""
 
     def compute() -> pa.Table:
-        return pa.Table.from_struct_array(pa.array(_places(request, stream).edges, _EDGE))
+        return edges_table(_places(request, stream))
 
     return await table_response(request, await streams_of(request).compute(stream, compute))
 

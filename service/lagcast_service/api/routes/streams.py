@@ -9,14 +9,13 @@ from fastapi import APIRouter, Query, Request, Response
 
 from lagcast.limits import MAX_SETTINGS_BYTES
 from lagcast.settings import Settings
-from lagcast_core.errors import InputError, LimitError
+from lagcast_core.errors import InputError, LimitError, NotFound
 from lagcast_service.api import examples
 from lagcast_service.api.access import HAS_READ_KEY
 from lagcast_service.api.answers import format_of, table_response
 from lagcast_service.api.context import PREFIX, StreamName, statuses_of, streams_of
 from lagcast_service.store import UnknownStream, UnreadableStore
 from lagcast_service.streams.documents import settings_in_force
-from lagcast_service.streams.errors import NotFound
 from lagcast_service.streams.status import Status, Summary
 from lagcast_service.streams.writing import change_settings
 

@@ -4,20 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from lagcast.answers.view import View
+from lagcast.limits import MAX_ASSUMPTIONS
 from lagcast.tables import spell_time
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.errors import InputError
+from lagcast_core.errors import InputError, LimitError
 from lagcast_core.forecasting import MAX_HORIZON, Outlook, predict
 from lagcast_core.history import History
 from lagcast_core.observations import Observations, positions
 from lagcast_core.window.intake import split_inputs
 from lagcast_core.window.rules import EVERY
-from lagcast_service.streams.view import View
 
 
 def assume(view: View, assumed: Observations) -> Outlook:
     if not len(assumed):
         return view.outlook
+    if len(assumed) > MAX_ASSUMPTIONS:
+        raise LimitError(f"a scenario may assume at most {MAX_ASSUMPTIONS:,} values")
     _steps_ahead(view, assumed)
     readings, inputs = split_inputs(assumed.ordered(), view.rules)
     outlook = view.outlook

@@ -1,4 +1,4 @@
-"""One call from a data frame to its observations, or to a forecast."""
+"""One call from a data frame to its observations, a forecast or a backtest."""
 
 import subprocess
 import sys
@@ -10,10 +10,12 @@ import pyarrow as pa
 import pytest
 
 import lagcast
+from lagcast import forecast
+from lagcast.arguments import AllSettings, InputOptions
 from lagcast.reading import ReadOptions
-from lagcast.readout import ReadArguments
+from lagcast.settings import READING_SETTINGS, Settings
 from lagcast_core.errors import InputError
-from lagcast_service.local import forecast
+from tests.library.shops import shop_sales
 from tests.support.commands import daily_cycle
 from tests.support.published import PUBLISHED, log
 
@@ -21,7 +23,7 @@ from tests.support.published import PUBLISHED, log
 def test_a_pandas_index_and_its_zone_come_back():
     long = daily_cycle(120, "ab", tz="Asia/Tokyo")
     result = forecast(
-        long.pivot(index="time", columns="location", values="u"), "12h", quantiles=[0.995]
+        long.pivot(index="time", columns="location", values="u"), "12h", quantile=[0.995]
     )
     assert result.columns[4:].tolist() == ["mean", "q10", "q50", "q90", "q99.5", "simple"]
     assert result.location.tolist() == ["a"] * 12 + ["b"] * 12
@@ -39,7 +41,7 @@ def test_surprises_are_warnings_and_typos_are_errors():
     frame = pd.DataFrame({"time": [1, 2, 3, 900], "value": 4.5})
     with pytest.warns(UserWarning, match="far ahead"):
         assert forecast(frame).origin[0] == 3
-    with pytest.raises(InputError, match="no setting 'stpe'"):
+    with pytest.raises(InputError, match="no setting 'stpe'; did you mean 'step'"):
         forecast(frame, stpe=1)
 
 
@@ -95,16 +97,62 @@ def test_read_asks_about_a_log_and_refuses_what_is_no_table():
     with pytest.raises(lagcast.InputError, match="to events"):
         lagcast.read(frame := log(trip_id=lambda _, row: row))
     assert lagcast.read(frame, kind="events").observations.value.sum() == len(frame)
-    with pytest.raises(TypeError, match="expected a path"):
+    with pytest.raises(TypeError, match="or a data frame"):
         lagcast.read([1, 2])
 
 
-def test_every_input_option_is_typed():
-    assert get_type_hints(ReadArguments).keys() > ReadOptions.model_fields.keys()
+def test_every_option_and_setting_is_typed():
+    assert get_type_hints(InputOptions).keys() == {*ReadOptions.model_fields, *READING_SETTINGS}
+    assert get_type_hints(AllSettings).keys() == Settings.model_fields.keys()
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_forecast_is_the_callers_kind_of_frame_with_the_callers_ids(convert):
+    result = forecast(frame := convert(SALES), 2)
+    assert type(result) is type(frame)
+    table = pa.table(result)
+    assert table.column_names[:6] == ["origin", "time", "location", "shop", "product", "variable"]
+    assert table["shop"].to_pylist() == [12, 12, 7, 7]
+    assert pa.table(forecast(frame, 1, group_by="shop"))["shop"].to_pylist() == [12, 7]
+
+
+def test_a_file_gives_arrow_unless_another_kind_is_asked_for(tmp_path):
+    SALES.to_csv(path := tmp_path / "sales.csv", index=False)
+    assert forecast(path, 2).to_pandas().equals(forecast(str(path), 2, frames="pandas"))
+
+
+def test_a_backtest_scores_the_totals_that_happened():
+    sales = shop_sales(200)
+    origins = ["2024-05-10", pd.Timestamp("2024-06-28")]
+    result = lagcast.backtest(
+        sales, 7, origins=origins, group_by="shop", period="1mo", quantile=0.95
+    )
+    rows = result.forecasts
+    assert rows.time.dt.month.tolist() == [5, 5, 6, 7, 6, 7]
+    happened = sales.groupby([sales.date.dt.month, "shop"]).units.sum()
+    over = rows[rows.time.dt.month < 7]
+    assert (
+        over.actual.tolist()
+        == happened[list(zip(over.time.dt.month, over.shop, strict=True))].tolist()
+    )
+    assert rows.actual.isna().sum() == 2  # July is not over
+    (scores,) = result.scores.to_dict("records")
+    assert scores["count"] == 4
+    assert scores["mae"] == pytest.approx((over["mean"] - over.actual).abs().mean())
+    assert scores["q95_coverage"] == (over.actual <= over.q95).mean()
+    assert "q95 coverage" in repr(result)
+
+
+def test_a_backtests_totals_see_nothing_past_their_origin():
+    sales, asked = shop_sales(200), {"origins": ["2024-05-10"], "period": "1mo"}
+    changed = sales.assign(units=sales.units.where(sales.date <= "2024-05-10", 0))
+    before, after = (lagcast.backtest(data, **asked).forecasts for data in (sales, changed))
+    pd.testing.assert_frame_equal(before.drop(columns="actual"), after.drop(columns="actual"))
+    assert after.actual.equals(after.observed)
 
 
 def test_the_library_loads_no_server_and_no_plotting():
-    code = "import sys, lagcast; print(*sys.modules); lagcast.read; print(*sys.modules)"
+    code = "import sys, lagcast; print(*sys.modules); from lagcast import *; print(*sys.modules)"
     lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     imported, used = (set(line.split()) for line in lines)
     assert imported.isdisjoint({"numpy", "pyarrow", "pydantic"})

@@ -1,0 +1,48 @@
+"""Routes that show what a stream holds."""
+
+from lagcast_client.plans import Plan, operation
+from lagcast_client.routes.base import Ids, Questions, TableT, Time, Where, between, chosen
+
+
+class SeriesRoutes(Questions[TableT]):
+    @operation
+    def observations(
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        start: Time = None,
+        end: Time = None,
+    ) -> Plan[TableT]:
+        """The stored rows, exactly. `start` and `end` are both included."""
+        return self._table("/observations", chosen(location, variable, where) | between(start, end))
+
+    @operation
+    def series(
+        self, location: Ids = None, variable: Ids = None, *, where: Where = None
+    ) -> Plan[TableT]:
+        """Each series' last reading, and whether it is live."""
+        return self._table("/series", chosen(location, variable, where))
+
+    @operation
+    def history(
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        steps: int | None = None,
+    ) -> Plan[TableT]:
+        """The newest steps on the stream's grid, as the model sees them."""
+        return self._table("/history", chosen(location, variable, where, steps=steps))
+
+    @operation
+    def locations(self) -> Plan[TableT]:
+        """The locations' coordinates and attributes."""
+        return self._table("/locations", {})
+
+    @operation
+    def edges(self) -> Plan[TableT]:
+        """The links between locations."""
+        return self._table("/edges", {})

@@ -1,0 +1,149 @@
+"""Past forecasts: making those that are due, and showing them beside what happened."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagcast.answers.forecasts import series_table
+from lagcast.answers.places import chosen_locations
+from lagcast.answers.queries import ForecastQuery, PastQuery
+from lagcast.answers.reach import Reach
+from lagcast.answers.view import View
+from lagcast.kept import LEAST_ROWS, Kept
+from lagcast.tables import number_column, time_column
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.cancellation import checkpoint
+from lagcast_core.errors import Conflict
+from lagcast_core.forecasting import Model
+from lagcast_core.observations import positions
+from lagcast_core.window.steps import Step
+
+_FIRST_REPLAYS, _FIRST_ROWS = 12, 250_000  # at most, so that the first model is not held up
+_MOST_REPLAYS = 100  # for the steps that came between two refits
+_NUMBERS = ("mean", "q10", "q50", "q90")
+_SCHEMA = pa.schema(
+    {"time": pa.int64(), "location": pa.string(), "variable": pa.string()}
+    | dict.fromkeys(_NUMBERS, pa.float64())
+)
+
+
+def due_forecasts(
+    view: View, kept: Sequence[Kept], earlier: Sequence[Model], stride: int, budget: int
+) -> Iterator[tuple[Kept, pa.Table]]:
+    """The view's own if it is time for one, and replays so that no horizon's worth goes without.
+
+    `earlier` models make the replays, each from its own origin on. The next chance to keep one is
+    expected in `stride` steps.
+    """
+    grid, steps, horizon = view.grid, view.history.steps, view.usual_horizon
+    now = grid.time_of(view.origin)
+    before = [one.origin for one in kept if one.clock == grid.clock and one.origin <= now]
+    last = grid.index_of(max(before)) if before else None
+    rows = max(int(view.live.sum()) * horizon, LEAST_ROWS)
+    if rows > budget or last == view.origin:
+        return
+    if last is not None and view.origin - last + max(stride, 1) <= horizon:
+        return
+    most = min(_FIRST_REPLAYS, max(_FIRST_ROWS // rows, 1)) if last is None else _MOST_REPLAYS
+    models, origin = sorted(earlier, key=lambda model: model.origin_step), view.origin
+    for _ in range(min(most, budget // rows - 1) if models else 0):
+        if last is not None and origin - last <= horizon:
+            break
+        row = int(np.searchsorted(steps, max(origin - horizon, models[0].origin_step)))
+        row -= row > 0 and steps[row] == origin and steps[row - 1] >= models[0].origin_step
+        if row == len(steps) or steps[row] >= origin:
+            break
+        origin = int(steps[row])
+        model = next(model for model in reversed(models) if model.origin_step <= origin)
+        yield from _forecast(view.until(row, model), replayed=True)
+    yield from _forecast(view, replayed=False)
+
+
+def _forecast(view: View, *, replayed: bool) -> Iterator[tuple[Kept, pa.Table]]:
+    """Of the series that had begun and had not stopped."""
+    begun, query = np.isfinite(np.fmax.reduce(view.history.values)), ForecastQuery()
+    series = np.flatnonzero(begun & (view.live | (view.last_seen[0] >= view.origin)))
+    if len(series):
+        reach, grid = Reach.of(view, query), view.grid
+        table = series_table(reach, series, query).select(_SCHEMA.names).cast(_SCHEMA)
+        span = grid.time_of(view.origin), int(reach.times[-1])
+        kept = Kept(uuid.uuid4().hex, grid.clock, str(grid.step), *span, len(table), "served")
+        yield (kept.as_replayed() if replayed else kept), table
+
+
+def past(
+    view: View,
+    query: PastQuery,
+    kept: Sequence[Kept],
+    load: Callable[[Kept], pa.Table | None],
+    budget: int,
+) -> pa.Table:
+    """Origin by origin. `load` gives None for a forecast that has left meanwhile."""
+    grid, locations = view.grid, chosen_locations(view.places, query.location, query.where)
+    if not kept and (rows := max(int(view.live.sum()) * view.usual_horizon, LEAST_ROWS)) > budget:
+        raise Conflict(f"none are kept, as one forecast has {rows:,} rows; raise past_rows")
+    start, stop = query.times(grid.clock, grid.timezone)
+    asked = {"location": locations, "variable": query.variable}
+    ids = {name: pa.array(names, pa.string()) for name, names in asked.items() if names}
+
+    def wanted(table: pa.Table) -> Bools:
+        times = table["time"].to_numpy()
+        keep: Bools = np.ones(len(table), bool) if start is None else times >= start
+        keep &= True if stop is None else times < stop
+        for name, names in ids.items():
+            keep &= pc.is_in(table[name], names).to_numpy()
+        return keep
+
+    chosen, tables, rows = _chosen(view, query, kept, start, stop), [], 0
+    for one in chosen:
+        checkpoint()
+        table = load(one)
+        tables.append(_SCHEMA.empty_table() if table is None else table.filter(wanted(table)))
+        view.expect_table(rows := rows + len(tables[-1]), 14)
+    if not rows:
+        view.select(query)  # which names an id that there is not
+    found = pa.concat_tables([_SCHEMA.empty_table(), *tables]).combine_chunks()
+    which = np.repeat(np.arange(len(chosen)), [len(table) for table in tables] or 0)
+    origins, times = np.array([one.origin for one in chosen], np.int64), found["time"].to_numpy()
+    same_step = np.array([one.step == str(grid.step) for one in chosen], bool)[which]
+    return pa.table(
+        {
+            "origin": time_column(origins[which], grid.clock, grid.timezone),
+            "time": time_column(times, grid.clock, grid.timezone),
+            **{name: found[name] for name in _SCHEMA.names[1:]},
+            "actual": number_column(np.where(same_step, _outcomes(view, found, times), np.nan)),
+            "source": pa.array([one.source for one in chosen], pa.string()).take(which),
+        }
+    )
+
+
+def _chosen(
+    view: View, query: PastQuery, kept: Iterable[Kept], start: int | None, stop: int | None
+) -> list[Kept]:
+    made_before = query.made_before(view.grid.clock, view.grid.timezone)
+    chosen = [
+        one
+        for one in kept
+        if one.clock == view.grid.clock
+        and (start is None or one.until >= start)
+        and all(end is None or one.origin < end for end in (stop, made_before))
+    ]
+    return chosen[-(query.limit or (0 if made_before is None else 1)) :]
+
+
+def _outcomes(view: View, rows: pa.Table, times: Ints) -> Floats:
+    history, steps = view.history, view.grid.index(times)
+    if view.full and (first := int(steps.min(initial=view.origin))) < history.steps[0]:
+        # Of a few lengths only, so that such windows are used again.
+        window = Step(1 << (view.origin - first).bit_length(), "step")
+        history = view.reread(replace(view.rules, step=view.grid.step, window=window))[1]
+    codes = []
+    for name, ids in ("location", history.locations), ("variable", history.variables):
+        coded = rows[name].combine_chunks().dictionary_encode()
+        codes.append(positions(coded.dictionary.to_pylist(), ids)[coded.indices.to_numpy()])
+    series = history.ids.find(*codes)
+    return np.where(series >= 0, history.at(steps, series), np.nan)

@@ -1,0 +1,137 @@
+"""Replays a stream, asks one question at each origin, and scores the answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagcast.answers.forecasts import series_table
+from lagcast.answers.queries import TotalQuery
+from lagcast.answers.reach import Reach
+from lagcast.answers.totals import Groups, Totals
+from lagcast.answers.view import View
+from lagcast.stream import MemoryStream
+from lagcast.tables import aligned, number_column, quantile_name
+from lagcast_core.backtest import Replayed, Scorecard, replay, spread_origins
+from lagcast_core.errors import Conflict, InputError
+from lagcast_core.forecasting import MAX_HORIZON
+from lagcast_core.window.steps import Step
+
+_LISTED_VARIABLES = 40
+
+
+@dataclass(frozen=True, repr=False)
+class Backtest:
+    """Print it for a report.
+
+    `scores` has a row for each variable: `count, mae, naive_mae, rmse, naive_rmse`, the 80%
+    interval's `coverage`, and for each further quantile the share of outcomes that it held and its
+    pinball loss. `forecasts` has every forecast beside its `actual` outcome.
+    """
+
+    scores: Any
+    forecasts: Any
+    report: str
+
+    def __repr__(self) -> str:
+        return self.report
+
+
+class Replay:
+    """`query` is asked from each time in `origins`; by default, 32 over the last fifth."""
+
+    def __init__(
+        self, stream: MemoryStream, query: TotalQuery, origins: Sequence[int] | None = None
+    ) -> None:
+        rules, window = stream.settings.rules(), stream.window()
+        self._stream, self.step = stream, window.grid.step
+        self.horizon = reach = rules.horizon_steps(self.step)
+        if query.period:  # the last period is forecast to its end
+            reach += Step.parse(query.period, "period").in_steps(self.step, "period") + 1
+        if reach > MAX_HORIZON:
+            cause = f"that is {reach:,} steps of {self.step}, and the limit is {MAX_HORIZON:,}"
+            raise InputError(cause, field="horizon")
+        if query.period:
+            query = query.model_copy(update={"horizon": str(rules.horizon or self.horizon)})
+            rules = replace(rules, horizon=Step(reach, "step"))
+        self._query, self._rules = query, rules
+        truth = stream.window_under(replace(rules, window=None, retention=None))
+        View(truth, stream.places, None).select(query)  # a mistake shows at once
+        self.origins = spread_origins(truth) if origins is None else origins
+        self._scorecard = Scorecard(truth, sorted(query.quantile))
+
+    def tables(self, more_levels: Sequence[float] = ()) -> Iterator[pa.Table]:
+        """Each origin's answer with its outcomes, scored on the way."""
+        stream, settings = self._stream, self._stream.settings
+        query = self._query.model_copy(update={"quantile": [*self._query.quantile, *more_levels]})
+        paced = settings.refit_every and stream.rows.clock == "utc"
+        pace = Step.parse(settings.refit_every or "").length if paced else None
+        options, answered = settings.var_options(), False
+        for at in replay(stream.rows, self._rules, self.origins, stream.places, options, pace):
+            if (table := self._answer(at, query)) is not None:
+                answered = True
+                yield table
+        if not answered:
+            raise Conflict("none of these series had begun at any origin")
+
+    def scores(self) -> pa.Table:
+        rows = []
+        for entry in self._scorecard.scores():
+            rows.append({name: value for name, value in vars(entry).items() if name != "quantiles"})
+            for level, (held, loss) in entry.quantiles.items():
+                name = quantile_name(level)
+                rows[-1] |= {f"{name}_coverage": held, f"{name}_loss": loss}
+        return pa.Table.from_pylist(rows)
+
+    def report(self) -> str:
+        if not (scores := self._scorecard.scores()):
+            return "No observation follows the origins, so there is nothing to score."
+        rows = [["variable", "scored", "MAE", "naive MAE", "RMSE", "naive RMSE", "80% coverage"]]
+        for name in map(quantile_name, scores[0].quantiles):
+            rows[0] += [f"{name} coverage", f"{name} loss"]
+        for entry in scores[:_LISTED_VARIABLES]:
+            errors = entry.mae, entry.naive_mae, entry.rmse, entry.naive_rmse
+            numbers = [f"{error:.4g}" for error in errors]
+            rows.append([entry.variable, f"{entry.count:,}", *numbers, f"{entry.coverage:.0%}"])
+            for held, loss in entry.quantiles.values():
+                rows[-1] += [f"{held:.1%}", f"{loss:.4g}"]
+        lines, season = [aligned(rows)], self._scorecard.season
+        if len(scores) > _LISTED_VARIABLES:
+            lines.append(f"and {len(scores) - _LISTED_VARIABLES:,} more variables")
+        repeats = "the last value" if season == 1 else f"the last {season} steps"
+        lines.append(f"\nSeasonal naive repeats {repeats}.")
+        if ratios := [s.rmse / s.naive_rmse for s in scores if s.rmse and s.naive_rmse]:
+            over = " (geometric mean over variables)" if len(ratios) > 1 else ""
+            lines.append(
+                f"lagcast's RMSE is {geometric_mean(ratios):.2f} times seasonal naive's{over}."
+            )
+        return "\n".join(lines)
+
+    def _answer(self, at: Replayed, query: TotalQuery) -> pa.Table | None:
+        view = View(at.window, self._stream.places, None).given(at.outlook)
+        series = view.select_present(query)
+        if not len(series) or (query.group_by and not view.live[series].any()):
+            return None
+        reach = Reach.of(view, query, may_roll_up=False)
+        outcomes = self._scorecard.outcomes(at, reach.horizon)
+        if query.group_by or query.joins_steps:
+            grouped = query.group_by
+            groups = Groups.by(view, series, grouped) if grouped else Groups.singly(view, series)
+            totals = Totals(reach, groups, query)
+            table, (actual, naive) = totals.table(), map(totals.outcomes, outcomes)
+        else:
+            table = series_table(reach, series, query)
+            actual, naive = (values[:, series].ravel("F") for values in outcomes)
+
+        def column(name: str) -> Any:
+            return table[name].to_numpy()
+
+        names = pa.array(self._scorecard.variables)
+        variable = pc.index_in(table["variable"], names).fill_null(-1).to_numpy()
+        quantiles = {level: column(quantile_name(level)) for level in self._query.levels}
+        self._scorecard.add(variable, actual, naive, column("mean"), quantiles)
+        return table.append_column("actual", number_column(np.asarray(actual)))

@@ -1,0 +1,140 @@
+"""`lagcast.forecast` and `lagcast.backtest`: a table in, the answer out."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from lagcast.answers import forecasts
+from lagcast.answers.queries import TotalQuery, query_of, query_time
+from lagcast.arguments import Options, split_options
+from lagcast.backtesting import Backtest, Replay
+from lagcast.frames import Source, content_of
+from lagcast.reading import read_edges, read_locations
+from lagcast.stream import MemoryStream
+from lagcast_client.frames import Framing, Library, id_columns_of, library_of
+from lagcast_client.routes.base import Horizon, Levels, Time, Where, ahead, chosen
+from lagcast_client.routes.forecasts import Attributes
+from lagcast_client.uploads import plain
+from lagcast_core.window.places import Places
+
+
+def forecast(
+    data: Source,
+    /,
+    horizon: Horizon = None,
+    *,
+    start: Time = None,
+    end: Time = None,
+    quantile: Levels = None,
+    above: float | None = None,
+    below: float | None = None,
+    where: Where = None,
+    group_by: Attributes = None,
+    period: str | int | None = None,
+    over_steps: bool = False,
+    average: bool = False,
+    locations: Source | None = None,
+    edges: Source | None = None,
+    frames: Library | None = None,
+    **options: Unpack[Options],
+) -> Any:
+    """Forecast every series of a pandas, polars or Arrow frame, or of a file.
+
+    The result is a frame of the same kind, with `origin, time, location`, your id columns,
+    `variable, mean, q10, q50, q90, simple`. What you might not expect of how the table was read
+    comes as warnings. To ask several questions of one model, use a `Forecaster`.
+
+    Args:
+        horizon: how far to forecast: a count of steps, or a duration such as "48h".
+        start, end: the first and last time instead. A date lasts to its end.
+        quantile: further levels: 0.95 adds `q95`.
+        above, below: add `p_above` and `p_below`, the chance of a value beyond this.
+        where: selects locations by attribute, as `{"shop": "north"}`.
+        group_by: totals by these attributes or id columns; by "variable", of all locations.
+        period: a row for each calendar "1d", "1w", "1mo", "1q" or "1y", with what has been
+            observed of it.
+        over_steps: one row for all the steps together.
+        average: such rows and totals are means, not sums.
+        locations: a table of the id columns, perhaps `latitude, longitude`, and any attributes.
+        edges: a table of `source, target, weight`.
+        frames: the kind of frame to return. After a file it is "pyarrow" by default.
+        options: settings, such as `holidays="DE"` or `known_ahead=["price"]`, and input options,
+            such as `location_column=["shop", "product"]`.
+    """
+    asked = _question(where, quantile, group_by, period, over_steps, average)
+    query = query_of(
+        TotalQuery, asked | ahead(horizon, start, end) | {"above": above, "below": below}
+    )
+    stream, framing = _read(data, locations, edges, frames, {**options})
+    with threadpool_limits(1):  # the model's products are small, and more threads only spin
+        table = forecasts.each_or_total(stream.view_for(query), query)
+    return framing.frame(table, id_columns_of(stream.layouts))
+
+
+def backtest(
+    data: Source,
+    /,
+    horizon: Horizon = None,
+    *,
+    origins: Iterable[Time] | None = None,
+    quantile: Levels = None,
+    where: Where = None,
+    group_by: Attributes = None,
+    period: str | int | None = None,
+    over_steps: bool = False,
+    average: bool = False,
+    locations: Source | None = None,
+    edges: Source | None = None,
+    frames: Library | None = None,
+    **options: Unpack[Options],
+) -> Backtest:
+    """Replay a frame or a file as a stream, and score its forecasts beside seasonal-naive ones.
+
+    `origins` are the times to forecast from; by default, 32 spread over the last fifth. No forecast
+    sees past its origin. The other arguments are those of `forecast`, so totals and their
+    quantiles can be scored too.
+    """
+    query = query_of(TotalQuery, _question(where, quantile, group_by, period, over_steps, average))
+    stream, framing = _read(data, locations, edges, frames, {**options, "horizon": horizon})
+    clock, zone, times = stream.rows.clock, stream.settings.zone, None
+    if origins is not None:
+        times = [query_time(str(plain(time)), clock, zone, "origins") for time in origins]
+    with threadpool_limits(1):
+        run = Replay(stream, query, times)
+        table = pa.concat_tables(run.tables())
+    ids = id_columns_of(stream.layouts)
+    return Backtest(framing.frame(run.scores(), ()), framing.frame(table, ids), run.report())
+
+
+def _question(
+    where: Where,
+    quantile: Levels,
+    group_by: Attributes,
+    period: str | int | None,
+    over_steps: bool,
+    average: bool,
+) -> dict[str, Any]:
+    joined = {"period": period, "over_steps": over_steps, "aggregate": "mean" if average else "sum"}
+    return chosen(None, None, where, quantile=quantile, group_by=group_by) | joined
+
+
+def _read(
+    data: Source,
+    locations: Source | None,
+    edges: Source | None,
+    frames: Library | None,
+    options: Mapping[str, Any],
+) -> tuple[MemoryStream, Framing]:
+    framing = Framing(frames or library_of(data) or "pyarrow")
+    framing.note_types(data)
+    places = Places(
+        {} if locations is None else read_locations(content_of(locations)),
+        () if edges is None else read_edges(content_of(edges)),
+    )
+    stream = MemoryStream.read(content_of(data), *split_options(options), places)
+    for remark in stream.remarks():
+        warnings.warn(remark, stacklevel=3)
+    return stream, framing

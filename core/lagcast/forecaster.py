@@ -1,0 +1,242 @@
+"""`lagcast.Forecaster`: a stream in memory, with the methods of the client's streams."""
+
+import json
+import warnings
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from lagcast import readout
+from lagcast.answers import crossings, forecasts, insights, past, places, queries, series
+from lagcast.answers.queries import query_of
+from lagcast.answers.view import View
+from lagcast.arguments import AllSettings, InputOptions, split_options
+from lagcast.frames import Source, content_of
+from lagcast.reading import ReadOptions, Remembered, Target, read_edges, read_locations, read_whole
+from lagcast.settings import READING_SETTINGS, Settings, checked
+from lagcast.stream import MemoryStream
+from lagcast.tables import encode, observations_table
+from lagcast_client import Receipt, Table
+from lagcast_client.frames import Framing, Library, id_columns_of, library_of
+from lagcast_client.plans import Blocking, Plan
+from lagcast_client.routes.base import Document, Horizon, Ids, Time, Where, between, chosen
+from lagcast_client.routes.forecasts import ForecastRoutes
+from lagcast_client.routes.insights import InsightRoutes
+from lagcast_client.routes.series import SeriesRoutes
+from lagcast_client.uploads import Rows
+from lagcast_core.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Route -> its query, its answer, and whether that takes a model.
+_ANSWERS: dict[str, tuple[type[queries.Query], Callable[[View, Any], Any], bool]] = {
+    "/series": (queries.SeriesQuery, series.series, False),
+    "/history": (queries.HistoryQuery, series.history, False),
+    "/forecast": (queries.ForecastQuery, forecasts.forecast, True),
+    "/total": (queries.TotalQuery, forecasts.total, True),
+    "/crossing": (queries.CrossingQuery, crossings.crossing, True),
+    "/accuracy": (queries.AccuracyQuery, insights.accuracy, True),
+    "/anomalies": (queries.AnomaliesQuery, insights.anomalies, True),
+    "/influences": (queries.InfluencesQuery, insights.influences, True),
+    "/explain": (queries.HorizonQuery, insights.explain, True),
+    "/coefficients": (queries.SeriesQuery, insights.coefficients, True),
+    "/flow": (queries.FlowQuery, insights.flow, True),
+    "/model": (queries.Query, lambda view, _: insights.model_summary(view), True),
+}
+
+
+class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes[Any]):
+    """A stream in memory. Give it observations, then ask for forecasts, totals and insights.
+
+        model = lagcast.Forecaster(horizon=14, holidays="DE")
+        model.observe(sales)
+        model.total(group_by="shop", period="1mo")
+
+    It fits a model at the first question, and refits it once enough is new. The keywords are the
+    stream's settings. Tables come back as `frames`, "pandas", "polars" or "pyarrow": by default the
+    kind that was first observed, Arrow after a file, and lists of dicts after such rows.
+
+    `Client(url).stream(name, frames="pandas")` has the same methods and results, on a service.
+    """
+
+    def __init__(self, *, frames: Library | None = None, **settings: Unpack[AllSettings]) -> None:
+        self._stream = MemoryStream(Settings.checked(settings))
+        self._framing = Framing(frames) if frames else None
+
+    def observe(self, rows: Source, /, **options: Unpack[InputOptions]) -> Receipt:
+        """Add a frame, a file, one row or any iterable of rows. A bad row refuses them all.
+
+        The receipt's `notes` say what to know about how they were read.
+        """
+        stream, first = self._stream, not len(self._stream.rows)
+        receipt = stream.observe(content_of(rows), *_reading(options))
+        if first and not self._framing:
+            library = "pyarrow" if isinstance(rows, str | PathLike) else library_of(rows)
+            self._framing = Framing(library) if library else None
+        if self._framing:
+            self._framing.note_types(rows)
+        if first and (window := stream.window()).ready and (asked := window.rules.horizon):
+            if asked.in_steps(window.grid.step) > window.horizon:
+                cut = (
+                    f"The horizon is cut to {window.horizon:,} steps; a question may ask for more."
+                )
+                warnings.warn(cut, stacklevel=2)
+        return receipt
+
+    def inspect(self, table: Source | bytes, /, **options: Unpack[InputOptions]) -> Document:
+        """How a table would be read into this stream. Its `refusal` says why that would fail."""
+        reading, stated = _reading(options)
+        preview = readout.inspect(content_of(table), reading, *self._stream.target(stated))
+        return preview.model_dump(mode="json")
+
+    def configure(self, /, *, confirm: bool = False, **settings: Unpack[AllSettings]) -> Document:
+        """Change the named settings; None restores a default. Returns the status.
+
+        A change that would discard observations needs `confirm`.
+        """
+        self._stream.configure(dict(settings), confirm=confirm)
+        return self.status()
+
+    def status(self) -> Document:
+        """The settings in force, which were inferred, the size and the origin."""
+        stream, window = self._stream, self._stream.window()
+        return series.window_status(window, stream.stated, stream.inferred) | {
+            "state": "ready" if stream.model else "simple" if window.ready else "empty",
+            "observations": len(stream.rows),
+            "model_is_current": stream.model_is_current,
+        }
+
+    def refit(self) -> Document:
+        """Refit now if anything has changed, and return the model's summary."""
+        with threadpool_limits(1):
+            return insights.model_summary(self._stream.view(refit=True))
+
+    def wait_for_model(self) -> Document:
+        """Fit a model if there is none, and return its summary."""
+        return self.model()
+
+    def retire(self, location: Ids = None, variable: Ids = None, *, where: Where = None) -> int:
+        """Take these series out of the totals until they report again, and count them."""
+        return self._stream.retire(query_of(queries.SeriesQuery, chosen(location, variable, where)))
+
+    def delete_observations(
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        start: Time = None,
+        end: Time = None,
+        everything: bool = False,
+    ) -> int:
+        """Retract the matching rows and count them. With no filter, `everything` must be set."""
+        asked = chosen(location, variable, where, all=everything) | between(start, end)
+        (query := query_of(queries.RetractQuery, asked)).check()
+        return self._stream.retract(**self._selection(query))
+
+    def set_locations(self, rows: Source) -> None:
+        """Replace the table of `location, latitude, longitude` and any attributes."""
+        self._stream.set_places(locations=read_locations(content_of(rows)))
+
+    def set_edges(self, rows: Source) -> None:
+        """Replace the table of `source, target, weight`."""
+        self._stream.set_places(edges=read_edges(content_of(rows)))
+
+    def layouts(self) -> list[Document]:
+        """How the stream remembers its tables to be read."""
+        return self._stream.layouts
+
+    def set_layouts(self, layouts: list[Document]) -> None:
+        """Replace them. With an empty list, the next table is read as if it were the first."""
+        known = [checked(Remembered, layout) for layout in layouts]
+        self._stream.set_places(
+            layouts=[layout.model_dump(mode="json", exclude_defaults=True) for layout in known]
+        )
+
+    def plot(
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        horizon: Horizon = None,
+        file: str | PathLike[str] | None = None,
+    ) -> "Figure":
+        """The first 12 of these series with their forecasts, as a matplotlib figure.
+
+        A notebook shows it. `file` saves it as a .png, .svg or .pdf.
+        """
+        from lagcast.plot import plot_forecasts
+
+        query = query_of(queries.ForecastQuery, chosen(location, variable, where, horizon=horizon))
+        with threadpool_limits(1):
+            return plot_forecasts(self._stream.view(), query, None if file is None else Path(file))
+
+    def __repr__(self) -> str:
+        status = self.status()
+        if status["origin"] is None:
+            return "<Forecaster with no observations>"
+        size = "{series:,} series, {steps:,} steps of {step} to {origin}".format(**status)
+        return f"<Forecaster of {size}>"
+
+    def _table(self, path: str, query: Document, body: Rows | None = None) -> Plan[Any]:
+        yield from ()
+        table = self._answer(path, query, body)
+        if self._framing is None:
+            return Table(json.loads(encode(table, "json")))
+        return self._framing.frame(table, id_columns_of(self._stream.layouts))
+
+    def _document(self, path: str, query: Document) -> Plan[Document]:
+        yield from ()
+        return dict(self._answer(path, query))
+
+    def _answer(self, path: str, query: Document, body: Rows | None = None) -> Any:
+        stream = self._stream
+        with threadpool_limits(1):  # the model's products are small, and more threads only spin
+            match path:
+                case "/locations":
+                    return places.locations_table(stream.places)
+                case "/edges":
+                    return places.edges_table(stream.places)
+                case "/observations":
+                    kept = stream.rows.matches(
+                        **self._selection(query_of(queries.RowsQuery, query))
+                    )
+                    return observations_table(stream.rows.take(kept), stream.settings.zone)
+                case "/past":
+                    return self._past(query_of(queries.PastQuery, query))
+                case "/scenario" if body is not None:
+                    return self._scenario(query_of(queries.TotalQuery, query), body)
+            kind, answer, fitted = _ANSWERS[path]
+            asked = query_of(kind, query)
+            return answer(stream.view(fitted=fitted), asked)
+
+    def _past(self, query: queries.PastQuery) -> pa.Table:
+        stream = self._stream
+        view, budget = stream.view(), stream.settings.past_budget
+        return past.past(view, query, stream.kept, lambda one: stream.tables[one.key], budget)
+
+    def _scenario(self, query: queries.TotalQuery, body: Rows) -> pa.Table:
+        settings, layouts = self._stream.target({})
+        target = Target(settings.zone, False, settings.inputs, layouts)
+        assumed = read_whole(content_of(body), None, ReadOptions(), target).observations
+        return forecasts.scenario(self._stream.view(), query, assumed)
+
+    def _selection(self, query: queries.RowsQuery) -> dict[str, Any]:
+        stream = self._stream
+        start, stop = query.times(stream.rows.clock if stream.rows else None, stream.settings.zone)
+        locations = places.chosen_locations(stream.places, query.location, query.where)
+        variables = query.variable or None
+        return {"locations": locations, "variables": variables, "start": start, "stop": stop}
+
+
+def _reading(options: Mapping[str, Any]) -> tuple[ReadOptions, Document]:
+    reading, settings = split_options(options)
+    for name in settings.stated().keys() - READING_SETTINGS:
+        raise InputError("that is a setting, which configure() changes", field=name)
+    return reading, settings.stated()
