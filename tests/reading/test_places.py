@@ -33,6 +33,7 @@ def test_edges_weigh_one_unless_stated():
         (read_locations, "location,lat\na,1", "come together"),
         (read_locations, "location,zone\na,1\na,2", "row 2, .*listed twice"),
         (read_locations, "lat,lon\n1,2", "no location column"),
+        (read_locations, "location,holidays\na,DE\nb,\nc,Bavaria", "row 3, .*no holiday region"),
         (read_edges, "source,target,weight\na,b,-1", "row 1, field 'weight': .*negative"),
         (read_edges, "source,target\na,", "row 1, field 'target': .*missing"),
         (read_edges, "source,weight\na,1", "no column is named 'target'"),

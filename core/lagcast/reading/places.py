@@ -15,6 +15,7 @@ from lagcast.reading.numbers import NumberReader
 from lagcast.reading.options import DEFAULTS, ReadOptions, option
 from lagcast.reading.table import Column, Piece, as_text, listed, shown
 from lagcast_core.errors import InputError, LimitError
+from lagcast_core.holidays import is_region
 
 SOURCE = ("source", "from", "src", "source_id", "from_id")
 TARGET = ("target", "to", "dst", "target_id", "to_id", "destination")
@@ -43,6 +44,11 @@ def read_locations(
             for name, column in piece.columns.items()
             if name not in coordinates and [name] != keys
         }
+        if regions := others.get("holidays"):
+            unknown = np.array([bool(text) and not is_region(text) for text in regions])
+            piece.columns["holidays"].refuse(
+                unknown, "{} is no holiday region, such as DE or US-CA"
+            )
         for row, code in enumerate(ids.codes):
             attributes = {name: texts[row] for name, texts in others.items() if texts[row]}
             entry = attributes | points(row)
