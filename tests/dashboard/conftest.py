@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from lagcast_client import Client
+from tests.dashboard.pages import cafe_sales
 from tests.support.fields import daily_cycles
 from tests.support.redis_servers import require_program
 
@@ -66,8 +67,18 @@ def grid(server):
         for at, name in enumerate(names)
     )
     frame = daily_cycles(names)
-    frame.loc[len(frame) - 5, "price"] = 80
+    frame.loc[len(frame) - 120, "price"] = 80  # at delta, on 8 January at 12:00
     stream.observe(frame)
+    stream.refit()
+    yield stream
+    stream.delete()
+
+
+@pytest.fixture(scope="module")
+def cafes(server):
+    """A fitted stream of daily sales by shop and product, with planned prices. Only read it."""
+    stream = Client(server.url).stream("dashboard-cafes")
+    stream.observe(cafe_sales(), known_ahead=["price"])
     stream.refit()
     yield stream
     stream.delete()

@@ -1,5 +1,6 @@
 """The page's pure functions, run in the browser."""
 
+import pandas as pd
 import pytest
 
 
@@ -22,8 +23,8 @@ def test_times_and_numbers_read_as_the_user_wrote_them(run):
         ("2024-10-27T02:00:00+01:00", "1h"): "27 Oct, 02:00",
         ("2024-01-01T08:15:30+05:30", "30s"): "1 Jan, 08:15:30",
         ("2024-02-29T00:00:00Z", "1mo"): "Feb 2024",
-        ("2024-03-04", "1bd"): "Mon 4 Mar 2024",
-        (1_704_067_200_000, "5min"): "1 Jan, 00:00",
+        ("2024-03-04", "1bd"): "Mon 4 Mar",
+        ("2024-01-01T00:00:00-08:00", "1y"): "2024",
         (17, "1"): "step 17",
     }
     spelled = run("times", "return given.map((each) => m.timeLabel(...each))", list(times))
@@ -37,6 +38,78 @@ def test_times_and_numbers_read_as_the_user_wrote_them(run):
     }
     spelled = run("format", "return given.map((each) => m.number(...each))", list(numbers))
     assert spelled == list(numbers.values())
+
+
+def test_lengths_and_numbers_are_read_as_people_type_them(run):
+    lengths = {
+        "14": "14",
+        "14 steps": "14",
+        " 30 Days ": "30d",
+        "2 weeks": "2w",
+        "a month": "1mo",
+        "2 quarters": "6mo",
+        "10 working days": "10bd",
+        "90min": "90min",
+    } | dict.fromkeys(["abc", "", "0 days", "-3", "1.5 days", "5m", "a"])
+    assert run("lengths", "return given.map(m.parseLength)", [*lengths]) == [*lengths.values()]
+    numbers = {
+        "2.5": 2.5,
+        "2,5": 2.5,
+        "0,125": 0.125,
+        "-1,234.5": -1234.5,
+        "1 500": 1500,
+        "1e3": 1000,
+    }
+    numbers |= dict.fromkeys(["1,500", "lots", "", "1.2.3", "0x10"])
+    assert run("format", "return given.map(m.parseNumber)", [*numbers]) == [*numbers.values()]
+
+
+def test_ticks_follow_the_streams_clock_when_it_changes(run):
+    hours = pd.date_range("2024-10-26", "2024-10-29", freq="h", tz="Europe/Berlin")
+    rows = [{"time": hour.isoformat()} for hour in hours]
+    ticks = run("times", "return m.timeTicks(m.placed(given), 3)", rows)
+    assert ticks == [
+        [hour.timestamp() * 1000, f"{hour.day} Oct"] for hour in hours if hour.hour == 0
+    ]
+
+
+def test_long_names_are_cut_where_they_stay_distinct(run):
+    names = [
+        f"The Old Market Hall Coffee House, {side} Entrance, Second Floor/{product}"
+        for side in ("North", "South")
+        for product in ("tea", "cake")
+    ]
+    script = """
+        const pen = { measureText: (text) => ({ width: text.length }) };
+        return m.shortened(pen, given, 40);
+    """
+    labels = run("charts/heat-map", script, names)
+    assert len(set(labels)) == 4 and max(map(len, labels)) <= 40
+
+
+@pytest.mark.parametrize(
+    ("count", "coverage", "skill", "title"),
+    [
+        (9, 0.8, 0.5, "Too early to tell"),
+        (200, 0.8, 0.3, "A good track record"),
+        (200, 0.5, 0.3, "Less sure than it looks"),
+        (200, 0.8, 0.01, "No better than a simple rule"),
+        (200, 0.8, -0.2, "Worse than a simple rule"),
+    ],
+)
+def test_a_verdict_follows_the_scores(run, count, coverage, skill, title):
+    score = {"count": count, "mae": 1, "coverage": coverage, "skill": skill}
+    stream = {"origin": "2024-01-01T00:00:00Z", "step": "1d", "steps": 100}
+    assert run("trust", "return m.verdict(...given).title", [score, stream]) == title
+
+
+def test_served_and_replayed_scores_are_pooled_by_their_counts(run):
+    rows = [
+        {"source": "live", "count": 10, "mae": 1, "coverage": 1, "skill": 0.5},
+        {"source": "held_out", "count": 30, "mae": 3, "coverage": 0.6, "skill": 0.25},
+    ]
+    pooled = {"count": 40, "served": 10, "mae": 2.5, "coverage": 0.7, "skill": 1 - 2.5 / 3.5}
+    assert run("trust", "return m.pooled(given)", rows) == pytest.approx(pooled)
 
 
 def test_a_map_keeps_west_on_the_left_across_the_date_line(run):

@@ -1,41 +1,40 @@
-// The series that a stream has.
+// What a stream holds: its series, what is known about their locations, and its inputs.
 
-import { getJson, streamPath, unlessRefused } from "./api.js";
+import { byName } from "./format.js";
 
-// Series can be swapped for others without their number changing.
-const RECHECK_MILLISECONDS = 30_000;
+const COORDINATES = ["latitude", "longitude"];
 
-let known = {};
+const sorted = (ids) => [...new Set(ids)].sort(byName);
 
-/** Which locations have which variables, from the rows of /series. */
-function build(series) {
-  const order = new Intl.Collator(undefined, { numeric: true }).compare;
+export async function loadCatalog(get) {
+  const [series, places, { settings }] = await Promise.all([
+    get("/series"),
+    get("/locations"),
+    get(""),
+  ]);
   const byLocation = d3.group(series, (row) => row.location);
-  const sorted = (ids) => [...new Set(ids)].sort(order);
+  const present = places.filter((place) => byLocation.has(place.location));
+  const attributes = Object.keys(present[0] ?? {})
+    .filter((name) => name !== "location" && !COORDINATES.includes(name))
+    .map((name) => [name, sorted(present.flatMap((place) => place[name] ?? []))])
+    .filter(([, values]) => values.length);
   return {
     byLocation,
     locations: sorted(byLocation.keys()),
     variables: sorted(series.map((row) => row.variable)),
+    places: new Map(present.map((place) => [place.location, place])),
+    mapped: present.filter((place) => COORDINATES.every((name) => place[name] != null)),
+    attributes: new Map(attributes),
+    inputs: settings.known_ahead ?? [],
+    horizon: settings.horizon,
   };
 }
 
-/** The stream's catalog, or null until it has come. `onLoaded` runs when a newer one arrives. */
-export function catalogOf({ name, version, series, live_series }, onLoaded) {
-  const size = JSON.stringify([name, series, live_series]);
-  const due = version !== known.version && performance.now() > known.at + RECHECK_MILLISECONDS;
-  if (size !== known.size || due) {
-    const catalog = name === known.name ? known.catalog : null;
-    const entry = (known = { name, version, size, catalog, at: performance.now() });
-    unlessRefused(getJson(streamPath(name, "/series")), []).then(
-      (rows) => {
-        entry.catalog = rows.length ? build(rows) : null;
-        onLoaded();
-      },
-      () => (entry.size = null),
-    );
-  }
-  return known.catalog;
-}
+export const seriesRow = (catalog, location, variable) =>
+  catalog.byLocation.get(location)?.find((row) => row.variable === variable);
+
+export const variablesAt = (catalog, location) =>
+  sorted(catalog.byLocation.get(location).map((row) => row.variable));
 
 /** The series that a view names, or else the nearest live one that exists. */
 export function chooseSeries(catalog, view) {
@@ -46,5 +45,28 @@ export function chooseSeries(catalog, view) {
   return { location, variable };
 }
 
-export const isLive = (catalog, location, variable) =>
-  catalog.byLocation.get(location)?.some((row) => row.variable === variable && row.live) ?? true;
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const wordsOf = (text) => folded(text).match(/[\p{L}\p{N}]+/gu) ?? [];
+
+/** A test for texts that hold every word typed, in any order, case or accent. */
+export function matcher(typed) {
+  const words = wordsOf(typed);
+  const parts = words.length ? words : [folded(typed.trim())];
+  return (text) => {
+    const plain = folded(text);
+    return parts.every((part) => plain.includes(part));
+  };
+}
+
+/** "camden tea" finds "Camden/tea". An exact match comes first, then those with the very words. */
+export function search(ids, typed) {
+  const words = wordsOf(typed);
+  const found = ids.filter(matcher(typed));
+  const closeness = (id) => {
+    const own = wordsOf(id);
+    return id === typed
+      ? Infinity
+      : words.filter((word) => own.includes(word)).length / (own.length || 1);
+  };
+  return typed ? d3.sort(found, (id) => -closeness(id)) : found;
+}

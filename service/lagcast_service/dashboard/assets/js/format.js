@@ -22,16 +22,40 @@ export const signed = (value, spread) => `${value > 0 ? "+" : ""}${number(value,
 export const percent = (share, sign = "") =>
   share == null ? NOTHING : d3.format(`${sign},.0%`)(share);
 
-export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+export const plural = (amount, noun) =>
+  `${count(amount)} ${noun}${amount === 1 || noun.endsWith("s") ? "" : "s"}`;
 
-export function age(seconds) {
-  if (seconds == null) return "Not yet";
-  const units = [
-    ["d", 86400],
-    ["h", 3600],
-    ["min", 60],
-    ["s", 1],
-  ];
-  const [unit, length] = units.find(([, length]) => seconds >= length) ?? units.at(-1);
-  return `${Math.floor(Math.max(0, seconds) / length)} ${unit} ago`;
+/** A number as typed, with a point or a comma for decimals. Null if it is none, or could be two. */
+export function parseNumber(text) {
+  const bare = (text ?? "").replace(/\s/g, "").replace("−", "-");
+  if (/^-?[1-9]\d{0,2},\d{3}$/.test(bare)) return null;
+  const grouped = /^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/.test(bare);
+  const plain = grouped ? bare.replaceAll(",", "") : bare.replace(",", ".");
+  const value = /^[+-]?[\d.]+(e[+-]?\d+)?$/i.test(plain) ? Number(plain) : NaN;
+  return Number.isFinite(value) ? value : null;
 }
+
+export const NUMBER_ADVICE = "Write a number such as 1500 or 2.5";
+
+/** The function that spells these values and others like them, all to the same precision. */
+export function spelling(values) {
+  const [low, high] = d3.extent(values);
+  return (value) => number(value, high - low);
+}
+
+export function ago(seconds) {
+  const units = [
+    ["year", 31_556_952, 2],
+    ["month", 2_629_746, 2],
+    ["day", 86_400, 2],
+    ["hour", 3600, 1],
+    ["minute", 60, 1],
+  ];
+  const [unit, length] = units.find(([, length, least]) => seconds >= least * length) ?? [];
+  return unit ? `${plural(Math.floor(seconds / length), unit)} ago` : "just now";
+}
+
+export const capital = (text) => text.replace(/^\p{L}/u, (first) => first.toUpperCase());
+
+/** Orders ids as people do: shop 2 before shop 10. */
+export const byName = new Intl.Collator(undefined, { numeric: true }).compare;

@@ -1,82 +1,140 @@
-// Polls the list of streams, and hands each panel the view to show.
+// The page's frame. It polls the list of streams, and draws everything from that and the address.
 
-import { getJson } from "./api.js";
-import { catalogOf, chooseSeries } from "./catalog.js";
-import { drawControls } from "./controls.js";
-import { $, say } from "./dom.js";
-import { plural } from "./format.js";
-import { accuracy } from "./panels/accuracy.js";
-import { anomalies } from "./panels/anomalies.js";
-import { field } from "./panels/field.js";
-import { forecast } from "./panels/forecast.js";
-import { influences } from "./panels/influences.js";
-import { drawHeader, drawOverview, drawSidebar } from "./streams.js";
-import { theme, watchTheme } from "./theme.js";
-import { watchUploads } from "./upload.js";
+import { AddingFiles, useFileQueue } from "./adding/queue.js";
+import { listStreams } from "./api.js";
+import { health } from "./health.js";
+import { currentKey, forgetKey } from "./key.js";
+import { Loading, causeOf } from "./parts/basics.js";
+import { useTheme } from "./theme.js";
+import {
+  html,
+  render,
+  useEffect,
+  useLayoutEffect,
+  useRedraw,
+  useRef,
+  useState,
+  useWindowEvent,
+} from "./ui.js";
 import { address, readView } from "./view.js";
+import { Home } from "./views/home.js";
+import { StreamPage } from "./views/stream.js";
 
 const POLL_MILLISECONDS = 1500;
 
-let streams = null;
-let uploaded = {}; // The stream last made from a file, and what to say about it.
-
-function notice(view, stream, catalog) {
-  if (!stream) return view.stream && `There is no stream named “${view.stream}”.`;
-  if (catalog && view.location && !catalog.byLocation.has(view.location)) {
-    return `This stream has no location “${view.location}”, so another is shown.`;
+/** The latest list of streams, the `outage` that keeps it from being newer, and `refresh`. */
+function useService() {
+  const [service, setService] = useState({});
+  const turns = useRef({ asked: 0, shown: 0 }).current;
+  async function refresh() {
+    const turn = ++turns.asked;
+    const news = await listStreams().catch((outage) => ({ outage }));
+    if (turn < turns.shown) return;
+    turns.shown = turn;
+    setService((before) => ({ ...before, outage: null, ...news }));
   }
-  return stream.name === uploaded.name ? uploaded.note : null;
+  async function poll() {
+    for (;;) {
+      if (!document.hidden || !turns.shown) await refresh();
+      await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+    }
+  }
+  useEffect(() => void poll(), []);
+  return { ...service, refresh };
 }
 
-function render() {
-  if (!streams) return;
+function Sidebar({ app: { streams, now, mayWrite, chooseFiles }, current, toggleTheme }) {
+  const list = useRef();
+  useLayoutEffect(() => {
+    list.current.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  }, [current?.name]);
+  const link = (stream) => {
+    const { label, tone } = health(stream, now);
+    return html`
+      <a
+        key=${stream.name}
+        href=${address({ stream: stream.name })}
+        title="${stream.name}: ${label}"
+        aria-current=${stream === current}
+      >
+        <i class="dot ${tone}" role="img" aria-label=${label}></i><span>${stream.name}</span>
+      </a>
+    `;
+  };
+  return html`
+    <aside class="sidebar">
+      <a class="brand" href="#">
+        <img src="assets/icon.svg" alt="" width="26" height="26" />
+        lagcast
+      </a>
+      ${mayWrite && html`<button class="add" onClick=${() => chooseFiles()}>Add a file</button>`}
+      <nav ref=${list} aria-label="Streams">
+        <h2>Streams</h2>
+        ${streams?.map(link)}${streams?.length === 0 && html`<p class="hint">None yet</p>`}
+      </nav>
+      <div class="tools">
+        ${mayWrite === false && html`<span class="badge plain">Read-only</span>`}
+        <a class="button quiet" href="docs">API</a>
+        <button class="quiet" title="Switch between light and dark" onClick=${toggleTheme}>
+          Theme
+        </button>
+        ${currentKey() && html`<button class="quiet" onClick=${forgetKey}>Lock</button>`}
+      </div>
+    </aside>
+  `;
+}
+
+function App() {
+  const service = useService();
+  const [theme, toggleTheme] = useTheme();
+  const [notice, setNotice] = useState(null); // {text, and the stream whose page it belongs on}
+  const files = useFileQueue(service.mayWrite, (text) =>
+    setNotice({ text, stream: readView().stream }),
+  );
+  const main = useRef();
+  const redraw = useRedraw();
   const view = readView();
-  const stream = streams.find(({ name }) => name === view.stream);
+  useWindowEvent("hashchange", () => {
+    setNotice((shown) => (shown?.stream === readView().stream ? shown : null));
+    redraw();
+  });
+
+  useLayoutEffect(() => void scrollTo(0, 0), [view.stream, view.tab]);
+
+  const streams = service.streams?.filter(({ name }) => !files.withdrawn.includes(name));
+  const stream = streams?.find(({ name }) => name === view.stream);
+  const app = { ...service, streams, theme, notify: setNotice, chooseFiles: files.choose };
   document.title = stream ? `${stream.name} · lagcast` : "lagcast";
-  $("#home").hidden = Boolean(stream);
-  $("#stream").hidden = !stream;
-  const catalog = stream && catalogOf(stream, render);
-  say($("#notice"), notice(view, stream, catalog));
-  drawSidebar(streams, stream);
-  if (!stream) return drawOverview(streams);
-
-  drawHeader(stream);
-  $("#panels").hidden = !catalog || stream.state === "empty";
-  if ($("#panels").hidden) return;
-  const context = { stream, view, catalog, theme: theme(), ...chooseSeries(catalog, view) };
-  drawControls(context);
-  $("#field").hidden = catalog.locations.length === 1;
-  // The insights cost the server more, so the forecasts go first.
-  const waiting = [forecast, field].map((update) => update(context)).includes(false);
-  for (const update of [influences, accuracy, anomalies]) update(context, waiting);
+  return html`
+    <button id="skip" class="primary" onClick=${() => main.current.focus()}>Skip to content</button>
+    <${Sidebar} app=${app} current=${stream} toggleTheme=${toggleTheme} />
+    <main ref=${main} tabindex="-1">
+      ${
+        service.outage &&
+        html`<p id="connection" class="banner bad" role="alert">
+          ${causeOf(service.outage)} What you see may be out of date; trying again.
+        </p>`
+      }
+      ${
+        notice &&
+        notice.stream === view.stream &&
+        html`<div id="notice" class="banner" role="status">
+          <p>${notice.text}</p>
+          <button class="quiet small" onClick=${() => setNotice(null)}>Dismiss</button>
+        </div>`
+      }
+      ${
+        stream
+          ? html`<${StreamPage} key=${stream.name} ...${{ app, stream, view }} />`
+          : streams
+            ? html`<${Home} app=${app} missing=${view.stream} />`
+            : !service.outage && html`<${Loading} />`
+      }
+    </main>
+    <${AddingFiles} app=${app} files=${files} current=${stream} />
+  `;
 }
 
-async function refresh() {
-  try {
-    streams = await getJson("");
-    say($("#connection"), null);
-  } catch (error) {
-    const cause = error.status ? error.message : "The service does not answer";
-    say($("#connection"), `${cause}. What you see may be out of date; trying again.`);
-    return;
-  }
-  render();
-}
-
-async function showUpload(name, { accepted, notes }) {
-  uploaded = { name, note: [`Stored ${plural(accepted, "value")}.`, ...notes].join(" ") };
-  await refresh();
-  location.assign(address({ stream: name }));
-}
-
-$("#skip").onclick = () => $("main").focus();
-addEventListener("hashchange", render);
-addEventListener("fed", render);
-watchTheme(render);
-watchUploads(showUpload);
 // A canvas does not redraw itself when its font arrives.
 await document.fonts.load("1em Inter").catch(() => {});
-for (;;) {
-  if (!document.hidden || !streams) await refresh();
-  await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-}
+render(html`<${App} />`, document.querySelector("#app"));

@@ -1,23 +1,22 @@
 // Light or dark: the system's choice until the user makes one.
 
-import { $, el } from "./dom.js";
+import { el, useRedraw } from "./ui.js";
 
 const system = matchMedia("(prefers-color-scheme: dark)");
 const chosen = () => localStorage.getItem("lagcast.theme");
 
-export const theme = () => chosen() ?? (system.matches ? "dark" : "light");
-
-export function watchTheme(redraw) {
-  const apply = () => {
-    document.documentElement.dataset.theme = theme();
+/** The theme in force, and the function that switches it. */
+export function useTheme() {
+  const redraw = useRedraw();
+  const theme = chosen() ?? (system.matches ? "dark" : "light");
+  // Before anything is drawn, since canvases read their colours from the style sheet.
+  document.documentElement.dataset.theme = theme;
+  system.onchange = redraw;
+  const toggle = () => {
+    localStorage.setItem("lagcast.theme", theme === "dark" ? "light" : "dark");
     redraw();
   };
-  $("#theme").onclick = () => {
-    localStorage.setItem("lagcast.theme", theme() === "dark" ? "light" : "dark");
-    apply();
-  };
-  system.onchange = apply;
-  apply();
+  return [theme, toggle];
 }
 
 /** The style sheet's colours, resolved for use on a canvas. */
@@ -27,7 +26,7 @@ export function palette() {
     probe.style.color = `var(--${name})`;
     return [name, getComputedStyle(probe).color];
   };
-  const names = ["card", "well", "line", "ink", "muted", "accent", "bad", "sea", "land"];
+  const names = ["card", "ink", "muted", "accent", "sea", "land"];
   const colours = Object.fromEntries(names.map(resolve));
   probe.remove();
   return colours;

@@ -1,17 +1,18 @@
-// Times are shown on the stream's own clock, whatever zone the browser is in.
+// Times are shown on the stream's own clock, whatever zone the browser is in. A "wall" time is
+// what that clock showed, in milliseconds as if it were UTC; or a step number.
 
-const isStepNumber = (time) => typeof time === "number" && Math.abs(time) < 1e9;
+import { DAY, usualLength } from "./lengths.js";
 
-/** A Date whose UTC fields are what the stream's clock showed. */
-function wallClock(time) {
-  if (typeof time === "string") {
-    const local = time.replace(/(T[\d:.]+)(Z|[+-][\d:]+)?$/, "$1Z");
-    return new Date(local);
-  }
-  // Unix time, in seconds, milliseconds, microseconds or nanoseconds.
-  const perSecond = [1e9, 1e6, 1e3].find((unit) => time >= unit * 1e8) ?? 1;
-  return new Date((time / perSecond) * 1000);
-}
+export const isStepNumber = (time) => typeof time === "number";
+
+export const instantOf = (time) => (isStepNumber(time) ? time : Date.parse(time));
+
+export const wallOf = (time) =>
+  isStepNumber(time) ? time : Date.parse(time.replace(/(T[\d:.]+)(Z|[+-][\d:]+)?$/, "$1Z"));
+
+/** Rows with their place on a chart's axis, `x`, and their `wall` time. */
+export const placed = (rows) =>
+  rows.map((row) => ({ ...row, x: instantOf(row.time), wall: wallOf(row.time) }));
 
 /** Spells a time as finely as the stream's step calls for. */
 export function timeLabel(time, step, { year = false } = {}) {
@@ -19,16 +20,42 @@ export function timeLabel(time, step, { year = false } = {}) {
   if (isStepNumber(time)) return `step ${time}`;
   const day = year ? "%-d %b %Y" : "%-d %b";
   const patterns = {
+    y: "%Y",
     mo: "%b %Y",
     w: "%-d %b %Y",
-    d: "%a %-d %b %Y",
-    bd: "%a %-d %b %Y",
+    d: `%a ${day}`,
+    bd: `%a ${day}`,
     h: `${day}, %H:%M`,
     min: `${day}, %H:%M`,
     s: `${day}, %H:%M:%S`,
   };
   const pattern = patterns[String(step).replace(/^\d+/, "")] ?? `${day}, %H:%M:%S.%L`;
-  return d3.utcFormat(pattern)(wallClock(time));
+  return d3.utcFormat(pattern)(wallOf(time));
+}
+
+/** One end of a range as the address holds it: a date, a date and a time, or a step number. */
+export function boundText(wall, { origin, step }) {
+  if (isStepNumber(origin)) return String(Math.round(wall));
+  const text = new Date(wall).toISOString();
+  return usualLength(step) >= DAY ? text.slice(0, 10) : text.replace(/(\.000)?Z$/, "");
+}
+
+/** The wall times that a view's `from` and `to` stand for. A date includes all of its day. */
+export function boundsOf({ from, to }, { origin }) {
+  const read = (text) => {
+    if (text === "start") return -Infinity;
+    const wall = isStepNumber(origin) ? Number(text) : wallOf(text ?? "");
+    return Number.isFinite(wall) ? wall : null;
+  };
+  const wholeDay = !isStepNumber(origin) && to?.length === 10;
+  const [first, last] = [read(from), read(to)];
+  return { from: first, to: last != null && wholeDay ? last + DAY - 1 : last };
+}
+
+/** Enough of the newest steps to reach back to a wall time, though steps vary in length. */
+export function stepsBackTo(wall, { origin, step, steps }) {
+  const estimate = (1.1 * (wallOf(origin) - wall)) / usualLength(step);
+  return Math.max(1, Math.min(steps, Math.ceil(estimate) + 3));
 }
 
 function tickLabel(date, monthly) {
@@ -45,24 +72,23 @@ function tickLabel(date, monthly) {
   return d3.utcFormat(pattern)(date);
 }
 
-/**
- * Round times for an axis on which `times` are evenly spaced, as months and business days are.
- * Returns a Map from index to label.
- */
-export function timeTicks(times, wanted) {
-  const numbered = isStepNumber(times[0]);
-  const values = numbered ? times : times.map(wallClock);
-  const scale = (numbered ? d3.scaleLinear : d3.scaleUtc)().domain(d3.extent(values));
-  const ticks = new Map();
-  const round = scale.ticks(Math.max(1, Math.min(wanted, times.length - 1)));
-  const monthly = round.every((tick) => +d3.utcMonth(tick) === +tick);
-  for (const tick of round) {
-    const index = d3.bisectLeft(values, tick);
-    ticks.set(index, numbered ? String(values[index]) : tickLabel(tick, monthly));
+/** Round times for an axis over placed rows, as [x, label]. */
+export function timeTicks(rows, wanted) {
+  const [first, last] = [rows[0], rows.at(-1)];
+  const count = Math.max(1, Math.min(wanted, rows.length - 1));
+  if (isStepNumber(first.time)) {
+    const whole = d3.ticks(first.x, last.x, count).filter(Number.isInteger);
+    return whole.map((tick) => [tick, String(tick)]);
   }
-  // Ticks start afresh each month, which can put two of them side by side.
-  const indices = [...ticks.keys()];
-  const crowded = (index, at) => indices[at + 1] - index < times.length / wanted / 2;
-  indices.filter(crowded).forEach((index) => ticks.delete(index));
-  return ticks;
+  const round = d3.utcTicks(first.wall, last.wall, count);
+  const monthly = round.every((tick) => +d3.utcMonth(tick) === +tick);
+  const nearest = d3.bisector((row) => row.wall).center;
+  // The round times can be far more than wanted, and those that start afresh each month uneven.
+  const room = (0.75 * (last.wall - first.wall)) / wanted;
+  const spaced = [];
+  for (const tick of round) if (!(tick - spaced.at(-1) < room)) spaced.push(tick);
+  return spaced.map((tick) => {
+    const row = rows[nearest(rows, +tick)];
+    return [+tick + row.x - row.wall, tickLabel(tick, monthly)];
+  });
 }

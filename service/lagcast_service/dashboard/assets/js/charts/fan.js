@@ -1,162 +1,130 @@
-// A series' history running into its forecast bands. The x axis counts grid steps.
+// A series' history running into its forecast bands.
 
-import uPlot from "../../vendor/uplot/uPlot.esm.js";
-import { $ } from "../dom.js";
-import { number } from "../format.js";
-import { CANVAS_FONT, faded, palette } from "../theme.js";
-import { timeTicks } from "../times.js";
-import { showTip } from "./tip.js";
+import { useAnswer } from "../answers.js";
+import { spelling } from "../format.js";
+import { usualLength } from "../lengths.js";
+import { boundsOf, instantOf, placed, stepsBackTo, timeLabel } from "../times.js";
+import { html } from "../ui.js";
+import { TimeChart } from "./time-chart.js";
 
-export const BAND_LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975];
+const LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975];
 const BANDS = [
-  { name: "95% range", low: "q02.5", high: "q97.5", opacity: 0.1 },
-  { name: "80% range", low: "q10", high: "q90", opacity: 0.14 },
-  { name: "50% range", low: "q25", high: "q75", opacity: 0.18 },
+  { name: "50% range", low: "q25", high: "q75" },
+  { name: "80% range", low: "q10", high: "q90" },
+  { name: "95% range", low: "q02.5", high: "q97.5" },
 ];
-const PIXELS_A_TICK = 90;
+const RECENT_HORIZONS = 3;
+const [LEAST_RECENT_STEPS, MOST_RECENT_STEPS] = [42, 5000];
 
-function columns({ past, future, flagged }) {
-  const observed = past.map((row) => row.value);
-  const behind = (values) => [...values, ...future.map(() => null)];
-  // The fan opens from the last observation.
-  const opening = observed.map((value, at) => (at === past.length - 1 ? value : null));
-  const ahead = (name) => [...opening, ...future.map((row) => row[name])];
-  return [
-    d3.range(past.length + future.length),
-    ...BANDS.flatMap((band) => [ahead(band.high), ahead(band.low)]),
-    behind(observed),
-    ahead("mean"),
-    behind(past.map((row) => (flagged.has(row.time) ? row.value : null))),
-  ];
-}
+export const fanQuery = ({ location, variable, horizon }) => ({
+  location,
+  variable,
+  horizon,
+  quantile: LEVELS,
+});
 
-/** Readings between two gaps, which a line would not show. */
-function lonePoints(plot, series) {
-  const values = plot.data[series];
-  const lone = (at) => values[at] != null && values[at - 1] == null && values[at + 1] == null;
-  return d3.range(values.length).filter(lone);
-}
-
-function valueLabels(plot, ticks) {
-  const [spread, largest] = [ticks.at(-1) - ticks[0], d3.max(ticks, Math.abs)];
-  return ticks.map((tick) =>
-    number(tick, Math.min(spread, largest)).replace(/(\.\d*[1-9])0+$/, "$1"),
-  );
-}
-
-/** Returns the function that draws new data into `host`. */
-export function fanChart(host) {
-  const tip = $(".tip", host);
-  let plot, shown, colours, ticks;
-  const size = () => ({ width: host.clientWidth, height: host.clientHeight });
-
-  function markOrigin({ ctx, bbox }) {
-    const x = Math.round(plot.valToPos(shown.past.length - 1, "x", true));
-    ctx.save();
-    ctx.fillStyle = faded(colours.accent, 0.035);
-    ctx.fillRect(x, bbox.top, bbox.left + bbox.width - x, bbox.height);
-    ctx.fillStyle = faded(colours.muted, 0.45);
-    ctx.fillRect(x, bbox.top, devicePixelRatio, bbox.height);
-    ctx.restore();
-  }
-
-  function markStep({ ctx }) {
-    const { past, future, step } = shown;
-    const x = plot.valToPos(past.length - 1 + step, "x", true);
-    const y = plot.valToPos(future[step - 1].mean, "y", true);
-    ctx.save();
-    ctx.beginPath();
-    ctx.arc(x, y, 4.5 * devicePixelRatio, 0, 2 * Math.PI);
-    [ctx.fillStyle, ctx.strokeStyle] = [colours.accent, colours.card];
-    ctx.lineWidth = 1.5 * devicePixelRatio;
-    ctx.fill();
-    ctx.stroke();
-    ctx.restore();
-  }
-
-  function readOut({ cursor, over }) {
-    const { past, future, flagged, spell, when } = shown;
-    const row = cursor.left >= 0 && [...past, ...future][cursor.idx];
-    tip.hidden = !row;
-    if (!row) return;
-    const range = ({ name, low, high }) => [name, `${spell(row[low])} to ${spell(row[high])}`];
-    const lines =
-      cursor.idx < past.length
-        ? [[flagged.has(row.time) ? "Anomaly" : "Observed", spell(row.value)]]
-        : [["Forecast", spell(row.mean)], ...BANDS.map(range).reverse()];
-    showTip(tip, [over.offsetLeft + cursor.left, 0], when(row.time), lines);
-  }
-
-  function options() {
-    const noPoints = { show: false };
-    const axis = { font: CANVAS_FONT, stroke: () => colours.muted, ticks: { show: false } };
-    const timeSplits = ({ width }) => {
-      const times = [...shown.past, ...shown.future].map((row) => row.time);
-      ticks = timeTicks(times, Math.floor(width / PIXELS_A_TICK));
-      return [...ticks.keys()];
-    };
+/** The chosen series' forecast, and its history back to the view's `from`. */
+export function useFan(context, from = boundsOf(context.view, context.stream).from) {
+  const { stream, location, variable } = context;
+  async function load(get) {
+    const future = placed(await get("/forecast", fanQuery(context)));
+    // A far horizon comes in longer steps than the history's.
+    const ahead =
+      (future.length * usualLength(future[0].step ?? stream.step)) / usualLength(stream.step);
+    const recent = Math.max(
+      LEAST_RECENT_STEPS,
+      Math.min(Math.round(RECENT_HORIZONS * ahead), MOST_RECENT_STEPS),
+    );
+    const steps = Math.max(recent, from == null ? 0 : stepsBackTo(from, stream));
+    const history = placed(await get("/history", { location, variable, steps }));
+    // A step may have come between the two answers, and a longer step begins earlier.
+    const past = history.filter((row) => row.x <= instantOf(future[0].origin));
+    const usual = past.slice(-recent);
+    const values = [
+      ...usual.map((row) => row.value),
+      ...future.flatMap((row) => [row.q10, row.q90]),
+    ];
+    const rows = [...past, ...future];
+    const last = history.findLast((row) => row.value != null);
     return {
-      ...size(),
-      padding: [8, 18, 0, 0],
-      legend: { show: false },
-      cursor: { y: false, drag: { x: false }, points: noPoints },
-      scales: { x: { time: false } },
-      axes: [
-        {
-          ...axis,
-          size: 24,
-          grid: { show: false },
-          splits: timeSplits,
-          values: () => [...ticks.values()],
-        },
-        {
-          ...axis,
-          space: 40,
-          grid: { width: 1, stroke: () => colours.line },
-          values: valueLabels,
-          size: (plot, labels) => 12 + 7 * (d3.max(labels ?? [], (label) => label.length) ?? 3),
-        },
-      ],
-      series: [
-        {},
-        ...BANDS.flatMap(() => [0, 1].map(() => ({ width: 0, points: noPoints }))),
-        {
-          width: 1.5,
-          stroke: () => colours.ink,
-          points: { show: false, size: 4, fill: () => colours.ink, filter: lonePoints },
-        },
-        { width: 2, stroke: () => colours.accent, points: noPoints },
-        {
-          paths: () => null,
-          stroke: () => colours.bad,
-          points: { show: true, size: 9, width: 2, fill: () => colours.card },
-        },
-      ],
-      bands: BANDS.map(({ opacity }, at) => ({
-        series: [2 * at + 1, 2 * at + 2],
-        fill: () => faded(colours.accent, opacity),
-      })),
-      hooks: { drawAxes: [markOrigin], draw: [markStep], setCursor: [readOut] },
+      past,
+      future,
+      rows,
+      last,
+      usualStart: (usual[0] ?? future[0]).wall,
+      spell: spelling(values),
     };
   }
+  return useAnswer(stream, fanQuery(context), load, String(from));
+}
 
-  function pointAt(index) {
-    const within = Math.max(0, Math.min(index, plot.data[0].length - 1));
-    plot.setCursor({ left: Math.max(0, plot.valToPos(within, "x")), top: 0 });
+/** Rows of a forecast, led by the last observation so that their lines set out from it. */
+export function opened({ past }, future) {
+  const last = past.at(-1);
+  if (last?.value == null) return future;
+  const keys = ["mean", ...BANDS.flatMap(({ low, high }) => [low, high])];
+  return [{ x: last.x, ...Object.fromEntries(keys.map((key) => [key, last.value])) }, ...future];
+}
+
+/**
+ * `flagged` maps times to their anomalies, and the reading at the time `ringed` stands out.
+ * An `overlay` adds `values` that must fit, `layers(frame)`, and `lines(row)` for the read-out.
+ */
+export function FanChart({ fan, range, step, flagged = new Map(), ringed, overlay, ...chart }) {
+  const { past, future, spell } = fan;
+  const observed = range.rows.filter((row) => row.value !== undefined);
+  const ahead = opened(fan, future);
+  // A silence has no reading of its own, so the last one before it stands in.
+  const at = past.findIndex((row) => String(row.time) === ringed);
+  const marked = past.findLast((row, index) => index <= at && row.value != null);
+  const start = (past.at(-1) ?? future[0]).x;
+  const values = range.rows.flatMap((row) => [row.value, row.mean, row["q02.5"], row["q97.5"]]);
+
+  function layers(frame) {
+    const { x, y, top, bottom, right } = frame;
+    const ring = (kind, radius) => (row) =>
+      html`<circle
+        class=${kind}
+        cx=${x(row.x)}
+        cy=${y(row.value)}
+        r=${radius}
+        data-time=${row.time}
+      />`;
+    const band = ({ low, high }) => html`<path class="band" d=${frame.band(ahead, low, high)} />`;
+    const seen = observed.filter((row) => row.value != null);
+    const edge = Math.max(frame.left, x(start));
+    return html`
+      ${
+        edge < right &&
+        html`
+          <rect class="ahead" x=${edge} y=${top} width=${right - edge} height=${bottom - top} />
+          ${BANDS.map(band)}
+          <path class="mean" d=${frame.line(ahead, "mean")} />
+        `
+      }
+      <path class="observed" d=${frame.line(observed, "value")} />
+      ${seen.filter((row) => flagged.has(row.time)).map(ring("flagged", 4))}
+      ${seen.filter((row) => row === marked).map(ring("ringed", 9))}
+      ${overlay?.layers(frame)}
+    `;
   }
 
-  host.onkeydown = (event) => {
-    const move = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
-    if (!move || !plot) return;
-    event.preventDefault();
-    pointAt((plot.cursor.idx ?? shown.past.length - 1) + move);
-  };
-  host.onblur = () => plot?.setCursor({ left: -10, top: -10 });
-  new ResizeObserver(() => host.clientWidth && plot?.setSize(size())).observe(host);
+  function describe(row) {
+    const band = ({ name, low, high }) => [name, `${spell(row[low])} to ${spell(row[high])}`];
+    const expected = flagged.get(row.time)?.expected;
+    const lines =
+      row.value === undefined
+        ? [["Forecast", spell(row.mean)], ...(overlay?.lines?.(row) ?? []), ...BANDS.map(band)]
+        : [[flagged.has(row.time) ? "Anomaly" : "Observed", spell(row.value)]];
+    if (expected != null) lines.push(["Expected", spell(expected)]);
+    return [timeLabel(row.time, step, { year: true }), lines];
+  }
 
-  return (data) => {
-    [shown, colours] = [data, palette()];
-    if (plot) plot.setData(columns(data));
-    else plot = new uPlot(options(), columns(data), host);
-  };
+  return html`
+    <${TimeChart}
+      label="History and forecast"
+      values=${[...values, ...(overlay?.values ?? [])]}
+      ...${{ range, layers, describe, start, ...chart }}
+    />
+  `;
 }

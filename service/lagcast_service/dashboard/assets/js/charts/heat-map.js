@@ -8,11 +8,26 @@ const AXIS_HEIGHT = 18;
 /** The nearest whole device pixel. Cells that end between pixels leave seams. */
 const snap = (value) => Math.round(value * devicePixelRatio) / devicePixelRatio;
 
-function shorten(pen, text, width) {
-  if (pen.measureText(text).width <= width) return text;
-  const letters = [...text];
-  while (letters.length && pen.measureText(`${letters.join("")}…`).width > width) letters.pop();
-  return `${letters.join("")}…`;
+/** Labels within `width`, cut wherever that leaves the most of them distinct. */
+export function shortened(pen, texts, width) {
+  const cut = (text, headShare) => {
+    const letters = [...text];
+    let label = text;
+    for (let kept = letters.length - 1; kept > 0 && pen.measureText(label).width > width; kept--) {
+      const head = Math.round(kept * headShare);
+      label = [...letters.slice(0, head), "…", ...letters.slice(letters.length - kept + head)].join(
+        "",
+      );
+    }
+    return label;
+  };
+  let best = [];
+  for (const headShare of [0.5, 0.25, 0.75, 0, 1]) {
+    const labels = texts.map((text) => cut(text, headShare));
+    if (new Set(labels).size > new Set(best).size) best = labels;
+    if (new Set(best).size === texts.length) break;
+  }
+  return best;
 }
 
 function rows(pen, scene, width, height) {
@@ -21,14 +36,15 @@ function rows(pen, scene, width, height) {
   if (h < 12) pen.font = pen.font.replace("11px", "9px");
   const left =
     Math.min(
-      width / 3,
+      width * 0.45,
       d3.max(locations, (id) => pen.measureText(id).width),
     ) + 9;
   const w = (width - left - 2) / steps.length;
   [pen.textAlign, pen.textBaseline] = ["right", "middle"];
+  const labels = shortened(pen, locations, left - 8);
   locations.forEach((id, row) => {
     pen.fillStyle = id === scene.location ? colours.accent : colours.muted;
-    pen.fillText(shorten(pen, id, left - 8), left - 8, (row + 0.5) * h + 1);
+    pen.fillText(labels[row], left - 8, (row + 0.5) * h + 1);
   });
   [pen.textAlign, pen.fillStyle] = ["center", colours.muted];
   const every = Math.ceil(40 / w);

@@ -1,6 +1,6 @@
 // Locations on a regular grid, drawn as one continuous field.
 
-import { el } from "../dom.js";
+import { el } from "../ui.js";
 
 const LEAST_POINTS = 16;
 const LEAST_FILLED = 0.4;

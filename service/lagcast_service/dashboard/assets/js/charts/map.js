@@ -1,6 +1,6 @@
 // Locations on a map, coloured by their forecast, with the flow's arrows on top.
 
-import { el } from "../dom.js";
+import { el } from "../ui.js";
 import { faded } from "../theme.js";
 import { flowArrows } from "./flow-arrows.js";
 import { layOut, loadWorld } from "./geography.js";
@@ -8,10 +8,12 @@ import { drawGraticule } from "./graticule.js";
 import { drawLattice } from "./lattice.js";
 import { outline, surface } from "./surface.js";
 
+let world, worldAsked;
+
 /** Returns the function that shows a scene on the map. */
 export function geoMap(host) {
   const { root, canvas, repaint, show } = surface(host, "Map of the forecast", paint);
-  let world, worldAsked, layout, layoutKey, stream;
+  let layout, layoutKey;
 
   function paint(pen, scene, width, height) {
     const key = [scene.placesKey, width, height, Boolean(world)].join();
@@ -79,14 +81,11 @@ export function geoMap(host) {
   return (scene) => {
     show(scene);
     if (!scene) return;
-    if (stream !== scene.stream && stream) target.call(zoom.transform, d3.zoomIdentity);
-    stream = scene.stream;
+    if (world) return;
     worldAsked ??= loadWorld().then(
-      (loaded) => {
-        world = loaded;
-        repaint();
-      },
+      (loaded) => (world = loaded),
       () => (worldAsked = null),
     );
+    worldAsked.then(repaint);
   };
 }

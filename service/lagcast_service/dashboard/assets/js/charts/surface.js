@@ -1,6 +1,6 @@
 // A canvas of locations that can be pointed at, clicked, and walked through with the arrow keys.
 
-import { el } from "../dom.js";
+import { el } from "../ui.js";
 import { CANVAS_FONT } from "../theme.js";
 import { showTip } from "./tip.js";
 

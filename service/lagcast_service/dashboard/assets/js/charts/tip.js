@@ -1,6 +1,6 @@
 // The read-out that follows the pointer or the arrow keys.
 
-import { el, fill } from "../dom.js";
+import { el } from "../ui.js";
 
 const GAP = 14;
 
@@ -8,7 +8,7 @@ const GAP = 14;
 export function showTip(tip, [x, y], title, lines) {
   const line = (pair) => el("div", {}, ...pair.map((text) => el("span", {}, text)));
   tip.hidden = false;
-  fill(tip, el("strong", {}, title), ...lines.map(line));
+  tip.replaceChildren(el("strong", {}, title), ...lines.map(line));
   const { clientWidth, clientHeight } = tip.parentElement;
   const fits = x + GAP + tip.offsetWidth <= clientWidth;
   tip.style.left = `${fits ? x + GAP : Math.max(0, x - GAP - tip.offsetWidth)}px`;

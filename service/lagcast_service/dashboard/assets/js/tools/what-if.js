@@ -1,0 +1,149 @@
+// The forecast if an input, or a variable of the same location, took another value.
+
+import { useAnswer } from "../answers.js";
+import { withJson } from "../api.js";
+import { variablesAt } from "../catalog.js";
+import { opened } from "../charts/fan.js";
+import { NUMBER_ADVICE, number, parseNumber, signed } from "../format.js";
+import { Figure, Hint, Pending, Table } from "../parts/basics.js";
+import { ParsedField, SelectField, named } from "../parts/fields.js";
+import { placed } from "../times.js";
+import { html } from "../ui.js";
+import { adjust, stepWithin } from "../view.js";
+import { stepChoices } from "./why.js";
+
+const EVERY_LOCATION = "*";
+const INVITATION = "Give a value to see both forecasts.";
+const NO_INPUTS = "To try a price or a promotion, add it as an input known ahead.";
+const LEARNT = "The model goes by what went together in the past.";
+const NO_MODEL = "Inputs have an effect once a model is fitted.";
+const NO_EFFECT = "The model has learnt no effect of this change.";
+
+/** What the view assumes: that `input` is `value` from the step `first` to `last`. */
+function assumptionOf({ view, catalog, location, variable }, future) {
+  const others = variablesAt(catalog, location).filter((name) => name !== variable);
+  const inputs = [...catalog.inputs, ...others, variable];
+  const input = inputs.includes(view.if) ? view.if : inputs[0];
+  const first = stepWithin(view.if_from, future.length);
+  // Assuming the series itself throughout would leave nothing to forecast.
+  const last = stepWithin(view.if_to, future.length, input === variable ? first : future.length);
+  const value = input === view.if ? parseNumber(view.is) : null;
+  return { inputs, input, value, first, last: Math.max(first, last) };
+}
+
+/** The values that the forecast now takes for `input` at these times. */
+async function loadExpected(get, { catalog, location, horizon }, input, times) {
+  if (!catalog.inputs.includes(input)) {
+    const rows = await get("/forecast", { location, variable: input, horizon });
+    return rows.filter((row) => times.includes(row.time)).map((row) => row.mean);
+  }
+  const query = {
+    location: [location, EVERY_LOCATION],
+    variable: input,
+    from: times[0],
+    to: times.at(-1),
+  };
+  const rows = d3.sort(await get("/observations", query), (row) => row.location === location);
+  return [...new Map(rows.map((row) => [row.time, row.value])).values()];
+}
+
+function expectedNote(values, planned) {
+  if (!values) return "\u00A0";
+  if (!values.length) return "No plan is given";
+  const ends = [...new Set(d3.extent(values).map((value) => number(value)))];
+  return `${planned ? "Planned" : "Forecast"}: ${ends.join(" to ")}`;
+}
+
+function Comparison({ before, after, spell }) {
+  const [was, is] = [before, after].map((rows) => d3.sum(rows, (row) => row.mean));
+  const spread = Math.max(10 * Math.abs(is - was), Math.abs(was) / 100);
+  const rows = [
+    ["Sum", was, is, (value) => number(value, spread)],
+    ["Average", was / before.length, is / after.length, spell],
+  ];
+  const columns = [
+    { name: "", kind: "left", cell: ([name]) => name },
+    { name: "Forecast", cell: ([, was, , spell]) => spell(was) },
+    { name: "What if", cell: ([, , is, spell]) => spell(is) },
+  ];
+  const noEffect = before[0].simple ? NO_MODEL : NO_EFFECT;
+  const same = Math.abs(is - was) <= 1e-6 * Math.abs(was);
+  const change =
+    was > 0 && is >= 0 ? d3.format("+,.1%")(is / was - 1) : signed((is - was) / before.length);
+  return html`
+    <dl class="figures single">
+      <${Figure} name="Change over the horizon" value=${same ? "None" : change} />
+    </dl>
+    <${Table} columns=${columns} rows=${rows} />
+    <${Hint} text=${[same ? noEffect : LEARNT, "Nothing is stored."]} />
+  `;
+}
+
+export function useWhatIf(context, fan) {
+  const { stream, catalog, location, variable, horizon } = context;
+  const { inputs, input, value, first, last } = fan ? assumptionOf(context, fan.future) : {};
+  const times = fan ? fan.future.slice(first - 1, last).map((row) => row.time) : [];
+  const query = { location, variable, horizon };
+  const subject = Boolean(fan) && [query, input, first, last];
+  const expected = useAnswer(
+    stream,
+    subject,
+    (get) => loadExpected(get, context, input, times),
+    times[0],
+  );
+  const load = async (get) => {
+    const assumed = times.map((time) => ({ time, location, variable: input, value }));
+    return placed(await get("/scenario", query, withJson("POST", assumed)));
+  };
+  const answer = useAnswer(stream, value != null && [subject, value], load, times[0]);
+  if (!fan) return null;
+
+  const steps = stepChoices(fan.future, stream.step);
+  const after = answer.data;
+  const panel = html`
+    <div class="pair">
+      <${SelectField}
+        label="If"
+        choices=${named(inputs)}
+        value=${input}
+        onChoose=${(name) => adjust({ if: name, is: null })}
+      />
+      <${ParsedField}
+        key=${input}
+        label="Were"
+        value=${value}
+        parse=${parseNumber}
+        advice=${NUMBER_ADVICE}
+        hint=${expectedNote(expected.data, catalog.inputs.includes(input))}
+        onCommit=${(is) => adjust({ if: input, is })}
+      />
+      <${SelectField}
+        label="Starting"
+        choices=${steps}
+        value=${first}
+        onChoose=${(step) => adjust({ if_from: step })}
+      />
+      <${SelectField}
+        label="Until"
+        choices=${steps.slice(first - 1)}
+        value=${last}
+        onChoose=${(step) => adjust({ if_to: step })}
+      />
+    </div>
+    ${
+      value == null
+        ? html`<${Hint} text=${[INVITATION, !catalog.inputs.length && NO_INPUTS]} />`
+        : after
+          ? html`<${Comparison} before=${fan.future} after=${after} spell=${fan.spell} />`
+          : html`<${Pending} answer=${answer} />`
+    }
+  `;
+  const overlay = after && {
+    values: after.map((row) => row.mean),
+    layers: ({ line }) => html`<path class="what-if" d=${line(opened(fan, after), "mean")} />`,
+    lines: ({ time }) =>
+      after.filter((row) => row.time === time).map((row) => ["What if", fan.spell(row.mean)]),
+    legend: [["what-if", `If ${input} were ${value}`]],
+  };
+  return { panel, overlay };
+}

@@ -1,0 +1,150 @@
+// One series: its history and forecast, with the tools that question it.
+
+import { useModelAnswer } from "../answers.js";
+import { seriesRow } from "../catalog.js";
+import { FanChart, fanQuery, useFan } from "../charts/fan.js";
+import { Legend, RangeControls, rangeOf } from "../charts/time-chart.js";
+import { saveAnswer } from "../downloads.js";
+import { lengthLabel } from "../lengths.js";
+import { ActionButton, Badge, Figure, Loading, Pending, SeriesName } from "../parts/basics.js";
+import { Segments } from "../parts/fields.js";
+import { HorizonPicker, SeriesPickers } from "../parts/pickers.js";
+import { timeLabel } from "../times.js";
+import { useThreshold } from "../tools/threshold.js";
+import { useWhatIf } from "../tools/what-if.js";
+import { useWhy } from "../tools/why.js";
+import { ShortVerdict } from "../trust.js";
+import { html, useLayoutEffect, useMemo, useRef } from "../ui.js";
+import { adjust, go, oneOf } from "../view.js";
+
+const TOOLS = { why: "Why", threshold: "Threshold", "what-if": "What if" };
+const SILENT = {
+  tone: "plain",
+  label: "Silent",
+  title: "It has stopped reporting, and totals leave it out",
+};
+const SIMPLE = {
+  tone: "warn",
+  label: "Simple forecast",
+  title: "A fitted model takes over when it is ready, given enough history",
+};
+// Judging readings costs the service far more than sending them.
+const MOST_JUDGED_STEPS = 1000;
+
+/** The series' anomalies among the readings on the chart, by time. */
+function useFlagged({ stream, location, variable }, range) {
+  const seen = range?.rows.filter((row) => row.value !== undefined).slice(-MOST_JUDGED_STEPS) ?? [];
+  const query = { location, variable, from: seen[0]?.time, to: seen.at(-1)?.time };
+  async function load(get) {
+    const rows = await get("/anomalies", query);
+    return new Map(rows.filter((row) => row.kind !== "silent").map((row) => [row.time, row]));
+  }
+  return useModelAnswer(stream, seen.length > 0 && [location, variable], load, query).data;
+}
+
+function Caveat({ context: { catalog, location, variable }, fan }) {
+  if (!seriesRow(catalog, location, variable).live) return html`<${Badge} ...${SILENT} />`;
+  return fan?.future[0].simple && html`<${Badge} ...${SIMPLE} />`;
+}
+
+function Headlines({ fan, context: { stream, catalog, location, variable } }) {
+  const { future, spell } = fan;
+  const known = seriesRow(catalog, location, variable);
+  const when = (time) => timeLabel(time, stream.step, { year: !known.live });
+  const last = fan.last ?? {
+    time: known.last_time,
+    value: known.last_value,
+  };
+  const ahead = ({ time, mean, q10, q90 }) => html`
+    <${Figure}
+      name=${when(time)}
+      value=${spell(mean)}
+      detail="80%: ${spell(q10)} to ${spell(q90)}"
+    />
+  `;
+  return html`
+    <dl class="figures">
+      <${Figure} name="Last observed" value=${spell(last.value)} detail=${when(last.time)} />
+      ${ahead(future[0])}${future.length > 1 && ahead(future.at(-1))}
+    </dl>
+  `;
+}
+
+export function Forecast({ context }) {
+  const { stream, view, location, variable } = context;
+  const answer = useFan(context);
+  const fan = answer.data;
+  const range = useMemo(
+    () => fan && rangeOf(fan.rows, context, fan.usualStart, adjust),
+    [fan, view.from, view.to],
+  );
+  const flagged = useFlagged(context, range);
+  const chosen = oneOf(view.tool, TOOLS);
+  // Each gives its `panel`, and the `overlay` that it lays on the chart.
+  const tool = {
+    why: useWhy(context, chosen === "why" && fan),
+    threshold: useThreshold(context, chosen === "threshold" && fan),
+    "what-if": useWhatIf(context, chosen === "what-if" && fan),
+  }[chosen];
+
+  const card = useRef();
+  useLayoutEffect(() => {
+    if (view.at && fan) card.current.scrollIntoView({ block: "nearest" });
+  }, [view.at, Boolean(fan)]);
+
+  const download = () =>
+    saveAnswer(stream, "/forecast", fanQuery(context), [location, variable, "forecast"]);
+  const longerStep = fan?.future[0].step;
+  const legend = [
+    ["observed", "Observed"],
+    ["mean", longerStep ? `Forecast, in steps of ${lengthLabel(longerStep)}` : "Forecast"],
+    ["band", "50, 80 and 95% ranges"],
+    flagged?.size > 0 && ["flagged", "Anomaly"],
+    ...(tool?.overlay?.legend ?? []),
+  ];
+  return html`
+    <${SeriesPickers} context=${context}><${HorizonPicker} ...${context} /><//>
+    <div class="split">
+      <section id="forecast" ref=${card} class="card tall" aria-label="Forecast">
+        <header>
+          <h2><${SeriesName} ...${context} /></h2>
+          <${Caveat} context=${context} fan=${fan} />
+          <${ActionButton} key=${JSON.stringify(fanQuery(context))} small work=${download}>
+            Download CSV
+          <//>
+        </header>
+        ${
+          fan
+            ? html`
+                <div class="above">
+                  <${Headlines} fan=${fan} context=${context} />
+                  <${RangeControls} range=${range} context=${context} />
+                </div>
+                <${FanChart}
+                  ...${{ fan, range, flagged }}
+                  step=${stream.step}
+                  ringed=${view.at}
+                  busy=${answer.busy}
+                  overlay=${tool.overlay}
+                  onPick=${tool.onPick}
+                />
+                <${Legend} entries=${legend} />
+              `
+            : html`<${Pending} answer=${answer} />`
+        }
+      </section>
+      <div class="side">
+        <${ShortVerdict} context=${context} />
+        <section id="tool" class="card" aria-label=${TOOLS[chosen]}>
+          <${Segments}
+            label="Tool"
+            choices=${TOOLS}
+            value=${chosen}
+            onChoose=${(tool) => go({ tool })}
+          />
+          ${fan ? tool.panel : !answer.error && html`<${Loading} />`}
+        </section>
+      </div>
+    </div>
+  `;
+}

@@ -1,0 +1,236 @@
+// One variable's forecast at all locations, with a slider through the horizon.
+
+import { useAnswer, useModelAnswer } from "../answers.js";
+import { ApiError } from "../api.js";
+import { seriesRow } from "../catalog.js";
+import { FanChart, useFan } from "../charts/fan.js";
+import { heatMap } from "../charts/heat-map.js";
+import { geoMap } from "../charts/map.js";
+import { number, plural } from "../format.js";
+import { Aside, Pending, SeriesLink } from "../parts/basics.js";
+import { HorizonPicker, SeriesPickers } from "../parts/pickers.js";
+import { palette } from "../theme.js";
+import { timeLabel } from "../times.js";
+import { stepMarker } from "../tools/why.js";
+import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
+import { adjust, go, stepWithin } from "../view.js";
+
+// A large stream's horizon is fetched a few steps at a time, in blocks of about this many rows.
+const BLOCK_ROWS = 20_000;
+const PLAY_MILLISECONDS = 450;
+const NO_FLOW = new Map();
+
+function block({ catalog, view }, horizon) {
+  const length = Math.max(1, Math.floor(BLOCK_ROWS / catalog.locations.length));
+  const start = stepWithin(view.step, horizon) - ((stepWithin(view.step, horizon) - 1) % length);
+  return [start, start + length - 1];
+}
+
+async function loadField(get, context) {
+  const { catalog, location, variable } = context;
+  const own = await get("/forecast", { location, variable, horizon: context.horizon });
+  if (own[0].step) throw new ApiError(422, "The map needs a shorter horizon");
+  const horizon = own.length;
+  const [start, end] = block(context, horizon);
+  const rows = await get("/forecast", { variable, start, horizon: Math.min(end, horizon) });
+  // Forecasts from readings long past would distort the picture.
+  const live = rows.filter((row) => seriesRow(catalog, row.location, variable)?.live ?? true);
+  const shown = live.length ? live : rows;
+  const forecasts = d3.group(shown, (row) => row.location);
+  return {
+    horizon,
+    start,
+    forecasts,
+    times: [...new Set(shown.map((row) => row.time))],
+    silent: new Set(rows.map((row) => row.location)).size - forecasts.size,
+    colour: colourScale(shown),
+  };
+}
+
+async function loadFlow(get, variable) {
+  const { features } = await get("/flow", { variable });
+  return new Map(features.map(({ properties }) => [properties.location, properties]));
+}
+
+/** Diverging when the values lie well on both sides of zero, as anomalies do. */
+function colourScale(rows) {
+  const steps = [...d3.group(rows, (row) => row.time).values()];
+  const each = (level) => steps.map((step) => d3.quantile(step, level, (row) => row.mean));
+  const [low, high] = [d3.min(each(0.02)), d3.max(each(0.98))];
+  const reach = Math.max(-low, high);
+  if (Math.min(-low, high) > reach / 4) {
+    return d3.scaleSequential([-reach, reach], (at) => d3.interpolateRdBu(1 - at)).clamp(true);
+  }
+  return d3.scaleSequential([low, high], (at) => d3.interpolateViridis(0.1 + 0.9 * at)).clamp(true);
+}
+
+function Surfaces({ context, field, places, flow, step, spell }) {
+  const { app, stream, catalog, location, variable } = context;
+  const { start, forecasts, times, colour } = field;
+  const host = useRef();
+  const charts = useRef();
+  const placesKey = useMemo(() => JSON.stringify(places), [places]);
+  useLayoutEffect(() => {
+    const [showMap, showHeatMap] = (charts.current ??= [geoMap, heatMap].map((chart) =>
+      chart(host.current),
+    ));
+    const rowAt = (mark) => forecasts.get(mark.location)[mark.step - start];
+    const scene = {
+      location,
+      step,
+      colours: palette(),
+      colourAt: (mark) => colour(rowAt(mark).mean),
+      choose: (mark) => go({ location: mark.location, variable, step: mark.step }),
+      describe(mark) {
+        const { time, mean, q10, q90 } = rowAt(mark);
+        const lines = [
+          [timeLabel(time, stream.step), spell(mean)],
+          ["80% range", `${spell(q10)} to ${spell(q90)}`],
+        ];
+        return [mark.location, lines];
+      },
+    };
+    const locations = catalog.locations.filter((id) => forecasts.has(id));
+    showMap(places.length > 0 && { ...scene, places, placesKey, flow });
+    showHeatMap(
+      !places.length && { ...scene, locations, steps: d3.range(start, start + times.length) },
+    );
+  }, [field, places, flow, location, step, app.theme]);
+  return html`<div ref=${host} class="surfaces"></div>`;
+}
+
+function Slider({ step, horizon, label, busy }) {
+  const [playing, setPlaying] = useState(false);
+  useEffect(() => {
+    if (!playing || busy) return;
+    const timer = setTimeout(() => adjust({ step: (step % horizon) + 1 }), PLAY_MILLISECONDS);
+    return () => clearTimeout(timer);
+  }, [playing, busy, step]);
+  return html`
+    <div class="slider">
+      <button class="small" onClick=${() => setPlaying(!playing)}>
+        ${playing ? "Pause" : "Play"}
+      </button>
+      <input
+        type="range"
+        min="1"
+        max=${horizon}
+        value=${step}
+        aria-label="Steps ahead"
+        aria-valuetext=${label}
+        onInput=${({ target }) => adjust({ step: target.value })}
+      />
+      <output>${label}</output>
+    </div>
+  `;
+}
+
+function FieldCard({ context }) {
+  const { stream, view, catalog, variable, horizon } = context;
+  const answer = useAnswer(
+    stream,
+    [variable, horizon],
+    (get) => loadField(get, context),
+    block(context),
+  );
+  const field = answer.data;
+  const places = useMemo(
+    () => catalog.mapped.filter((place) => field?.forecasts.has(place.location)),
+    [catalog, field],
+  );
+  const flow = useModelAnswer(stream, places.length > 0 && variable, (get) =>
+    loadFlow(get, variable),
+  ).data;
+  if (!field)
+    return html`<header><h2>${variable}</h2></header>
+      <${Pending} answer=${answer} />`;
+
+  const { start, times, forecasts, colour, silent } = field;
+  const asked = stepWithin(view.step, field.horizon);
+  // While another block loads, the nearest step of this one stays, under its own time.
+  const step = Math.max(start, Math.min(asked, start + times.length - 1));
+  const [low, high] = colour.domain();
+  const spell = (value) => number(value, high - low);
+  const unplaced = places.length && forecasts.size - places.length;
+  const missing = [
+    silent && `${silent} silent`,
+    unplaced && `${unplaced} without coordinates`,
+  ].filter(Boolean);
+  const ramp = `linear-gradient(to right, ${d3.quantize(colour.interpolator(), 9)})`;
+  const arrows = view.flow !== "off";
+  return html`
+    <header>
+      <h2>${variable}<${Aside} text=${plural(forecasts.size, "location")} /></h2>
+      ${
+        flow?.size > 0 &&
+        html`
+          <label class="check" title="The way that patterns travel">
+            <input
+              type="checkbox"
+              checked=${arrows}
+              onChange=${() => adjust({ flow: arrows ? "off" : null })}
+            />
+            Flow arrows
+          </label>
+        `
+      }
+      ${
+        !places.length &&
+        context.app.mayWrite &&
+        html`
+          <button class="small" onClick=${() => context.app.chooseFiles(stream.name, "places")}>
+            Add coordinates
+          </button>
+        `
+      }
+    </header>
+    <${Surfaces}
+      ...${{ context, field, places, step, spell }}
+      flow=${(arrows && flow) || NO_FLOW}
+    />
+    <div class="scale">
+      ${spell(low)}<i style=${{ background: ramp }}></i>${spell(high)}
+      <small>${missing.length > 0 && `Not shown: ${missing.join(", ")}`}</small>
+    </div>
+    <${Slider}
+      step=${asked}
+      horizon=${field.horizon}
+      busy=${answer.busy}
+      label="+${step} · ${timeLabel(times[step - start], stream.step)}"
+    />
+  `;
+}
+
+function ChosenSeries({ context }) {
+  const answer = useFan(context, null);
+  const fan = answer.data;
+  const overlay =
+    fan && stepMarker(fan.future[stepWithin(context.view.step, fan.future.length) - 1]);
+  return html`
+    <header>
+      <h2><${SeriesLink} ...${context} /></h2>
+    </header>
+    ${
+      fan
+        ? html`<${FanChart}
+            fan=${fan}
+            range=${{ rows: fan.rows }}
+            step=${context.stream.step}
+            overlay=${overlay}
+          />`
+        : html`<${Pending} answer=${answer} />`
+    }
+  `;
+}
+
+export const MapView = ({ context }) => html`
+  <${SeriesPickers} context=${context}><${HorizonPicker} ...${context} /><//>
+  <div class="split">
+    <section id="field" class="card tall" aria-label="All locations">
+      <${FieldCard} context=${context} />
+    </section>
+    <section id="chosen" class="card" aria-label="The chosen location">
+      <${ChosenSeries} context=${context} />
+    </section>
+  </div>
+`;
