@@ -66,7 +66,7 @@ def check_format(path: Path) -> None:
 
 def plot_forecasts(view: View, query: ForecastQuery, path: Path | None) -> Figure:
     """The first series that the query selects, step by step to the end of what it asks about."""
-    asked = Reach.of(view, query)
+    asked = Reach.of(view, query)  # which has no newcomers, as they have no history to draw
     steps = ForecastQuery(horizon=str(asked.horizon), quantile=list(LEVELS))
     reach, series = Reach.of(asked.view, steps), view.select(query)[:MAX_PANELS]
     past = history_table(reach.view.grid, reach.view.history, series, max(36, 3 * reach.horizon))

@@ -238,6 +238,11 @@ class MemoryStream:
         if window.last_seen()[0].max() > window.origin:
             origin = spell_time(grid.time_of(window.origin), grid.clock, grid.timezone)
             lines.append(f"The steps after {origin} are not complete, so they are forecast.")
+        if plans := window.plans():
+            count = len(plans.locations)
+            lines.append(
+                f"Locations with inputs but no readings, forecast from their peers: {count:,}."
+            )
         if silent := status["series"] - status["live_series"]:
             lines.append(f"{silent:,} series stopped reporting long before the origin.")
         return lines

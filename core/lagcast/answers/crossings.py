@@ -19,6 +19,7 @@ _OTHER_COLUMNS = 6
 def crossing(view: View, query: CrossingQuery) -> pa.Table:
     """Of the live series, soonest first."""
     query.check()
+    view = view.with_newcomers()
     series = view.select(query)
     low, high = (
         _thresholds(view, series, query.below, -np.inf, "below"),

@@ -18,11 +18,13 @@ _BLOCK_CELLS = 1 << 16
 
 
 def forecast(view: View, query: ForecastQuery) -> pa.Table:
+    view = view.with_newcomers()
     series = view.select(query)
     return series_table(Reach.of(view, query), series, query)
 
 
 def total(view: View, query: TotalQuery) -> pa.Table:
+    view = view.with_newcomers()
     groups = Groups.by(view, view.select(query), query.group_by)
     return Totals(Reach.of(view, query), groups, query).table()
 
@@ -34,7 +36,7 @@ def each_or_total(view: View, query: TotalQuery) -> pa.Table:
 
 def scenario(view: View, query: TotalQuery, assumed: Observations) -> pa.Table:
     Reach.of(view, query, may_roll_up=False)  # the prior alone would ignore what is assumed
-    return each_or_total(view.given(assume(view, assumed)), query)
+    return each_or_total(assume(view, assumed), query)
 
 
 def series_table(reach: Reach, series: Ints, query: ForecastQuery) -> pa.Table:

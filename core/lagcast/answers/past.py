@@ -65,8 +65,9 @@ def due_forecasts(
 
 def _forecast(view: View, *, replayed: bool) -> Iterator[tuple[Kept, pa.Table]]:
     """Of the series that had begun and had not stopped."""
-    begun, query = np.isfinite(np.fmax.reduce(view.history.values)), ForecastQuery()
-    series = np.flatnonzero(begun & (view.live | (view.last_seen[0] >= view.origin)))
+    view, query = view.with_newcomers(), ForecastQuery()
+    reporting = view.live | (view.last_seen[0] >= view.origin)
+    series = np.flatnonzero(reporting & view.begun)
     if len(series):
         reach, grid = Reach.of(view, query), view.grid
         table = series_table(reach, series, query).select(_SCHEMA.names).cast(_SCHEMA)
@@ -105,7 +106,7 @@ def past(
         tables.append(_SCHEMA.empty_table() if table is None else table.filter(wanted(table)))
         view.expect_table(rows := rows + len(tables[-1]), 14)
     if not rows:
-        view.select(query)  # which names an id that there is not
+        view.with_newcomers().select(query)  # which names an id that there is not
     found = pa.concat_tables([_SCHEMA.empty_table(), *tables]).combine_chunks()
     which = np.repeat(np.arange(len(chosen)), [len(table) for table in tables] or 0)
     origins, times = np.array([one.origin for one in chosen], np.int64), found["time"].to_numpy()

@@ -134,7 +134,7 @@ class Totals:
         sums = np.zeros((3, len(reach.times), len(groups.starts)))
         owner = np.searchsorted(groups.starts, np.arange(len(groups.series)), "right") - 1
         for block in blocks(len(owner), _BLOCK_CELLS // reach.observed) if reach.observed else ():
-            values = reach.view.history.at(reach.steps[past, None], groups.series[block])
+            values = reach.view.observed(reach.steps[past], groups.series[block])
             seen = np.isfinite(values)
             parts = np.where(seen, values, 0), seen, ~seen & groups.forecast[block]
             present, starts = np.unique(owner[block], return_index=True)

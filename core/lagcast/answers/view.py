@@ -7,12 +7,15 @@ from typing import NoReturn, Self
 
 import numpy as np
 
+from lagcast.answers.newcomers import add_newcomers
 from lagcast.answers.places import chosen_locations, matching
 from lagcast.answers.queries import SeriesQuery
-from lagcast_core.arrays import Ints
+from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import Conflict, InputError, NotFound
 from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, PlacedModel, predict
-from lagcast_core.history import History, Ids
+from lagcast_core.forecasting.distribution.newcomers import WithNewcomers
+from lagcast_core.history import History
+from lagcast_core.window.ahead import Plans
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.places import Places
 from lagcast_core.window.rollup import roll_up
@@ -41,16 +44,16 @@ class View:
         self.places, self.history, self.model = places, window.history(places), model
         self.live, self.ended, self.last_seen = window.live, window.ended, window.last_seen()
         self.full, self._zero, self.reread = window.full, window.zero, reread
+        self.ids, self.plans = self.history.ids, window.plans()
+        self._first_ahead, self._own_grid = self.origin + 1, self.grid
+        self._established: Self | None = None  # the view that this one adds newcomers to
+        self._with_newcomers: Self | None = None
         # Before Python 3.12, cached_property would make all streams share one lock.
         self._outlook: Outlook | None = None
 
     @property
     def origin(self) -> int:
         return int(self.history.steps[-1])
-
-    @property
-    def ids(self) -> Ids:
-        return self.history.ids
 
     @property
     def fitted_model(self) -> Model:
@@ -80,25 +83,64 @@ class View:
     def expect_table(self, rows: int, columns: int, *ids: Iterable[str]) -> None:
         """The same, for the answer. `ids` are the values of each of its text columns."""
 
-    def given(self, outlook: Outlook) -> Self:
-        view = copy(self)
-        view._outlook = outlook
+    def given(self, outlook: Outlook, plans: Plans | None = None) -> Self:
+        view = self._changed(self.history, self.model)
+        view._outlook, view.plans = outlook, plans or self.plans
         return view
 
     def until(self, row: int, model: Model) -> Self:
         """With an earlier origin, and a model that had seen nothing after it."""
-        view = copy(self)
-        view.history, view.model, view._outlook = self.history.until(row), model, None
+        view = self._changed(self.history.until(row), model)
+        view.plans = None
         return view
 
     def rolled_up(self, step: Step) -> Self:
         """The same series as means over longer steps, which the prior alone forecasts."""
+        if self._established:
+            return self._established.rolled_up(step).with_newcomers()
         self.expect(10**9)  # it may read the whole store
-        view = copy(self)
-        view.grid, rolled = roll_up(self.reread, self.rules, self.grid, self.ids, self._zero, step)
-        view.history = replace(rolled, bounds=self.history.bounds, holidays=self.history.holidays)
-        view.model, view._outlook = None, None
+        grid, rolled = roll_up(self.reread, self.rules, self.grid, self.ids, self._zero, step)
+        history = replace(rolled, bounds=self.history.bounds, holidays=self.history.holidays)
+        view = self._changed(history, None)
+        view.grid = grid
         return view
+
+    def with_newcomers(self) -> Self:
+        """For forecasts: also the series of locations that have a plan of inputs but no readings.
+
+        `history` and the model keep their own numbering, so read neither by this view's series.
+        """
+        if self.plans is None or self._established:
+            return self
+        if self._with_newcomers is None:
+            first = self._first_ahead + np.isfinite(self.plans.values).any(2).argmax(0)
+            launches = self.grid.index(self._own_grid.times(first)) - self.origin
+            ids, outlook = add_newcomers(self.outlook, self.live, self.places, self.plans, launches)
+            view, new = self.given(outlook), outlook.source < 0
+            steps, values = self.last_seen
+            view.ids, view.live, view._established = (
+                ids,
+                self.live[outlook.source] | new,
+                copy(self),
+            )
+            view.last_seen = steps[outlook.source], np.where(new, np.nan, values[outlook.source])
+            self._with_newcomers = view
+        return self._with_newcomers
+
+    @property
+    def begun(self) -> Bools:
+        """Which series have a reading up to the origin, or are newcomers."""
+        begun: Bools = np.append(np.isfinite(np.fmax.reduce(self.history.values)), True)
+        return (
+            begun[self._outlook.source] if isinstance(self._outlook, WithNewcomers) else begun[:-1]
+        )
+
+    def observed(self, steps: Ints, series: Ints) -> Floats:
+        """Steps x series, NaN in a gap. A newcomer has been zero."""
+        if not isinstance(outlook := self._outlook, WithNewcomers):
+            return self.history.at(steps[:, None], series)
+        source = outlook.source[series]
+        return np.where(source < 0, 0, self.history.at(steps[:, None], source))
 
     def select(self, query: SeriesQuery) -> Ints:
         """The series that it names. No ids means all."""
@@ -128,6 +170,11 @@ class View:
         """A count of steps or a duration, as a count of steps. The stream's own by default."""
         steps = self.usual_horizon if asked is None else self.grid.count(asked, "horizon")
         return _checked(steps)
+
+    def _changed(self, history: History, model: Model | None) -> Self:
+        view = copy(self)
+        view.history, view.model, view._outlook, view._with_newcomers = history, model, None, None
+        return view
 
     def _series_of(self, locations: Collection[str] | None, variables: Collection[str]) -> Ints:
         try:

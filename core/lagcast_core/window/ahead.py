@@ -1,5 +1,7 @@
 """Line up what is known past the origin with a history: inputs, and readings that came early."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
@@ -12,14 +14,30 @@ from lagcast_core.window.tensor import Tensor
 MAX_AHEAD = 1024
 
 
-def arrange_inputs(inputs: Sheet, first: int, top: int, locations: tuple[str, ...]) -> None:
-    """Hold the inputs of these locations, from the step `first` to well after `top`."""
+class Plans(NamedTuple):
+    """The inputs of locations that have no readings yet, for the steps after the origin."""
+
+    locations: tuple[str, ...]
+    posted: Floats  # steps x locations x inputs; NaN where a location has none of its own
+    values: Floats  # the same, with what a scenario assumes
+
+
+def arrange_inputs(
+    inputs: Sheet, first: int, top: int, locations: tuple[str, ...], origin: int, horizon: int
+) -> None:
+    """Hold inputs from the step `first` to well after `top`.
+
+    They are those of these locations, and of any whose inputs began lately and reach past `origin`.
+    """
     if top + MAX_AHEAD < inputs.top:
         inputs.clear()
     inputs.cover(lambda _: inputs.since <= first)
     inputs.admit(top + MAX_AHEAD)
     series, filled = inputs.series, inputs.census.steps
     wanted = np.isin(series.location, series.locations.find((*locations, EVERY)))
+    lately = max(origin - horizon, first + 1)
+    established = np.isin(series.location, series.location[series.first < lately])
+    wanted |= ~established & np.isin(series.location, series.location[series.last > origin])
     steps = np.union1d(first, filled[(filled >= first) & (filled <= inputs.top)])
     inputs.arrange(steps, wanted & (series.last >= first), len(steps))
     inputs.release(first)
@@ -47,6 +65,21 @@ def gather_inputs(
     gathered[:, own[own >= 0], ids.variable[own >= 0]] = values[:, own >= 0]
     np.copyto(gathered, shared, where=np.isnan(gathered))
     return gathered
+
+
+def gather_plans(inputs: Sheet, origin: int, locations: tuple[str, ...]) -> Plans | None:
+    """Of the locations other than these."""
+    ids, tensor = inputs.ids, inputs.tensor
+    if not (new := tuple(sorted(set(ids.locations).difference(locations, [EVERY])))):
+        return None
+    location = positions(ids.locations, new)[ids.location]
+    columns = np.flatnonzero(location >= 0)
+    ahead = min(int(inputs.series.last[inputs.columns[columns]].max()) - origin, MAX_AHEAD)
+    rows = tensor.rows_of(origin + 1 + np.arange(max(ahead, 1)))
+    values = np.full((len(rows), len(new), len(ids.variables)), np.nan)
+    values[:, location[columns], ids.variable[columns]] = tensor.values[np.ix_(rows, columns)]
+    values[rows < 0] = np.nan
+    return Plans(new, values, values)
 
 
 def early_values(tensor: Tensor, row: int, zero: Bools) -> Floats | None:

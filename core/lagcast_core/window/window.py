@@ -10,7 +10,13 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import Observations
-from lagcast_core.window.ahead import arrange_inputs, early_values, gather_inputs
+from lagcast_core.window.ahead import (
+    Plans,
+    arrange_inputs,
+    early_values,
+    gather_inputs,
+    gather_plans,
+)
 from lagcast_core.window.alignment import infer_grid
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.intake import in_order, inputs_of, readings_of, split_inputs
@@ -201,6 +207,9 @@ class Window:
             self._history = places, history
         return self._history[1]
 
+    def plans(self) -> Plans | None:
+        return gather_plans(self._both[1], self.origin, self.locations)
+
     def status(self) -> dict[str, Any]:
         """The settings in force, which of them were inferred, and the window's size."""
         rules, ready = self.rules, self.ready
@@ -300,7 +309,8 @@ class Window:
             )
             if self.rules.known_ahead:
                 first = int(sheet.tensor.steps[layout.rows.start])
-                arrange_inputs(inputs, first, sheet.top, sheet.ids.locations)
+                known = sheet.ids.locations
+                arrange_inputs(inputs, first, sheet.top, known, layout.origin, self.horizon)
         except BaseException:  # a read that broke off leaves the sheets half filled
             sheet.clear()
             inputs.clear()

@@ -100,7 +100,7 @@ def _view(inputs: Inputs, query: "AheadQuery") -> "View":
 
     stream = files.read_stream(inputs)
     unfitted = stream.view(fitted=False)
-    series, reach = unfitted.select(query), Reach.of(unfitted, query)
+    series, reach = unfitted.with_newcomers().select(query), Reach.of(unfitted, query)
     grid = reach.view.grid
     origin = spell_time(grid.time_of(reach.view.origin), grid.clock, grid.timezone)
     tell(
@@ -108,6 +108,6 @@ def _view(inputs: Inputs, query: "AheadQuery") -> "View":
         f"Forecasting {len(series):,} series {reach.horizon} steps of {grid.step} from {origin}.",
     )
     view = stream.view_for(query)
-    if not reach.rolled and (simple := view.outlook.simple[series].sum()):
+    if not reach.rolled and (simple := view.with_newcomers().outlook.simple[series].sum()):
         tell(f"{simple:,} series got a simple forecast: too little history for a model.")
     return view

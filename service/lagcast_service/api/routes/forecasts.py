@@ -36,9 +36,10 @@ async def forecast(
     format = format_of(request)
 
     def compute(view: ServedView) -> pa.Table | bytes:
+        view = view.with_newcomers()
         series, reach = view.select(query), Reach.of(view, query)
         build = partial(forecasts.series_table, reach, query=query)
-        if len(series) > 1 or reach.rolled or query.joins_steps:
+        if len(series) > 1 or reach.rolled or view.plans or query.joins_steps:
             return build(series)
         options = reach.start, query.levels, query.above, query.below
         return view.pages.encoded(int(series[0]), reach.horizon, options, build, format)
