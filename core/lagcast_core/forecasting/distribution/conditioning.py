@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.distribution.dependence import ORIGINS, block_size
+from lagcast_core.forecasting.distribution.dependence import ORIGINS, Errors, block_size
 from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Marginals, deviation
 from lagcast_core.forecasting.moments import ratio
 
@@ -43,7 +43,7 @@ class Evidence:
     vectors: Floats  # origins x cells
 
 
-def weigh(joint: Callable[[int, Ints], tuple[Marginals, Floats]], known: Known) -> Evidence:
+def weigh(joint: Callable[[int, Ints], tuple[Marginals, Errors]], known: Known) -> Evidence:
     """Set known values against the forecasts and error vectors that `joint` gives."""
     surprise = np.zeros(len(known.value))
     vectors = np.zeros((ORIGINS, len(known.value)), np.float32)
@@ -56,7 +56,7 @@ def weigh(joint: Callable[[int, Ints], tuple[Marginals, Floats]], known: Known) 
         marginals, errors = joint(horizon, block)
         knots = marginals.knots[:, step, place]
         surprise[cells] = ratio(known.value[cells] - knots[MEDIAN], deviation(knots))
-        vectors[:, cells] = errors[:, step, place]
+        vectors[:, cells] = errors.vectors[:, step, place]
     return Evidence(known, surprise, vectors)
 
 
@@ -66,13 +66,13 @@ def _beyond_chance(correlation: Floats, chance: float) -> Floats:
 
 
 def condition(
-    marginals: Marginals, vectors: Floats, series: Ints, evidence: Evidence
-) -> tuple[Marginals, Floats]:
-    """The marginals and error vectors (origins x H x S) of `series`, given the evidence.
+    marginals: Marginals, errors: Errors, series: Ints, evidence: Evidence
+) -> tuple[Marginals, Errors]:
+    """The marginals and errors of `series`, given the evidence.
 
     A series with known values of its own follows the nearest one; the rest follow the other series.
     """
-    known = evidence.known
+    known, vectors = evidence.known, errors.vectors
     horizon = vectors.shape[1]
     flat = vectors.reshape(len(vectors), -1)
     informants = np.argsort(-np.abs(evidence.surprise), kind="stable")[:MOST_INFORMANTS]
@@ -109,4 +109,4 @@ def condition(
     free = np.isnan(fixed)
     mean = np.where(free, centre + (marginals.mean - median) * narrowing, fixed)
     knots = np.where(free, centre + (marginals.knots - median) * narrowing, fixed)
-    return Marginals(mean, knots, marginals.terms), ratio(left, remaining)
+    return Marginals(mean, knots, marginals.terms), Errors(ratio(left, remaining), errors.size)

@@ -12,9 +12,11 @@ from lagcast_core.forecasting.context import Cells
 from lagcast_core.forecasting.distribution.conditioning import Evidence, Known, condition, weigh
 from lagcast_core.forecasting.distribution.dependence import (
     ORIGINS,
+    Errors,
     block_size,
-    error_vectors,
     mixing,
+    past_errors,
+    sample_paths,
 )
 from lagcast_core.forecasting.distribution.limits import Limits, find_limits
 from lagcast_core.forecasting.distribution.quantiles import Distribution, Marginals
@@ -126,10 +128,9 @@ class Outlook:
             yield np.where(outside.any(1), outside.argmax(1), paths.shape[1])
 
     def _paths(self, horizon: int, series: Ints, mixer: Floats) -> tuple[Floats, Floats]:
-        marginals, vectors = self._joint(horizon, series)
+        marginals, errors = self._joint(horizon, series)
         distribution = self._limits(series).apply(marginals)
-        scores = (mixer @ vectors.reshape(ORIGINS, -1)).reshape(-1, *vectors.shape[1:])
-        return distribution.mean, distribution.draw(scores)
+        return distribution.mean, sample_paths(distribution, errors, mixer)
 
     def _marginals(self, horizon: int, series: Ints) -> Marginals:
         _check(horizon)
@@ -142,13 +143,13 @@ class Outlook:
             ]
         )
 
-    def _joint(self, horizon: int, series: Ints) -> tuple[Marginals, Floats]:
+    def _joint(self, horizon: int, series: Ints) -> tuple[Marginals, Errors]:
         joint = self._unconditional(horizon, series)
         return condition(*joint, series, self._evidence) if self._evidence else joint
 
-    def _unconditional(self, horizon: int, series: Ints) -> tuple[Marginals, Floats]:
+    def _unconditional(self, horizon: int, series: Ints) -> tuple[Marginals, Errors]:
         marginals = self.model.forecast(self._cells(horizon, series))
-        return marginals, error_vectors(self.model.context, horizon, series)
+        return marginals, past_errors(self.model, horizon, series)
 
     def _cells(self, horizon: int, series: Ints) -> Cells:
         return Cells.at_origin(self.model.context.rows - 1, series, horizon)
