@@ -38,6 +38,7 @@ _NEIGHBOUR_RANKS, _PATTERN_RANKS = (16, 4, 4), (_PATTERNS, _PATTERNS // 2, 4)
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _SPAN_GAINS = np.array([1, 0.7, 0.7, 0.7])  # older lags are shrunk more
 _RECHOOSE_AFTER = 0.25  # of the history is new
+_WIDEST = 20  # usual changes: a prior that is wider still has seen a turn, not noise
 _BOLDEST = 3.0  # of the prior's standard deviations, that a shift may reach
 _SOLVER = {"tolerance": 1e-3, "max_iterations": 20}
 
@@ -164,7 +165,8 @@ class Tensor:
             + profiles.spread[series] * (own + profiles.usual(positions, series))
         )
         # Far from the prior, this has not noticed a jump or a turn, and so it gives way.
-        shifts = {"own": own / (1 + ratio(own, _BOLDEST * width) ** 2)}
+        far = _BOLDEST * np.minimum(width, _WIDEST * profiles.change[series])
+        shifts = {"own": own / (1 + ratio(own, far) ** 2)}
         for name, shift in zip(("neighbours", "patterns"), others, strict=True):
             shift = shift * profiles.spread[series]
             shifts[name] = shift / np.hypot(1, ratio(shift, _BOLDEST * width))
