@@ -1,21 +1,16 @@
+from datetime import datetime
+
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.reading import hourly_rows
-
-
-def scrape(server, stream, **parameters):
-    answer = server.http.get(f"/v1/streams/{stream}/gauges", params=parameters)
-    assert answer.headers["content-type"].startswith("text/plain"), answer.text
-    return [s for family in text_string_to_metric_families(answer.text) for s in family.samples]
+from tests.support.reading import hourly_rows, scrape
 
 
 def test_gauges_equal_the_forecast(server, stream_name):
     path = f"/v1/streams/{stream_name}"
     server.http.post(f"{path}/observations", json=hourly_rows({"a": 10, "b": 20}))
     server.http.post(f"{path}/refit")
-    asked = {"location": "b", "horizon": "3h", "above": 20.5}
-    forecast = server.http.get(f"{path}/forecast", params=asked).json()
+    asked = {"horizon": "3h", "above": 20.5}
+    forecast = server.http.get(f"{path}/forecast", params=asked).json()[3:]
     samples = scrape(server, stream_name, **asked)
 
     def path_of(name, **labels):
@@ -51,3 +46,27 @@ def test_a_series_that_fell_silent_has_no_gauges(server, stream_name):
     server.http.post(f"/v1/streams/{stream_name}/observations", json=rows)
     assert {s.labels.get("location") for s in scrape(server, stream_name)} == {None, "a", "b"}
     assert len(scrape(server, stream_name, location="gone")) == 1
+
+
+def test_gauges_carry_a_series_own_labels_and_equal_its_crossing(server, stream_name):
+    path = f"/v1/streams/{stream_name}"
+    server.http.post(f"{path}/observations", json=hourly_rows({"a": 10}))
+    own = {"host": 'db "1"', "k8s.pod": "p", "quantile": "0.99", "__name__": "x", "9 z": "y"}
+    server.http.put(f"{path}/locations", json=[{"location": "a"} | own])
+    server.http.post(f"{path}/refit")
+    (row,) = server.http.get(f"{path}/crossing", params={"below": 10}).json()
+    samples = scrape(server, stream_name, below=[10, -1], only="crossing", quantile=0.5)
+    found = {(s.name.split("_", 2)[2], s.labels.get("threshold")): s for s in samples}
+    assert found["simple", None].labels == {
+        **{"stream": stream_name, "location": "a", "variable": "value", "host": 'db "1"'},
+        **{
+            "k8s_pod": "p",
+            "exported_quantile": "0.99",
+            "exported___name__": "x",
+            "exported_9_z": "y",
+        },
+    }
+    wait = datetime.fromisoformat(row["time_q50"]) - datetime.fromisoformat(row["origin"])
+    assert found["p_crossing", "10"].value == row["p_crossing"]
+    assert found["crossing_seconds", "10"].value == wait.total_seconds()
+    assert (found["crossing_seconds", "-1"].value, len(found)) == (float("inf"), 6)

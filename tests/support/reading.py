@@ -6,6 +6,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from lagcast.reading import ReadOptions, Target, read_body, read_whole
 from lagcast_core.errors import InputError
@@ -73,3 +74,9 @@ def hourly_rows(levels, steps=300):
         for step in range(steps)
         for location, level in levels.items()
     ]
+
+
+def scrape(server, stream, **parameters):
+    answer = server.http.get(f"/v1/streams/{stream}/gauges", params=parameters)
+    assert answer.headers["content-type"].startswith("text/plain"), answer.text
+    return [s for family in text_string_to_metric_families(answer.text) for s in family.samples]

@@ -79,7 +79,7 @@ def _past_forecasts(
 ) -> list[tuple[Kept, bytes]]:
     """If rows came during the fit, the new model never serves at this origin; the old one did."""
     store, name, budget = replica.store, replica.name, replica.settings.past_budget
-    overtaken = store.stream(name).head().version != replica.head.version
+    overtaken = store.stream(name).head().sequence > replica.head.sequence
     view = View(replica.window, replica.places, (serving if overtaken else None) or new)
     stride = view.origin - serving.origin_step if serving else 1
     return [
