@@ -77,7 +77,10 @@ def test_two_weeks_ahead_of_15_second_samples_come_from_hours_beyond_the_window(
         "2024-01-22 00:00:00+00:00",
     )
     last_week = (50 + daily - weekend)[-7 * 5760 :].reshape(168, -1).mean(1)
-    assert np.abs(rows["mean"] - np.tile(last_week, 2)).mean() < 2.5
+    forecast, actual = rows["mean"].to_numpy(), np.tile(last_week, 2)
+    by_last_day = np.abs(np.tile(last_week[-24:], 14) - actual).mean()  # all that a day could tell
+    assert np.abs(forecast - actual).mean() < by_last_day / 3
+    assert np.corrcoef(forecast, actual)[0, 1] > 0.98
     full = model.crossing("disk", above=70, horizon="2w")
     assert full.step[0] == "1h" and steps_until(full, "time_q50", "1D")[0] == pytest.approx(
         7, abs=1.5

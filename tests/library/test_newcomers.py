@@ -58,7 +58,10 @@ def test_it_counts_in_totals_crossings_scenarios_and_far_horizons(shop):
     assert out.time_q50[0].day == DAYS[204].day
     offer = shop.scenario({"date": DAYS[203], "sku": "new tea", "price": 8}, "new tea")["mean"]
     assert offer[3] == pytest.approx(offer[6], rel=0.2)
-    assert shop.forecast("new tea", horizon="3y")["mean"][1:].between(15, 40).all()
+    far = shop.forecast(where={"category": "tea"}, horizon="3y").pivot(
+        index="time", columns="sku", values="mean"
+    )
+    assert far.pop("new tea").tolist() == pytest.approx(far.mean(axis=1).tolist(), rel=1e-3)
     assert len(shop.past("new tea")) == 14
 
 

@@ -63,7 +63,10 @@ def sample_paths(distribution: Distribution, errors: Errors, mixer: Floats) -> F
     if (wide := (np.abs(gaps) > _EXCESS * usual).any((0, 1))).any():
         gaps, usual, passing = gaps[..., wide], usual[..., wide], scores[..., wide]
         usual = gaps.clip(-usual, usual)
-        lasting = ratio(passing.cumsum(1), _length(vectors[..., wide].cumsum(1)))
+        # Between a random walk, and a jump or a slope that is settled at once.
+        fading = np.arange(1, len(size) + 1, dtype=np.float32)[:, None] ** -0.5
+        walk = (fading * vectors[..., wide]).cumsum(1)
+        lasting = ratio((fading * passing).cumsum(1), _length(walk))
         lasting = np.roll(lasting, 1, 0)  # another draw's, which is independent
         beyond = np.sign(gaps) * np.sqrt(np.abs(gaps - usual)) * np.sqrt(np.abs(gaps + usual))
         tie_break = 1e-3 * size[:, wide] * passing
