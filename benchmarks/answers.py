@@ -43,7 +43,7 @@ SETS = {
     "aus_retail": ("1y", []),
     "aus_livestock": ("1y", []),
 }
-SCORED_SERIES = 40  # drawn anew at each origin; totals have all
+SCORED_SERIES = 16  # drawn anew at each origin; totals have all
 RECENT_STEPS, THRESHOLDS = 256, {"below": (0.0, 0.1), "above": (0.9, 1.0)}  # quantiles of those
 TIME_LEVELS = (0.1, 0.5, 0.9)
 BINS = [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1.001]

@@ -109,4 +109,4 @@ def condition(
     free = np.isnan(fixed)
     mean = np.where(free, centre + (marginals.mean - median) * narrowing, fixed)
     knots = np.where(free, centre + (marginals.knots - median) * narrowing, fixed)
-    return Marginals(mean, knots, marginals.terms), Errors(ratio(left, remaining), errors.size)
+    return Marginals(mean, knots, marginals.terms), errors._replace(vectors=ratio(left, remaining))

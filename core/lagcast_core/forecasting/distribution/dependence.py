@@ -22,28 +22,36 @@ ORIGINS = 256
 _MOST_ROWS = 2000
 _MOST_AHEAD = 250
 _RECENT = 6  # lags averaged for the second of the two regressors
-_SURVEYED_SERIES = 16
+_SURVEYED_SERIES = 24
 _DOUBT = 5  # horizons' worth of a record that earn half of the trust in it
+_MOST_SHARE = 0.8
 _TOLERANCE = 1.25  # by which a forecast may be wider than past errors, and mean nothing by it
 _EXCESS = 2  # times wider still, from where it is worth the work of reordering the paths
+
+
+class Shares(NamedTuple):
+    """By which the regression's errors are mixed with others, to go together as a model's did."""
+
+    lasting: float = 0.0  # it knows the level and the seasons of its whole span, as no model did
+    apart: float = 0.0  # what series have in common is partly foreseen, as from inputs
+    bias: float = 0.0  # a slight one in all series does not average out in their total
 
 
 class Errors(NamedTuple):
     vectors: Floats  # ORIGINS x H x S
     size: Floats  # H x S: their root mean square in the user's units, or infinite if unknown
+    series: Ints
+    shares: Shares
 
 
 def past_errors(model: "PlacedModel", horizon: int, series: Ints) -> Errors:
-    """Those of a small regression on each series' own past, as lasting as the model's have been.
+    """Those of a small regression on each series' own past, corrected by the model's record.
 
     That is far cheaper than the full model, and has much the same part in common.
     """
     vectors, size = _regression_errors(model.context, horizon, series)
-    if share := model.context.once("lasting share", lambda: _lasting_share(model)):
-        vectors = _unit(
-            (1 - share) ** 0.5 * vectors + share**0.5 * _lasting(model.context, vectors)
-        )
-    return Errors(vectors, size)
+    shares = model.context.once("shares", lambda: _shares(model))
+    return Errors(_with_lasting(model.context, vectors, shares.lasting), size, series, shares)
 
 
 def sample_paths(distribution: Distribution, errors: Errors, mixer: Floats) -> Floats:
@@ -52,8 +60,13 @@ def sample_paths(distribution: Distribution, errors: Errors, mixer: Floats) -> F
     What a forecast allows beyond any past error is a change of level or trend. That lasts, so it
     must not be drawn afresh at each step, or some step would nearly always have it.
     """
-    vectors, size = errors
+    vectors, size, series, (_, apart, bias) = errors
     scores = (mixer @ vectors.reshape(ORIGINS, -1)).reshape(-1, *vectors.shape[1:])
+    if apart:  # each series takes that share from another draw
+        others = (np.arange(len(mixer))[:, None] + 1 + 37 * series % (len(mixer) - 1)) % len(mixer)
+        scores = (1 - apart) ** 0.5 * scores + apart**0.5 * scores[others, :, range(len(series))].mT
+    if bias:
+        scores = (1 - bias) ** 0.5 * scores + bias**0.5 * np.roll(mixer[:, :1, None], 2, 0)
     gaps = distribution.knots - distribution.knots[MEDIAN]
     with np.errstate(invalid="ignore"):
         usual = np.fmax(
@@ -96,7 +109,7 @@ def _origins(context: Context) -> tuple[Ints, int, int]:
     return spaced(span - reach, ORIGINS), span, reach
 
 
-def _regression_errors(context: Context, horizon: int, series: Ints) -> Errors:
+def _regression_errors(context: Context, horizon: int, series: Ints) -> tuple[Floats, Floats]:
     origins, span, reach = _origins(context)
     vectors = np.zeros((ORIGINS, horizon, len(series)), np.float32)
     size = np.full(vectors.shape[1:], np.inf)
@@ -122,7 +135,7 @@ def _regression_errors(context: Context, horizon: int, series: Ints) -> Errors:
     for column in np.flatnonzero(~vectors.any(0).all(0)):
         steps = np.random.default_rng(int(series[column])).standard_normal((horizon, ORIGINS))
         vectors[:, :, column], size[:, column] = _unit(steps.cumsum(0).T), np.inf
-    return Errors(vectors, size)
+    return vectors, size
 
 
 def _continued(errors: Floats, memory: Floats, horizon: int) -> Floats:
@@ -133,42 +146,60 @@ def _continued(errors: Floats, memory: Floats, horizon: int) -> Floats:
     return np.hstack(parts)[:, :horizon]
 
 
-def _lasting(context: Context, vectors: Floats) -> Floats:
-    """A random walk of other origins' errors, which keeps what the series have in common."""
+def _with_lasting(context: Context, vectors: Floats, share: float) -> Floats:
+    """That share is a random walk of other origins' errors, in which series move together."""
+    if not share:
+        return vectors
     walk, count = _unit(vectors.cumsum(1)), len(_origins(context)[0])
     walk[-count:] = np.roll(walk[-count:], count // 2, 0)
-    return walk
+    return _unit((1 - share) ** 0.5 * vectors + share**0.5 * walk)
 
 
-def _lasting_share(model: "PlacedModel") -> float:
-    """Of `_lasting`, for the steps of one forecast to err together as in the model's record.
-
-    The regression knows the level and the seasons of its whole span, which no model did.
-    """
+def _shares(model: "PlacedModel") -> Shares:
     if model.model is None or (horizon := model.model.horizon) < 2:
-        return 0.0
+        return Shares()
     context, record = model.context, model.model.record.renumbered(model.source)
     outcome, (mean, low, high) = record.outcomes(context), record.served
-    known = np.isfinite(outcome) & (high > low)
-    if not known.any():
-        return 0.0
-    errors = ((outcome - mean)[known] / (high - low)[known]).clip(-1, 1)
+    if not (known := np.isfinite(outcome) & (high > low)).any():
+        return Shares()
+    misses = ((outcome - mean)[known] / (high - low)[known]).clip(-10, 10)
+    errors = misses.clip(-1, 1)
     origin, series = record.origin_step[known].astype(np.int64), record.series[known]
-    forecast = np.unique(origin * len(model.source) + series, return_inverse=True)[1]
-    sums, squares, cells = (np.bincount(forecast, part) for part in (errors, errors**2, None))
-    recorded = (sums @ sums - squares.sum()) / max(squares @ (cells - 1), 1e-9)
+    count, variable = len(model.source), context.ids.variable
+    forecasts, forecast = np.unique(origin * count + series, return_inverse=True)
+    means = np.bincount(forecast, errors) / np.bincount(forecast)
+    along = _correlation(errors, forecast)
+    across = _correlation(means, forecasts // count * count + variable[forecasts % count])
 
-    def along(vectors: Floats) -> float:
+    def own_along(vectors: Floats) -> float:
         return float(np.mean(_length(vectors.sum(1)) ** 2 - horizon) / (horizon * (horizon - 1)))
 
-    series = np.unique(series)
-    surveyed = series[spaced(len(series), _SURVEYED_SERIES)]
-    vectors = _regression_errors(context, horizon, surveyed).vectors
-    evidence = (np.ptp(origin) + 1) / horizon * np.sqrt(len(series))
-    missing = (recorded - along(vectors)) * evidence / (evidence + _DOUBT)
-    return float(
-        np.clip(missing / max(along(_lasting(context, vectors)) - along(vectors), 1e-3), 0, 0.8)
+    series, spans = np.unique(series), (np.ptp(origin) + 1) / horizon
+    surveyed = series[np.argsort(variable[series], kind="stable")]
+    surveyed = surveyed[spaced(len(series), _SURVEYED_SERIES)]
+    vectors = _regression_errors(context, horizon, surveyed)[0]
+    least, most = own_along(vectors), own_along(_with_lasting(context, vectors, 1))
+    evidence = spans * np.sqrt(len(series))
+    lasting = (along - least) / max(most - least, 1e-3) * evidence / (evidence + _DOUBT)
+    lasting = float(np.clip(np.nan_to_num(lasting), 0, _MOST_SHARE))
+    sums = _unit(_with_lasting(context, vectors, lasting).sum(1))
+    own = _correlation(
+        sums.ravel(), (np.arange(ORIGINS)[:, None] * count + variable[surveyed]).ravel()
     )
+    apart = (own - max(across, 0)) / max(own, 0.05) * spans / (spans + _DOUBT)
+    # Errors that go together leave some mean by chance.
+    bias = _correlation(misses, variable[record.series[known]]) - np.fmax(across, 0) * along / max(
+        spans, 1
+    )
+    return Shares(lasting, *np.nan_to_num([apart, bias]).clip(0, _MOST_SHARE).tolist())
+
+
+def _correlation(errors: Floats, groups: Ints) -> float:
+    """Between those of one group, not centred. NaN if no group has two."""
+    group = np.unique(groups, return_inverse=True)[1]
+    sums, squares, sizes = (np.bincount(group, part) for part in (errors, errors**2, None))
+    pairs = squares @ (sizes - 1)
+    return float((sums @ sums - squares.sum()) / pairs) if pairs else np.nan
 
 
 def _at(knots: Floats, scores: Floats) -> Floats:
