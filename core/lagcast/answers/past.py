@@ -22,7 +22,7 @@ from lagcast_core.forecasting import Model
 from lagcast_core.observations import positions
 from lagcast_core.window.steps import Step
 
-_FIRST_REPLAYS, _FIRST_ROWS = 12, 250_000  # at most, so that the first model is not held up
+_FIRST_REPLAYS, _FIRST_ROWS = 12, 50_000  # at most, so that the first model is not held up
 _MOST_REPLAYS = 100  # for the steps that came between two refits
 _NUMBERS = ("mean", "q10", "q50", "q90")
 _SCHEMA = pa.schema(

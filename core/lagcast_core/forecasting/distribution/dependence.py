@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.distribution.quantiles import MEDIAN, SCORES, Distribution
-from lagcast_core.forecasting.moments import ratio, spaced
+from lagcast_core.forecasting.moments import blocks, interpolation, ratio, spaced
 
 if TYPE_CHECKING:
     from lagcast_core.forecasting.model import PlacedModel
@@ -27,6 +27,8 @@ _DOUBT = 5  # horizons' worth of a record that earn half of the trust in it
 _MOST_SHARE = 0.8
 _TOLERANCE = 1.25  # by which a forecast may be wider than past errors, and mean nothing by it
 _EXCESS = 2  # times wider still, from where it is worth the work of reordering the paths
+_GRID, _TIE_BREAK = np.linspace(SCORES[0], SCORES[-1], 64), 1e-3
+_CACHED_SAMPLES = 1 << 17  # drawn at a time, so that they stay in the processor's cache
 
 
 class Shares(NamedTuple):
@@ -55,39 +57,55 @@ def past_errors(model: "PlacedModel", horizon: int, series: Ints) -> Errors:
 
 
 def sample_paths(distribution: Distribution, errors: Errors, mixer: Floats) -> Floats:
-    """Draws x H x S.
+    """Draws x H x S."""
+    horizon, count = distribution.mean.shape
+    paths, (_, apart, bias) = np.empty((len(mixer), horizon, count)), errors.shares
+    for block in blocks(count, _CACHED_SAMPLES // (len(mixer) * horizon)):
+        vectors, series, part = (
+            errors.vectors[..., block],
+            errors.series[block],
+            distribution[block],
+        )
+        scores = (mixer @ vectors.reshape(ORIGINS, -1)).reshape(-1, *vectors.shape[1:])
+        if apart:  # each series takes that share from another draw
+            draws = (np.arange(len(mixer))[:, None] + 1 + 37 * series % (len(mixer) - 1)) % len(
+                mixer
+            )
+            scores = (1 - apart) ** 0.5 * scores + apart**0.5 * scores[
+                draws, :, range(len(series))
+            ].mT
+        if bias:
+            scores = (1 - bias) ** 0.5 * scores + bias**0.5 * np.roll(mixer[:, :1, None], 2, 0)
+        _let_changes_last(scores, part.knots, vectors, errors.size[:, block])
+        paths[..., block] = part.draw(scores)
+    return paths
 
-    What a forecast allows beyond any past error is a change of level or trend. That lasts, so it
-    must not be drawn afresh at each step, or some step would nearly always have it.
+
+def _let_changes_last(scores: Floats, knots: Floats, vectors: Floats, size: Floats) -> None:
+    """Reorder each step's draws, in place, where a forecast allows far more than any past error.
+
+    That is a change of level or trend. Were it drawn afresh at each step, some step would have it.
     """
-    vectors, size, series, (_, apart, bias) = errors
-    scores = (mixer @ vectors.reshape(ORIGINS, -1)).reshape(-1, *vectors.shape[1:])
-    if apart:  # each series takes that share from another draw
-        others = (np.arange(len(mixer))[:, None] + 1 + 37 * series % (len(mixer) - 1)) % len(mixer)
-        scores = (1 - apart) ** 0.5 * scores + apart**0.5 * scores[others, :, range(len(series))].mT
-    if bias:
-        scores = (1 - bias) ** 0.5 * scores + bias**0.5 * np.roll(mixer[:, :1, None], 2, 0)
-    gaps = distribution.knots - distribution.knots[MEDIAN]
+    gaps = knots - knots[MEDIAN]
     with np.errstate(invalid="ignore"):
         usual = np.fmax(
             _TOLERANCE * np.abs(SCORES)[:, None, None] * size,
             np.abs(gaps[:, :1]) * ratio(size, size[:1]),
         )
-    if (wide := (np.abs(gaps) > _EXCESS * usual).any((0, 1))).any():
-        gaps, usual, passing = gaps[..., wide], usual[..., wide], scores[..., wide]
-        usual = gaps.clip(-usual, usual)
-        # Between a random walk, and a jump or a slope that is settled at once.
-        fading = np.arange(1, len(size) + 1, dtype=np.float32)[:, None] ** -0.5
-        walk = (fading * vectors[..., wide]).cumsum(1)
-        lasting = ratio((fading * passing).cumsum(1), _length(walk))
-        lasting = np.roll(lasting, 1, 0)  # another draw's, which is independent
-        beyond = np.sign(gaps) * np.sqrt(np.abs(gaps - usual)) * np.sqrt(np.abs(gaps + usual))
-        tie_break = 1e-3 * size[:, wide] * passing
-        order = np.argsort(_at(usual, passing) + _at(beyond, lasting) + tie_break, 0)
-        ranked = ndtri((np.arange(len(mixer)) + 0.5) / len(mixer))
-        np.put_along_axis(passing, order, ranked[:, None, None], 0)
-        scores[..., wide] = passing
-    return distribution.draw(scores)
+    if not (wide := (np.abs(gaps) > _EXCESS * usual).any((0, 1))).any():
+        return
+    gaps, usual = ((part[..., wide] / size[:, wide]).clip(-1e15, 1e15) for part in (gaps, usual))
+    usual, passing = gaps.clip(-usual, usual), scores[..., wide]
+    beyond = np.sign(gaps) * np.sqrt(gaps**2 - usual**2)
+    # Between a random walk, and a jump or a slope that is settled at once.
+    fading = np.arange(1, len(size) + 1, dtype=np.float32)[:, None] ** -0.5
+    lasting = ratio((fading * passing).cumsum(1), _length((fading * vectors[..., wide]).cumsum(1)))
+    lasting = np.roll(lasting, 1, 0)  # another draw's, which is independent
+    rough = _roughly(usual, passing) + _roughly(beyond, lasting) + _TIE_BREAK * passing
+    order = np.argsort(np.ascontiguousarray(rough.T))
+    ranked = np.empty(order.shape, np.float32)
+    np.put_along_axis(ranked, order, ndtri((np.arange(len(scores)) + 0.5) / len(scores)), -1)
+    scores[..., wide] = ranked.T
 
 
 def block_size(horizon: int) -> int:
@@ -202,9 +220,14 @@ def _correlation(errors: Floats, groups: Ints) -> float:
     return float((sums @ sums - squares.sum()) / pairs) if pairs else np.nan
 
 
-def _at(knots: Floats, scores: Floats) -> Floats:
-    free = np.array(np.inf)
-    return Distribution(knots[MEDIAN], knots, -free, free, np.array(False)).draw(scores)
+def _roughly(knots: Floats, scores: Floats) -> Floats:
+    """The values at the nearest scores of a grid, which is quicker than drawing them."""
+    table = np.tensordot(interpolation(SCORES, _GRID), knots.astype(np.float32), 1)
+    spacing = np.float32(_GRID[1] - _GRID[0])
+    nearest = (scores / spacing + len(_GRID) / 2).astype(np.int32).clip(0, len(_GRID) - 1)
+    cells = np.arange(table[0].size, dtype=np.int32).reshape(table.shape[1:])
+    values: Floats = table.take(nearest * cells.size + cells)
+    return values
 
 
 def _length(vectors: Floats) -> Floats:

@@ -49,6 +49,9 @@ class Distribution:
     highest: Floats  # likewise
     whole: Bools  # likewise: only whole values occur
 
+    def __getitem__(self, series: slice) -> "Distribution":
+        return Distribution(*(part[..., series] for part in vars(self).values()))
+
     def quantiles(self, levels: Sequence[float] | Floats) -> Floats:
         """H x S x Q. Each depends on its own level alone."""
         shares = np.asarray(levels, float)
