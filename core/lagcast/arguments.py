@@ -1,13 +1,15 @@
 """The library's keywords, typed so that editors complete them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar, get_args, get_type_hints
 
 from lagcast.reading import ReadOptions
 from lagcast.reading.options import DateOrder, DecimalMark, TimeFormat, TimeOfDay
 from lagcast.settings import Settings, checked
 from lagcast_core.window.rules import Absent, Aggregate, Kind
 
+FunctionT = TypeVar("FunctionT", bound=Callable[..., object])
 Bounds = Sequence[float | None]
 
 
@@ -83,11 +85,22 @@ class Options(InputOptions, StreamSettings, total=False):
     """Input options and settings together."""
 
 
+def spelled_out(function: FunctionT) -> FunctionT:
+    """Show the typed `**options` in the signature, where notebooks look for completions."""
+    whole = inspect.signature(function)
+    *named, options = whole.parameters.values()
+    for name, hint in get_type_hints(get_args(options.annotation)[0]).items():
+        named.append(inspect.Parameter(name, options.KEYWORD_ONLY, default=None, annotation=hint))
+    vars(function)["__signature__"] = whole.replace(parameters=named)
+    return function
+
+
 def split_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, Settings]:
     """Keywords as input options and settings. One name may stand for a list of one."""
     reading, fields = {}, ReadOptions.model_fields
     for name in fields.keys() & keywords:
         alone = isinstance(keywords[name], str) and fields[name].default == []
-        reading[name] = [keywords[name]] if alone else keywords[name]
+        if keywords[name] is not None:
+            reading[name] = [keywords[name]] if alone else keywords[name]
     settings = {name: value for name, value in keywords.items() if name not in fields}
     return checked(ReadOptions, reading), Settings.checked(settings)

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from lagcast.answers import forecasts
 from lagcast.answers.queries import TotalQuery, query_of, query_time
-from lagcast.arguments import Options, split_options
+from lagcast.arguments import Options, spelled_out, split_options
 from lagcast.backtesting import Backtest, Replay
 from lagcast.frames import Source, content_of
 from lagcast.reading import read_edges, read_locations
@@ -21,6 +21,7 @@ from lagcast_client.uploads import plain
 from lagcast_core.window.places import Places
 
 
+@spelled_out
 def forecast(
     data: Source,
     /,
@@ -74,6 +75,7 @@ def forecast(
     return framing.frame(table, id_columns_of(stream.layouts))
 
 
+@spelled_out
 def backtest(
     data: Source,
     /,

@@ -14,7 +14,7 @@ from lagcast import readout
 from lagcast.answers import crossings, forecasts, insights, past, places, queries, series
 from lagcast.answers.queries import query_of
 from lagcast.answers.view import View
-from lagcast.arguments import AllSettings, InputOptions, split_options
+from lagcast.arguments import AllSettings, InputOptions, spelled_out, split_options
 from lagcast.frames import Source, content_of
 from lagcast.reading import ReadOptions, Remembered, Target, read_edges, read_locations, read_whole
 from lagcast.settings import READING_SETTINGS, Settings, checked
@@ -64,6 +64,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
     `Client(url).stream(name, frames="pandas")` has the same methods and results, on a service.
     """
 
+    @spelled_out
     def __init__(self, *, frames: Library | None = None, **settings: Unpack[AllSettings]) -> None:
         self._stream = MemoryStream(Settings.checked(settings))
         self._framing = Framing(frames) if frames else None

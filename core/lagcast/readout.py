@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 import pyarrow as pa
 
-from lagcast.arguments import Options, split_options
+from lagcast.arguments import Options, spelled_out, split_options
 from lagcast.frames import Source, content_of
 from lagcast.limits import MAX_WINDOW_CELLS
 from lagcast.preview import SHOWN_ROWS, SHOWN_SERIES, Preview, Refusal, columns_of
@@ -25,6 +25,7 @@ from lagcast_core.window.source import MemorySource
 from lagcast_core.window.window import Window
 
 
+@spelled_out
 def read(
     source: Source, /, *, frames: Library | None = None, **options: Unpack[Options]
 ) -> "Readout":

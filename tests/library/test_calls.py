@@ -1,5 +1,6 @@
 """One call from a data frame to its observations, a forecast or a backtest."""
 
+import inspect
 import subprocess
 import sys
 from typing import get_type_hints
@@ -104,6 +105,8 @@ def test_read_asks_about_a_log_and_refuses_what_is_no_table():
 def test_every_option_and_setting_is_typed():
     assert get_type_hints(InputOptions).keys() == {*ReadOptions.model_fields, *READING_SETTINGS}
     assert get_type_hints(AllSettings).keys() == Settings.model_fields.keys()
+    for call in lagcast.forecast, lagcast.backtest, lagcast.Forecaster:
+        assert inspect.signature(call).parameters.keys() > Settings.model_fields.keys()
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])

@@ -9,7 +9,7 @@ from lagcast.answers.places import labels
 from lagcast.answers.queries import CrossingQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.view import View
-from lagcast.tables import id_columns, number_column, quantile_name, step_column
+from lagcast.tables import id_columns, number_column, quantile_name, step_column, time_column
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import Conflict, InputError
 
@@ -35,8 +35,9 @@ def crossing(view: View, query: CrossingQuery) -> pa.Table:
 
     order = np.lexsort((-chance, rows[levels.index(0.1)], rows[levels.index(0.5)]))[: query.limit]
     series, grid = series[order], reach.view.grid
+    soonest = reach.times.clip(view.grid.time_of(view.origin + 1))  # a longer step begins earlier
     times = pa.concat_arrays(
-        [labelled := step_column(grid, reach.steps), pa.nulls(1, labelled.type)]
+        [labelled := time_column(soonest, grid.clock, grid.timezone), pa.nulls(1, labelled.type)]
     )
     return pa.table(
         {

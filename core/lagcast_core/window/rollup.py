@@ -64,7 +64,9 @@ def roll_up(
     _, longer, history, _ = parts[0]
     steps = history.steps
     if len(steps) < _LEAST_STEPS:
-        raise Conflict(f"to forecast that far takes a history of {_LEAST_STEPS} steps of {step}")
+        raise Conflict(
+            f"an answer that spans so long takes a history of {_LEAST_STEPS} steps of {step}"
+        )
     held = grid.first_from(longer.starts(steps + 1)) - grid.first_from(longer.starts(steps))
     values = np.full((len(steps), len(ids.location)), np.nan)
     for chosen, _, history, summed in parts:
