@@ -27,7 +27,7 @@ PARTS = {
 
 
 def curves(name: str, rows: list[dict[str, Any]], labels: list[str]) -> str:
-    """Plot rows of (method, x, measures...), and tabulate the first measure."""
+    """Plot rows of (method, x, measures...), and save the first measure's figures."""
     frame = pd.DataFrame(rows)
     method, x, *measures = frame.columns
     figure = Figure(figsize=(2.4 + 3.6 * len(measures), 3.3), layout="constrained")
@@ -46,12 +46,11 @@ def curves(name: str, rows: list[dict[str, Any]], labels: list[str]) -> str:
     (DOCS / "paper").mkdir(exist_ok=True)
     figure.savefig(DOCS / "paper" / f"{name}.png", dpi=90)
 
-    pivot = frame.pivot_table(measures[0], method, x, sort=False).rename(columns="{:,}".format)
-    cells = (
-        pivot.astype(object).where(pivot.notna(), "").rename_axis(f"{labels[1]}, by {labels[0]}")
-    )
+    pivot = frame.pivot_table(measures[0], method, x, sort=False)
+    figures = pivot.rename_axis(f"{labels[1]}, by {labels[0]}")
+    figures.to_csv(DOCS / "paper" / f"{name}.csv", float_format="%.3g")
     picture = f"![{' and '.join(labels[1:])} against {labels[0]}](paper/{name}.png)"
-    return f"{picture}\n\n{table(cells.reset_index().to_dict('records'))}"
+    return f"{picture}\n\n[The figures](paper/{name}.csv)"
 
 
 @threadpool_limits.wrap(1)
