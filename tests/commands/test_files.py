@@ -30,6 +30,15 @@ def test_forecast_prints_only_csv_and_draws(data, tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_forecast_gives_totals_by_period_between_dates(data):
+    asked = ["--period", "1d", "--from", "2024-01-05", "--to", "2024-01-06", "--average"]
+    asked += ["--group-by", "variable", "--where", "location:7", "--below", 0]
+    table = pd.read_csv(io.StringIO(lagcast("forecast", data, *asked).stdout))
+    assert table.time.tolist() == ["2024-01-05T00:00:00Z", "2024-01-06T00:00:00Z"]
+    assert table[["locations", "p_below"]].to_numpy().tolist() == [[1, 0], [1, 0]]
+    assert table.q50.tolist() == pytest.approx([pd.read_csv(data).u[:192].mean()] * 2, rel=0.02)
+
+
 def test_backtest_writes_every_series_at_every_origin(data, tmp_path):
     origins, output = tmp_path / "origins.csv", tmp_path / "forecasts.parquet"
     origins.write_text("origin\n2024-01-04 20:00:00\n2024-01-04 18:00:00\n")

@@ -108,6 +108,7 @@ def _view(inputs: Inputs, query: "AheadQuery") -> "View":
         f"Forecasting {len(series):,} series {reach.horizon} steps of {grid.step} from {origin}.",
     )
     view = stream.view_for(query)
-    if not reach.rolled and (simple := view.with_newcomers().outlook.simple[series].sum()):
+    every = view.with_newcomers()
+    if not reach.rolled and (simple := every.outlook.simple[every.select(query)].sum()):
         tell(f"{simple:,} series got a simple forecast: too little history for a model.")
     return view

@@ -35,7 +35,8 @@ class Rereads:
             history = replica.window.history()
             self._replicas[repr(rules)] = replica
             self.cells = sum(kept.window.cells for kept in self._replicas.values())
-            return replica.window.grid, replace(history, values=history.values.copy())
+            copied = replace(history, values=history.values.copy(), steps=history.steps.copy())
+            return replica.window.grid, copied
 
 
 class ServingReplica(Replica):

@@ -200,7 +200,8 @@ def _shares(model: "PlacedModel") -> Shares:
     evidence = spans * np.sqrt(len(series))
     lasting = (along - least) / max(most - least, 1e-3) * evidence / (evidence + _DOUBT)
     lasting = float(np.clip(np.nan_to_num(lasting), 0, _MOST_SHARE))
-    sums = _unit(_with_lasting(context, vectors, lasting).sum(1))
+    recorded = spaced(horizon, round(len(errors) / len(means)))  # means of fewer steps agree less
+    sums = _unit(_with_lasting(context, vectors, lasting)[:, recorded].sum(1))
     own = _correlation(
         sums.ravel(), (np.arange(ORIGINS)[:, None] * count + variable[surveyed]).ravel()
     )
