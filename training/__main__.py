@@ -11,12 +11,13 @@ import torch
 from lagcast_core.forecasting.distribution.quantiles import LEVELS
 from lagcast_core.forecasting.experts.prior import network
 from lagcast_core.forecasting.experts.prior.expert import WEIGHTS
-from training.examples import HORIZONS, examples
+from training.examples import GENERAL, HORIZONS, OBVIOUS, examples
 
 BATCH = 1024  # origins
 FRESH, KEPT, USES = 65_536, 8, 3  # origins drawn at a time; draws in the pool; uses of an origin
 RATE, WARM_UP = 2.5e-3, 200
 MOST_PULL = 20.0
+POLISH_STEPS, POLISH_RATE = 3 / 14, 0.3  # of the first stage's
 QUANTILES = torch.tensor(LEVELS, dtype=torch.float32)[:, None, None]
 
 
@@ -64,15 +65,14 @@ def initial_weights(sample, width):
     return {name: weight.requires_grad_() for name, weight in weights.items()}
 
 
-def batches(random):
+def batches(random, courses):
     """For ever, from a pool in which fresh examples replace the oldest."""
-    pool = [torch.empty(KEPT * FRESH, *part.shape[:-1]) for part in examples(random)]
+    drawn = (examples(random, course) for course in itertools.cycle(courses))
+    pool = [torch.empty(KEPT * FRESH, *part.shape[:-1]) for part in next(drawn)]
     for draw in itertools.count():
         at, end = draw % KEPT * FRESH, (draw % KEPT + 1) * FRESH
         while at < end:
-            parts = [
-                torch.from_numpy(part[..., : end - at]).movedim(-1, 0) for part in examples(random)
-            ]
+            parts = [torch.from_numpy(part[..., : end - at]).movedim(-1, 0) for part in next(drawn)]
             for whole, part in zip(pool, parts, strict=True):
                 whole[at : at + len(part)] = part
             at += len(parts[0])
@@ -83,22 +83,42 @@ def batches(random):
 def train(steps, width, seed, output):
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
-    weights = initial_weights(examples(random), width)
+    weights = initial_weights(examples(random, GENERAL), width)
+    descend(weights, batches(random, [GENERAL]), steps, RATE, output)
+    polish(round(POLISH_STEPS * steps), seed + 1, output)
+
+
+def polish(steps, seed, output):
+    """A second, gentler stage. Halfway between its start and its end is better than either."""
+    torch.manual_seed(seed)
+    with np.load(output) as saved:
+        start = {name: torch.tensor(saved[name]).float() for name in saved}
+    weights = {name: weight.clone().requires_grad_() for name, weight in start.items()}
+    lessons = batches(np.random.default_rng(seed), [GENERAL, OBVIOUS])
+    descend(weights, lessons, steps, POLISH_RATE * RATE, output)
+    save({name: (start[name] + weights[name].half()) / 2 for name in start}, output)
+
+
+def save(weights, output):
+    np.savez(output, **{name: w.detach().half().numpy() for name, w in weights.items()})
+
+
+def descend(weights, lessons, steps, rate, output):
     inner = {name for name in weights if not name.endswith(".bias") and name not in network.HEADS}
     groups = [
         [w for name, w in weights.items() if (name in inner) == wanted] for wanted in (True, False)
     ]
     optimisers = [
-        torch.optim.Muon(groups[0], RATE, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(groups[1], RATE, betas=(0.9, 0.98), weight_decay=0.03, fused=True),
+        torch.optim.Muon(groups[0], rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(groups[1], rate, betas=(0.9, 0.98), weight_decay=0.03, fused=True),
     ]
     scores = []
-    for step, batch in zip(range(1, steps + 1), batches(random), strict=False):
+    for step, batch in zip(range(1, steps + 1), lessons, strict=False):
         loss, score = loss_of(weights, *batch)
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(weights.values(), BATCH * HORIZONS)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = RATE * min(step / WARM_UP, 1.001 - step / steps)
+            optimiser.param_groups[0]["lr"] = rate * min(step / WARM_UP, 1.001 - step / steps)
             if norm.isfinite():
                 optimiser.step()
             optimiser.zero_grad()
@@ -108,10 +128,7 @@ def train(steps, width, seed, output):
                 f"step {step}: log CRPS {np.mean(scores[-500:]):.4f}, {time.process_time():.0f} s",
                 flush=True,
             )
-            np.savez(
-                output,
-                **{name: w.detach().numpy().astype(np.float16) for name, w in weights.items()},
-            )
+            save(weights, output)
 
 
 if __name__ == "__main__":

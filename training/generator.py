@@ -39,10 +39,10 @@ NO_CALENDAR = 0.12  # the share of streams on integer time
 
 
 class Stream:
-    """Series that share a length and a calendar."""
+    """Series that share a length and a calendar. A `plain` one has more of the orderly kinds."""
 
-    def __init__(self, random: np.random.Generator) -> None:
-        self.random = random
+    def __init__(self, random: np.random.Generator, plain: bool = False) -> None:
+        self.random, self.orderly = random, 5 if plain else 1
         shares = np.array([calendar.share for calendar in CALENDARS])
         calendar = CALENDARS[random.choice(len(shares), p=shares / shares.sum())]
         self.periods, self.day, self.horizon = calendar.periods, calendar.day, calendar.horizon
@@ -68,13 +68,13 @@ class Stream:
             self.structural: 3.5,
             self.demand: 3.0,
             self.economic: 0.5 if self.day > 1 else 1.0 if self.day == 1 else 6.0,
-            self.textbook: 1.5,
+            self.textbook: 1.5 * self.orderly,
             self.machine: 1.8 if self.day > 1 else 0.4,
             self.pulses: 0.8,
             self.waves: 1.0 if 0.1 < self.day <= 1 else 0.2,
             self.intermittent: 1.0,
             self.appliances: 0.8 if self.day > 1 else 0.05,
-            self.filling: 0.7 if self.day >= 1 else 0.15,
+            self.filling: (0.7 if self.day >= 1 else 0.15) * self.orderly,
         }
         shares = np.array(list(kinds.values()))
         return self.accidents(

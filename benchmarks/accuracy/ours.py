@@ -26,7 +26,7 @@ def _own_lags_alone(*arguments):
 
 VARIANTS = {
     "lagcast": nullcontext(),
-    "prior_alone": patch.object(forecaster, "_step", lambda *_: None),
+    "prior_alone": patch.multiple(forecaster, LEAST_STEPS=np.inf, LEAST_READINGS=np.inf),
     "no_inputs_expert": patch.object(Inputs, "refit", lambda self, _: self),
     "no_tensor_regression": patch.object(Tensor, "departures", _own_lags_alone),
 }

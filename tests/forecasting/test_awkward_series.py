@@ -134,8 +134,11 @@ def test_a_sensor_that_comes_unstuck_is_followed_before_the_next_refit():
 
 def test_units_only_rescale_the_forecast():
     scale, offset = np.array([10, 1e-7]), np.array([1e12, 0])
-    mean, quantiles = forecast(hourly(daily()))
-    scaled_mean, scaled_quantiles = forecast(hourly(daily() * scale + offset))
+    values = daily() + np.array(
+        [1e9, 0]
+    )  # nearness to zero is information, as it allows for ratios
+    mean, quantiles = forecast(hourly(values))
+    scaled_mean, scaled_quantiles = forecast(hourly(values * scale + offset))
     np.testing.assert_allclose((scaled_mean - offset) / scale, mean, atol=0.15)
     np.testing.assert_allclose((scaled_quantiles - offset) / scale, quantiles, atol=0.4)
 

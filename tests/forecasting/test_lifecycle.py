@@ -2,7 +2,6 @@
 
 import io
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,10 +50,8 @@ def test_a_refit_is_warm_and_takes_fewer_iterations(var):
     before, after = (
         described(model, history)["solver"] for model in (cold, fit(history, 24, cold, var))
     )
-    fresh = type(cold.linear)(*([var] if var else []))
-    afresh = fit(history, 24, replace(cold, experts=(*cold.experts[:-1], fresh)), var).linear.run
-    assert before["solves"] == after["solves"] and (before["warm"], after["warm"]) == (False, True)
-    assert after["iterations"] < afresh.iterations
+    assert (before["warm"], after["warm"]) == (False, True)
+    assert after["iterations"] < before["iterations"] / 2
 
 
 def test_a_model_of_a_sliver_does_not_bind_the_next():

@@ -42,6 +42,17 @@ class Calendar:
     def new_day(self) -> Bools:
         return np.diff(self._dates[:-1], prepend=self._dates[0] - 1) > 0
 
+    def years_before(self, years: int) -> Ints:
+        """For each row, that of the same date and time so many years earlier, or -1."""
+        assert self._days is not None
+        days, months = (
+            self._days[:-1],
+            self._dates[:-1].astype("datetime64[D]").astype("datetime64[M]"),
+        )
+        then = days - (months.astype("datetime64[D]") - (months - 12 * years)).astype(np.int64)
+        rows = np.searchsorted(np.maximum.accumulate(days), then - 1e-6)
+        return np.where(np.abs(days[rows] - then) < 0.5, rows, -1)
+
     def features(
         self, rows: Ints, location: Ints, periods: tuple[float, float], yearly: bool
     ) -> list[Floats]:

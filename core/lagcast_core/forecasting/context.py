@@ -89,6 +89,11 @@ class Context:
         values = self.history.at(steps, series)
         return np.where(self.angles[series] & (values > 180), values - 360, values)
 
+    def sane(self, outcomes: Floats, series: Ints) -> Bools:
+        """Which are there, and are no fault that would be a pity to learn from."""
+        low, high = self.profiles.sane[:, series]
+        return (low <= outcomes) & (outcomes <= high)
+
     def sample(self, random: np.random.Generator, origins: Ints, horizons: int) -> Cells:
         """A series for each origin, if it was reporting then, at horizons spread over all."""
         series = random.integers(len(self.angles), size=len(origins))

@@ -94,17 +94,20 @@ def _step(
         return Prior().advise(context, placed.source, cells, Advice.none(cells))
 
     lesson = Lesson(context, placed.source, prior, weights.usual)
+    refitted = tuple(expert.refit(lesson) for expert in experts)
+    run = next(expert.run for expert in refitted if isinstance(expert, Tensor | PlainVar))
     return Model(
         history.ids,
         horizon,
         input_names(history),
         context.periods,
         context.profiles,
-        tuple(expert.refit(lesson) for expert in experts),
+        refitted,
         weights,
         record,
         int(history.steps[-1]),
         context.rows,
         int(np.isfinite(history.values).sum()),
+        run.after(previous.solver) if previous and source != LIVE else run,
         source == LIVE,
     )

@@ -12,7 +12,7 @@ from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.distribution.limits import LEAST_READINGS, find_limits
 from lagcast_core.forecasting.distribution.quantiles import Marginals
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
-from lagcast_core.forecasting.experts.linear import LagWeights
+from lagcast_core.forecasting.experts.linear import LagWeights, SolverRun
 from lagcast_core.forecasting.experts.plain_var import PlainVar
 from lagcast_core.forecasting.experts.prior.expert import Prior
 from lagcast_core.forecasting.experts.protocol import Advice
@@ -25,7 +25,7 @@ from lagcast_core.observations import positions
 FORMAT = 2
 # The column of `/explain` that each shift belongs to; the prior's mean is part of the baseline.
 TERMS = {
-    "baseline": ("calendar", "inputs", "large_effects"),
+    "baseline": ("habits", "calendar", "inputs", "large_effects"),
     "own_history": ("own",),
     "other_series": ("neighbours", "patterns", "var"),
 }
@@ -44,6 +44,7 @@ class Model:
     origin_step: int
     rows: int
     readings: int
+    solver: SolverRun  # over all of a cold fit's stages
     warm: bool  # it went on from an earlier fit's model
 
     def to_arrays(self) -> archive.Arrays:
@@ -92,9 +93,9 @@ class PlacedModel:
         return self._combined(cells, self._advice(cells))[0]
 
     def linear_forecast(self, cells: Cells) -> Floats:
-        """K x N departures, by the linear expert alone."""
+        """K x N departures, by the linear expert alone. Patterns would repeat the neighbours."""
         parts = [
-            self.fitted.linear.departures(self.context, self.source, cells.take(block)).sum(0)
+            self.fitted.linear.departures(self.context, self.source, cells.take(block))[:2].sum(0)
             for block in blocks(len(cells.series), 8192)
         ]
         return np.hstack(parts)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.moments import mean_of, ratio, root, spaced, summing
+from lagcast_core.forecasting.moments import carried_forward, mean_of, ratio, root, spaced, summing
 from lagcast_core.history import History
 
 Periods = tuple[float, float]  # a season and a longer one, in steps; 0 for none
@@ -18,6 +18,7 @@ _SEARCHED_ROWS, _SEARCHED_SERIES = 8192, 48
 _SURVEYED_ROWS = 512
 _MOST_CELLS = 16_000_000  # of the newest rows, that profiles are fitted to
 _MOST_BINS = 288
+_ABSURD = 5  # usual ranges
 _LEAST_TURNS = 1.4
 _SKEWED = 0.7  # skewness past which a non-negative variable is modelled by its square root
 
@@ -69,6 +70,7 @@ class Profiles:
     centre: Floats
     spread: Floats
     change: Floats  # the usual difference from a season earlier
+    sane: Floats  # 2 x S: past these, a reading belongs to a fault that is over
     cycles: tuple[float, ...]
     shapes: tuple[Floats, ...]  # for each cycle, bins x S
 
@@ -104,6 +106,7 @@ class Profiles:
             join(self.centre, others.centre),
             join(self.spread, others.spread),
             join(self.change, others.change),
+            join(self.sane, others.sane),
             self.cycles,
             tuple(map(join, self.shapes, others.shapes)),
         )
@@ -137,13 +140,15 @@ def fit_profiles(
         np.take_along_axis(ordered, np.stack([skipped, count - 1 - skipped]), 0)
     )
     margin = np.where(high > low, high - low, np.inf)
-    low, high, positive = low - margin, high + margin, low >= 0
+    sane = _sane_range(sample, ordered, count)
+    positive = np.maximum(low, sane[0]) >= 0
+    low, high = np.maximum(low - margin, sane[0]), np.minimum(high + margin, sane[1])
     deviation = sample.clip(low, high) - mean_of(sample.clip(low, high))
     deviation = ratio(deviation, np.abs(np.nan_to_num(deviation)).max(0, initial=0))
     skew = ratio(mean_of(deviation**3), mean_of(deviation**2) ** 1.5)
     rooted = roots & (pooled(skew) > _SKEWED) & (pooled(positive.astype(float)) > 0.9)
 
-    tame = root(values.clip(low, high), rooted)
+    tame = root(np.where((low <= values) & (values <= high), values, np.nan), rooted)
     tame -= (centre := mean_of(tame))
     size = np.sqrt(mean_of(tame**2))
     size[size <= 1e-14 * np.abs(centre)] = 0  # rounding is not movement
@@ -156,7 +161,19 @@ def fit_profiles(
         standard -= shapes[-1][_bins(positions, cycle)]
     left = np.sqrt(mean_of(standard**2)) + 0.02
     halved = tuple((shape / left).astype(np.float16) for shape in shapes)
-    return Profiles(rooted, centre, size * left, np.maximum(change, 0.05 * size), cycles, halved)
+    change = np.maximum(change, 0.05 * size)
+    return Profiles(rooted, centre, size * left, change, sane, cycles, halved)
+
+
+def _sane_range(sample: Floats, ordered: Floats, count: Ints) -> Floats:
+    """Bounded only where a run or two lay absurdly far from all else, and have ended."""
+    low, high = np.take_along_axis(ordered, np.stack([count // 12, count - 1 - count // 12]), 0)
+    bounds = np.stack([low - _ABSURD * (high - low), high + _ABSURD * (high - low)])
+    held = carried_forward(sample)
+    absurd = (held < bounds[0]) | (held > bounds[1])
+    runs = (absurd[:-1] & ~absurd[1:]).sum(0)
+    faulty = (high > low) & (runs > 0) & (runs <= 2) & ~absurd[-1]
+    return np.where(faulty, bounds, [[-np.inf], [np.inf]])
 
 
 def _fit_shape(

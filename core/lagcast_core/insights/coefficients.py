@@ -43,7 +43,7 @@ def summary(placed: PlacedModel) -> dict[str, Any]:
             "inputs": list(model.inputs),
             "square_root": [model.ids.variables[variable] for variable in rooted],
             "validation": validation,
-            "solver": {"warm": model.warm} | asdict(model.linear.run),
+            "solver": {"warm": model.warm} | asdict(model.solver),
         }
     )
 

@@ -76,15 +76,21 @@ class Record:
     def weights(self, context: Context, trust: Mapping[str, float]) -> Weights:
         profiles, outcome = context.profiles, self.outcomes(context)
         known = (
-            np.isfinite(outcome) & (self.proposals.width > 0) & (profiles.change[self.series] > 0)
+            context.sane(outcome, self.series)
+            & (self.proposals.width > 0)
+            & (profiles.change[self.series] > 0)
         )
         if not known.any():
             return Weights.default(trust, len(profiles.change))
         record = self.take(known)
         median, width, *_ = record.proposals
         series, rooted = record.series, record.rooted
-        standard = ((root(outcome[known], rooted) - median) / width).clip(-1e6, 1e6)
-        floor = np.where(rooted & (outcome[known] >= 0), -median / width, -np.inf)
+        outcome = outcome[known]
+        # Quantiles stop at zero, and those of counts are rounded: what is lower is all the same.
+        whole = (np.bincount(series, outcome % 1) == 0)[series]
+        floor = np.where(rooted & (outcome >= 0), whole * 0.5**0.5, -np.inf)
+        standard = ((np.maximum(root(outcome, rooted), floor) - median) / width).clip(-1e6, 1e6)
+        floor = (floor - median) / width
         # A miss counts in the user's units, against the series' usual change.
         centre, change = np.abs(profiles.centre[series]), profiles.change[series]
         importance = (

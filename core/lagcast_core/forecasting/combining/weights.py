@@ -18,6 +18,10 @@ from lagcast_core.forecasting.distribution.quantiles import (
     LEVELS,
     MEAN_WEIGHTS,
     MEDIAN,
+    Q01,
+    Q10,
+    Q90,
+    Q99,
     SCORES,
     Marginals,
 )
@@ -29,10 +33,18 @@ _ADVISED_SIGNS = ("error", "level")
 SIGNS = 4 + len(_ADVISED_SIGNS)  # of how wide an interval should be
 # How far each kind of weight usually is from the one that it is drawn towards. Now and then one is
 # much farther, so the penalty is that of Student's t.
-_DOUBT = {"shift": 0.15, "horizon": 0.1, "width": 0.05, "error": 0.3, "tail": 0.3, "shape": 0.3}
+_DOUBT = {
+    "shift": 0.15,
+    "horizon": 0.1,
+    "size": 0.12,
+    "width": 0.05,
+    "error": 0.3,
+    "tail": 0.3,
+    "shape": 0.3,
+}
 _GROUP_DOUBT = {"variable": 0.7, "series": 0.5}  # as shares of those
 _FREEDOM = 3
-_WIDTHS = (0, 0, 0, 0.1, 0, 0)  # each sign's default weight
+_WIDTHS = (0.04, 0, 0, 0.1, 0, 0)  # each sign's default weight
 _SHAPE = 0.5
 _EVALUATIONS = 22
 _MOST_GROUPS = 200  # series or variables that get weights of their own
@@ -57,18 +69,16 @@ class Proposals(NamedTuple):
         nothing = np.zeros(median.shape)
         shifts = ratio(np.array([advice.shifts.get(name, nothing) for name in names]), width)
         usual = ratio(width, profiles.change[series]).clip(0.02, 50)
+        knots = ratio(root(advice.knots, profiles.rooted[series]) - median, width)
+        breadth = ((knots[Q99] - knots[Q01]) / (SCORES[Q99] - SCORES[Q01])).clip(1)
         signs = (
             nothing + 1,
             _farness(cells.ahead / context.horizon),
             np.log(usual),
             *(advice.signs.get(name, nothing) for name in _ADVISED_SIGNS),
-            np.tanh(0.7 * np.abs(shifts.sum(0))),
+            np.tanh(0.7 * np.abs(shifts.sum(0)) / breadth),
         )
-        parts = (
-            ratio(root(advice.knots, profiles.rooted[series]) - median, width),
-            shifts,
-            np.array(signs),
-        )
+        parts = knots, shifts, np.array(signs)
         flat = (
             part.reshape(len(part), median.size).clip(-1e6, 1e6).astype(np.float32)
             for part in parts
@@ -134,10 +144,13 @@ class Weights:
             median + shifts.sum(0) + (_REACHED @ gaps * proposals.width).reshape(-1, *shape), rooted
         )
 
-        # The prior's own mean knows rare events better than a sum over its quantiles does.
-        old, new = (np.tensordot(_TRIMMED, x - advice.mean, 1) for x in (advice.knots, knots))
-        narrowing = ratio(knots[-2] - knots[1], advice.knots[-2] - advice.knots[1]).clip(max=1)
-        mean = advice.mean + new - old * narrowing
+        # The prior's own mean knows rare events better than a sum over its quantiles does,
+        # but what it knows counts for less as the shifts grow.
+        floor = np.where(rooted & (advice.mean >= 0), 0, -np.inf)
+        old, new = (
+            np.tensordot(_TRIMMED, x.clip(floor) - advice.mean, 1) for x in (advice.knots, knots)
+        )
+        mean = advice.mean + new - old * (1 - proposals.signs[-1].reshape(shape) ** 2)
         slope = np.where(rooted, np.abs(median) + np.abs(median + shifts.sum(0)), 1)
         return Marginals(
             mean, knots, np.concatenate([advice.mean[None], shifts * slope])
@@ -150,8 +163,8 @@ def _farness(share_of_horizon: Floats) -> Floats:
     return farness
 
 
-# The far tails are too little known to move the mean: they count as the next quantile in.
-_TRIMMED = np.bincount(np.arange(len(LEVELS)).clip(2, len(LEVELS) - 3), MEAN_WEIGHTS, len(LEVELS))
+# The tails are too little known to move the mean: they count as the next quantile in.
+_TRIMMED = np.bincount(np.arange(len(LEVELS)).clip(Q10, Q90), MEAN_WEIGHTS, len(LEVELS))
 _NORMAL_GAPS = np.diff(SCORES).astype(np.float32)[:, None]
 # Each quantile, as a sum of the gaps between it and the median.
 _LEVEL, _GAP = np.arange(len(LEVELS))[:, None], np.arange(len(LEVELS) - 1)
@@ -172,7 +185,7 @@ def fit_weights(
     from scipy.optimize import minimize  # slow to import
 
     default, count = Weights.default(trust, len(variable)), len(trust)
-    signs = ["width"] * 3 + ["error", "width", "width"]
+    signs = ["size", "width", "width"] + ["error", "width", "width"]
     kinds = ["shift"] * count + ["horizon"] * count + signs * 2 + ["tail", "tail", "shape"]
     doubt = np.array([_DOUBT[kind] for kind in kinds])
     own_doubt = np.append(doubt[:count], _DOUBT["width"])

@@ -8,7 +8,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.distribution.conditioning import Known
 from lagcast_core.forecasting.distribution.quantiles import MEAN_WEIGHTS, Distribution, Marginals
-from lagcast_core.forecasting.moments import blocks, carried_forward, mean_of
+from lagcast_core.forecasting.moments import blocks, carried_forward, mean_of, spaced
 
 LEAST_READINGS = 12  # that show a habit
 _ROWS = 2000
@@ -109,7 +109,8 @@ def _habits(values: Floats) -> tuple[Floats, Floats, Floats, Bools, Bools]:
     stuck &= ((change != 0) & (held[1:] == last)).sum(0) <= 1
     # Output that has always run into the same ceiling, as a turbine's does, stays under it.
     most = np.fmax.reduce(values)
-    full = values >= most - 0.015 * (most - least)
+    middle = np.sort(held[spaced(len(held), 33)], 0)[min(len(held), 33) // 2]
+    full = values >= most - 0.015 * np.fmin(most - least, 4 * (most - middle))
     capped = (
         (full.sum(0) >= np.maximum(0.02 * count, 3))
         & full[: len(full) // 2].any(0)

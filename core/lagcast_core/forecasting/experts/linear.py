@@ -1,6 +1,6 @@
 """What the linear experts report of themselves: their solves, and their weights by source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -32,6 +32,14 @@ class SolverRun:
     seconds: float = 0.0
     status: str = "converged"  # this and the losses are those of the last solve
     losses: tuple[float, ...] = ()
+
+    def after(self, earlier: "SolverRun") -> "SolverRun":
+        return replace(
+            self,
+            solves=earlier.solves + self.solves,
+            iterations=earlier.iterations + self.iterations,
+            seconds=earlier.seconds + self.seconds,
+        )
 
     def solve(self, X: Any, Y: Floats, rank: Any, start: Tucker | None, **options: Any) -> Tucker:
         """From `start`, if W still has its shape."""

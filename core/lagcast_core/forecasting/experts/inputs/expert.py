@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _ORIGINS = 8000  # examples, each at four horizons; twice as many with inputs
 _ROUNDS, _RATE, _LEAF_RIDGE = 60, 0.12, 10
 _RIDGES = (10.0, 1.0, 0.1, 0.01, 0.001)
+_PROVEN = 0.7  # a weight past which the calendar, like any input, is worth more rounds
 _LEAST_EXAMPLES = 100
 _MOST_INPUTS = 16
 _RELEARN_AFTER = 0.25  # of the history is new; three times that while it is of no use
@@ -59,7 +60,12 @@ def _empty() -> Floats:
 
 @dataclass(frozen=True)
 class Inputs:
-    trust: ClassVar[Mapping[str, float]] = {"calendar": 0.07, "inputs": 0.6, "large_effects": 1.0}
+    trust: ClassVar[Mapping[str, float]] = {
+        "habits": 0.6,
+        "calendar": 0.07,
+        "inputs": 0.6,
+        "large_effects": 1.0,
+    }
 
     trees: str = ""
     error_trees: str = ""
@@ -67,6 +73,7 @@ class Inputs:
     knots: Floats = field(default_factory=_empty)  # inputs x knots
     slopes: Floats = field(default_factory=_empty)  # inputs x splines
     pulls: Floats = field(default_factory=_empty)  # towards each of the prior's simple forecasts
+    explained: float = 0.0  # the share of later errors that the ridge regression took away
     location: Floats = field(default_factory=_empty)  # S: as the trees know it
     periods: tuple[float, ...] = ()
     yearly: bool = False
@@ -76,7 +83,8 @@ class Inputs:
     def refit(self, lesson: Lesson) -> Self:
         context = lesson.context
         step = int(context.history.steps[-1])
-        patience = _RELEARN_AFTER * (1 if lesson.weights[self._shift] > 0.25 else 3)
+        useful = max(lesson.weights[self._shift], 3 * self.explained)
+        patience = _RELEARN_AFTER * (1 if useful > 0.25 else 3)
         fresh = (
             step - self.origin_step < patience * self.rows and (lesson.source >= 0).mean() > 0.75
         )
@@ -98,10 +106,12 @@ class Inputs:
         change = context.profiles.change[series]
         error = ratio(root(outcome, context.profiles.rooted[series]) - median, change).ravel()
         width = ratio(width, change).ravel()
-        if (known := np.isfinite(error) & (width > 0)).sum() < _LEAST_EXAMPLES:
+        yearly = context.rows > 1.3 * context.history.timeline.cycles().get("year", np.inf)
+        # An input or a date may be the cause of what would else be taken for a fault.
+        known = np.isfinite(error) if names or yearly else context.sane(outcome, series).ravel()
+        if (known := known & (width > 0)).sum() < _LEAST_EXAMPLES:
             return type(self)()
 
-        yearly = context.rows > 1.3 * context.history.timeline.cycles().get("year", np.inf)
         location = context.ids.location.astype(np.float32)
         used = np.arange(len(names))
         if len(names) > _MOST_INPUTS:
@@ -123,7 +133,7 @@ class Inputs:
             origin_step=step,
             rows=context.rows,
         )
-        splines, guesses = learnt._splines(seen), _tame(seen.guesses) * bool(names)
+        splines, guesses = learnt._splines(seen), _tame(seen.guesses)
         at_target, free = seen.inputs[:, :, view.TARGET], np.zeros(splines.shape[1:], bool)
         free[:, 0] = ((at_target == 0) | (at_target == 1)).all(0)
         target = cells.target.ravel()[known]
@@ -133,9 +143,10 @@ class Inputs:
         table = ratio(np.hstack([guesses, splines.reshape(len(error), -1)]), scales)
         free = np.append(np.zeros(guesses.shape[1], bool), free)
         later = target > np.quantile(target, 0.65)
-        slopes = size * ratio(_fit_slopes(table, error / size, weight, later, free), scales)
-        pulls, slopes = np.split(slopes, [guesses.shape[1]])
-        learnt = replace(learnt, pulls=pulls, slopes=slopes.reshape(splines.shape[1:]))
+        slopes, explained = _fit_slopes(table, error / size, weight, later, free)
+        pulls, slopes = np.split(size * ratio(slopes, scales), [guesses.shape[1]])
+        slopes = slopes.reshape(splines.shape[1:])
+        learnt = replace(learnt, pulls=pulls, slopes=slopes, explained=explained)
         effects = learnt._effects(seen).sum(1)
         linear = effects + guesses @ pulls
 
@@ -148,8 +159,10 @@ class Inputs:
             "learning_rate": _RATE,
             "min_data_in_leaf": 10,
             "lambda_l2": _LEAF_RIDGE,
+            "max_bin": 400 if yearly else 255,  # so that each date has its own
         }
-        trees = _train(options, table, error - linear, weight, _ROUNDS * (3 if names else 1))
+        proven = names or max(useful, 3 * explained) > _PROVEN
+        trees = _train(options, table, error - linear, weight, _ROUNDS * (3 if proven else 1))
         shift = linear + trees.predict(table, num_threads=1)
         options = {
             "objective": "gamma",
@@ -182,19 +195,26 @@ class Inputs:
         return views[view.TARGET], self._advised(context, cells, advice, seen)
 
     def _advised(self, context: Context, cells: Cells, advice: Advice, seen: Features) -> Advice:
-        linear = self._effects(seen).sum(1)
-        shift = (
-            linear
-            + _tame(seen.guesses) @ self.pulls
-            + _loaded(self.trees).predict(_table(seen, linear), num_threads=1)
-        )
+        effects = self._effects(seen).sum(1)
+        pulled = _tame(seen.guesses) @ self.pulls
+        shift = effects + pulled + _loaded(self.trees).predict(_table(seen, effects), num_threads=1)
         left = _loaded(self.error_trees).predict(_error_table(seen, shift), num_threads=1)
         change, shape = context.profiles.change[cells.series], cells.ahead.shape
-        linear, shift = linear.reshape(shape) * change, shift.reshape(shape) * change
+        linear, shift = effects.reshape(shape) * change, shift.reshape(shape) * change
+        left = np.asarray(left).reshape(shape) / 0.8  # as a standard deviation
         sure = _SURE * advice.standard(context, cells.series)[1]
         large = linear - linear.clip(-sure, sure)
-        shifts = {**advice.shifts, self._shift: shift - large, "large_effects": large}
-        signs = {"error": np.log(np.asarray(left).reshape(shape) / 0.8)}
+        if self.names:
+            shifts = {"inputs": shift - large}
+        else:  # a short history has too few spells of any kind to show a habit
+            habits = pulled.reshape(shape) * change
+            habits *= np.clip(self.rows / context.horizon / 4 - 1.5, 0, 1)
+            shifts, large = {"habits": habits, "calendar": shift - habits}, 0 * large
+        # What took away most of the later errors need not wait to earn its weight.
+        proven = np.clip(2.5 * self.explained - 0.5, 0, 1)
+        shifts = {name: (1 - proven) * part for name, part in shifts.items()}
+        shifts = {**advice.shifts, **shifts, "large_effects": large + proven * (shift - large)}
+        signs = {"error": np.log(left)}
         if self.names:
             signs["level"] = np.tanh((seen.general[:, 0].reshape(shape) + ratio(shift, change)) / 2)
         return replace(advice, shifts=shifts, signs=signs)
@@ -251,7 +271,9 @@ def _tame(guesses: Floats) -> Floats:
     return np.clip(np.nan_to_num(guesses), -5, 5)
 
 
-def _fit_slopes(table: Floats, error: Floats, weight: Floats, later: Bools, free: Bools) -> Floats:
+def _fit_slopes(
+    table: Floats, error: Floats, weight: Floats, later: Bools, free: Bools
+) -> tuple[Floats, float]:
     """Ridge regression, with the heaviest penalty that forecasts the `later` cells about best.
 
     The `free` columns are flags, whose effect is plain to see even if none is among those cells.
@@ -271,7 +293,7 @@ def _fit_slopes(table: Floats, error: Floats, weight: Floats, later: Bools, free
     slopes = earlier(ridge)
     for reach in (30, 4):  # reweighted, so that a few wild outcomes do not decide it
         slopes = solver(weight / (1 + np.abs(error - table @ slopes) / reach))(ridge)
-    return slopes.astype(float)
+    return slopes.astype(float), float(1 - misses.min() / (np.abs(error[later]).sum() + 1e-9))
 
 
 def _most_telling(context: Context, cells: Cells, error: Floats) -> Ints:

@@ -14,6 +14,7 @@ HOLIDAYS = "holidays"  # the name of the input that the setting gives
 TARGET, LAG, LEAD, LATELY, SEASON, SINCE, ORIGIN, BEFORE, LONG, TURN, TURNS, ALL_TURNS = VIEWS = (
     range(12)
 )
+_LEVEL = 2  # the simple forecast that is the mean of some weeks
 _BLOCK_CELLS = 1 << 21
 
 
@@ -55,6 +56,9 @@ def describe(
         *calendar.features(cells.target, context.ids.location[series], context.periods, yearly),
     ]
     guesses = ratio(root(advice.guesses, rooted) - median, change)
+    if yearly and context.periods[1]:
+        special = ratio(_anniversary(context, cells), change)
+        general += [special, special + guesses[_LEVEL]]
     views = [read_input(context, cells, int(which)) for which in inputs]
     count = cells.ahead.size
     return Features(
@@ -65,6 +69,20 @@ def describe(
         .astype(np.float32),
         np.array(views, np.float32).reshape(len(inputs), len(VIEWS), count).transpose(2, 0, 1),
     )
+
+
+def _anniversary(context: Context, cells: Cells) -> Floats:
+    """How far the target's date stood out from the weeks around it, in the last few years."""
+    calendar, series = context.calendar(int(cells.target.max())), cells.series
+    week = round(context.history.timeline.cycles().get("week", 0))
+    dates = np.stack([calendar.years_before(years)[cells.target] for years in (1, 2, 3)])
+    rows = dates + week * np.array([0, -3, -2, 2, 3])[:, None, None, None]
+    values = root(
+        context.values[rows.clip(0, cells.origin), series], context.profiles.rooted[series]
+    )
+    values[(dates < 0) | (rows < 0) | (rows > cells.origin)] = np.nan
+    around = np.sort(values[1:], 0)  # gaps go last
+    return mean_of(values[0] - (around[1] + np.fmax(around[1], around[2])) / 2, empty=np.nan)
 
 
 def read_input(context: Context, cells: Cells, which: int, nudge: int = 0) -> Floats:
@@ -130,7 +148,8 @@ def _read(values: Floats, column: Ints, cells: Cells, context: Context) -> Float
         means: Floats = (sums[rows + 1, column] - sums[start, column]) / (rows + 1 - start)
         return means
 
-    turns = [at(target - (-(-cells.ahead // season) + k) * season) for k in range(14)]
+    rows = target - (-(-cells.ahead // season) + np.arange(14)[:, None, None]) * season
+    turns, had = at(rows), (rows >= 0) | (rows == rows[0])
     views = [
         at(target),
         at(target - 1),
@@ -142,7 +161,7 @@ def _read(values: Floats, column: Ints, cells: Cells, context: Context) -> Float
         mean(origin, season),
         mean(origin, 4 * season),
         turns[0],
-        np.mean(turns[:4], 0),
-        np.mean(turns, 0),
+        np.mean(turns[:4], 0, where=had[:4]),
+        np.mean(turns, 0, where=had),
     ]
     return np.stack(np.broadcast_arrays(*views))

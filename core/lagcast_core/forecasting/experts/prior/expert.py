@@ -10,7 +10,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEDIAN
+from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEAN_WEIGHTS, MEDIAN, Q10, Q90
 from lagcast_core.forecasting.experts.prior import network
 from lagcast_core.forecasting.experts.prior.features import Description, Table, describe
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
@@ -19,7 +19,9 @@ from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, space
 WEIGHTS = files(__package__) / "weights.npz"
 
 # The simple forecasts that later experts get: levels, then the two seasons in several ways.
-_GUESSES = [0, 3, 5, 8, 9, 78, 80, 81, 114, 115, 117, 86, 98]
+_GUESSES = [0, 3, 5, 8, 9, 78, 80, 81, 114, 115, 117, 86, 98, 85, 94, 97, 34, 40]
+_WIDEST = 3  # of the recent range, for a side of the 80% interval
+_TAIL_REACH = 3  # times the shorter side of the 80% interval
 _BLOCK_ORIGINS, _BLOCK_CELLS = 256, 2048  # so that a block stays in the cache
 
 
@@ -59,10 +61,29 @@ class Prior:
 
 def _forecast(seen: Description) -> Floats:
     answer = network.forward(_weights(), seen.of_origin, seen.of_target, seen.candidates)
-    mean, knots = answer.mean * ~seen.still, answer.knots - answer.knots[MEDIAN] * seen.still
+    # Far ahead of a short history, the network has seen too little, and its spread can explode.
+    gaps = answer.knots - answer.knots[MEDIAN]
+    excess = (np.maximum(gaps[Q90], -gaps[Q10]) / (_WIDEST * seen.reach)).clip(1)
+    answer = answer._replace(knots=answer.knots[MEDIAN] + gaps / excess)
+    mean = _mean(answer, seen) * ~seen.still
+    knots = answer.knots - answer.knots[MEDIAN] * seen.still
     standard = np.concatenate([mean[None], knots, seen.candidates[_GUESSES]])
     restored: Floats = standard * seen.scale + seen.centre
     return restored
+
+
+def _mean(answer: network.Output, seen: Description) -> Floats:
+    """Winsorised, or accidents that this series never had would pull it out of its interval.
+
+    Quantiles resolve events among zeros too coarsely, so there the network's own mean is taken.
+    """
+    knots = answer.knots
+    nearer = np.minimum(knots[MEDIAN] - knots[Q10], knots[Q90] - knots[MEDIAN])
+    reach = _TAIL_REACH * nearer + seen.leap
+    tails = (knots - knots[MEDIAN]).clip(-reach, reach)
+    mean = knots[MEDIAN] + np.tensordot(MEAN_WEIGHTS, tails, 1)
+    blended: Floats = mean + (2 * seen.zeros - 0.5).clip(0, 1) * (answer.mean - mean)
+    return blended
 
 
 def _jump_is_shared(context: Context, series: Ints, origins: Ints, chosen: Ints) -> Bools:

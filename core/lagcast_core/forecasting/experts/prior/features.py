@@ -53,6 +53,9 @@ class Description(NamedTuple):
     centre: Floats  # N, in the series' own units
     scale: Floats  # the same; zero for a constant
     still: Bools  # N: too few readings to be sure of it, but all equal
+    leap: Floats  # N: the size of the third largest recent change
+    reach: Floats  # K x N: the recent range, and more as the horizon outgrows the history
+    zeros: Floats  # N: their share of the newest or the recent readings
 
 
 def describe(
@@ -85,6 +88,9 @@ def describe(
             past.centre,
             past.scale,
             past.still,
+            _leap(past.recent),
+            np.fmax(np.ptp(_quantiles(past.recent, [0, 1]), 0), 4) * (1 + ahead / past.age),
+            _zeroed(_means(_spans(16, RECENT), past.is_zero)).max(0),
         )
 
 
@@ -98,6 +104,8 @@ class _Past:
         self.age = origins - table.first[series] + 1
         rows = min(RECENT, int(self.age.max()) + 1)
         recent = table.at(origins - np.arange(rows)[:, None], series)
+        self.age = np.minimum(self.age, _present_regime(recent, table.periods[1]))
+        recent[np.arange(rows)[:, None] >= self.age] = np.nan
         self.whole = np.asarray(~(recent[:32] % 1 > 0).any(0))
         self._bounds = low, high = _tame_range(recent, self.whole, shared)
         wild = (recent < low) | (recent > high)
@@ -139,18 +147,26 @@ class _Past:
         return self.table.day_off.take(rows * len(self.table.first) + self.series, mode="clip")
 
     def back(self, lags: Ints, turns: int = 0) -> Floats:
-        """So many steps before the origin; NaN after it, and if wild in just one of the `turns`."""
+        """So many steps before the origin; NaN after it, and if wild in just a few of the `turns`."""
         rows = self.origins - lags
-        if lags.min() < 0:
-            rows[lags < 0] = -1
+        rows[(lags < 0) | (lags >= self.age)] = -1
         values = self.table.at(rows, self.series)
         low, high = self._bounds
         if (wild := (values < low) | (values > high)).any():
             # Two turns cannot tell a wild reading from a season's peak, unless it is absurd.
             absurd = np.abs(2 * values - low - high) > 4 * (high - low)
-            told = (values == values).sum(turns, np.int8, keepdims=True) > 2
-            values[wild & (wild.sum(turns, np.int8, keepdims=True) == 1) & (told | absurd)] = np.nan
+            seen = (values == values).sum(turns, np.int8, keepdims=True)
+            few = wild.sum(turns, np.int8, keepdims=True) <= np.maximum(seen // 5, 1)
+            values[wild & few & ((seen > 2) | absurd)] = np.nan
         return self.standard(values)
+
+
+def _present_regime(recent: Floats, season: float) -> Ints:
+    """The steps since one huge jump, if that was too long ago to be a habit or to be undone."""
+    steps = np.pad(_zeroed(np.abs(np.diff(recent, axis=0))), ((0, 1), (0, 0)))
+    since, largest = steps.argmax(0) + 1, steps.max(0)
+    lone = (steps > largest / 30).sum(0) == 1
+    return np.where(lone & (since > max(RECENT // 2, season)), since, np.iinfo(np.int64).max)
 
 
 def _tame_range(
@@ -171,6 +187,9 @@ def _tame_range(
     for sign, side, other in ((1, *sides), (-1, *sides[::-1])):
         span = side + other[-1]
         reach = np.where((span > 0) & (few > 0), side + span + 3 * whole, np.inf)
+        if sign < 0:  # a stock-out or a closure stands apart sooner than other readings do
+            clear = (side[0] == 0) & (side < -0.4 * span - 3 * whole) & (span > 0) & (few > 0)
+            reach = np.where(clear, np.minimum(reach, side / 4), reach)
         apart = np.vstack([np.ones((1, len(count)), bool), side[:-1] > reach[1:]])
         bound = np.where(apart, reach, np.inf).min(0)
         wild = sign * recent > bound
@@ -280,6 +299,12 @@ def _movement(past: _Past) -> Features:
         ),
     ]
     return features
+
+
+def _leap(recent: Floats) -> Floats:
+    sizes = np.pad(_zeroed(np.abs(np.diff(recent, axis=0))), ((3, 0), (0, 0)))
+    third: Floats = np.partition(sizes, -3, 0)[-3]
+    return third
 
 
 def _own_period(past: _Past) -> tuple[Floats, Floats]:

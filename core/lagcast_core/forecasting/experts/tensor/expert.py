@@ -21,6 +21,7 @@ from lagcast_core.forecasting.experts.linear import LagWeights, SolverRun, named
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
 from lagcast_core.forecasting.experts.tensor.lags import (
     EDGES,
+    FOREIGN,
     OWN_EDGES,
     Lags,
     lags_for,
@@ -38,7 +39,6 @@ _NEIGHBOUR_RANKS, _PATTERN_RANKS = (16, 4, 4), (_PATTERNS, _PATTERNS // 2, 4)
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _SPAN_GAINS = np.array([1, 0.7, 0.7, 0.7])  # older lags are shrunk more
 _RECHOOSE_AFTER = 0.25  # of the history is new
-_WIDEST = 20  # usual changes: a prior that is wider still has seen a turn, not noise
 _BOLDEST = 3.0  # of the prior's standard deviations, that a shift may reach
 _SOLVER = {"tolerance": 1e-3, "max_iterations": 20}
 
@@ -159,16 +159,14 @@ class Tensor:
         positions = context.calendar(int(cells.target.max())).positions[cells.target]
         own, *others = self.departures(context, source, cells)
         median, width = advice.standard(context, series)
-        own = (
-            profiles.centre[series]
-            - median
-            + profiles.spread[series] * (own + profiles.usual(positions, series))
-        )
-        # Far from the prior, this has not noticed a jump or a turn, and so it gives way.
-        far = _BOLDEST * np.minimum(width, _WIDEST * profiles.change[series])
-        shifts = {"own": own / (1 + ratio(own, far) ** 2)}
+        spread = profiles.spread[series]
+        departure = ratio(median - profiles.centre[series], spread)
+        departure -= profiles.usual(positions, series)
+        # Far from the profile or the prior, this has missed a jump or a turn, and so it gives way.
+        own = spread * (own - departure) / (1 + (departure.clip(-1e6, 1e6) / FOREIGN) ** 4)
+        shifts = {"own": own / (1 + ratio(own, _BOLDEST * width) ** 2)}
         for name, shift in zip(("neighbours", "patterns"), others, strict=True):
-            shift = shift * profiles.spread[series]
+            shift = shift * spread
             shifts[name] = shift / np.hypot(1, ratio(shift, _BOLDEST * width))
         # The weights are those of an average day, and effects are larger in lively times.
         gain = np.sqrt(1.35 * ratio(width, profiles.change[series]).clip(0.02, 50))

@@ -11,6 +11,7 @@ OWN_EDGES = np.array([0, 1, 2, 3, 4, 6, 9, 13, 24, 48, 96, 192])
 EDGES = np.array([0, 1, 2, 6, 24])  # for other series
 REACH = int(OWN_EDGES[-1])
 _WILD = 8.0  # standard deviations at which a departure is held
+FOREIGN = 2 * _WILD  # past which it is of another regime, and counts as a gap
 _FADING = np.float32(0.9)  # of a series' last departure, for each step of a gap
 
 
@@ -22,6 +23,7 @@ class Lags:
         self.departures = np.empty((context.rows - first, count), np.float32)
         for block in blocks(count, 2_000_000 // len(self.departures)):
             found = context.departures(slice(first, None), np.arange(count)[block])
+            found[np.abs(found) > FOREIGN] = np.nan
             found = found.clip(-_WILD, _WILD).astype(np.float32)
             if (gaps := np.isnan(found)).any():
                 latest = latest_rows(gaps)
