@@ -5,6 +5,7 @@ import fev
 import pandas as pd
 
 import lagcast
+from lagcast.tables.building import quantile_name
 
 
 class LagcastModel(fev.ForecastingModel):
@@ -29,17 +30,10 @@ def _predictions(task, window):
     }
     table = pd.DataFrame({"time": time, "location": item, **targets, **inputs})
     wanted = table[["time", "location"]][len(past) :]
-    found = lagcast.forecast(
-        table,
-        horizon=task.horizon,
-        start=wanted.time.min(),
-        end=wanted.time.max(),
-        quantile=task.quantile_levels,
-        value_column=[*targets, *inputs],
-        known_ahead=list(inputs),
-        absent="missing",
-    )
-    names = {"predictions": "mean"} | {str(q): f"q{100 * q:g}" for q in task.quantile_levels}
+    model = lagcast.Forecaster(horizon=task.horizon, known_ahead=list(inputs), absent="missing")
+    model.observe(table, value_column=[*targets, *inputs])
+    found = model.forecast(end=wanted.time.max(), quantile=task.quantile_levels)
+    names = {"predictions": "mean"} | {str(q): quantile_name(q) for q in task.quantile_levels}
     if not str(task.eval_metric).upper().startswith(("RMS", "MSE")):
         names["predictions"] = "q50"  # absolute errors are least at the median
     return datasets.DatasetDict(

@@ -92,7 +92,8 @@ class Context:
     def sane(self, outcomes: Floats, series: Ints) -> Bools:
         """Which are there, and are no fault that would be a pity to learn from."""
         low, high = self.profiles.sane[:, series]
-        return (low <= outcomes) & (outcomes <= high)
+        sane: Bools = (low <= outcomes) & (outcomes <= high)
+        return sane
 
     def sample(self, random: np.random.Generator, origins: Ints, horizons: int) -> Cells:
         """A series for each origin, if it was reporting then, at horizons spread over all."""

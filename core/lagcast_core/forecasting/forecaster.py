@@ -23,7 +23,7 @@ EXPERTS = (Prior(), Inputs(), Tensor())
 LEAST_STEPS = 20  # with data; a shorter history has the prior alone
 _MANY_READINGS = 1000  # with this many, the series make up for some steps
 _REPLAYED_FROM = (0.68, 0.84)  # shares of the history at which a cold fit stops on its way
-_REFIT_AFTER = 0.04  # of the history is new
+_REFIT_AFTER = 0.08  # of the history is new
 
 
 def fit(

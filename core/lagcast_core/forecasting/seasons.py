@@ -18,7 +18,7 @@ _SEARCHED_ROWS, _SEARCHED_SERIES = 8192, 48
 _SURVEYED_ROWS = 512
 _MOST_CELLS = 16_000_000  # of the newest rows, that profiles are fitted to
 _MOST_BINS = 288
-_ABSURD = 5  # usual ranges
+_APART = 1.5  # usual ranges
 _LEAST_TURNS = 1.4
 _SKEWED = 0.7  # skewness past which a non-negative variable is modelled by its square root
 
@@ -51,6 +51,8 @@ def _strongest_period(values: Floats) -> Periods | None:
     covariance, periods = irfft(lines), np.arange(2, int(rows / 2.5))
     held = np.array([covariance[p : max(rows // 8, p) + 1 : p].mean() for p in periods])
     period = int(periods[np.argmax(held * (1 - 2 * periods / rows) * periods**-0.05)])
+    if unrelated := _unrelated(lines, period):
+        return unrelated
     for days in (7, 5):
         if period % days == 0 < period - days and held[period // days - 2] > 0.4 * held[period - 2]:
             return period // days, period
@@ -60,6 +62,18 @@ def _strongest_period(values: Floats) -> Periods | None:
     echo = irfft(power)[: 9 * period : period]
     prominence = (echo[5:8] - (echo[4:7] + echo[6:9]) / 2) / echo[0] + [0, 0, 0.01]
     return period, (5 + int(prominence.argmax())) * period
+
+
+def _unrelated(lines: Floats, period: int) -> Periods | None:
+    """Two cycles, if that period is a compromise between them, as 28 is between 7 and 30."""
+    size, first = 2 * (len(lines) - 1), int(lines.argmax())
+    second = int(np.argmax(lines * (np.abs(np.arange(len(lines)) - first) > 6)))
+    if lines[second] < 0.3 * lines[first] or min(first, second) < 10:
+        return None
+    peaks = np.array([max(first, second), min(first, second)])
+    off = np.abs(peaks - np.round(peaks * period / size) * size / period)
+    short, long = (size / peaks).round()
+    return (float(short), float(long)) if off.max() > 2 and long % short else None
 
 
 @dataclass(frozen=True)
@@ -166,13 +180,14 @@ def fit_profiles(
 
 
 def _sane_range(sample: Floats, ordered: Floats, count: Ints) -> Floats:
-    """Bounded only where a run or two lay absurdly far from all else, and have ended."""
+    """Bounded only where a run or two lay far apart from all else, and have ended."""
     low, high = np.take_along_axis(ordered, np.stack([count // 12, count - 1 - count // 12]), 0)
-    bounds = np.stack([low - _ABSURD * (high - low), high + _ABSURD * (high - low)])
+    bounds = np.stack([low - _APART * (high - low), high + _APART * (high - low)])
     held = carried_forward(sample)
-    absurd = (held < bounds[0]) | (held > bounds[1])
-    runs = (absurd[:-1] & ~absurd[1:]).sum(0)
-    faulty = (high > low) & (runs > 0) & (runs <= 2) & ~absurd[-1]
+    beyond = ratio(np.maximum(low - held, held - high), high - low)
+    apart, between = beyond > _APART, (beyond > 0.5) & (beyond <= _APART)
+    runs = (apart[:-1] & ~apart[1:]).sum(0)
+    faulty = (runs > 0) & (runs <= 2) & ~apart[-1] & ~between.any(0)
     return np.where(faulty, bounds, [[-np.inf], [np.inf]])
 
 

@@ -28,7 +28,7 @@ from lagcast_core.forecasting.distribution.quantiles import (
 from lagcast_core.forecasting.experts.protocol import Advice
 from lagcast_core.forecasting.moments import ratio, root, square, summing
 
-_TAIL = 3  # gaps at each end that have a factor of their own
+_TAIL = 3  # gaps at each end; all but the outermost have a factor of their own
 _ADVISED_SIGNS = ("error", "level")
 SIGNS = 4 + len(_ADVISED_SIGNS)  # of how wide an interval should be
 # How far each kind of weight usually is from the one that it is drawn towards. Now and then one is
@@ -45,10 +45,12 @@ _DOUBT = {
 _GROUP_DOUBT = {"variable": 0.7, "series": 0.5}  # as shares of those
 _FREEDOM = 3
 _WIDTHS = (0.04, 0, 0, 0.1, 0, 0)  # each sign's default weight
-_SHAPE = 0.5
+_TAILS = (0, 0, 0.5)  # the defaults for each tail, and for the shape
 _EVALUATIONS = 22
 _MOST_GROUPS = 200  # series or variables that get weights of their own
-_EMPHASIS = (LEVELS * (1 - LEVELS) * 4) ** -0.3
+# No record can tell the outermost quantiles, and they must not decide the others' factor.
+# The ends of the 80% interval, which are served by default, count most.
+_EMPHASIS = np.pad(np.where(np.isin(np.arange(len(LEVELS)), [Q10, Q90]), 4, 1.2)[1:-1], 1)
 
 
 class Proposals(NamedTuple):
@@ -94,7 +96,7 @@ class Weights:
 
     @classmethod
     def default(cls, trust: Mapping[str, float], series: int) -> "Weights":
-        shared = np.r_[list(trust.values()), np.zeros(len(trust)), _WIDTHS, _WIDTHS, 0, 0, _SHAPE]
+        shared = np.r_[list(trust.values()), np.zeros(len(trust)), _WIDTHS, _WIDTHS, *_TAILS]
         return cls(tuple(trust), shared, np.zeros((series, len(trust) + 1), np.float32))
 
     @property
@@ -120,8 +122,8 @@ class Weights:
             (shared[:-3].reshape(2, -1) @ proposals.signs + apart[:, -1]).clip(-5, 5)
         )
         factors = np.where(_GAP[:, None] < MEDIAN, below, above)
-        factors[:_TAIL] *= np.exp(shared[-3])
-        factors[-_TAIL:] *= np.exp(shared[-2])
+        factors[1:_TAIL] *= np.exp(shared[-3])
+        factors[-_TAIL:-1] *= np.exp(shared[-2])
         # Far from the prior's median, its skew says little, and the shape turns normal.
         gaps = np.diff(proposals.knots, axis=0)
         reshaping = (_NORMAL_GAPS - gaps) * proposals.signs[-1] * factors
@@ -144,13 +146,17 @@ class Weights:
             median + shifts.sum(0) + (_REACHED @ gaps * proposals.width).reshape(-1, *shape), rooted
         )
 
-        # The prior's own mean knows rare events better than a sum over its quantiles does,
-        # but what it knows counts for less as the shifts grow.
+        # The prior's mean knows rare events better than its quantiles do, so after a small shift it
+        # just moves with them. After a large one, or much narrowing, only the new quantiles count.
         floor = np.where(rooted & (advice.mean >= 0), 0, -np.inf)
-        old, new = (
-            np.tensordot(_TRIMMED, x.clip(floor) - advice.mean, 1) for x in (advice.knots, knots)
+        shifted = square(root(advice.knots, rooted) + shifts.sum(0), rooted)
+        old, moved, new = (
+            np.tensordot(_TRIMMED, x.clip(floor) - advice.mean, 1)
+            for x in (advice.knots, shifted, knots)
         )
-        mean = advice.mean + new - old * (1 - proposals.signs[-1].reshape(shape) ** 2)
+        narrowed = 1 - ratio(gaps[Q10:Q90].sum(0), proposals.knots[Q90] - proposals.knots[Q10])
+        large = np.maximum(proposals.signs[-1] ** 2, (2 * narrowed - 0.5).clip(0, 1)).reshape(shape)
+        mean = advice.mean + (1 - large) * (moved - old) + large * new
         slope = np.where(rooted, np.abs(median) + np.abs(median + shifts.sum(0)), 1)
         return Marginals(
             mean, knots, np.concatenate([advice.mean[None], shifts * slope])
@@ -182,10 +188,10 @@ def fit_weights(
     evidence: float,
 ) -> Weights:
     """`outcome` and `floor` are in the proposals' units, and worth `evidence` independent cells."""
-    from scipy.optimize import minimize  # slow to import
+    from scipy.optimize import Bounds, minimize  # slow to import
 
     default, count = Weights.default(trust, len(variable)), len(trust)
-    signs = ["size", "width", "width"] + ["error", "width", "width"]
+    signs = ["size", "width", "width", "error", "width", "width"]
     kinds = ["shift"] * count + ["horizon"] * count + signs * 2 + ["tail", "tail", "shape"]
     doubt = np.array([_DOUBT[kind] for kind in kinds])
     own_doubt = np.append(doubt[:count], _DOUBT["width"])
@@ -221,8 +227,8 @@ def fit_weights(
             by_shift.sum(1),
             by_shift @ proposals.signs[1],
             (sides @ proposals.signs.T).ravel(),
-            by_gap[:_TAIL].sum(),
-            by_gap[-_TAIL:].sum(),
+            by_gap[1:_TAIL].sum(),
+            by_gap[-_TAIL:-1].sum(),
             by_shape,
         ]
         own = of_cell.T @ np.vstack([by_shift, sides.sum(0)]).T
@@ -232,7 +238,9 @@ def fit_weights(
         ) * x / (_FREEDOM + x * x)
 
     start = np.zeros(len(doubt) + members.shape[0] * (count + 1))
-    weights, apart = unpacked(
-        minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxfun": _EVALUATIONS}).x
-    )
+    # A larger expected error is never a reason for a narrower interval.
+    lowest = np.full(len(start), -np.inf)
+    lowest[: len(doubt)] = np.where(np.array(kinds) == "error", -default.shared / doubt, -np.inf)
+    found = minimize(loss, start, jac=True, bounds=Bounds(lowest), options={"maxfun": _EVALUATIONS})
+    weights, apart = unpacked(found.x)
     return replace(weights, apart=members.T @ apart)

@@ -92,7 +92,7 @@ def _let_changes_last(scores: Floats, knots: Floats, vectors: Floats, size: Floa
             _TOLERANCE * np.abs(SCORES)[:, None, None] * size,
             np.abs(gaps[:, :1]) * ratio(size, size[:1]),
         )
-    if not (wide := (np.abs(gaps) > _EXCESS * usual).any((0, 1))).any():
+    if not (wide := (np.abs(gaps) > _EXCESS * usual).any((0, 1)) & size.all(0)).any():
         return
     gaps, usual = ((part[..., wide] / size[:, wide]).clip(-1e15, 1e15) for part in (gaps, usual))
     usual, passing = gaps.clip(-usual, usual), scores[..., wide]

@@ -19,13 +19,21 @@ class Advice:
     mean: Floats
     knots: Floats  # LEVELS x K x N
     guesses: Floats  # simple forecasts x K x N
+    settled: (
+        Floats  # N: near 0 after a lone jump or a stop, which voids what was learnt of the series
+    )
     shifts: Mapping[str, Floats] = field(default_factory=dict)  # of the root, for a rooted series
     signs: Mapping[str, Floats] = field(default_factory=dict)  # of how wide the intervals should be
 
     @classmethod
     def none(cls, cells: Cells) -> "Advice":
         shape = cells.ahead.shape
-        return cls(np.zeros(shape), np.zeros((len(LEVELS), *shape)), np.zeros((0, *shape)))
+        return cls(
+            np.zeros(shape),
+            np.zeros((len(LEVELS), *shape)),
+            np.zeros((0, *shape)),
+            np.ones(shape[1]),
+        )
 
     def standard(self, context: Context, series: Ints) -> tuple[Floats, Floats]:
         """The median and a standard deviation, of the root for a rooted series."""

@@ -45,6 +45,7 @@ _SPLINE_VIEWS = [
     view.ALL_TURNS,
 ]
 _KNOTS = [0.1, 0.3, 0.5, 0.7, 0.9]
+_NORMAL_MISS = 0.8  # the mean absolute value of a standard normal
 _SURE = 2.0  # standard deviations, past which an input's effect is no accident of fitting
 _SHARED: dict[str, Any] = {
     "num_threads": 1,
@@ -74,6 +75,7 @@ class Inputs:
     slopes: Floats = field(default_factory=_empty)  # inputs x splines
     pulls: Floats = field(default_factory=_empty)  # towards each of the prior's simple forecasts
     explained: float = 0.0  # the share of later errors that the ridge regression took away
+    usual_left: float = 1.0  # the mean error, in standard deviations, that changes no interval
     location: Floats = field(default_factory=_empty)  # S: as the trees know it
     periods: tuple[float, ...] = ()
     yearly: bool = False
@@ -135,11 +137,11 @@ class Inputs:
         )
         splines, guesses = learnt._splines(seen), _tame(seen.guesses)
         at_target, free = seen.inputs[:, :, view.TARGET], np.zeros(splines.shape[1:], bool)
-        free[:, 0] = ((at_target == 0) | (at_target == 1)).all(0)
+        free[:, 0] = free[:, -1] = ((at_target == 0) | (at_target == 1)).all(0)
         target = cells.target.ravel()[known]
         # All of an input's splines share a scale, so the slow ones, which say least, shrink most.
-        scales = np.broadcast_to(splines[:, :, :1].std(0), splines.shape[1:])
-        scales = np.append(np.full(guesses.shape[1], 3), scales).astype(np.float32)
+        shared = np.broadcast_to(splines[:, :, :1].std(0), splines.shape[1:])
+        scales = np.append(np.full(guesses.shape[1], 3), shared).astype(np.float32)
         table = ratio(np.hstack([guesses, splines.reshape(len(error), -1)]), scales)
         free = np.append(np.zeros(guesses.shape[1], bool), free)
         later = target > np.quantile(target, 0.65)
@@ -174,7 +176,11 @@ class Inputs:
         left = (np.abs(error - shift) / width).clip(0.05, 5)
         error_trees = _train(options, _error_table(seen, shift), left, None, 25)
         return replace(
-            learnt, trees=trees.model_to_string(), error_trees=error_trees.model_to_string()
+            learnt,
+            trees=trees.model_to_string(),
+            error_trees=error_trees.model_to_string(),
+            # Only inputs are expected to narrow intervals throughout.
+            usual_left=_NORMAL_MISS if names else float(left.mean()),
         )
 
     def advise(self, context: Context, source: Ints, cells: Cells, advice: Advice) -> Advice:
@@ -201,13 +207,14 @@ class Inputs:
         left = _loaded(self.error_trees).predict(_error_table(seen, shift), num_threads=1)
         change, shape = context.profiles.change[cells.series], cells.ahead.shape
         linear, shift = effects.reshape(shape) * change, shift.reshape(shape) * change
-        left = np.asarray(left).reshape(shape) / 0.8  # as a standard deviation
+        left = np.asarray(left).reshape(shape) / self.usual_left
         sure = _SURE * advice.standard(context, cells.series)[1]
         large = linear - linear.clip(-sure, sure)
         if self.names:
             shifts = {"inputs": shift - large}
         else:  # a short history has too few spells of any kind to show a habit
-            habits = pulled.reshape(shape) * change
+            habits = pulled.reshape(shape) * change * advice.settled
+            shift *= advice.settled
             habits *= np.clip(self.rows / context.horizon / 4 - 1.5, 0, 1)
             shifts, large = {"habits": habits, "calendar": shift - habits}, 0 * large
         # What took away most of the later errors need not wait to earn its weight.
@@ -258,7 +265,10 @@ class Inputs:
         bent = np.concatenate([views, (views - self.knots[:, None].astype(np.float32)).clip(0)], 3)
         usual = bent[:, :, [_SPLINE_VIEWS.index(view.LONG)]]
         splines: Floats = np.delete(bent - usual, _SPLINE_VIEWS.index(view.LONG), 2)
-        return splines.reshape(*splines.shape[:2], splines.shape[2] * splines.shape[3])
+        splines = splines.reshape(*splines.shape[:2], splines.shape[2] * splines.shape[3])
+        # The last is for an effect that multiplies, as a closure does.
+        level = (seen.general[:, :1, None] / 3).clip(-3, 3)
+        return np.concatenate([splines, splines[:, :, :1] * level], 2)
 
     def _effects(self, seen: Features) -> Floats:
         effects: Floats = np.einsum(

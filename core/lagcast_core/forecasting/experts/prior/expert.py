@@ -10,17 +10,26 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEAN_WEIGHTS, MEDIAN, Q10, Q90
+from lagcast_core.forecasting.distribution.quantiles import (
+    LEVELS,
+    MEAN_WEIGHTS,
+    MEDIAN,
+    Q10,
+    Q90,
+    SCORES,
+)
 from lagcast_core.forecasting.experts.prior import network
 from lagcast_core.forecasting.experts.prior.features import Description, Table, describe
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
-from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, spaced
+from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, ratio, spaced
 
 WEIGHTS = files(__package__) / "weights.npz"
 
 # The simple forecasts that later experts get: levels, then the two seasons in several ways.
 _GUESSES = [0, 3, 5, 8, 9, 78, 80, 81, 114, 115, 117, 86, 98, 85, 94, 97, 34, 40]
-_WIDEST = 3  # of the recent range, for a side of the 80% interval
+_RECENT_MEAN = 8  # among the simple forecasts
+_WIDEST = 1.5  # recent ranges in a standard deviation
+_ORDINARY, _LONE = 4, 5  # a change in usual ones; a jump in times the next largest
 _TAIL_REACH = 3  # times the shorter side of the 80% interval
 _BLOCK_ORIGINS, _BLOCK_CELLS = 256, 2048  # so that a block stays in the cache
 
@@ -37,6 +46,7 @@ class Prior:
         place = _local_rows(calendar.positions, max(context.periods))
         day_off = np.zeros((place[-1] + 1, calendar.day_off.shape[1]), bool)
         day_off[place] = calendar.day_off
+        settled = np.empty(len(cells.series))
         order = np.argsort(cells.series, kind="stable")
         out = np.empty((1 + len(LEVELS) + len(_GUESSES), *cells.ahead.shape))
         for block in blocks(len(order), min(_BLOCK_ORIGINS, _BLOCK_CELLS // len(cells.ahead))):
@@ -53,18 +63,20 @@ class Prior:
             table = Table.of(values, context.periods, day_off.take(regions, 1))
             ahead = (place[some.target] - place[origin]).clip(1)
             shared = partial(_jump_is_shared, context, some.series, origin)
-            out[..., order[block]] = _forecast(
-                describe(table, column, place[origin], ahead, shared)
-            )
-        return Advice(out[0], out[1 : 1 + len(LEVELS)], out[1 + len(LEVELS) :])
+            seen = describe(table, column, place[origin], ahead, shared)
+            out[..., order[block]] = _forecast(seen)
+            settled[order[block]] = _settled(seen)
+        return Advice(out[0], out[1 : 1 + len(LEVELS)], out[1 + len(LEVELS) :], settled)
 
 
 def _forecast(seen: Description) -> Floats:
     answer = network.forward(_weights(), seen.of_origin, seen.of_target, seen.candidates)
     # Far ahead of a short history, the network has seen too little, and its spread can explode.
-    gaps = answer.knots - answer.knots[MEDIAN]
-    excess = (np.maximum(gaps[Q90], -gaps[Q10]) / (_WIDEST * seen.reach)).clip(1)
-    answer = answer._replace(knots=answer.knots[MEDIAN] + gaps / excess)
+    widest = _WIDEST * np.abs(SCORES[:, None, None]).astype(np.float32) * seen.reach
+    median = answer.knots[MEDIAN]
+    gaps = (answer.knots - median).clip(-widest, widest)
+    median = np.where(seen.sparse, median.clip(-seen.reach, seen.reach), median)
+    answer = answer._replace(knots=median + gaps)
     mean = _mean(answer, seen) * ~seen.still
     knots = answer.knots - answer.knots[MEDIAN] * seen.still
     standard = np.concatenate([mean[None], knots, seen.candidates[_GUESSES]])
@@ -79,11 +91,25 @@ def _mean(answer: network.Output, seen: Description) -> Floats:
     """
     knots = answer.knots
     nearer = np.minimum(knots[MEDIAN] - knots[Q10], knots[Q90] - knots[MEDIAN])
-    reach = _TAIL_REACH * nearer + seen.leap
+    reach = _TAIL_REACH * nearer + (seen.leaps[0] - _ORDINARY).clip(0)
     tails = (knots - knots[MEDIAN]).clip(-reach, reach)
     mean = knots[MEDIAN] + np.tensordot(MEAN_WEIGHTS, tails, 1)
-    blended: Floats = mean + (2 * seen.zeros - 0.5).clip(0, 1) * (answer.mean - mean)
+    mean += (2 * seen.zeros.max(0) - 0.5).clip(0, 1) * (answer.mean - mean)
+    # That is itself blurred if they are rare, so the plain rate stands unless it is far off.
+    usual = seen.candidates[_RECENT_MEAN]
+    rate, own = (x * seen.scale + seen.centre for x in (usual, mean))
+    agree = (1 - ratio(rate - own, (np.abs(rate) + np.abs(own)) / 1.3) ** 4).clip(0)
+    blended: Floats = mean + agree * (knots[Q90 - 1] < mean) * (seen.zeros[1] > 0.8) * (
+        usual - mean
+    )
     return blended
+
+
+def _settled(seen: Description) -> Floats:
+    jump = seen.leaps[2] / np.maximum(seen.leaps[1], 1)
+    stopped = (seen.zeros[0] - seen.zeros[1]).clip(0)
+    settled: Floats = ~seen.sparse * (1 - stopped**3) / (1 + (jump / _LONE) ** 4)
+    return settled
 
 
 def _jump_is_shared(context: Context, series: Ints, origins: Ints, chosen: Ints) -> Bools:

@@ -20,6 +20,7 @@ TURNS = 14  # of each season
 _FAR, _FAR_STEPS = 128, 4096  # samples of the longer past, and how far they reach
 _NEAR, _CYCLE = 12, 24  # samples of a turn: its last steps, and spread over all of it
 _LARGEST = 1e4
+_FARTHEST_ZERO = 50
 _NEVER = 1e9  # the period of no season
 _FEW = 12  # equal readings that do not yet show a constant
 
@@ -53,9 +54,10 @@ class Description(NamedTuple):
     centre: Floats  # N, in the series' own units
     scale: Floats  # the same; zero for a constant
     still: Bools  # N: too few readings to be sure of it, but all equal
-    leap: Floats  # N: the size of the third largest recent change
+    sparse: Bools  # N: too few recent readings to learn anything from
+    leaps: Floats  # 3 x N: the sizes of the largest recent changes, rising
     reach: Floats  # K x N: the recent range, and more as the horizon outgrows the history
-    zeros: Floats  # N: their share of the newest or the recent readings
+    zeros: Floats  # 2 x N: their share of the newest, and of all recent readings
 
 
 def describe(
@@ -67,7 +69,8 @@ def describe(
     """
     with np.errstate(all="ignore"):
         past = _Past(table, series, origins, shared)
-        ahead = ahead + past.skipped
+        # A handful of readings says no more of the far future than of the near.
+        ahead = np.where(past.sparse, ahead.clip(max=2 * _FEW), ahead) + past.skipped
         of_origin, of_target, candidates = _levels_and_trends(past, ahead)
         own_period, strength = _own_period(past)
         of_origin += [*_movement(past), strength[None]]
@@ -88,9 +91,10 @@ def describe(
             past.centre,
             past.scale,
             past.still,
-            _leap(past.recent),
+            past.sparse,
+            _leaps(past.recent),
             np.fmax(np.ptp(_quantiles(past.recent, [0, 1]), 0), 4) * (1 + ahead / past.age),
-            _zeroed(_means(_spans(16, RECENT), past.is_zero)).max(0),
+            _zeroed(_means(_spans(16, RECENT), past.is_zero)),
         )
 
 
@@ -129,12 +133,15 @@ class _Past:
         scale = _mean(np.minimum(steps, _quantiles(steps, [0.98])))
         for fallback in (_mean(steps), 0.1 * _mean(np.abs(far - self.centre))):
             scale = np.where(scale > 0, scale, fallback)
-        unsure = 0.1 * np.abs(self.centre) * ((~self.gaps).sum(0) < _FEW)
+        self.sparse = (~self.gaps).sum(0) < _FEW
+        unsure = 0.1 * np.abs(self.centre) * self.sparse
         self.scale, self.still = np.where(scale > 0, scale, unsure), ~(scale > 0)
         self._gain = 1 / np.where(self.scale > 0, self.scale, 1)
 
         self.recent, self.far = self.standard(recent), self.standard(far)
         self.zero = self.standard(np.zeros(len(series)))
+        # Or a steady series far from zero, such as air pressure, would get absurdly long tails.
+        self.near_zero = self.zero.clip(-_FARTHEST_ZERO, _FARTHEST_ZERO)
         self.is_zero = np.where(np.isnan(recent), np.float32(np.nan), recent == 0)
         self.non_negative = ~((recent < 0).any(0) | (far < 0).any(0))
 
@@ -147,7 +154,7 @@ class _Past:
         return self.table.day_off.take(rows * len(self.table.first) + self.series, mode="clip")
 
     def back(self, lags: Ints, turns: int = 0) -> Floats:
-        """So many steps before the origin; NaN after it, and if wild in just a few of the `turns`."""
+        """So many steps before the origin; NaN after it, and if wild in few of the `turns`."""
         rows = self.origins - lags
         rows[(lags < 0) | (lags >= self.age)] = -1
         values = self.table.at(rows, self.series)
@@ -244,7 +251,7 @@ def _levels_and_trends(past: _Past, ahead: Ints) -> tuple[Features, Features, Fe
             _quantiles(past.far, [0.02, 0.2, 0.5, 0.8, 0.98]),
         ]
     )
-    flat = [_means(_LEVELS, recent), _mean(past.far)[None], quantiles, past.zero[None]]
+    flat = [_means(_LEVELS, recent), _mean(past.far)[None], quantiles, past.near_zero[None]]
     candidates = [
         np.vstack(flat)[:, None],
         (level + slope * when)[:, None] + slope[:, None] * steps,
@@ -294,17 +301,16 @@ def _movement(past: _Past) -> Features:
                 np.log(np.minimum(past.age, _FAR_STEPS)) / 2 - 2,
                 past.non_negative,
                 past.whole * np.log1p(4 / past.scale.clip(0.01)),
-                np.arcsinh(past.zero) / 2,
+                np.arcsinh(past.near_zero) / 2,
             ]
         ),
     ]
     return features
 
 
-def _leap(recent: Floats) -> Floats:
+def _leaps(recent: Floats) -> Floats:
     sizes = np.pad(_zeroed(np.abs(np.diff(recent, axis=0))), ((3, 0), (0, 0)))
-    third: Floats = np.partition(sizes, -3, 0)[-3]
-    return third
+    return np.sort(sizes, 0)[-3:]
 
 
 def _own_period(past: _Past) -> tuple[Floats, Floats]:

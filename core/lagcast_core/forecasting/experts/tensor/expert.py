@@ -170,6 +170,7 @@ class Tensor:
             shifts[name] = shift / np.hypot(1, ratio(shift, _BOLDEST * width))
         # The weights are those of an average day, and effects are larger in lively times.
         gain = np.sqrt(1.35 * ratio(width, profiles.change[series]).clip(0.02, 50))
+        gain *= advice.settled * (context.horizon / cells.ahead).clip(max=1)  # untested past that
         shifts = {name: gain * shift for name, shift in shifts.items()}
         return replace(advice, shifts={**advice.shifts, **shifts})
 
