@@ -1,8 +1,7 @@
 """The forecaster: `predict(fit(history, horizon), history)` gives an `Outlook`."""
 
 from lagcast_core.forecasting.combining.record import HELD_OUT, LIVE
-from lagcast_core.forecasting.context import Cells
-from lagcast_core.forecasting.distribution.limits import LEAST_READINGS
+from lagcast_core.forecasting.context import LEAST_READINGS, Cells
 from lagcast_core.forecasting.distribution.outlook import MAX_HORIZON, Outlook
 from lagcast_core.forecasting.distribution.quantiles import Distribution
 from lagcast_core.forecasting.experts.plain_var import VarOptions

@@ -12,6 +12,7 @@ from lagcast_core.history import History
 
 T = TypeVar("T")
 
+LEAST_READINGS = 12  # that show a habit
 _ANGLE_ROWS = 512
 _LATELY = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34])  # lags at which a live series has some reading
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from lagcast_core.forecasting.combining.record import HELD_OUT, LIVE, WARM_UP, Record
 from lagcast_core.forecasting.combining.weights import Weights
-from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.distribution.limits import LEAST_READINGS
+from lagcast_core.forecasting.context import LEAST_READINGS, Cells, Context
 from lagcast_core.forecasting.distribution.outlook import Outlook
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.inputs.features import input_names

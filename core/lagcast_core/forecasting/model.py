@@ -8,8 +8,8 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import archive
 from lagcast_core.forecasting.combining.record import Record, cells_to_record
 from lagcast_core.forecasting.combining.weights import Proposals, Weights
-from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.distribution.limits import LEAST_READINGS, find_limits
+from lagcast_core.forecasting.context import LEAST_READINGS, Cells, Context
+from lagcast_core.forecasting.distribution.limits import find_limits
 from lagcast_core.forecasting.distribution.quantiles import Marginals
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.linear import LagWeights, SolverRun

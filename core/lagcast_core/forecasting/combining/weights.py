@@ -28,7 +28,7 @@ from lagcast_core.forecasting.distribution.quantiles import (
 from lagcast_core.forecasting.experts.protocol import Advice
 from lagcast_core.forecasting.moments import ratio, root, square, summing
 
-_TAIL = 3  # gaps at each end; all but the outermost have a factor of their own
+_TAIL = 3  # gaps at each end that have a factor of their own
 _ADVISED_SIGNS = ("error", "level")
 SIGNS = 4 + len(_ADVISED_SIGNS)  # of how wide an interval should be
 # How far each kind of weight usually is from the one that it is drawn towards. Now and then one is
@@ -122,8 +122,8 @@ class Weights:
             (shared[:-3].reshape(2, -1) @ proposals.signs + apart[:, -1]).clip(-5, 5)
         )
         factors = np.where(_GAP[:, None] < MEDIAN, below, above)
-        factors[1:_TAIL] *= np.exp(shared[-3])
-        factors[-_TAIL:-1] *= np.exp(shared[-2])
+        factors[:_TAIL] *= np.exp(shared[-3])
+        factors[-_TAIL:] *= np.exp(shared[-2])
         # Far from the prior's median, its skew says little, and the shape turns normal.
         gaps = np.diff(proposals.knots, axis=0)
         reshaping = (_NORMAL_GAPS - gaps) * proposals.signs[-1] * factors
@@ -227,8 +227,8 @@ def fit_weights(
             by_shift.sum(1),
             by_shift @ proposals.signs[1],
             (sides @ proposals.signs.T).ravel(),
-            by_gap[1:_TAIL].sum(),
-            by_gap[-_TAIL:-1].sum(),
+            by_gap[:_TAIL].sum(),
+            by_gap[-_TAIL:].sum(),
             by_shape,
         ]
         own = of_cell.T @ np.vstack([by_shift, sides.sum(0)]).T

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.context import Context
+from lagcast_core.forecasting.context import LEAST_READINGS, Context
 from lagcast_core.forecasting.distribution.quantiles import MEDIAN, SCORES, Distribution
 from lagcast_core.forecasting.moments import blocks, interpolation, ratio, spaced
 
@@ -132,7 +132,8 @@ def _regression_errors(context: Context, horizon: int, series: Ints) -> tuple[Fl
     vectors = np.zeros((ORIGINS, horizon, len(series)), np.float32)
     size = np.full(vectors.shape[1:], np.inf)
     if reach >= 3:
-        past = np.nan_to_num(context.departures(slice(-span, None), series))
+        past = context.departures(slice(-span, None), series)
+        past = np.nan_to_num(past) * (np.isfinite(past).sum(0) >= LEAST_READINGS)
         largest = np.abs(past).max(0)
         past = ratio(past, largest).astype(np.float32)
         later = past[origins[:, None] + 1 + np.arange(min(horizon, reach))]

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.context import Context
+from lagcast_core.forecasting.context import LEAST_READINGS, Context
 from lagcast_core.forecasting.distribution.conditioning import Known
 from lagcast_core.forecasting.distribution.quantiles import MEAN_WEIGHTS, Distribution, Marginals
 from lagcast_core.forecasting.moments import blocks, carried_forward, mean_of, spaced
 
-LEAST_READINGS = 12  # that show a habit
 _ROWS = 2000
 _RUNNING_TOTAL = 100  # readings without a fall
 _STUCK = 24  # equal readings

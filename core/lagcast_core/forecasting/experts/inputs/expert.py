@@ -140,7 +140,8 @@ class Inputs:
         free[:, 0] = free[:, -1] = ((at_target == 0) | (at_target == 1)).all(0)
         target = cells.target.ravel()[known]
         # All of an input's splines share a scale, so the slow ones, which say least, shrink most.
-        shared = np.broadcast_to(splines[:, :, :1].std(0), splines.shape[1:])
+        shared = splines[:, :, :1].std(0).repeat(splines.shape[2], 1)
+        shared[:, -1] *= (outcome == 0).any()  # elsewhere it would fit the prior's own noise
         scales = np.append(np.full(guesses.shape[1], 3), shared).astype(np.float32)
         table = ratio(np.hstack([guesses, splines.reshape(len(error), -1)]), scales)
         free = np.append(np.zeros(guesses.shape[1], bool), free)
@@ -165,12 +166,14 @@ class Inputs:
         }
         proven = names or max(useful, 3 * explained) > _PROVEN
         trees = _train(options, table, error - linear, weight, _ROUNDS * (3 if proven else 1))
-        shift = linear + trees.predict(table, num_threads=1)
+        # Without inputs the trees mostly fit noise, which must not pass for a smaller error.
+        shift = linear + trees.predict(table, num_threads=1) if names else linear
         options = {
             "objective": "gamma",
             "learning_rate": 0.2,
             "num_leaves": 12,
-            "min_data_in_leaf": 100,
+            # In a small stream, many examples share one outcome.
+            "min_data_in_leaf": max(100, 50 * len(error) // context.values.size),
             "max_bin": 63,
         }
         left = (np.abs(error - shift) / width).clip(0.05, 5)
@@ -204,7 +207,9 @@ class Inputs:
         effects = self._effects(seen).sum(1)
         pulled = _tame(seen.guesses) @ self.pulls
         shift = effects + pulled + _loaded(self.trees).predict(_table(seen, effects), num_threads=1)
-        left = _loaded(self.error_trees).predict(_error_table(seen, shift), num_threads=1)
+        left = _loaded(self.error_trees).predict(
+            _error_table(seen, shift if self.names else pulled), num_threads=1
+        )
         change, shape = context.profiles.change[cells.series], cells.ahead.shape
         linear, shift = effects.reshape(shape) * change, shift.reshape(shape) * change
         left = np.asarray(left).reshape(shape) / self.usual_left

@@ -65,7 +65,7 @@ def describe(
         guesses.reshape(-1, count).T.clip(-1e4, 1e4).astype(np.float32),
         np.stack(np.broadcast_arrays(*general), -1)
         .reshape(count, -1)
-        .clip(-1e9, 1e9)
+        .clip(-1e6, 1e6)
         .astype(np.float32),
         np.array(views, np.float32).reshape(len(inputs), len(VIEWS), count).transpose(2, 0, 1),
     )

@@ -26,9 +26,8 @@ from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, ratio
 WEIGHTS = files(__package__) / "weights.npz"
 
 # The simple forecasts that later experts get: levels, then the two seasons in several ways.
-_GUESSES = [0, 3, 5, 8, 9, 78, 80, 81, 114, 115, 117, 86, 98, 85, 94, 97, 34, 40]
+_GUESSES = [0, 3, 5, 8, 9, 78, 80, 81, 114, 115, 117, 86, 98, 83, 84, 85, 94, 97, 34, 40]
 _RECENT_MEAN = 8  # among the simple forecasts
-_WIDEST = 1.5  # recent ranges in a standard deviation
 _ORDINARY, _LONE = 4, 5  # a change in usual ones; a jump in times the next largest
 _TAIL_REACH = 3  # times the shorter side of the 80% interval
 _BLOCK_ORIGINS, _BLOCK_CELLS = 256, 2048  # so that a block stays in the cache
@@ -71,17 +70,24 @@ class Prior:
 
 def _forecast(seen: Description) -> Floats:
     answer = network.forward(_weights(), seen.of_origin, seen.of_target, seen.candidates)
-    # Far ahead of a short history, the network has seen too little, and its spread can explode.
-    widest = _WIDEST * np.abs(SCORES[:, None, None]).astype(np.float32) * seen.reach
-    median = answer.knots[MEDIAN]
-    gaps = (answer.knots - median).clip(-widest, widest)
-    median = np.where(seen.sparse, median.clip(-seen.reach, seen.reach), median)
-    answer = answer._replace(knots=median + gaps)
+    answer = answer._replace(knots=_restrained(answer.knots, seen))
     mean = _mean(answer, seen) * ~seen.still
     knots = answer.knots - answer.knots[MEDIAN] * seen.still
     standard = np.concatenate([mean[None], knots, seen.candidates[_GUESSES]])
     restored: Floats = standard * seen.scale + seen.centre
     return restored
+
+
+def _restrained(knots: Floats, seen: Description) -> Floats:
+    """The network has seen too little of far tails and far horizons, and can run wild there."""
+    median, scores = knots[MEDIAN], np.abs(SCORES[:, None, None]).astype(np.float32)
+    gaps = (knots - median).clip(-scores * seen.reach, scores * seen.reach)
+    # Tails may be heavy, but not absurd for a series that has never leapt.
+    tails = np.maximum(gaps[Q90], -gaps[Q10]) * (scores / scores[Q90]).clip(1) ** 2
+    tails += (seen.leaps[2] - _ORDINARY).clip(0) * scores
+    median = np.where(seen.sparse, median.clip(-seen.reach, seen.reach), median)
+    restrained: Floats = median + gaps.clip(-tails, tails)
+    return restrained
 
 
 def _mean(answer: network.Output, seen: Description) -> Floats:
@@ -96,7 +102,7 @@ def _mean(answer: network.Output, seen: Description) -> Floats:
     mean = knots[MEDIAN] + np.tensordot(MEAN_WEIGHTS, tails, 1)
     mean += (2 * seen.zeros.max(0) - 0.5).clip(0, 1) * (answer.mean - mean)
     # That is itself blurred if they are rare, so the plain rate stands unless it is far off.
-    usual = seen.candidates[_RECENT_MEAN]
+    usual = np.nan_to_num(seen.candidates[_RECENT_MEAN])
     rate, own = (x * seen.scale + seen.centre for x in (usual, mean))
     agree = (1 - ratio(rate - own, (np.abs(rate) + np.abs(own)) / 1.3) ** 4).clip(0)
     blended: Floats = mean + agree * (knots[Q90 - 1] < mean) * (seen.zeros[1] > 0.8) * (

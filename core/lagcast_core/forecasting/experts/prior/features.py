@@ -93,7 +93,7 @@ def describe(
             past.still,
             past.sparse,
             _leaps(past.recent),
-            np.fmax(np.ptp(_quantiles(past.recent, [0, 1]), 0), 4) * (1 + ahead / past.age),
+            np.fmax(np.ptp(_quantiles(past.recent, [0, 1]), 0), 4) * (1 + ahead / past.age.clip(1)),
             _zeroed(_means(_spans(16, RECENT), past.is_zero)),
         )
 
