@@ -1,6 +1,5 @@
 """The whole forecaster's speed: warm refits beside cold fits, and cost against size."""
 
-import json
 import resource
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -10,6 +9,7 @@ from time import perf_counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.accuracy.protocol import SETS
 from benchmarks.datasets import read_history
 from benchmarks.measure import folder_and_parts, table, timed
 from benchmarks.regression.data import simulated_field
@@ -22,31 +22,30 @@ SIZES = [(2000, 1000), (2000, 10_000), (20_000, 1000)]  # steps, locations; of 5
 
 def later_loss(model, history, horizon):
     """The pinball loss from 40 origins after the fit, in units of each variable's spread."""
-    rows, _, variables = history.values.shape
-    values = history.values.reshape(rows, -1)
-    spread = np.nanstd(history.values, (0, 1))
+    values, variable = history.values, history.ids.variable
+    spread = np.array([np.nanstd(values[:, variable == one]) for one in np.unique(variable)])
     rng, losses = np.random.default_rng(0), []
-    for row in np.linspace(model.seen.rows - 1, rows - horizon - 1, 40).astype(int):
+    for row in np.linspace(model.rows - 1, len(values) - horizon - 1, 40).astype(int):
         series = rng.permutation(np.flatnonzero(np.isfinite(values[row])))[:200]
         quantiles = (
             predict(model, history.until(row)).distribution(horizon, series).quantiles(DECILES)
         )
         miss = values[row + 1 : row + 1 + horizon, series, None] - quantiles
-        losses.append(np.nanmean(miss * (DECILES - (miss < 0)) / spread[series % variables, None]))
+        losses.append(np.nanmean(miss * (DECILES - (miss < 0)) / spread[variable[series], None]))
     return np.mean(losses)
 
 
 def refits(folder):
     """Fit on 89% of the steps; then on 1% more, cold and warm; then score both on the rest."""
     rows = []
-    for name, about in json.loads((folder / "index.json").read_text()).items():
-        history, horizon = read_history(folder, name, horizon=about["horizon"])
+    for name, steps in SETS.horizon[:7].items():
+        history, horizon = read_history(folder, name, horizon=steps)
         last = int(0.9 * len(history.steps))
         before, now = fit(history.until(last - max(1, last // 100)), horizon), history.until(last)
         cold_seconds, cold = timed(partial(fit, now, horizon))
         warm_seconds, warm = timed(partial(fit, now, horizon, before), repeats=3)
         change = later_loss(warm, history, horizon) / later_loss(cold, history, horizon) - 1
-        iterations = [model.summary()["solver"]["iterations"] for model in (cold, warm)]
+        iterations = [model.solver.iterations for model in (cold, warm)]
         rows.append(
             {
                 "set": name,
