@@ -46,8 +46,7 @@ def report(scores):
     )
     for key in ("crps", "rmse"):
         means = {
-            part: relative[chosen].groupby("method")[key].agg(geometric_mean)
-            for part, chosen in parts.items()
+            part: _means(relative[chosen], key) for part, chosen in parts.items()
         }
         print(f"\n{key} over Chronos-2's, geometric means\n{pd.DataFrame(means).round(3)}")
     print(f"\n{scores.groupby('method')[['cpu_s', 'forecasts']].sum().round()}")
@@ -55,6 +54,12 @@ def report(scores):
     print(f"\nlagcast, with crps and rmse over Chronos-2's\n{ours.round(3)}")
     coverage = ours[ours.index.isin(SETS.index)][["cover80", "cover98", "total80"]]
     print(f"\n{coverage.agg(['min', 'median', 'max']).round(3)}")
+
+
+def _means(scores, key):
+    """Of the methods that were run on all of these sets."""
+    by_method = scores.groupby("method")[key]
+    return by_method.agg(geometric_mean)[by_method.size() == scores.name.nunique()]
 
 
 def main():
