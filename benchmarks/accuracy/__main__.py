@@ -45,9 +45,7 @@ def report(scores):
         **{key: scores[key] / scores.name.map(peer[key]) for key in ("crps", "rmse")}
     )
     for key in ("crps", "rmse"):
-        means = {
-            part: _means(relative[chosen], key) for part, chosen in parts.items()
-        }
+        means = {part: _means(relative[chosen], key) for part, chosen in parts.items()}
         print(f"\n{key} over Chronos-2's, geometric means\n{pd.DataFrame(means).round(3)}")
     print(f"\n{scores.groupby('method')[['cpu_s', 'forecasts']].sum().round()}")
     ours = relative[relative.method == "lagcast"].set_index("name").drop(columns="method")

@@ -144,9 +144,9 @@ class Inputs:
         shared[:, -1] *= (outcome == 0).any()  # elsewhere it would fit the prior's own noise
         scales = np.append(np.full(guesses.shape[1], 3), shared).astype(np.float32)
         table = ratio(np.hstack([guesses, splines.reshape(len(error), -1)]), scales)
-        free = np.append(np.zeros(guesses.shape[1], bool), free)
+        unshrunk = np.append(np.zeros(guesses.shape[1], bool), free)
         later = target > np.quantile(target, 0.65)
-        slopes, explained = _fit_slopes(table, error / size, weight, later, free)
+        slopes, explained = _fit_slopes(table, error / size, weight, later, unshrunk)
         pulls, slopes = np.split(size * ratio(slopes, scales), [guesses.shape[1]])
         slopes = slopes.reshape(splines.shape[1:])
         learnt = replace(learnt, pulls=pulls, slopes=slopes, explained=explained)
