@@ -193,3 +193,25 @@ def test_a_bearing_around_north_is_not_averaged_to_south(random):
     mean, low, _, high = forecast(dated(random.normal(0, 15, 300) % 360, "1h"), 24)
     assert ((mean >= 0) & (mean <= 360) & (low < mean) & (mean < high)).all()
     assert np.minimum(mean, 360 - mean).max() < 20
+
+
+def test_a_steady_series_far_from_zero_has_ordinary_tails(random):
+    pressure = random.normal(101_325, 1, (300, 4))
+    found = predict(None, dated(pressure, "1h")).distribution(24, np.arange(4))
+    assert np.abs(found.quantiles([0.01, 0.99]) - 101_325).max() < 10
+    assert np.abs(found.mean - 101_325).max() < 1
+
+
+def test_a_handful_of_readings_follows_no_other_series(random):
+    values = random.lognormal(3, 1.5, (200, 40))
+    values[:, 30:] = np.where(
+        random.random((200, 10)) < 0.025, random.uniform(1, 5, (200, 10)), np.nan
+    )
+    history, early = dated(values, "1d"), np.full((1, 40), np.nan)
+    early[0, :10] = 500
+    rare = np.arange(30, 40)
+    before, after = (
+        predict(None, given).distribution(1, rare).mean
+        for given in (history, replace(history, early=early))
+    )
+    np.testing.assert_allclose(after, before, atol=1)
