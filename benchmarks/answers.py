@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.accuracy.protocol import SETS
 from benchmarks.datasets import read_dataset
 from lagcast.answers.crossings import first_crossings
 from lagcast.answers.queries import TotalQuery
@@ -23,25 +24,24 @@ from lagcast.tables import aligned
 from lagcast_core.backtest import Scorecard, replay, spread_origins
 from lagcast_core.window.steps import Step
 
-# name -> the period, and the inputs known ahead
-SETS = {
-    "la_traffic": ("1h", []),
-    "data_ingress": ("6h", []),
-    "turbine_scada": ("6h", []),
-    "aws_metrics": (72, []),
-    "victoria_load": ("1d", ["temperature", "holiday"]),
-    "beijing_air": ("1d", []),
-    "wind_farms": ("1d", ["wind_speed", "wind_u", "wind_v"]),
-    "us_weather": ("1w", []),
-    "italy_covid": ("1w", []),
-    "chicago_trains": ("1mo", []),
-    "wikipedia_pages": ("1mo", []),
-    "rossmann_stores": ("1mo", ["open", "promo", "state_holiday", "school_holiday"]),
-    "m5_items": ("1mo", ["price", "event"]),
-    "french_rivers": ("1mo", ["rain", "temperature"]),
-    "us_employment": ("1q", []),
-    "aus_retail": ("1y", []),
-    "aus_livestock": ("1y", []),
+PERIODS = {
+    "la_traffic": "1h",
+    "data_ingress": "6h",
+    "turbine_scada": "6h",
+    "aws_metrics": 72,
+    "victoria_load": "1d",
+    "beijing_air": "1d",
+    "wind_farms": "1d",
+    "us_weather": "1w",
+    "italy_covid": "1w",
+    "chicago_trains": "1mo",
+    "wikipedia_pages": "1mo",
+    "rossmann_stores": "1mo",
+    "m5_items": "1mo",
+    "french_rivers": "1mo",
+    "us_employment": "1q",
+    "aus_retail": "1y",
+    "aus_livestock": "1y",
 }
 SCORED_SERIES = 16  # drawn anew at each origin; totals have all
 RECENT_STEPS, THRESHOLDS = 256, {"below": (0.0, 0.1), "above": (0.9, 1.0)}  # quantiles of those
@@ -51,7 +51,7 @@ BINS = [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1.001]
 
 def replayed(folder, name):
     """At each origin: a view, and the next two periods' outcomes."""
-    period, inputs = SETS[name]
+    period, inputs = PERIODS[name], SETS.known_ahead[name].split()
     stream = read_dataset(folder, name, known_ahead=inputs)
     steps = 2 * Step.parse(period).in_steps(stream.window().grid.step) + 1
     rules = replace(stream.settings.rules(), horizon=Step(steps, "step"))
@@ -106,7 +106,7 @@ def score(period, origins):
 def report(results):
     rows = [["set", "period", "series", "held", "totals", "held", "mean chance", "crossed"]]
     for name, found in results.items():
-        rows.append([name, str(SETS[name][0])])
+        rows.append([name, str(PERIODS[name])])
         for kind in "series", "total":
             rows[-1] += [f"{len(found[kind]):,}", f"{found[kind].mean():.0%}"]
         rows[-1] += [f"{share:.0%}" for share in found["crossings"][:, :2].mean(0)]
@@ -140,4 +140,4 @@ def report(results):
 if __name__ == "__main__":
     threadpool_limits(1)
     folder, *names = sys.argv[1:]
-    report({name: score(SETS[name][0], replayed(Path(folder), name)) for name in names or SETS})
+    report({name: score(PERIODS[name], replayed(Path(folder), name)) for name in names or PERIODS})

@@ -9,14 +9,13 @@ from time import perf_counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy.protocol import SETS
+from benchmarks.accuracy.protocol import DECILES, SETS
 from benchmarks.datasets import read_history
 from benchmarks.measure import folder_and_parts, table, timed
 from benchmarks.regression.data import simulated_field
 from lagcast_core.forecasting import fit, predict
 from lagcast_core.history import History
 
-DECILES = np.arange(1, 10) / 10
 SIZES = [(2000, 1000), (2000, 10_000), (20_000, 1000)]  # steps, locations; of 5 variables
 
 

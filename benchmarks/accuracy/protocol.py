@@ -121,5 +121,5 @@ class Task:
         dense = np.full((len(self.times), len(self.locations), len(columns)), np.nan)
         row = self.times.get_indexer(self.table.time)
         place = self.locations.get_indexer(self.table.location)
-        dense[row[row >= 0], place[row >= 0]] = self.table[columns].to_numpy(float)[row >= 0]
+        dense[row, place] = self.table[columns].to_numpy(float)
         return dense

@@ -14,9 +14,9 @@ from lagcast.backtesting import Backtest, Replay
 from lagcast.frames import Source, content_of
 from lagcast.reading import read_edges, read_locations
 from lagcast.stream import MemoryStream
-from lagcast_client.frames import Framing, Library, id_columns_of, library_of
+from lagcast_client.frames import Framing, Library, id_columns_of
 from lagcast_client.routes.base import Horizon, Levels, Time, Where, ahead, chosen
-from lagcast_client.routes.forecasts import Attributes
+from lagcast_client.routes.forecasts import Attributes, joined
 from lagcast_client.uploads import plain
 from lagcast_core.window.places import Places
 
@@ -119,8 +119,8 @@ def _question(
     over_steps: bool,
     average: bool,
 ) -> dict[str, Any]:
-    joined = {"period": period, "over_steps": over_steps, "aggregate": "mean" if average else "sum"}
-    return chosen(None, None, where, quantile=quantile, group_by=group_by) | joined
+    query = chosen(None, None, where, quantile=quantile, group_by=group_by)
+    return query | joined(period, over_steps, "mean" if average else "sum")
 
 
 def _read(
@@ -130,8 +130,7 @@ def _read(
     frames: Library | None,
     options: Mapping[str, Any],
 ) -> tuple[MemoryStream, Framing]:
-    framing = Framing(frames or library_of(data) or "pyarrow")
-    framing.note_types(data)
+    framing = Framing.of(data, frames)
     places = Places(
         {} if locations is None else read_locations(content_of(locations)),
         () if edges is None else read_edges(content_of(edges)),

@@ -16,7 +16,7 @@ from lagcast.preview import SHOWN_ROWS, SHOWN_SERIES, Preview, Refusal, columns_
 from lagcast.reading import Batch, Content, Layouts, ReadOptions, Target, read_examples, read_whole
 from lagcast.settings import Settings
 from lagcast.tables import observations_table, spell_time
-from lagcast_client.frames import Framing, Library, library_of
+from lagcast_client.frames import Framing, Library
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Observations
 from lagcast_core.window.collisions import ProbablyEvents
@@ -36,8 +36,7 @@ def read(
     `date_order="dmy"` or `kind="events"`. Input that cannot be read raises an `InputError`.
     `frames` is the kind of frame that the result holds; after a file, "pyarrow" by default.
     """
-    framing = Framing(frames or library_of(source) or "pyarrow")
-    framing.note_types(source)
+    framing = Framing.of(source, frames)
     return replace(Readout.of(content_of(source), *split_options(options)), framing=framing)
 
 

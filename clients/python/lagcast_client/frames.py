@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from lagcast_client.uploads import as_frame, is_from
 
@@ -41,6 +41,13 @@ class Framing:
     def __post_init__(self) -> None:
         if self.library not in get_args(Library):
             raise ValueError(f"frames is one of {get_args(Library)}, not {self.library!r}")
+
+    @classmethod
+    def of(cls, source: object, library: Library | None) -> Self:
+        """For the answers to one table: by default its own kind, and Arrow after a file."""
+        framing = cls(library or library_of(source) or "pyarrow")
+        framing.note_types(source)
+        return framing
 
     def note_types(self, rows: object) -> None:
         import pyarrow as pa

@@ -43,7 +43,7 @@ def due_forecasts(
     now = grid.time_of(view.origin)
     before = [one.origin for one in kept if one.clock == grid.clock and one.origin <= now]
     last = grid.index_of(max(before)) if before else None
-    rows = max(int(view.live.sum()) * horizon, LEAST_ROWS)
+    rows = _budgeted_rows(view)
     if rows > budget or last == view.origin:
         return
     if last is not None and view.origin - last + max(stride, 1) <= horizon:
@@ -61,6 +61,11 @@ def due_forecasts(
         model = next(model for model in reversed(models) if model.origin_step <= origin)
         yield from _forecast(view.until(row, model), replayed=True)
     yield from _forecast(view, replayed=False)
+
+
+def _budgeted_rows(view: View) -> int:
+    """What one forecast counts as."""
+    return max(int(view.live.sum()) * view.usual_horizon, LEAST_ROWS)
 
 
 def _forecast(view: View, *, replayed: bool) -> Iterator[tuple[Kept, pa.Table]]:
@@ -85,7 +90,7 @@ def past(
 ) -> pa.Table:
     """Origin by origin. `load` gives None for a forecast that has left meanwhile."""
     grid, locations = view.grid, chosen_locations(view.places, query.location, query.where)
-    if not kept and (rows := max(int(view.live.sum()) * view.usual_horizon, LEAST_ROWS)) > budget:
+    if not kept and (rows := _budgeted_rows(view)) > budget:
         raise Conflict(f"none are kept, as one forecast has {rows:,} rows; raise past_rows")
     start, stop = query.times(grid.clock, grid.timezone)
     asked = {"location": locations, "variable": query.variable}

@@ -57,7 +57,7 @@ class ForecastRoutes(Questions[TableT]):
             aggregate: whether such a row is their "sum", the default, or their "mean".
         """
         query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
-        query |= ahead(horizon, start, end) | _joined(period, over_steps, aggregate)
+        query |= ahead(horizon, start, end) | joined(period, over_steps, aggregate)
         return self._table("/forecast", query)
 
     @operation
@@ -84,7 +84,7 @@ class ForecastRoutes(Questions[TableT]):
         options are those of `forecast`.
         """
         query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
-        query |= ahead(horizon, start, end) | _joined(period, over_steps, aggregate)
+        query |= ahead(horizon, start, end) | joined(period, over_steps, aggregate)
         return self._table("/total", query | {"group_by": group_by})
 
     @operation
@@ -112,7 +112,7 @@ class ForecastRoutes(Questions[TableT]):
         options are those of `forecast`.
         """
         query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
-        query |= ahead(horizon, start, end) | _joined(period, over_steps, aggregate)
+        query |= ahead(horizon, start, end) | joined(period, over_steps, aggregate)
         return self._table("/scenario", query | {"group_by": group_by}, assumed)
 
     @operation
@@ -167,5 +167,5 @@ class ForecastRoutes(Questions[TableT]):
         return self._table("/past", query | between(start, end))
 
 
-def _joined(period: str | int | None, over_steps: bool, aggregate: Aggregate) -> Document:
+def joined(period: str | int | None, over_steps: bool, aggregate: Aggregate) -> Document:
     return {"period": period, "over_steps": over_steps or None, "aggregate": aggregate}

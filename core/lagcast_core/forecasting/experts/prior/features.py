@@ -93,7 +93,8 @@ def describe(
             past.still,
             past.sparse,
             _leaps(past.recent),
-            np.fmax(np.ptp(_quantiles(past.recent, [0, 1]), 0), 4) * (1 + ahead / past.age.clip(1)),
+            np.fmax(np.fmax.reduce(past.recent) - np.fmin.reduce(past.recent), 4)
+            * (1 + ahead / past.age.clip(1)),
             _zeroed(_means(_spans(16, RECENT), past.is_zero)),
         )
 
