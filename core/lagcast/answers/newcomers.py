@@ -34,7 +34,7 @@ def add_newcomers(
     order, count = np.lexsort((variable, location)), len(old.location)
     newcomers = {at: found[order[at] - count][2] for at in np.flatnonzero(order >= count).tolist()}
     source = np.where(order < count, order, -1)
-    extended = WithNewcomers(outlook.model, established=outlook, source=source, newcomers=newcomers)
+    extended = WithNewcomers(outlook, source, newcomers)
     return Ids(locations, old.variables, location[order], variable[order]), extended
 
 

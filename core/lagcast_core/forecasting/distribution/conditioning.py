@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,14 +66,27 @@ def _beyond_chance(correlation: Floats, chance: float) -> Floats:
     return kept
 
 
-def condition(
-    marginals: Marginals, errors: Errors, series: Ints, evidence: Evidence
-) -> tuple[Marginals, Errors]:
-    """The marginals and errors of `series`, given the evidence.
+class Update(NamedTuple):
+    """What evidence does to H x S forecasts."""
 
-    A series with known values of its own follows the nearest one; the rest follow the other series.
-    """
-    known, vectors = evidence.known, errors.vectors
+    shift: Floats  # in standard deviations
+    narrowing: Floats
+    fixed: Floats  # the known values, and NaN elsewhere
+    errors: Errors  # what is left of them
+
+    def apply(self, marginals: Marginals) -> Marginals:
+        median, free = marginals.knots[MEDIAN], np.isnan(self.fixed)
+        centre = median + self.shift * deviation(marginals.knots)
+        mean, knots = (
+            np.where(free, centre + (part - median) * self.narrowing, self.fixed)
+            for part in (marginals.mean, marginals.knots)
+        )
+        return Marginals(mean, knots, marginals.terms)
+
+
+def condition(errors: Errors, evidence: Evidence) -> Update:
+    """A series with known values of its own follows the nearest one; the rest, the other series."""
+    known, vectors, series = evidence.known, errors.vectors, errors.series
     horizon = vectors.shape[1]
     flat = vectors.reshape(len(vectors), -1)
     informants = np.argsort(-np.abs(evidence.surprise), kind="stable")[:MOST_INFORMANTS]
@@ -103,10 +117,5 @@ def condition(
         fixed[:, column] = np.where(known.ahead[nearest] == steps, known.value[nearest], np.nan)
 
     remaining = np.sqrt(np.einsum("nhs,nhs->hs", left, left))
-    narrowing = np.minimum(remaining, 1)
-    median = marginals.knots[MEDIAN]
-    centre = median + shift * deviation(marginals.knots)
-    free = np.isnan(fixed)
-    mean = np.where(free, centre + (marginals.mean - median) * narrowing, fixed)
-    knots = np.where(free, centre + (marginals.knots - median) * narrowing, fixed)
-    return Marginals(mean, knots, marginals.terms), errors._replace(vectors=ratio(left, remaining))
+    errors = errors._replace(vectors=ratio(left, remaining))
+    return Update(shift, np.minimum(remaining, 1), fixed, errors)

@@ -27,8 +27,6 @@ class Limits(NamedTuple):
 
     def allowing(self, series: Ints, known: Known) -> "Limits":
         """What is known or assumed is possible."""
-        if not len(known.value):
-            return self
         size = max(series.max(initial=0), known.series.max()) + 1
         least, most, broken = np.full(size, np.inf), np.full(size, -np.inf), np.zeros(size, bool)
         np.minimum.at(least, known.series, known.value)

@@ -7,7 +7,6 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.distribution.dependence import ORIGINS, mixing
-from lagcast_core.forecasting.distribution.limits import Limits
 from lagcast_core.forecasting.distribution.outlook import Outlook
 from lagcast_core.forecasting.distribution.quantiles import LEVELS, Distribution
 from lagcast_core.forecasting.model import PlacedModel
@@ -22,28 +21,28 @@ class Newcomer:
     planned: Bools  # by input; of the others, each peer keeps its own
 
 
-@dataclass(frozen=True, kw_only=True)
 class WithNewcomers(Outlook):
     """Forecasts, totals and crossings, of series numbered among the established and the new."""
 
-    established: Outlook
-    source: Ints  # each series' number among the established, or -1
-    newcomers: Mapping[int, Newcomer]
+    def __init__(self, established: Outlook, source: Ints, newcomers: Mapping[int, Newcomer]):
+        """`source` has each series' number among the established, or -1."""
+        super().__init__(established.model)
+        self.established, self.source, self.newcomers = established, source, newcomers
 
     @property
     def simple(self) -> Bools:
         return self.established.simple[self.source] | (self.source < 0)
 
     def distribution(self, horizon: int, series: Ints) -> Distribution:
-        old, limits = self.source[series] >= 0, self._limits(series)
-        mean, knots = np.zeros((horizon, len(old))), np.zeros((len(LEVELS), horizon, len(old)))
-        if old.any():
-            known = self.established.distribution(horizon, self.source[series[old]])
-            mean[:, old], knots[..., old] = known.mean, known.knots
-        for column in np.flatnonzero(~old):
-            mean[:, column], paths = self._mixture(horizon, series[column], mixing(2 * ORIGINS))
-            knots[..., column] = np.quantile(paths, LEVELS, 0)
-        return Distribution(mean, knots, limits.lowest, limits.highest, limits.whole)
+        found = self.established.distribution(horizon, self.source[series].clip(0))
+        for column in np.flatnonzero(self.source[series] < 0):
+            mean, paths = self._mixture(horizon, series[column], mixing(2 * ORIGINS))
+            found.mean[:, column], found.knots[..., column] = mean, np.quantile(paths, LEVELS, 0)
+            peers = self.established.distribution(1, self.newcomers[series[column]].peers)
+            found.lowest[column] = peers.lowest.min(initial=0)
+            found.highest[column] = peers.highest.max(initial=0)
+            found.whole[column] = peers.whole.all()
+        return found
 
     def _paths(self, horizon: int, series: Ints, mixer: Floats) -> tuple[Floats, Floats]:
         old = self.source[series] >= 0
@@ -54,15 +53,6 @@ class WithNewcomers(Outlook):
         for column in np.flatnonzero(~old):
             mean[:, column], paths[..., column] = self._mixture(horizon, series[column], mixer)
         return mean, paths
-
-    def _limits(self, series: Ints) -> Limits:
-        limits = self.established._limits(self.source[series].clip(0))
-        for column in np.flatnonzero(self.source[series] < 0):
-            peers = self.established._limits(self.newcomers[series[column]].peers)
-            limits.lowest[column] = peers.lowest.min(initial=0)
-            limits.highest[column] = peers.highest.max(initial=0)
-            limits.whole[column] = peers.whole.all()
-        return limits
 
     def _mixture(self, horizon: int, series: int, mixer: Floats) -> tuple[Floats, Floats]:
         """A path follows one peer throughout, and the same path is a high one for all newcomers."""

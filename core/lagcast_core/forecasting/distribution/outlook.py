@@ -1,14 +1,14 @@
 """Everything that can be asked about the future from one origin."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from threading import Lock
 
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting.context import Cells
+from lagcast_core.forecasting.distribution.blocks import Blocks, unkept
 from lagcast_core.forecasting.distribution.conditioning import Evidence, Known, condition, weigh
 from lagcast_core.forecasting.distribution.dependence import (
     ORIGINS,
@@ -18,7 +18,7 @@ from lagcast_core.forecasting.distribution.dependence import (
     past_errors,
     sample_paths,
 )
-from lagcast_core.forecasting.distribution.limits import Limits, find_limits
+from lagcast_core.forecasting.distribution.limits import find_limits
 from lagcast_core.forecasting.distribution.quantiles import Distribution, Marginals
 from lagcast_core.forecasting.distribution.totals import sum_groups
 from lagcast_core.forecasting.model import PlacedModel
@@ -30,12 +30,17 @@ _WILD_SURPRISE = 30.0  # standard deviations past which a reading ahead of the o
 _NOTHING = Known(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
-@dataclass(frozen=True)
 class Outlook:
-    """Series are numbered as in the history; row h is h + 1 steps after the origin."""
+    """Series are numbered as in the history; row h is h + 1 steps after the origin.
 
-    model: PlacedModel
-    assumed: Known = _NOTHING
+    It keeps the forecasts that it makes, for all later questions and for any thread.
+    """
+
+    def __init__(self, model: PlacedModel, assumed: Known = _NOTHING) -> None:
+        self.model, self._assumed = model, assumed
+        self._blocks = Blocks(len(model.source), model.context.horizon)
+        self._weighing, self._weighed = Lock(), False
+        self._found: Evidence | None = None
 
     @property
     def simple(self) -> Bools:
@@ -43,15 +48,16 @@ class Outlook:
         return self.model.simple
 
     def distribution(self, horizon: int, series: Ints) -> Distribution:
-        return self._limits(series).apply(self._marginals(horizon, series))
+        _check(horizon)
+        # A scenario is asked one question, so it has no use for the rest of a block.
+        get = unkept if len(self._assumed.value) else self._blocks.get
+        return get(horizon, series, self._forecast)
 
     def terms(self, horizon: int, series: Ints) -> dict[str, Floats]:
         """The mean as a sum. The correction comes from calibration, limits and known values."""
-        marginals = self._marginals(horizon, series)
-        terms = self.model.grouped(marginals.terms)
-        return terms | {
-            "correction": self._limits(series).apply(marginals).mean - sum(terms.values())
-        }
+        mean = self.distribution(horizon, series).mean
+        terms = self.model.grouped(self.model.forecast(self._cells(horizon, series)).terms)
+        return terms | {"correction": mean - sum(terms.values())}
 
     def effects(self, horizon: int, series: Ints) -> dict[str, Floats]:
         """The part of the `baseline` term that is due to each input."""
@@ -62,7 +68,7 @@ class Outlook:
         if len(steps_ahead) and not 1 <= min(steps_ahead) <= max(steps_ahead) <= MAX_HORIZON:
             raise InputError(f"an assumed value must be 1 to {MAX_HORIZON} steps after the origin")
         assumed = Known(np.asarray(steps_ahead), np.asarray(series), np.asarray(values, float))
-        return replace(self, assumed=self.assumed.overridden_by(assumed))
+        return Outlook(self.model, self._assumed.overridden_by(assumed))
 
     def paths(self, horizon: int, series: Ints) -> Floats:
         """Draws x H x S joint sample paths. Draw d of separate calls belongs to the same future."""
@@ -104,7 +110,7 @@ class Outlook:
             return adding @ means, adding @ paths
 
         mean, knots = sum_groups(draw, groups, count, block_size(horizon))
-        limits = self._limits(np.concatenate([np.zeros(0, np.int64), *groups]))
+        limits = self.distribution(1, np.concatenate([np.zeros(0, np.int64), *groups]))
         owner = np.repeat(np.arange(len(groups)), [len(group) for group in groups] or 0)
         lowest, highest, broken = (
             np.bincount(owner, each, len(groups))
@@ -128,24 +134,19 @@ class Outlook:
             yield np.where(outside.any(1), outside.argmax(1), paths.shape[1])
 
     def _paths(self, horizon: int, series: Ints, mixer: Floats) -> tuple[Floats, Floats]:
-        marginals, errors = self._joint(horizon, series)
-        distribution = self._limits(series).apply(marginals)
+        distribution = self.distribution(horizon, series)
+        errors = past_errors(self.model, horizon, series)
+        if evidence := self._evidence():
+            errors = condition(errors, evidence).errors
         return distribution.mean, sample_paths(distribution, errors, mixer)
 
-    def _marginals(self, horizon: int, series: Ints) -> Marginals:
-        _check(horizon)
-        if self._evidence is None or not len(series):
-            return self.model.forecast(self._cells(horizon, series))
-        return Marginals.join(
-            [
-                self._joint(horizon, series[block])[0]
-                for block in blocks(len(series), block_size(horizon))
-            ]
-        )
-
-    def _joint(self, horizon: int, series: Ints) -> tuple[Marginals, Errors]:
-        joint = self._unconditional(horizon, series)
-        return condition(*joint, series, self._evidence) if self._evidence else joint
+    def _forecast(self, horizon: int, series: Ints) -> Distribution:
+        marginals = self.model.forecast(self._cells(horizon, series))
+        limits = find_limits(self.model.context, series)
+        if len(series) and (evidence := self._evidence()):
+            update = condition(past_errors(self.model, horizon, series), evidence)
+            marginals, limits = update.apply(marginals), limits.allowing(series, evidence.known)
+        return limits.apply(marginals)
 
     def _unconditional(self, horizon: int, series: Ints) -> tuple[Marginals, Errors]:
         marginals = self.model.forecast(self._cells(horizon, series))
@@ -154,15 +155,13 @@ class Outlook:
     def _cells(self, horizon: int, series: Ints) -> Cells:
         return Cells.at_origin(self.model.context.rows - 1, series, horizon)
 
-    def _limits(self, series: Ints) -> Limits:
-        return find_limits(self.model.context, series).allowing(series, self._known)
-
-    @property
-    def _known(self) -> Known:
-        return self._evidence.known if self._evidence else _NOTHING
-
-    @cached_property
     def _evidence(self) -> Evidence | None:
+        with self._weighing:
+            if not self._weighed:
+                self._found, self._weighed = self._weigh(), True
+        return self._found
+
+    def _weigh(self) -> Evidence | None:
         """Of the readings that have already arrived for steps after the origin, and the assumed."""
         context, reported = self.model.context, _NOTHING
         if context.history.early is not None:
@@ -172,10 +171,10 @@ class Outlook:
         if len(reported.value):
             evidence = weigh(self._unconditional, reported)
             ordinary = np.flatnonzero(np.abs(evidence.surprise) < _WILD_SURPRISE)
-            if len(ordinary) == len(reported.value) and not len(self.assumed.value):
+            if len(ordinary) == len(reported.value) and not len(self._assumed.value):
                 return evidence
             reported = reported.take(ordinary)
-        known = reported.overridden_by(self.assumed)
+        known = reported.overridden_by(self._assumed)
         return weigh(self._unconditional, known) if len(known.value) else None
 
 

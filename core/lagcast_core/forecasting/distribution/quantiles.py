@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from lagcast_core.arrays import Bools, Floats
+from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting.moments import interpolation
 
@@ -33,11 +33,6 @@ class Marginals(NamedTuple):
     knots: Floats  # LEVELS x H x S
     terms: Floats  # the prior's mean, then each weighted shift; they nearly add up to the mean
 
-    @classmethod
-    def join(cls, parts: "Sequence[Marginals]") -> "Marginals":
-        """The parts' series side by side."""
-        return cls(*(np.concatenate(each, -1) for each in zip(*parts, strict=True)))
-
 
 @dataclass(frozen=True)
 class Distribution:
@@ -49,7 +44,15 @@ class Distribution:
     highest: Floats  # likewise
     whole: Bools  # likewise: only whole values occur
 
-    def __getitem__(self, series: slice) -> "Distribution":
+    @classmethod
+    def join(cls, parts: "Sequence[Distribution]") -> "Distribution":
+        """The parts' series side by side."""
+        if len(parts) == 1:
+            return parts[0]
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(each, -1) for each in fields))
+
+    def __getitem__(self, series: slice | Ints) -> "Distribution":
         return Distribution(*(part[..., series] for part in vars(self).values()))
 
     def quantiles(self, levels: Sequence[float] | Floats) -> Floats:

@@ -1,0 +1,43 @@
+"""An outlook makes each block of forecasts once, and gives the same as the model does."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from lagcast_core.forecasting import Cells, predict
+from lagcast_core.forecasting.distribution.blocks import BLOCK_CELLS
+from tests.forecasting.fields import HORIZON, daily, hourly
+
+WIDTH = BLOCK_CELLS // HORIZON
+
+
+def watched(values):
+    """An outlook, and a list that gets the number of cells in each call of its model."""
+    outlook, calls = predict(None, hourly(values)), []
+    forecast = outlook.model.forecast
+    outlook.model.forecast = lambda cells: calls.append(cells.ahead.size) or forecast(cells)
+    return outlook, calls
+
+
+def test_questions_from_many_threads_share_one_block():
+    outlook, calls = watched(daily(60, 5 * WIDTH, 1))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: outlook.distribution(n, np.array([WIDTH + n])), range(1, 25)))
+    outlook.paths(3, WIDTH + np.arange(5))
+    assert calls == [WIDTH * HORIZON]
+
+
+def test_scattered_series_cost_no_more_than_themselves():
+    outlook, calls = watched(daily(60, 5 * WIDTH, 1))
+    outlook.distribution(HORIZON, np.arange(5) * WIDTH)
+    assert calls == [5 * HORIZON]
+
+
+@pytest.mark.parametrize(("level", "unit"), [(0, 1), (1e10, 1), (0, 1e-60), (0, 1e60)])
+def test_kept_forecasts_are_the_models_in_any_order_and_at_any_size(level, unit):
+    outlook = predict(None, hourly(level + unit * daily(60, WIDTH + 9, 1)))
+    series = np.array([WIDTH + 2, 7, WIDTH, 7, 0])
+    direct = outlook.model.forecast(Cells.at_origin(59, series, 5))
+    kept = outlook.distribution(5, series)
+    np.testing.assert_allclose(kept.knots, direct.knots, rtol=0, atol=1e-3 * unit)
