@@ -3,7 +3,7 @@
 import itertools
 import random
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -11,7 +11,7 @@ import httpx
 
 from lagcast_client.errors import NotFound, Unavailable, translate
 from lagcast_client.plans import Call, Outcome, Plan
-from lagcast_client.uploads import Body, plain
+from lagcast_client.uploads import Body, spelled
 
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 30.0
@@ -86,17 +86,3 @@ def _pause(attempt: int, outcome: Outcome) -> float:
     backoff = FIRST_PAUSE * 2.0 ** min(attempt, 16) * random.uniform(0.5, 1)
     asked = outcome.headers.get("Retry-After", "") if isinstance(outcome, httpx.Response) else ""
     return min(max(backoff, int(asked) if asked.isdecimal() else 0), LONGEST_PAUSE)
-
-
-def is_many(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
-
-
-def spelled(query: Mapping[str, Any]) -> dict[str, list[Any]]:
-    given = {name: value for name, value in query.items() if value is not None}
-    lists = {name: [*map(plain, v if is_many(v) else [v])] for name, v in given.items()}
-    for name, values in lists.items():
-        if not values:
-            # Sent as it is, an empty filter would select (or delete) everything.
-            raise ValueError(f"{name} is empty; pass None to leave it out")
-    return lists

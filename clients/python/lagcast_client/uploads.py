@@ -97,6 +97,20 @@ def plain(value: Any) -> Any:
     raise TypeError(f"cannot send {value!r}: expected text, a number or a time")
 
 
+def is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def spelled(query: Mapping[str, Any]) -> dict[str, list[Any]]:
+    given = {name: value for name, value in query.items() if value is not None}
+    lists = {name: [*map(plain, v if is_many(v) else [v])] for name, v in given.items()}
+    for name, values in lists.items():
+        if not values:
+            # Sent as it is, an empty filter would select (or delete) everything.
+            raise ValueError(f"{name} is empty; pass None to leave it out")
+    return lists
+
+
 def is_from(value: object, library: str, kind: str = "DataFrame") -> bool:
     # Whoever holds a frame has imported its library, so the client never has to.
     return isinstance(value, getattr(sys.modules.get(library), kind, ()))

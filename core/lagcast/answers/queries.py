@@ -11,7 +11,7 @@ from lagcast.limits import MAX_GROUP_BY, MAX_LISTED_ROWS, MAX_QUANTILES
 from lagcast.reading import read_time
 from lagcast.settings import checked
 from lagcast.tables import DEFAULT_QUANTILES
-from lagcast_client.exchange import spelled
+from lagcast_client.uploads import spelled
 from lagcast_core.errors import InputError
 from lagcast_core.insights.accuracy import Key
 from lagcast_core.insights.anomalies import THRESHOLD

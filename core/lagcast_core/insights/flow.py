@@ -7,7 +7,6 @@ can be large and of either sign, and only their joint effect on real patterns me
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting import Cells, PlacedModel
@@ -68,6 +67,8 @@ def _products(model: PlacedModel, series: Ints, coordinates: Floats, count: int)
 
 def _surroundings(coordinates: Floats) -> tuple[Ints, Floats]:
     """Each location's nearest (P x k), and how many km east and north of it they lie."""
+    from scipy.spatial import KDTree  # slow to import
+
     up, east, north = directions(coordinates)
     near = np.asarray(KDTree(up).query(up, min(_PLANE, len(up)))[1])
     axes = np.stack([east, north], 2)

@@ -1,25 +1,35 @@
 """The `lagcast` command. Only the module of the command being run is imported."""
 
+import atexit
+import gc
+import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
 
 from lagcast_core.errors import InputError
 
-# command -> (module in this package, function in it)
 COMMANDS = {
-    "serve": ("serve", "serve"),
-    "demo": ("demo", "demo"),
-    "inspect": ("inspect", "inspect"),
-    "load": ("load", "load"),
-    "forecast": ("forecast", "forecast"),
+    "serve": "Run the service.",
+    "demo": "Start a throwaway service, feed it live simulated weather, and print its forecasts.",
+    "inspect": "Show each column's role, the step, the series and the first rows of a file.",
+    "load": "Send a file to a running service. It is safe to run again, as after an interruption.",
+    "forecast": "Forecast every series in a file, or their totals, with no server.",
+    "crossing": "Tell whether and when each series passes a threshold; soonest first.",
+    "backtest": "Replay a file as a stream, and print its errors beside those of seasonal naive.",
+    "worker": "Refit the streams of a Redis store. Run as many workers as you like.",
+    "export": "Write a stream's observations, settings, places and model to one file.",
+    "import": "Make a new stream from an exported file.",
+}
+# Each other command is the function of its name in the module of its name.
+_ELSEWHERE = {
     "crossing": ("forecast", "crossing"),
-    "backtest": ("backtest", "backtest"),
-    "worker": ("worker", "worker"),
     "export": ("transfer", "export"),
     "import": ("transfer", "import_"),
 }
+_ON_FILES = ("inspect", "load", "forecast", "crossing", "backtest")
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,6 +48,27 @@ def _lagcast(
     """Streaming forecasts for time x location x variable data, with nothing to tune."""
 
 
+class _WithoutFrames:
+    """Arrow and LightGBM load these if they are installed, though no frame can reach them here."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in ("pandas", "sklearn"):
+            raise ModuleNotFoundError(f"the command does not use {name}", name=name)
+
+
+def _start_lightly() -> None:
+    """For a small file, most of the time would else go on starting and ending the process."""
+    sys.meta_path.insert(0, _WithoutFrames())
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(100_000)  # imports make many objects, and none of them is garbage
+    atexit.register(gc.freeze)
+
+
+def _function(command: str) -> Any:
+    module, function = _ELSEWHERE.get(command, (command, command))
+    return getattr(import_module(f"{__name__}.{module}"), function)
+
+
 def main() -> None:
     app = typer.Typer(
         callback=_lagcast,
@@ -45,9 +76,12 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
-        module, function = COMMANDS[name]
-        app.command(name)(getattr(import_module(f"{__name__}.{module}"), function))
+    chosen = next((word for word in sys.argv[1:] if word in COMMANDS), None)
+    if chosen in _ON_FILES:
+        _start_lightly()
+    for name, summary in COMMANDS.items():
+        run = _function(name) if name == chosen else lambda: None
+        app.command(name, help=f"{summary}\n\n{run.__doc__ or ''}")(run)
     try:
         app(prog_name="lagcast")
     except (InputError, OSError) as error:

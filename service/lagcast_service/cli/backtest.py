@@ -38,7 +38,6 @@ def backtest(
     over_steps: flags.OverSteps = False,
     average: flags.Average = False,
 ) -> None:
-    """Replay a file as a stream, and print its errors beside those of a seasonal-naive forecast."""
     from lagcast.answers.queries import TotalQuery, query_of
     from lagcast.backtesting import Replay
     from lagcast_service.cli import files

@@ -36,7 +36,6 @@ def demo(
         int | None, typer.Option(help="Stop after this many live hours. Default: at Ctrl-C.", min=0)
     ] = None,
 ) -> None:
-    """Start a throwaway service, feed it live simulated weather, and print its forecasts."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     port = _free_port(port)
     url = f"http://{HOST}:{port}"

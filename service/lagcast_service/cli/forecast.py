@@ -35,7 +35,6 @@ def forecast(
     first: flags.From = None,
     last: flags.To = None,
 ) -> None:
-    """Forecast every series in a file, or their totals, with no server."""
     from lagcast.answers.forecasts import each_or_total
     from lagcast.answers.queries import TotalQuery, query_of
     from lagcast_service.cli import files
@@ -77,7 +76,6 @@ def crossing(
     first: flags.From = None,
     last: flags.To = None,
 ) -> None:
-    """Whether each series passes a threshold within the horizon, and when; soonest first."""
     from lagcast.answers import crossings
     from lagcast.answers.queries import CrossingQuery, query_of
     from lagcast_service.cli import files

@@ -13,7 +13,6 @@ def inspect(
     inputs: Inputs,
     json: Annotated[bool, typer.Option("--json", help="As the service answers.")] = False,
 ) -> None:
-    """Show each column's role, the step, the series and the first rows of a file."""
     from lagcast import readout
 
     preview = readout.inspect(inputs.file, inputs.options, inputs.settings)

@@ -52,7 +52,6 @@ def load(
         OnOverlap, typer.Option(help="Of events that equal stored ones, where that is unclear.")
     ] = None,
 ) -> None:
-    """Send a file to a running service. Running it again, as after an interruption, is safe."""
     try:
         client = Client(url)
     except ValueError as error:

@@ -29,10 +29,7 @@ def serve(
         Option(envvar="LAGCAST_LOG_LEVEL", help="With debug, every request is logged."),
     ] = "info",
 ) -> None:
-    """Run the service.
-
-    The keys are read from LAGCAST_API_KEY (read and write) and LAGCAST_READ_KEY (read only).
-    """
+    """The keys are read from LAGCAST_API_KEY (read and write) and LAGCAST_READ_KEY (read only)."""
     from lagcast_service.server import run
 
     run(host, port, store, accept_data_loss, idle_seconds, cache_mib, log_level)

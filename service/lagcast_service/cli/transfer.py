@@ -16,7 +16,6 @@ def export(
     stream: Annotated[str, typer.Option(help="The stream to export.")],
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Write a stream's observations, settings, places and model to one file."""
     from lagcast_service.store import is_shared, open_store
     from lagcast_service.store.archive import export_stream
 
@@ -40,7 +39,6 @@ def import_(
     store: StoreOption = DEFAULT_STORE,
     accept_data_loss: AcceptDataLoss = False,
 ) -> None:
-    """Make a new stream from an exported file."""
     from lagcast_service.store import open_store
     from lagcast_service.store.archive import archived_name, import_stream
 

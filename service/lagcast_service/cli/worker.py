@@ -20,7 +20,6 @@ def worker(
     ] = 2,
     accept_data_loss: AcceptDataLoss = False,
 ) -> None:
-    """Refit the streams of a Redis store. Run as many workers as you like."""
     from lagcast_service.logs import configure_logging
     from lagcast_service.refits.service import Refits
     from lagcast_service.store import is_shared, open_store

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from lagcast_client import uploads
 from lagcast_client.answers import Table
-from lagcast_client.exchange import Exchange, is_many, new_key
+from lagcast_client.exchange import Exchange, new_key
 from lagcast_client.frames import Framing, id_columns_of
 from lagcast_client.plans import Plan
-from lagcast_client.uploads import Rows
+from lagcast_client.uploads import Rows, is_many
 
 Ids = str | int | Iterable[str | int] | None
 Where = Mapping[str, Any] | str | Iterable[str] | None

@@ -64,10 +64,7 @@ def delimited_pieces(
     source: Source, options: ReadOptions, key: tuple[str, ...], usual_encoding: str | None
 ) -> Iterator[tuple[Piece, float]]:
     """`usual_encoding` is that of the stream's earlier files that were not Unicode."""
-    import chardet
-
-    found = chardet.detect(source.head(HEAD_SIZE), max_bytes=HEAD_SIZE, include_encodings=ENCODINGS)
-    encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+    encoding = _encoding_of(source.head(HEAD_SIZE))
     guessed = None if options.encoding or "utf" in encoding.lower() else usual_encoding or encoding
     encoding = options.encoding or guessed or encoding
     notes = (f"The text was read as {guessed}; {option('encoding')} changes that.",) * bool(guessed)
@@ -101,6 +98,15 @@ def delimited_pieces(
                     check_rows(before)  # empty ones too
         except UnicodeError as error:
             raise InputError(f"the text is not {encoding}. Set {option('encoding')}") from error
+
+
+def _encoding_of(head: bytes) -> str:
+    if head.isascii() and b"\0" not in head:
+        return "utf-8"
+    import chardet  # slow to import
+
+    found = chardet.detect(head, max_bytes=HEAD_SIZE, include_encodings=ENCODINGS)
+    return (found["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
 def _block(text: TextIO, size: int) -> str:

@@ -8,11 +8,15 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.context import LEAST_READINGS, Context
-from lagcast_core.forecasting.distribution.quantiles import MEDIAN, SCORES, Distribution
+from lagcast_core.forecasting.distribution.quantiles import (
+    MEDIAN,
+    SCORES,
+    Distribution,
+    normal_scores,
+)
 from lagcast_core.forecasting.moments import blocks, interpolation, ratio, spaced
 
 if TYPE_CHECKING:
@@ -104,7 +108,9 @@ def _let_changes_last(scores: Floats, knots: Floats, vectors: Floats, size: Floa
     rough = _roughly(usual, passing) + _roughly(beyond, lasting) + _TIE_BREAK * passing
     order = np.argsort(np.ascontiguousarray(rough.T))
     ranked = np.empty(order.shape, np.float32)
-    np.put_along_axis(ranked, order, ndtri((np.arange(len(scores)) + 0.5) / len(scores)), -1)
+    np.put_along_axis(
+        ranked, order, normal_scores((np.arange(len(scores)) + 0.5) / len(scores)), -1
+    )
     scores[..., wide] = ranked.T
 
 

@@ -2,20 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting.moments import interpolation
 
+
+def normal_scores(levels: Floats) -> Floats:
+    return np.array([*map(NormalDist().inv_cdf, levels.tolist())])
+
+
+def _normal_chance(scores: Floats) -> Floats:
+    from scipy.special import ndtr  # slow to import
+
+    return np.asarray(ndtr(scores))
+
+
 _LOWER = np.array([0.001, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
 LEVELS: Floats = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]]
-SCORES = np.asarray(ndtri(LEVELS))  # the levels on a normal scale
+SCORES = normal_scores(LEVELS)  # the levels on a normal scale
 Q01, Q10, MEDIAN, Q90, Q99 = np.searchsorted(LEVELS, [0.009, 0.09, 0.49, 0.89, 0.98]).tolist()
-_FINE = np.asarray(ndtri(np.linspace(0, 1, 20_001)[1::2]))
+_FINE = normal_scores(np.linspace(0, 1, 20_001)[1::2])
 MEAN_WEIGHTS = interpolation(SCORES, _FINE).mean(0, dtype=float)  # give the mean from the quantiles
 MEAN_WEIGHTS /= MEAN_WEIGHTS.sum()
 
@@ -60,7 +71,7 @@ class Distribution:
         shares = np.asarray(levels, float)
         if not ((shares > 0) & (shares < 1)).all():
             raise InputError("a quantile must lie between 0 and 1", field="quantile")
-        scores = ndtri(shares)
+        scores = normal_scores(shares)
         lower = np.searchsorted(SCORES, scores).clip(1, len(SCORES) - 1) - 1
         share = ((scores - SCORES[lower]) / np.diff(SCORES)[lower])[:, None, None]
         low, high = self.knots[lower], self.knots[lower + 1]
@@ -95,14 +106,16 @@ class Distribution:
 
     def p_above(self, threshold: float) -> Floats:
         """The chance of a value strictly above the threshold: H x S."""
-        chance = ndtr(-self.score(np.where(self.whole, np.floor(threshold) + 0.5, threshold)))
+        chance = _normal_chance(
+            -self.score(np.where(self.whole, np.floor(threshold) + 0.5, threshold))
+        )
         return np.select([threshold < self.lowest, threshold >= self.highest], [1.0, 0.0], chance)
 
     def p_below(self, threshold: float) -> Floats:
         """The chance of a value strictly below the threshold: H x S."""
         edge = np.where(self.whole, np.ceil(threshold) - 0.5, np.nextafter(threshold, -np.inf))
         certain = [threshold <= self.lowest, threshold > self.highest]
-        return np.select(certain, [0.0, 1.0], ndtr(self.score(edge)))
+        return np.select(certain, [0.0, 1.0], _normal_chance(self.score(edge)))
 
     def scaled(self, offset: Floats | float, divisor: Floats | float) -> "Distribution":
         """Of (value + offset) / divisor."""

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from lagcast_core.arrays import Ints
 from lagcast_core.history import History
@@ -22,6 +21,8 @@ def districts(history: History) -> list[District]:
     ids, count = history.ids, len(history.locations)
     rank, near = np.arange(count), np.arange(count)[:, None]
     if history.coordinates is not None:
+        from scipy.spatial import KDTree  # slow to import
+
         tree = KDTree(np.nan_to_num(history.coordinates))
         # A tree of fewer than NEAREST pads its answer with its own size.
         rank, near = (

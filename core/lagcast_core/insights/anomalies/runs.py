@@ -1,7 +1,6 @@
 """Series that stop: they repeat one reading, or send none, for longer than is their habit."""
 
 import numpy as np
-from scipy.special import ndtri_exp
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.insights.anomalies.found import SENSOR, SILENT, Anomalies
@@ -48,6 +47,8 @@ def _overdue(earlier: Ints, wait: int) -> float:
     ordered = np.sort(earlier)
     if wait <= 1.5 * ordered[-1 - _EXCUSED]:
         return 0.0
+    from scipy.special import ndtri_exp  # slow to import
+
     usual = ordered[len(ordered) // 2]
     late = ((ordered > usual).sum() + 1) / (len(ordered) + 2)
     return float(-ndtri_exp((wait - 1) // usual * np.log(late)))
