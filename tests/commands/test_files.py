@@ -3,6 +3,8 @@
 import io
 import json
 import shlex
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -95,3 +97,18 @@ def test_a_log_is_counted_and_its_ids_are_not_forecast(tmp_path):
     assert "as events" in refused.stdout and "(--kind) to events" in refused.stderr
     table = pd.read_csv(io.StringIO(lagcast("forecast", path, "--kind", "events").stdout))
     assert set(table.location) == {"all"} and 25 < table["mean"].mean() < 35
+
+
+@pytest.mark.parametrize(
+    ("arguments", "more"), [(["forecast", "data.csv"], set()), (["--help"], {"numpy", "pydantic"})]
+)
+def test_a_command_loads_only_what_it_needs(tmp_path, arguments, more):
+    daily_cycle(60).to_csv(tmp_path / "data.csv", index=False)
+    code = (
+        "import atexit, sys; from lagcast_service.cli import main;"
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=tmp_path)
+    loaded = set(printed.decode().splitlines()[-1].split())
+    assert "typer" in loaded
+    assert not loaded & {"pandas", "sklearn", "httpx", "fastapi", "duckdb", "chardet", *more}

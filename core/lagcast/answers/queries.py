@@ -35,7 +35,7 @@ _DATE_LENGTHS = {
 
 
 class Query(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)  # most go unused
 
 
 class SeriesQuery(Query):

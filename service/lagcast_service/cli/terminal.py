@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import RLock
 from typing import TypeVar
 
 import typer
@@ -12,6 +13,8 @@ from lagcast.settings import Settings
 from lagcast_core.window.collisions import ProbablyEvents
 
 T = TypeVar("T")
+
+tqdm.set_lock(RLock())  # its own is for several processes, and slow to make
 
 
 def tell(*lines: str) -> None:
