@@ -14,7 +14,7 @@ from benchmarks.service.writes import steps_as_parquet
 from lagcast import limits
 
 WIDE, SMALL = "/v1/streams/wide", "/v1/streams/small"
-SERIES, STEPS, SECONDS = 2000, 400, 3
+SERIES, STEPS, SECONDS, PLACES = 2000, 400, 3, 200_000
 PAUSE = "delay = function() return 5 end\n"  # ms between requests, so that they leave the CPU idle
 
 
@@ -26,7 +26,7 @@ def heaviest():
         for number in range(limits.MAX_ASSUMPTIONS)
     ]
     lines = (f"m,host={n % 1000} v={n} {n // 1000}\n" for n in range(limits.MAX_AGENT_VALUES))
-    places = (f"site-{n},{n % 90},{n % 180}\n" for n in range(limits.MAX_SERIES))
+    places = (f"site-{n},{n % 90},{n % 180}\n" for n in range(PLACES))
     reads = {
         "forecast": "horizon=700",
         "total": "horizon=1000",

@@ -24,7 +24,8 @@ MAX_LISTED_ROWS = 100_000  # anomalies or influences
 MAX_INFLUENCED = 200  # series
 MAX_GAUGES = 200_000  # samples in one scrape
 MAX_ANSWER_BYTES = 128 * MIB  # a computed table, as columns in memory
-MAX_SUMMED_CELLS = 25_000_000  # series x steps that one request adds up
+MAX_STREAMED_BYTES = 4096 * MIB  # the same for forecasts, which are computed as they are sent
+MAX_SUMMED_CELLS = 30_000_000  # series x steps that one request adds up
 MAX_ASSUMPTIONS = 1_000  # assumed values in one scenario
 
 # One stream

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import chain, count, repeat
 from typing import Literal
 
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
+from lagcast_core.sorted_ids import SortedIds, sorted_ids
 
 # "steps": times are step numbers. "utc": times are nanoseconds since 1970-01-01T00:00Z.
 Clock = Literal["steps", "utc"]
@@ -92,8 +93,8 @@ class Observations:
 
     def trimmed(self) -> "Observations":
         """The same rows, over only the ids they use, sorted."""
-        location, locations = _trim_codes(self.location, self.locations)
-        variable, variables = _trim_codes(self.variable, self.variables)
+        location, locations = trim_codes(self.location, self.locations)
+        variable, variables = trim_codes(self.variable, self.variables)
         return Observations(
             self.clock, self.time, location, variable, self.value, locations, variables
         )
@@ -105,47 +106,83 @@ class Observations:
         replaced. With `keep_repeats` (events) all of them stay: as sent, or sorted `by_value`.
         """
         rows = self.trimmed()
-        series = rows.series
-        later = rows.time[1:] > rows.time[:-1]
-        if (later | (rows.time[1:] == rows.time[:-1]) & (series[1:] > series[:-1])).all():
+        if rows.rises():
             return rows
-        if keep_repeats:
-            return rows.take(np.lexsort((rows.value,) * by_value + (series, rows.time)))
-        return rows.take(rows.survivors())
+        if not keep_repeats:
+            return rows.take(rows.survivors())
+        if by_value:
+            return rows.take(np.lexsort((rows.value, rows.series, rows.time)))
+        return rows.take(rising_order(rows.time, rows.series))
+
+    def rises(self) -> bool:
+        """Whether rows stand in order of time and series, each identity once."""
+        time, series = self.time, self.series
+        later = time[1:] > time[:-1]
+        return bool((later | (time[1:] == time[:-1]) & (series[1:] > series[:-1])).all())
 
     def survivors(self) -> Ints:
         """Row numbers of the last one sent of each identity, in order of time and series."""
         series = self.series
-        order = np.lexsort((series, self.time))
+        order = rising_order(self.time, series)
         time, series = self.time[order], series[order]
         last = np.append((time[1:] != time[:-1]) | (series[1:] != series[:-1]), True)
         return np.compress(last[: len(order)], order)
+
+
+def rising_order(time: Ints, series: Ints) -> Ints:
+    """`np.lexsort((series, time))`. Sorting keys that hold all three is several times faster."""
+    if len(time) < 1000:
+        return np.lexsort((series, time))
+    first, row_bits = int(time.min()), len(time).bit_length()
+    span, width = int(time.max()) - first, int(series.max()) + 1
+    if span < 2**63:
+        since = time - first
+        unit = int(np.gcd.reduce(since[:: len(time) // 64])) or 1
+        if not (since % unit).any() and (span // unit + 1) * width << row_bits < 2**63:
+            keys = (since // unit * width + series) << row_bits | np.arange(len(time))
+            order: Ints = np.sort(keys) & (1 << row_bits) - 1
+            return order
+    return np.lexsort((series, time))
 
 
 def positions(ids: Sequence[str], among: Sequence[str]) -> Ints:
     """Where each of `ids` stands in `among`, or -1."""
     if ids == among:
         return np.arange(len(ids), dtype=np.int32)
-    index = {name: position for position, name in enumerate(among)}
-    return np.array([index.get(name, -1) for name in ids], np.int32)
+    index = dict(zip(among, count()))
+    return np.fromiter(map(index.get, ids, repeat(-1)), np.int32, len(ids))
 
 
 def _among(ids: Sequence[str], wanted: Collection[str]) -> Bools:
     chosen = set(wanted)
-    return np.array([name in chosen for name in ids], bool)
+    return np.fromiter(map(chosen.__contains__, ids), bool, len(ids))
 
 
 def _merge_codes(parts: list[tuple[Ints, tuple[str, ...]]]) -> tuple[Ints, tuple[str, ...]]:
-    index: dict[str, int] = {}
-    merged = [
-        np.array([index.setdefault(name, len(index)) for name in ids], np.int32)[codes]
-        for codes, ids in parts
-    ]
-    return np.concatenate(merged), tuple(index)
+    if any(isinstance(ids, SortedIds) and ids.whole is not ids for _, ids in parts):
+        wholes = [
+            (ids.in_whole(codes), ids.whole) if isinstance(ids, SortedIds) else (codes, ids)
+            for codes, ids in parts
+        ]
+        return trim_codes(*_merge_codes(wholes))
+    lists = {id(ids): ids for _, ids in parts}
+    if len(lists) == 1:
+        return np.concatenate([codes for codes, _ in parts]), parts[0][1]
+    index = dict(zip(dict.fromkeys(chain(*lists.values())), count()))
+    moved = {
+        key: np.fromiter(map(index.__getitem__, ids), np.int32, len(ids))
+        for key, ids in lists.items()
+    }
+    return np.concatenate([moved[id(ids)][codes] for codes, ids in parts]), tuple(index)
 
 
-def _trim_codes(codes: Ints, ids: tuple[str, ...]) -> tuple[Ints, tuple[str, ...]]:
+def trim_codes(codes: Ints, ids: Sequence[str]) -> tuple[Ints, SortedIds]:
+    """The same over only the ids that are used, sorted."""
     used = np.zeros(len(ids), bool)
     used[codes] = True
-    kept = tuple(sorted(compress(ids, used.tolist())))
-    return (codes, ids) if kept == ids else (positions(ids, kept)[codes], kept)
+    if isinstance(ids, SortedIds):
+        return codes if used.all() else (used.cumsum(dtype=np.int32) - 1)[codes], ids.only(used)
+    order = sorted(np.flatnonzero(used).tolist(), key=ids.__getitem__)
+    position = np.empty(len(ids), np.int32)
+    position[order] = np.arange(len(order))
+    return position[codes], sorted_ids(map(ids.__getitem__, order))

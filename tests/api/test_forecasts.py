@@ -1,9 +1,11 @@
 import io
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
-from tests.api.samples import LEVELS, column, field, hour, reading
+from lagcast import limits
+from tests.api.samples import LEVELS, PARQUET, column, field, hour, reading
 
 ONE = {"location": "a", "variable": "x"}
 
@@ -193,3 +195,33 @@ def test_history_shows_gaps(stream):
     assert column(stream.get("/history", steps=3), "value") == [2.5, None, 4.5]
     (series,) = stream.get("/series")
     assert (series["last_time"], series["last_value"]) == (hour(4), 4.5)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [ONE | {"above": 9, "quantile": 0.3}, {"location": ["d", "b"], "start": 3}, {}],
+    ids=str,
+)
+def test_an_answer_is_the_same_when_it_is_cut_from_a_page(fitted, query):
+    first, *later = (fitted.get("/forecast", horizon=7, _=count, **query) for count in range(3))
+    assert later == [first, first]
+
+
+def test_a_page_is_not_served_after_a_write(stream):
+    stream.observe([reading(step) for step in range(5)])
+    for step in range(5, 8):
+        assert {stream.get("/forecast", _=n)[0]["origin"] for n in range(3)} == {hour(step - 1)}
+        stream.observe([reading(step)])
+
+
+def test_a_forecast_too_large_to_hold_is_sent_as_it_is_made(stream):
+    names, variable = [f"{number:0256}" for number in range(4200)], "v" * 256
+    rows = [reading(step, name, int(name), variable) for step in range(2) for name in names]
+    stream.observe(rows)
+    levels = {"quantile": list(np.arange(1, 100) / 100)}
+    answer = stream.http.get(stream.path + "/forecast", params=levels, headers=PARQUET)
+    table = pq.read_table(io.BytesIO(answer.content))
+    assert table.nbytes > limits.MAX_ANSWER_BYTES
+    assert table["location"].to_pylist() == [name for name in names for _ in range(24)]
+    last = stream.get("/forecast", location=names[-1])
+    assert table["mean"][-24:].to_pylist() == column(last, "mean")

@@ -104,9 +104,11 @@ def test_a_wide_gap_in_time_costs_no_memory(stream):
 
 
 def test_the_size_of_an_answer_is_limited(stream):
-    stream.observe([reading(step, str(name)) for step in range(2) for name in range(3000)])
-    assert len(stream.get("/forecast", horizon=10)) == 30_000
-    stream.get("/forecast", horizon=1000, status=413)
+    stream.observe([reading(step, str(name)) for step in range(2) for name in range(6000)])
+    assert len(stream.get("/forecast", horizon=5)) == 30_000
+    many = list(np.linspace(0.01, 0.99, 99))
+    stream.get("/forecast", horizon=1000, quantile=many, status=413)
+    stream.get("/explain", horizon=1000, status=413)
     stream.get("/total", horizon=1000, group_by="location", status=413)
     stream.get("/forecast", quantile=list(np.linspace(0.1, 0.9, 100)), status=422)
     assumed = [reading(2, str(name)) for name in range(limits.MAX_ASSUMPTIONS + 1)]

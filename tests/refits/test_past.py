@@ -2,6 +2,7 @@
 
 import zipfile
 
+from lagcast.answers.queries import SeriesQuery
 from lagcast_client import Client
 from lagcast_service.refits.fitting import Fitting
 from lagcast_service.refits.messages import Job
@@ -61,7 +62,9 @@ def test_a_fit_that_rows_overtake_keeps_what_was_served_meanwhile(tmp_path):
         assert (refit(head).origin, store.past("s")[-1].source) == (99, "replayed")
         head, replica = append(101, 120), ServingReplica(store, "s")
         replica.refresh()
-        served = replica.view.outlook.distribution(12, replica.window.select()).mean.ravel()
+        served = replica.view.outlook.distribution(
+            12, replica.view.select(SeriesQuery())
+        ).mean.ravel()
         append(120, 121)
         kept = refit(head)
         assert (kept.origin, kept.source) == (119, "served")

@@ -7,6 +7,7 @@ import pytest
 
 from lagcast_core.observations import Observations
 from lagcast_core.window.steps import DAY, HOUR, MINUTE, SECOND
+from lagcast_core.window.window import select_series
 from tests.support.windows import START, Feed, hours, panel, series
 
 
@@ -126,7 +127,7 @@ def test_one_deploy_after_another_with_a_read_after_every_half_step(life):
 def test_a_sensor_that_is_merely_late_stays_live(others):
     late = series(minutes(-50, 395), location="late")
     window = load(fleet(minutes(-50, 400), "sensor", 3), late, *others).window
-    (at,) = window.select(["late"])
+    (at,) = select_series(window.ids, ["late"], None)
     assert (window.live[at], window.ended[at]) == (True, False)
 
 
@@ -209,7 +210,9 @@ def test_series_that_stopped_long_ago_leave_and_come_back_whole():
     assert feed.window.status()["series"] == 100
     assert len(feed.values) == 150
     feed.send(series([minute(599)], location="deploy0-0"))
-    assert np.isfinite(feed.values[:, feed.window.select(["deploy0-0"])]).sum() == 31
+    assert (
+        np.isfinite(feed.values[:, select_series(feed.window.ids, ["deploy0-0"], None)]).sum() == 31
+    )
 
 
 def test_only_series_that_still_report_take_up_room():

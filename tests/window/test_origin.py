@@ -31,7 +31,7 @@ def test_series_that_stay_silent_stop_being_live_and_release_the_origin():
     assert (feed.origin, feed.window.live.all()) == (hour(99), True)
     assert feed.send(series(hours(120, 200))).origin == hour(199)
     assert feed.window.live.tolist() == [True, False, False, False]
-    assert len(feed.window.select()) == 4
+    assert len(feed.window.live) == 4
 
 
 def test_an_outage_of_all_series_ends_no_life():

@@ -12,7 +12,7 @@ from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.source import MemorySource
 from lagcast_core.window.steps import DAY, HOUR, MINUTE, Step
-from lagcast_core.window.window import Window
+from lagcast_core.window.window import Window, select_series
 from tests.support.windows import START, Feed, assert_same_window, hours, panel, series
 
 
@@ -149,7 +149,7 @@ def test_series_leave_with_their_last_step():
     feed = Feed(panel(hours(10), "ab"), panel(hours(10, 100), "bc"), window=50)
     assert feed.window.locations == ("b", "c")
     with pytest.raises(InputError, match="no location 'a'"):
-        feed.window.select(["a"])
+        select_series(feed.window.ids, ["a"], None)
 
 
 def test_retention_counts_back_from_the_origin():

@@ -1,5 +1,7 @@
 """Forecasts: of single series, of totals, and under a scenario."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -39,13 +41,21 @@ def scenario(view: View, query: TotalQuery, assumed: Observations) -> pa.Table:
     return each_or_total(assume(view, assumed), query)
 
 
+def table_size(
+    reach: Reach, series: Ints, query: ForecastQuery
+) -> tuple[int, int, Sequence[str], Sequence[str]]:
+    """Of a `series_table` that joins no steps: its rows, its columns, and the ids in it."""
+    ids = reach.view.ids
+    rows, columns = len(series) * reach.horizon, _OTHER_COLUMNS + len(query.levels)
+    return rows, columns, query.location or ids.locations, query.variable or ids.variables
+
+
 def series_table(reach: Reach, series: Ints, query: ForecastQuery) -> pa.Table:
     """Rows go series by series, each in time order."""
     view, horizon, levels, count = reach.view, reach.horizon, query.levels, len(reach.times)
     if query.joins_steps:
         return Totals(reach, Groups.singly(view, series), query).table()
-    ids = query.location or view.ids.locations, query.variable or view.ids.variables
-    view.expect_table(len(series) * horizon, _OTHER_COLUMNS + len(levels), *ids)
+    view.expect_table(*table_size(reach, series, query))
     parts = [
         distribution_columns(
             view.outlook.distribution(horizon, series[block]),

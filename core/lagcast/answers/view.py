@@ -1,6 +1,6 @@
 """What a question may read of one stream: its history, its model and their forecasts."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NoReturn, Self
@@ -80,7 +80,7 @@ class View:
     def expect_paths(self, series: int, steps: int) -> None:
         """The same, for sample paths."""
 
-    def expect_table(self, rows: int, columns: int, *ids: Iterable[str]) -> None:
+    def expect_table(self, rows: int, columns: int, *ids: Sequence[str]) -> None:
         """The same, for the answer. `ids` are the values of each of its text columns."""
 
     def given(self, outlook: Outlook, plans: Plans | None = None) -> Self:

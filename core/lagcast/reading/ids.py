@@ -8,7 +8,9 @@ import numpy as np
 
 from lagcast.limits import MAX_ID_LENGTH
 from lagcast.reading.table import Column, as_text
+from lagcast.tables.ids import recognise_ids
 from lagcast_core.arrays import Ints
+from lagcast_core.sorted_ids import SortedIds, once_for_ids
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
         index = column.first_filled()
         raise column.error(index, f"an id is text or a number, not {column.show(index)}")
     cells, codes = column.distinct()
+    if known := recognise_ids(cells, _are_plain):
+        return Ids(known[1], known[0][codes])
     names = [as_text(cell) for cell in cells.to_pylist()]
     if tidy:
         names = [tidied(name) for name in names]
@@ -53,6 +57,12 @@ def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
         if name != default and (fault := id_fault(name)):
             raise column.error(int((codes == code).argmax()), fault)
     return Ids.of(names, codes)
+
+
+@once_for_ids
+def _are_plain(names: Sequence[str]) -> bool:
+    """Whether reading them would change none, and find nothing to refuse or to remark on."""
+    return not (any(id_fault(n) or tidied(n) != n for n in names) or lookalikes(iter(names)))
 
 
 def id_fault(name: str) -> str | None:
@@ -67,6 +77,8 @@ def id_fault(name: str) -> str | None:
 
 def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
     """Two ids that were probably meant as one."""
+    if isinstance(names, SortedIds) and _are_plain(names.whole):
+        return None
     seen: dict[str, str] = {}
     for name in names:
         looks = unicodedata.normalize("NFKC", name).casefold().strip(" \t.")

@@ -9,7 +9,15 @@ from lagcast.tables.building import (
     observations_table,
     quantile_name,
 )
-from lagcast.tables.encoding import MEDIA_TYPES, Format, aligned, encode, encode_chunks
+from lagcast.tables.encoding import (
+    MEDIA_TYPES,
+    Format,
+    aligned,
+    encode,
+    encode_chunks,
+    json_cells,
+    json_rows,
+)
 from lagcast.tables.times import spell_time, step_column, time_column
 
 __all__ = [
@@ -22,6 +30,8 @@ __all__ = [
     "encode_chunks",
     "history_table",
     "id_columns",
+    "json_cells",
+    "json_rows",
     "number_column",
     "observations_table",
     "quantile_name",

@@ -1,11 +1,12 @@
 """Flat tables of forecasts and observations. Rows go series by series, each in time order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from lagcast.tables.ids import id_column
 from lagcast.tables.times import step_column, time_column
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import InputError
@@ -43,11 +44,9 @@ def distribution_columns(
 
 def id_columns(ids: Ids, series: Ints, repeats: int = 1) -> dict[str, pa.Array]:
     """`location` and `variable`, with each series on `repeats` rows running."""
-    location, variable = ids.location[series], ids.variable[series]
-    rows = np.arange(len(series)).repeat(repeats)
     return {
-        "location": _ids([ids.locations[p] for p in location.tolist()], rows),
-        "variable": _ids([ids.variables[m] for m in variable.tolist()], rows),
+        "location": id_column(ids.locations, ids.location[series].repeat(repeats)),
+        "variable": id_column(ids.variables, ids.variable[series].repeat(repeats)),
     }
 
 
@@ -73,15 +72,11 @@ def observations_table(rows: Observations, timezone: str) -> pa.Table:
     return pa.table(
         {
             "time": time_column(rows.time, rows.clock, timezone),
-            "location": _ids(rows.locations, rows.location),
-            "variable": _ids(rows.variables, rows.variable),
+            "location": id_column(rows.locations, rows.location),
+            "variable": id_column(rows.variables, rows.variable),
             "value": rows.value,
         }
     )
-
-
-def _ids(names: Sequence[str], codes: Ints) -> pa.Array:
-    return pa.array(names, pa.string()).take(codes)
 
 
 def quantile_name(level: float) -> str:

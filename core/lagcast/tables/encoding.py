@@ -2,10 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 import pyarrow as pa
 
 from lagcast.serialising import to_json
@@ -36,11 +39,28 @@ def encode_chunks(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]
 def _json(tables: Iterator[pa.Table]) -> Iterator[bytes]:
     opening = b"["
     for part in _parts(tables):
-        names, columns = part.column_names, [_spelled(c).to_pylist() for c in part.columns]
-        rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-        yield opening + to_json(rows)[1:-1]  # NaN and infinity become null
+        yield opening + json_rows(tuple(part.column_names), map(json_cells, part.columns))
         opening = b","
     yield b"]" if opening == b"," else b"[]"
+
+
+def json_cells(column: pa.Array) -> list[Any]:
+    cells: list[Any] = _spelled(column).to_pylist()
+    return cells
+
+
+def json_rows(names: tuple[str, ...], columns: Iterable[Iterable[Any]]) -> bytes:
+    """Objects with commas between them. NaN and infinity become null."""
+    return to_json(list(map(_row_maker(names), *columns)))[1:-1]
+
+
+@lru_cache(maxsize=64)
+def _row_maker(names: tuple[str, ...]) -> Callable[..., object]:
+    """A struct is made and encoded several times faster than a dict, but cannot have any name."""
+    fields = {f"f{at}": name for at, name in enumerate(names)}
+    with suppress(ValueError):
+        return msgspec.defstruct("Row", list(fields), rename=fields, gc=False)
+    return lambda *cells: dict(zip(names, cells, strict=True))
 
 
 def _csv(tables: Iterator[pa.Table]) -> Iterator[bytes]:

@@ -59,7 +59,7 @@ def replay(
         if fitted is not None:
             model, fitted_at = fitted, time
         outlook = predict(model, history)
-        series, refitted = window.select(), fitted is not None
+        series, refitted = np.arange(len(window.live)), fitted is not None
         yield Replayed(window.grid, history, outlook, window.horizon, series, refitted, window)
 
 

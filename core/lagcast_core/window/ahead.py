@@ -70,7 +70,8 @@ def gather_inputs(
 def gather_plans(inputs: Sheet, origin: int, locations: tuple[str, ...]) -> Plans | None:
     """Of the locations other than these."""
     ids, tensor = inputs.ids, inputs.tensor
-    if not (new := tuple(sorted(set(ids.locations).difference(locations, [EVERY])))):
+    own = set(ids.locations) - {EVERY}
+    if not (new := own and tuple(sorted(own.difference(locations)))):
         return None
     location = positions(ids.locations, new)[ids.location]
     columns = np.flatnonzero(location >= 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagcast_core.errors import InputError
-from lagcast_core.observations import Observations
+from lagcast_core.observations import Observations, rising_order
 
 MANY = 0.1
 AT_LEAST = 5
@@ -16,7 +16,7 @@ class ProbablyEvents(InputError):
 def check_not_events(rows: Observations) -> None:
     """For a first load with no `kind` stated: raise if many of its rows collide."""
     series = rows.series
-    order = np.lexsort((series, rows.time))
+    order = rising_order(rows.time, series)
     time, series, value = rows.time[order], series[order], rows.value[order]
     collides = (time[1:] == time[:-1]) & (series[1:] == series[:-1])
     # A measurement written twice says the same thing twice, while a count may be a second sale.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.observations import Observations
+from lagcast_core.observations import Observations, rising_order
 from lagcast_core.window.rules import Aggregate, Rules
 from lagcast_core.window.tensor import Counts
 
@@ -119,7 +119,7 @@ def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
     step, series = rows.step, rows.series
     if ((step[1:] > step[:-1]) | (step[1:] == step[:-1]) & (series[1:] > series[:-1])).all():
         return rows
-    order = np.lexsort((series, step))
+    order = rising_order(step, series)
     step, series, values = step[order], series[order], rows.total[order]
     new = np.append(True, (step[1:] != step[:-1]) | (series[1:] != series[:-1]))
     starts = np.flatnonzero(new)

@@ -38,6 +38,8 @@ class Places:
 
     def holidays(self, ids: Sequence[str], default: str | None) -> tuple[str | None, ...]:
         """Each location's holiday region, or one for all. An attribute that is none is ignored."""
+        if not self.locations:
+            return (default,)
         own = [row.get("holidays") if (row := self.locations.get(name)) else None for name in ids]
         regions = {value for value in set(own) if isinstance(value, str) and is_region(value)}
         if not regions:

@@ -17,8 +17,8 @@ Aggregate = Literal["mean", "sum", "last", "min", "max"]
 
 EVERY = "*"  # as a location of an input known ahead, or as the variable of a bound
 WINDOW_STEPS = 20_000
-WINDOW_CELLS = 2**27  # 10 bytes each
-WINDOW_SERIES = 200_000
+WINDOW_CELLS = 200_000_000  # 10 bytes each
+WINDOW_SERIES = 1_200_000
 MIN_WINDOW_STEPS = 16
 
 

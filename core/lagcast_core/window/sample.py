@@ -1,6 +1,6 @@
 """A bounded sample of the newest reading times, from which the grid is inferred."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -42,15 +42,13 @@ class Sampler:
         self._source, self._rules = source, rules
         self._levels: list[Level] = []
         self._since = NEVER  # older rows have not been read
-        self._hashed: tuple[Sequence[str], Ints] = (), _EMPTY[0]
 
     def add(self, rows: Observations) -> None:
         """Take in readings, in any order and any number of times."""
         if len(rows):
             self.clock = rows.clock
-        if rows.locations != self._hashed[0]:
-            self._hashed = rows.locations, stable_hashes(rows.locations)
-        hashes = self._hashed[1][rows.location] << 32 | stable_hashes(rows.variables)[rows.variable]
+        hashes = stable_hashes(rows.locations)[rows.location] << 32
+        hashes |= stable_hashes(rows.variables)[rows.variable]
         read = rows.time >= self._since
         times, keys = rows.time[read], hashes[read].view(np.uint64) * _SCRAMBLE
         unsorted = True

@@ -8,7 +8,8 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.history import Ids
-from lagcast_core.observations import Observations
+from lagcast_core.observations import Observations, trim_codes
+from lagcast_core.sorted_ids import SortedIds, once_for_ids
 from lagcast_core.window.tensor import NEVER
 
 
@@ -34,17 +35,14 @@ class Names:
             codes[unknown] = len(self.names) + np.arange(len(new))
             self._codes.update(zip(new, count(len(self.names))))
             self.names += new
-            self.hashes = np.append(self.hashes, stable_hashes(new))
+            self.hashes = np.append(self.hashes, stable_hashes(ids)[unknown])
         self._last = ids, codes
         return codes
 
-    def sort(self, codes: Ints) -> tuple[tuple[str, ...], Ints]:
+    def sort(self, codes: Ints) -> tuple[SortedIds, Ints]:
         """The ids that `codes` use, sorted, and each code's position among them."""
-        used = np.bincount(codes, minlength=len(self.names)) > 0
-        ids = tuple(sorted(compress(self.names, used.tolist())))
-        position = np.empty(len(used), np.int64)
-        position[self.find(ids)] = np.arange(len(ids))
-        return ids, position[codes]
+        position, ids = trim_codes(codes, self.names)
+        return ids, position.astype(np.int64)
 
 
 class Series:
@@ -121,6 +119,7 @@ class Series:
         return np.where(self._keys[at] == keys, self._numbers[at], -1)
 
 
+@once_for_ids
 def stable_hashes(ids: Sequence[str]) -> Ints:
     """32 bits for each id that are the same in every process."""
     return np.fromiter(map(crc32, map(str.encode, ids)), np.int64, len(ids))

@@ -137,12 +137,6 @@ class Window:
         """Per series: whether a step without a row counts as zero."""
         return self._layout.zero
 
-    def select(
-        self, locations: Collection[str] | None = None, variables: Collection[str] | None = None
-    ) -> Ints:
-        """The series of these ids, rising. No ids means all."""
-        return select_series(self.ids, locations, variables)
-
     def last_seen(self) -> tuple[Ints, Floats]:
         """Per series: its newest step and the value there."""
         sheet = self._readings
@@ -155,7 +149,7 @@ class Window:
     ) -> Observations:
         """Markers that end these series where they stand, until they report again."""
         sheet, ids = self._readings, self.ids
-        chosen = self.select(locations, variables)
+        chosen = select_series(ids, locations, variables)
         series, numbers = sheet.series, sheet.columns[chosen]
         time = np.maximum(self.grid.starts(series.last[numbers] + 1), series.newest[numbers] + 1)
         location, variable = np.array([ids.location[chosen], ids.variable[chosen]], np.int32)
@@ -333,20 +327,24 @@ class Window:
 def select_series(
     ids: Ids, locations: Collection[str] | None, variables: Collection[str] | None
 ) -> Ints:
-    chosen = np.arange(len(ids.location))
+    """The series of these ids, rising. No ids means all."""
     if locations:
-        location = _find(locations, ids.locations, "location")
-        spans = np.searchsorted(ids.location, [location, location + 1]).T.tolist()
-        chosen = np.concatenate([chosen[start:stop] for start, stop in spans])
-    if variables:
-        chosen = chosen[np.isin(ids.variable[chosen], _find(variables, ids.variables, "variable"))]
+        codes = _find(locations, ids.locations, "location")
+        edges = ids.location.searchsorted([edge for at in codes for edge in (at, at + 1)]).tolist()
+        chosen = np.concatenate(list(map(np.arange, edges[::2], edges[1::2])))
+    else:
+        chosen = np.arange(len(ids.location))
+    if variables and len(codes := _find(variables, ids.variables, "variable")) < len(ids.variables):
+        wanted = np.zeros(len(ids.variables), bool)
+        wanted[codes] = True
+        chosen = chosen[wanted[ids.variable[chosen]]]
     return chosen
 
 
-def _find(wanted: Collection[str], ids: tuple[str, ...], field: str) -> Ints:
+def _find(wanted: Collection[str], ids: tuple[str, ...], field: str) -> list[int]:
     found = {name: bisect_left(ids, name) for name in wanted}
     for name, at in found.items():
         if at == len(ids) or ids[at] != name:
             some = ", ".join(map(repr, ids[:5])) + (", ..." if len(ids) > 5 else "")
             raise InputError(f"no {field} {name!r} is forecast; there are {some}", field=field)
-    return np.array(sorted(found.values()))
+    return sorted(found.values())

@@ -1,5 +1,6 @@
 """What the routes share: the running service's parts, and the parameters they have in common."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, cast
 
@@ -25,9 +26,13 @@ StreamName = Annotated[
 
 
 async def refuse_unknown_parameters(request: Request) -> None:
+    check_parameters(request.scope["route"], request.query_params)
+
+
+def check_parameters(route: APIRoute, names: Iterable[str]) -> None:
     """An ignored filter or option would give a wrong answer that looks right."""
-    known = _parameters_of(request.scope["route"])
-    for name in request.query_params:
+    known = _parameters_of(route)
+    for name in names:
         if name not in known and name != "_":  # which browsers' scripts add to get past caches
             meant = get_close_matches(name[:64].lower(), known, 1, 0.8)
             there_are = f"there are {', '.join(known)}" if known else "this route takes none"

@@ -33,9 +33,10 @@ class Append:
         self, rows: Observations, key: str | None, cutoff: int | None, max_series: int | None
     ) -> None:
         self.key = receipt_key(key) if key else None
+        rows = rows.trimmed()
         self.checksum = checksum(rows) if key else 0
         self.clock = rows.clock if len(rows) else None
-        self.rows = (rows if cutoff is None else rows.take(rows.time >= cutoff)).trimmed()
+        self.rows = rows if cutoff is None else rows.take(rows.time >= cutoff).trimmed()
         self.too_old = len(rows) - len(self.rows)
         self.max_series = max_series
         self.encoded = encode(self.rows)
@@ -95,12 +96,13 @@ class Appender:
         return retrying(self._stream, lambda head: self._try_commit(head, group))
 
     def _try_commit(self, head: Head, group: list[Append]) -> list[Receipt | InputError]:
-        if compaction.log_is_long(head):
+        self._known = Known.at(self._stream, head, self._known)
+        if compaction.log_is_long(head, len(self._known.series)):
             compaction.compact(self._stream, head)
             head = self._stream.head()
+            self._known = Known.at(self._stream, head, self._known)
         keys = [request.key for request in group if request.key]
         receipts = Receipts(head, dict(zip(keys, self._stream.read(keys), strict=True)))
-        self._known = Known.at(self._stream, head, self._known)
         draft = _Draft(self._stream, head, self._known, receipts)
         outcomes: list[Receipt | InputError] = []
         for request in group:

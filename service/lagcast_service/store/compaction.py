@@ -17,14 +17,15 @@ from lagcast_service.store.stream import StoredStream
 
 LOG_BATCHES = 256
 LOG_ROWS = 1 << 18
+LOG_ROWS_A_SERIES = 4  # if that is more, as a compaction also costs something for every series
 SEGMENT_ROWS = 1 << 16  # as cut; a segment may double before it is cut again
 SEGMENT_PIECES = 16
 
 
-def log_is_long(head: Head) -> bool:
+def log_is_long(head: Head, series: int) -> bool:
     return (
         head.sequence - head.segments.sequence >= LOG_BATCHES
-        or head.log.written - head.segments.written >= LOG_ROWS
+        or head.log.written - head.segments.written >= max(LOG_ROWS, LOG_ROWS_A_SERIES * series)
     )
 
 
@@ -38,7 +39,7 @@ def compact(stream: StoredStream, head: Head) -> None:
     if not log:
         return
     edit = Edit(stream, head)
-    logged = Part.concat(log)
+    logged = Part.concat(log).by_series()
     allowance = 4 * max(len(logged), LOG_ROWS)  # segments that fill together take turns
     segments: list[Segment] = []
     for pieces, new in edit.manifest.place([logged]):
@@ -52,7 +53,7 @@ def compact(stream: StoredStream, head: Head) -> None:
         else:
             segments.append(Segment((*pieces, edit.write(edit.settle([new])))))
     edit.changes |= dict.fromkeys(head.log_keys())
-    spans = spans_of(Observations.concat([*edit.spans(), logged.rows]))
+    spans = spans_of(Observations.concat([*edit.spans(), spans_of(logged.rows)]))
     edit.commit(segments, spans, sequence=head.sequence, written=head.log.written)
 
 
@@ -87,7 +88,7 @@ class Edit:
 
     def write(self, part: Part) -> Piece:
         key = _new_key("piece")
-        self.changes[key] = encode(part.rows.trimmed(), part.sequence)
+        self.changes[key] = encode(part.rows, part.sequence)
         time = part.rows.time
         return Piece(key, int(time[0]), int(time[-1]), len(part), int(part.sequence.max()))
 
@@ -112,7 +113,7 @@ class Edit:
         if spans:
             key, spans_key = _new_key("manifest"), _new_key("spans")
             self.changes[key] = Manifest(tuple(segments), spans_key)
-            self.changes[spans_key] = encode(spans.trimmed())
+            self.changes[spans_key] = encode(spans)
         self.changes["segments"] = replace(self.head.segments, manifest=key, **counts)
         deletions_first = sorted(self.changes.items(), key=lambda change: change[1] is not None)
         self.stream.commit(self.head, ["segments"], dict(deletions_first))

@@ -70,7 +70,9 @@ class Known:
             a, b = log[at : at + 2]
             marks = np.sort(np.concatenate([a.marks, b.marks]), kind="stable")
             log[at : at + 2] = [Run(min(a.first, b.first), max(a.last, b.last), marks)]
-        if len(self.series):
+        if np.array_equal(self.series, series):
+            series = self.series
+        elif len(self.series):
             new = series[~_contains(self.series, series)]
             series = (
                 np.insert(self.series, self.series.searchsorted(new), new)

@@ -3,21 +3,24 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from lagcast.serialising import to_msgpack
 from lagcast_core.arrays import Bools, Ints
-from lagcast_core.observations import Clock, Observations
+from lagcast_core.observations import Clock, Observations, rising_order
+from lagcast_core.sorted_ids import MANY_IDS, SortedIds, once_for_ids, recent_ids, sorted_ids
 from lagcast_service.store.errors import UnreadableStore
 from lagcast_service.store.head import FORMAT, Formatted, check_format
 
 
 @dataclass(frozen=True)
 class Part:
-    """Rows of equal time stand in the order they were sent."""
+    """Rows of the same time and series stand in the order they were sent."""
 
     rows: Observations
     sequence: Ints
@@ -43,9 +46,14 @@ class Part:
         in_order = (time[1:] >= time[:-1]).all()
         return self if in_order else self.take(np.argsort(time, kind="stable"))
 
+    def by_series(self) -> "Part":
+        """Trimmed, and within each time in the order that a window wants."""
+        part = Part(rows := self.rows.trimmed(), self.sequence)
+        return part if rows.rises() else part.take(rising_order(rows.time, rows.series))
+
     def last_sent(self) -> "Part":
         """Without the readings that a later one replaced."""
-        if len(distinct(reading_marks(self.rows))) == len(self):
+        if self.rows.rises() or len(distinct(reading_marks(self.rows))) == len(self):
             return self
         return self.take(np.sort(self.rows.survivors()))
 
@@ -70,9 +78,13 @@ class Selection:
 
 def series_marks(rows: Observations) -> Ints:
     """A 64-bit hash of each row's series, valid in this process only."""
-    locations = np.fromiter(map(hash, rows.locations), np.int64, len(rows.locations))
-    variables = np.fromiter(map(hash, rows.variables), np.int64, len(rows.variables))
-    return locations[rows.location] + (variables * 0x2545F4914F6CDD1D)[rows.variable]
+    variables = _hashes(rows.variables) * 0x2545F4914F6CDD1D
+    return _hashes(rows.locations)[rows.location] + variables[rows.variable]
+
+
+@once_for_ids
+def _hashes(ids: Sequence[str]) -> Ints:
+    return np.fromiter(map(hash, ids), np.int64, len(ids))
 
 
 def reading_marks(rows: Observations) -> Ints:
@@ -91,13 +103,30 @@ def distinct(numbers: Ints) -> Ints:
 class _Stored(msgspec.Struct):
     format: int
     clock: Clock
-    locations: tuple[str, ...]
-    variables: tuple[str, ...]
-    time_gaps: bytes
-    location: bytes
-    variable: bytes
-    value: bytes
-    sequence: bytes  # empty in the log, where the key tells it
+    locations: msgspec.Raw  # sorted, as are
+    variables: msgspec.Raw
+    time_gaps: memoryview
+    location: memoryview
+    variable: memoryview
+    value: memoryview
+    sequence: memoryview  # empty in the log, where the key tells it
+
+
+@once_for_ids
+def _packed(ids: Sequence[str]) -> bytes:
+    return bytes(to_msgpack(ids))
+
+
+def _unpacked(raw: msgspec.Raw) -> SortedIds:
+    data = bytes(raw)
+    for ids in recent_ids() if len(data) > MANY_IDS else ():
+        if len(ids) < len(data) and _packed(ids) == data:
+            return sorted_ids(ids)
+    return sorted_ids(msgspec.msgpack.decode(data, type=list[str]))
+
+
+def _column(values: NDArray[Any], kind: str) -> memoryview:
+    return np.ascontiguousarray(values, kind).view(np.uint8).data
 
 
 @contextmanager
@@ -112,18 +141,19 @@ def _zstd_memory() -> Iterator[None]:
 
 
 def encode(rows: Observations, sequence: Ints | None = None) -> bytes:
+    rows = rows.trimmed()
     gaps = rows.time.astype("<i8")
     gaps[1:] -= rows.time[:-1]
     stored = _Stored(
         FORMAT,
         rows.clock,
-        rows.locations,
-        rows.variables,
-        gaps.tobytes(),
-        rows.location.astype("<i4", copy=False).tobytes(),
-        rows.variable.astype("<i4", copy=False).tobytes(),
-        rows.value.astype("<f8", copy=False).tobytes(),
-        b"" if sequence is None else sequence.astype("<i8", copy=False).tobytes(),
+        msgspec.Raw(_packed(rows.locations)),
+        msgspec.Raw(_packed(rows.variables)),
+        _column(gaps, "<i8"),
+        _column(rows.location, "<i4"),
+        _column(rows.variable, "<i4"),
+        _column(rows.value, "<f8"),
+        _column(gaps[:0] if sequence is None else sequence, "<i8"),
     )
     with _zstd_memory():
         return bytes(pa.Codec("zstd", 1).compress(to_msgpack(stored), asbytes=True))
@@ -136,13 +166,14 @@ def decode(data: bytes, sequence: int = 0) -> Part:
     stored = msgspec.msgpack.decode(unpacked, type=_Stored)
     rows = Observations(
         stored.clock,
-        np.frombuffer(stored.time_gaps, "<i8").cumsum(),
-        np.frombuffer(stored.location, "<i4"),
-        np.frombuffer(stored.variable, "<i4"),
-        np.frombuffer(stored.value, "<f8"),
-        stored.locations,
-        stored.variables,
+        # Copied, as they lie at any offset and numpy is slow on what is not aligned.
+        np.frombuffer(stored.time_gaps, "<i8").copy().cumsum(),
+        np.frombuffer(stored.location, "<i4").copy(),
+        np.frombuffer(stored.variable, "<i4").copy(),
+        np.frombuffer(stored.value, "<f8").copy(),
+        _unpacked(stored.locations),
+        _unpacked(stored.variables),
     )
     if stored.sequence:
-        return Part(rows, np.frombuffer(stored.sequence, "<i8"))
+        return Part(rows, np.frombuffer(stored.sequence, "<i8").copy())
     return Part(rows, np.broadcast_to(np.int64(sequence), len(rows)))

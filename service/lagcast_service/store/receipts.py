@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from lagcast.serialising import to_json
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
+from lagcast_core.sorted_ids import once_for_ids
 from lagcast_service.store.head import Head
 from lagcast_service.store.stream import StoredStream
 
@@ -39,9 +40,14 @@ def receipt_key(idempotency_key: str) -> str:
 
 def checksum(rows: Observations) -> int:
     """Tells a retry from another request under the same key, however the ids are numbered."""
-    total = zlib.crc32(to_json([sorted(rows.locations), sorted(rows.variables)]))
+    total = zlib.crc32(b"[%b,%b]" % (_spelled(rows.locations), _spelled(rows.variables)))
     total = zlib.crc32(np.ascontiguousarray(rows.time, "<i8").data, total)
     return zlib.crc32(np.ascontiguousarray(rows.value, "<f8").data, total)
+
+
+@once_for_ids
+def _spelled(ids: Sequence[str]) -> bytes:
+    return to_json(sorted(ids))
 
 
 def slot_keys(first: int, count: int) -> list[str]:

@@ -30,13 +30,12 @@ class Snapshot:
         while True:
             try:
                 segments = self._stream.manifest(self._layout).segments
-                log = self._stream.log(self._layout)
+                spans = self._stream.log_spans(self._layout)
                 break
             except Superseded:
                 self._follow()
         times = [segments[0].first, segments[-1].last] if segments else []
-        for part in log:
-            times += [int(part.rows.time.min()), int(part.rows.time.max())]
+        times += [time for span in spans for time in span]
         return (min(times), max(times)) if times else None
 
     def ends(self) -> Observations:
@@ -74,7 +73,7 @@ class Snapshot:
                     kept.append(part.where(keep))
             return kept
 
-        log = wanted(self._stream.log(layout, after))
+        log = wanted(self._stream.log(layout, after, times))
         compacted = after < layout.segments.sequence
         manifest = self._stream.manifest(layout).around(times) if compacted else Manifest()
         for pieces, logged in manifest.place(log):

@@ -8,18 +8,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagcast_core.arrays import Bools
+from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
-from lagcast_service.store.parts import Selection, series_marks
+from lagcast_core.window.tensor import NEVER
+from lagcast_service.store.parts import Selection, distinct, series_marks
 
 
 def spans_of(rows: Observations) -> Observations:
-    series = rows.series
-    order = np.argsort(series)
-    starts = np.flatnonzero(np.diff(series[order], prepend=-1))
-    time = rows.time[order]
-    ends = np.concatenate([np.minimum.reduceat(time, starts), np.maximum.reduceat(time, starts)])
-    return replace(rows.take(np.tile(order[starts], 2)), time=ends, value=np.zeros(len(ends)))
+    series, size = rows.series, len(rows.locations) * len(rows.variables)
+    numbers = np.arange(size) if size <= 2 * len(rows) else distinct(series)
+    series = series if len(numbers) == size else numbers.searchsorted(series)
+    first, last = np.full(len(numbers), NEVER), np.full(len(numbers), ~NEVER)
+    np.minimum.at(first, series, rows.time)
+    np.maximum.at(last, series, rows.time)
+    present = first <= last
+    codes = np.divmod(np.tile(numbers[present], 2), len(rows.variables))
+    location, variable = np.array(codes, np.int32)
+    ends = np.append(first[present], last[present])
+    return replace(rows, time=ends, location=location, variable=variable, value=np.zeros(len(ends)))
 
 
 def spans_without(spans: Observations, deleted: Selection) -> Observations:
@@ -29,14 +35,15 @@ def spans_without(spans: Observations, deleted: Selection) -> Observations:
 
 class SpanIndex:
     def __init__(self, spans: Observations) -> None:
-        marks = series_marks(spans)[: len(spans) // 2]
-        order = np.argsort(marks)
-        self._series = marks[order]
-        self._first, self._last = spans.time.reshape(2, -1)[:, order]
+        self._spans = spans
+        self._sorted: tuple[Ints, Ints] | None = None  # once a row is late enough to need it
 
     def covers(self, rows: Observations) -> Bools:
-        marks = series_marks(rows)
-        at = np.searchsorted(self._series, marks).clip(max=len(self._series) - 1)
-        within = (self._first[at] <= rows.time) & (rows.time <= self._last[at])
-        covered: Bools = within & (self._series[at] == marks)
+        if self._sorted is None:
+            marks = series_marks(self._spans)[: len(self._spans) // 2]
+            order = np.argsort(marks)
+            self._sorted = marks[order], self._spans.time.reshape(2, -1)[:, order]
+        (series, (first, last)), marks = self._sorted, series_marks(rows)
+        at = np.searchsorted(series, marks).clip(max=len(series) - 1)
+        covered: Bools = (first[at] <= rows.time) & (rows.time <= last[at]) & (series[at] == marks)
         return covered

@@ -14,10 +14,11 @@ from lagcast_service.store.backend import Backend
 from lagcast_service.store.errors import Superseded, UnknownStream, UnreadableStore
 from lagcast_service.store.head import HEAD_KEYS, Head
 from lagcast_service.store.manifest import Manifest, Piece
-from lagcast_service.store.parts import Part
+from lagcast_service.store.parts import Part, Selection
 
 CACHE_BYTES = 48 << 20
 IDLE_SECONDS = 300
+_ALWAYS = Selection()
 
 
 class Cache:
@@ -45,8 +46,8 @@ class Cache:
     def discard(self, keys: Iterable[str]) -> None:
         with self._lock:
             for key in keys:
-                self._entries.pop(key, None)
-                self._entries.pop(f"marks/{key}", None)
+                for derived in "", "marks/", "span/":
+                    self._entries.pop(derived + key, None)
 
     def expire(self) -> None:
         with self._lock:
@@ -101,9 +102,20 @@ class StoredStream:
             self.cache.put(key, manifest, 4 * len(data))
         return manifest
 
-    def log(self, head: Head, after: int = 0) -> list[Part]:
+    def log(self, head: Head, after: int = 0, times: Selection = _ALWAYS) -> list[Part]:
+        """The batches past `after`, without those that are known to lie outside these times."""
         keys = head.log_keys(after)
-        return self._parts(keys, range(head.sequence - len(keys) + 1, head.sequence + 1))
+        numbered = {
+            key: sequence
+            for sequence, key in enumerate(keys, head.sequence - len(keys) + 1)
+            if times is _ALWAYS or times.overlaps(*self._span(key, sequence))
+        }
+        return self._parts(list(numbered), list(numbered.values()))
+
+    def log_spans(self, head: Head) -> list[tuple[int, int]]:
+        """The first and last time of each batch."""
+        keys = enumerate(head.log_keys(), head.segments.sequence + 1)
+        return [self._span(key, sequence) for sequence, key in keys]
 
     def parts(self, keys: Sequence[str]) -> list[Part]:
         return self._parts(keys, [0] * len(keys))
@@ -122,6 +134,14 @@ class StoredStream:
         if len(values) < len(keys):
             raise Superseded
         return values
+
+    def _span(self, key: str, sequence: int) -> tuple[int, int]:
+        """Kept apart from the batch, which may be too large to keep."""
+        span: tuple[int, int] | None = self.cache.get(f"span/{key}")
+        if span is None:
+            time = self._parts([key], [sequence])[0].rows.time
+            self.cache.put(f"span/{key}", span := (int(time.min()), int(time.max())), 500)
+        return span
 
     def _parts(self, keys: Sequence[str], sequences: Sequence[int]) -> list[Part]:
         found = [self.cache.get(key) for key in keys]

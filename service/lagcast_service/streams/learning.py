@@ -7,7 +7,7 @@ from threading import Lock
 from cachetools import LRUCache, cached
 
 from lagcast.answers.places import LAYOUTS, with_inferred_attributes
-from lagcast.limits import MAX_STREAMS
+from lagcast.limits import MAX_SERIES, MAX_STREAMS
 from lagcast.reading import Attributes, Batch, Layouts, Remembered, remember
 from lagcast.reading.times.zones import zone_after
 from lagcast_service.store import Head, Store
@@ -18,7 +18,7 @@ from lagcast_service.streams.documents import (
     stated_settings,
 )
 
-_REMEMBERED_LOCATIONS = 250_000
+_REMEMBERED_LOCATIONS = 2 * MAX_SERIES
 
 
 class AttributeLearner:

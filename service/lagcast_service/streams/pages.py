@@ -1,63 +1,117 @@
-"""Forecasts of single series, cut from pages of neighbouring ones.
+"""Forecasts of a few series as JSON, cut from pages of neighbouring ones.
 
-Thirty series cost about twice as much as one, and whoever reads one usually reads the next.
+A table of a hundred series costs little more than one of a single series, and whoever reads one
+usually reads the next. Cutting from a page is quicker than the hand-over to a thread.
 """
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from itertools import repeat
 from threading import Lock
+from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache
 
+from lagcast.answers.forecasts import series_table
+from lagcast.answers.queries import ForecastQuery
+from lagcast.answers.reach import Reach
+from lagcast.answers.view import View
 from lagcast.limits import MIB
-from lagcast.serialising import to_json
-from lagcast.tables import Format, encode
-from lagcast_core.arrays import Ints
+from lagcast.tables import json_cells, json_rows
 
-_PAGE_ROWS = 768
-_CACHE_BYTES = 32 * MIB
+_PAGE_ROWS = 1920
+_MOST_ROWS = 500  # in an answer
+_CACHE_BYTES = 128 * MIB
+_KINDS_OF_QUERY = 256
 
 
-@dataclass(frozen=True)
 class _Page:
-    series: Ints
-    table: pa.Table
-    json_rows: list[msgspec.Raw]
-    size: int
+    """A forecast table without its repeats: each column is by step, by series, or of numbers."""
+
+    def __init__(self, table: pa.Table, steps: int) -> None:
+        self._names = tuple(table.column_names)
+        self._columns: list[tuple[str, Any]] = []
+        for name, column in zip(self._names, table.columns, strict=True):
+            if pa.types.is_floating(column.type):
+                self._columns.append(("numbers", column.to_numpy().reshape(-1, steps)))
+            elif name in ("origin", "time"):
+                self._columns.append(("step", json_cells(column.chunk(0)[:steps])))
+            else:
+                self._columns.append(("series", json_cells(column.chunk(0)[::steps])))
+        self.size = 8 * len(table) * (len(self._names) - 5) + 200 * (steps + len(table) // steps)
+
+    def json(self, at: int) -> bytes:
+        columns = [
+            cells if by == "step" else repeat(cells[at]) if by == "series" else cells[at].tolist()
+            for by, cells in self._columns
+        ]
+        return json_rows(self._names, columns)
 
 
 class Pages:
-    """Those of one outlook. A series is always on the same page, so its digits never vary."""
+    """Those of one view. A series is always on the same page, so its digits never vary."""
 
-    def __init__(self, count: int) -> None:
-        self._count, self._lock = count, Lock()
-        self.cache: LRUCache[Hashable, _Page] = LRUCache(_CACHE_BYTES, lambda page: page.size)
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._steps: LRUCache[Hashable, int] = LRUCache(_KINDS_OF_QUERY)
+        self._pages: LRUCache[Hashable, _Page] = LRUCache(_CACHE_BYTES, lambda page: page.size)
 
-    def encoded(
-        self,
-        series: int,
-        horizon: int,
-        options: Hashable,
-        build: Callable[[Ints], pa.Table],
-        format: Format,
-    ) -> bytes:
-        """One series' rows of what `build` gives. `options` are whatever else it depends on."""
-        width = max(1, _PAGE_ROWS // horizon)
-        first = series - series % width
+    @property
+    def size(self) -> int:
+        return int(self._pages.currsize)
+
+    def cut(self, view: View, query: ForecastQuery) -> bytes | None:
+        """The answer, if it is a short one whose pages have been made. Never slow."""
+        if not _is_simple(view, query):
+            return None
         with self._lock:
-            page = self.cache.get(key := (first, horizon, options))
-        if page is None:
-            members = np.arange(first, min(first + width, self._count))
-            table = build(members)
-            text = encode(table, "json")
-            rows = msgspec.json.decode(text, type=list[msgspec.Raw])
-            with self._lock:
-                page = self.cache[key] = _Page(members, table, rows, 2 * len(text))
-        count = len(page.json_rows) // len(page.series)
-        start = count * int(page.series.searchsorted(series))
-        if format == "json":
-            return to_json(page.json_rows[start : start + count])
-        return encode(page.table.slice(start, count), format)
+            steps = self._steps.get(kind := _kind(query))
+        if steps is None or (places := _places(view, query, steps)) is None:
+            return None
+        with self._lock:
+            pages = [(self._pages.get((kind, number)), at) for number, at in places]
+        rows = [page.json(at) for page, at in pages if page]
+        return b"[%b]" % b",".join(rows) if len(rows) == len(pages) else None
+
+    def make(self, reach: Reach, query: ForecastQuery) -> bytes | None:
+        """As `cut`, after making the missing pages if this kind of query has come before."""
+        view, steps, kind = reach.view, len(reach.times), _kind(query)
+        if reach.rolled or not _is_simple(view, query):
+            return None
+        with self._lock:
+            seen, self._steps[kind] = kind in self._steps, steps
+        if not seen:  # such as a threshold of one series' own
+            return None
+        width, count = _width(steps), len(view.live)
+        numbers = {number for number, _ in _places(view, query, steps) or ()}
+        # Series from all over the stream are not worth their neighbours' forecasts.
+        for number in numbers if len(numbers) <= 2 else ():
+            if (kind, number) not in self._pages:
+                members = np.arange(number * width, min((number + 1) * width, count))
+                page = _Page(series_table(reach, members, query), steps)
+                with self._lock:
+                    self._pages[kind, number] = page
+        return self.cut(view, query)
+
+
+def _is_simple(view: View, query: ForecastQuery) -> bool:
+    named = 0 < len(query.location) <= _MOST_ROWS or len(view.live) <= _MOST_ROWS
+    return named and not (query.where or query.joins_steps or view.plans)
+
+
+def _kind(query: ForecastQuery) -> Hashable:
+    steps = query.horizon, query.start, query.first, query.last
+    return *steps, query.above, query.below, *query.quantile
+
+
+def _places(view: View, query: ForecastQuery, steps: int) -> Sequence[tuple[int, int]] | None:
+    """Each series' page, and its position there."""
+    series, width = view.select(query), _width(steps)
+    if len(series) * steps > _MOST_ROWS:
+        return None
+    return [divmod(one, width) for one in series.tolist()]
+
+
+def _width(steps: int) -> int:
+    return max(1, _PAGE_ROWS // steps)

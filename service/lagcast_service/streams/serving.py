@@ -16,6 +16,7 @@ from lagcast_service.streams.stored_model import StoredModel, read_model
 from lagcast_service.streams.view import ServedView
 
 _BYTES_PER_CELL = 16  # the window, and what a forecast derives from it
+_BYTES_PER_FORECAST = 76  # of one series and step, as an outlook keeps it
 _BYTES_PER_STREAM = 1 << 18
 _OTHER_WINDOWS = 4
 
@@ -48,9 +49,13 @@ class ServingReplica(Replica):
 
     def refresh(self) -> None:
         head = self.store.stream(self.name).head()
-        if self._view and _state(self._view.head) != _state(head):
-            self._view = None
+        self._view = self.view_at(head)
         self.catch_up(head)
+
+    def view_at(self, head: Head) -> ServedView | None:
+        """If it has been made. Unlike the rest, this is for any thread."""
+        view = self._view
+        return view if view and _state(view.head) == _state(head) else None
 
     @property
     def view(self) -> ServedView:
@@ -70,8 +75,9 @@ class ServingReplica(Replica):
         """Roughly the bytes held."""
         cells = self.window.cells + self._rereads.cells
         arrays = self._stored.size if self._stored else 0
-        pages = int(self._view.pages.cache.currsize) if self._view else 0
-        return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays + pages
+        window, pages = self.window, self._view.pages.size if self._view else 0
+        forecasts = _BYTES_PER_FORECAST * len(window.live) * window.horizon if window.ready else 0
+        return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays + forecasts + pages
 
     def _load_model(self) -> bool:
         """False if the head names a model that is gone or unusable, and so is out of date."""

@@ -40,7 +40,10 @@ class Streams:
     ) -> None:
         self.store = store
         self.replicas: TTLCache[str, tuple[ServingReplica, int]] = TTLCache(
-            memory_bytes, idle_seconds, getsizeof=lambda kept: min(kept[1], memory_bytes)
+            memory_bytes,
+            idle_seconds,
+            # One that does not fit is kept all the same, and a small one must not drive it out.
+            getsizeof=lambda kept: kept[1] if kept[1] <= memory_bytes else memory_bytes * 3 // 4,
         )
         self._heads = Heads(store, remote=remote)
         self._attributes = AttributeLearner(store)
@@ -59,6 +62,13 @@ class Streams:
         if head := await self.find(name):
             return head
         raise _not_found(name)
+
+    def current_view(self, name: str, head: Head) -> ServedView | None:
+        """The view at this head, if it is in memory. Nothing slow may be asked of it here."""
+        if (kept := self.replicas.get(name)) is None:
+            return None
+        self.replicas[name] = kept  # it is not idle
+        return kept[0].view_at(head)
 
     async def read(self, name: str, work: Callable[[ServedView], T]) -> T:
         """Run `work` in a thread, in the lane for the size that it says to `expect`."""
@@ -90,7 +100,7 @@ class Streams:
         if name not in self.replicas:
             await self.head(name)
         async with self._readers.turns[name]:
-            replica, size = self.replicas.pop(name, (ServingReplica(self.store, name), 0))
+            replica, size = self.replicas.get(name) or (ServingReplica(self.store, name), 0)
 
             def lend() -> T:
                 nonlocal size

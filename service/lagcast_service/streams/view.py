@@ -1,11 +1,12 @@
 """A view of a stored stream, within the service's limits."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from lagcast import limits
 from lagcast.answers.view import Reread, View
 from lagcast_core.errors import LimitError
 from lagcast_core.forecasting import Model
+from lagcast_core.sorted_ids import once_for_ids
 from lagcast_service.streams.pages import Pages
 from lagcast_service.streams.replica import Replica
 from lagcast_service.streams.sharing import expect
@@ -18,7 +19,7 @@ class ServedView(View):
     def __init__(self, replica: Replica, model: Model | None, reread: Reread) -> None:
         super().__init__(replica.window, replica.places, model, reread)
         self.name, self.head, self.settings = replica.name, replica.head, replica.settings
-        self.pages = Pages(len(self.live))
+        self.pages = Pages()
 
     def why_no_model(self) -> str:
         attempt = self.head.attempt
@@ -39,16 +40,27 @@ class ServedView(View):
             )
         expect(series * steps * _PATHS_COST)
 
-    def expect_table(self, rows: int, columns: int, *ids: Iterable[str]) -> None:
+    def expect_table(self, rows: int, columns: int, *ids: Sequence[str]) -> None:
         check_answer_size(rows, columns, *ids)
 
 
-def check_answer_size(rows: int, columns: int, *ids: Iterable[str]) -> None:
-    """Refuse a table before computing it. `ids` are the values of each of its text columns."""
+def check_answer_size(
+    rows: int, columns: int, *ids: Sequence[str], limit: int = limits.MAX_ANSWER_BYTES
+) -> None:
+    """Refuse a table before computing it."""
     expect(rows * columns // _USUAL_COLUMNS)
-    text = sum(max(map(len, map(str.encode, column)), default=0) for column in ids)
-    if rows * (8 * columns + text) > limits.MAX_ANSWER_BYTES:
+    if answer_bytes(rows, columns, *ids) > limit:
         raise LimitError(
             f"an answer of {rows:,} rows and {columns} columns is past the limit of "
-            f"{limits.MAX_ANSWER_BYTES // limits.MIB} MiB; ask for fewer series or steps at a time"
+            f"{limit // limits.MIB:,} MiB; ask for fewer series or steps at a time"
         )
+
+
+def answer_bytes(rows: int, columns: int, *ids: Sequence[str]) -> int:
+    """At most. `ids` are the values of each of its text columns."""
+    return rows * (8 * columns + sum(map(_longest, ids)))
+
+
+@once_for_ids
+def _longest(ids: Sequence[str]) -> int:
+    return max(map(len, map(str.encode, ids)), default=0)

@@ -1,27 +1,39 @@
 """Forecasts: of single series, of totals, under a scenario, of crossings, and past ones."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated
 
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 
+from lagcast import limits
 from lagcast.answers import crossings, forecasts
 from lagcast.answers import past as past_forecasts
 from lagcast.answers.queries import CrossingQuery, ForecastQuery, PastQuery, TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.kept import Kept
 from lagcast.reading import Batch, read_body
+from lagcast_core.forecasting.moments import blocks
 from lagcast_service.api import examples
-from lagcast_service.api.answers import TABLE, answer, encoded_response, format_of, table_response
-from lagcast_service.api.caching import CachedRoute
+from lagcast_service.api.answers import (
+    TABLE,
+    answer,
+    encoded_response,
+    format_of,
+    streamed_response,
+    table_response,
+)
+from lagcast_service.api.caching import HEAD, CachedRoute
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.routes.models import wait_for_first_model
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.learning import layouts_in_force
-from lagcast_service.streams.view import ServedView
+from lagcast_service.streams.view import ServedView, answer_bytes, check_answer_size
 
 router = APIRouter(prefix=PREFIX, tags=["forecasts"], route_class=CachedRoute, responses=TABLE)
+
+_PART_BYTES = 8 * limits.MIB
 
 
 @router.get("/{stream}/forecast")
@@ -33,21 +45,30 @@ async def forecast(
     `simple` is true for a series that has no fitted model yet. Past 1,000 steps the rows are means
     over a longer `step`.
     """
-    format = format_of(request)
+    streams, paged = streams_of(request), format_of(request) == "json"
+    view = streams.current_view(stream, request.scope[HEAD])
+    if paged and view and (body := view.pages.cut(view, query)):
+        return encoded_response(body, "json")
 
-    def compute(view: ServedView) -> pa.Table | bytes:
+    def compute(view: ServedView) -> bytes | pa.Table | Iterator[pa.Table]:
         view = view.with_newcomers()
         series, reach = view.select(query), Reach.of(view, query)
-        build = partial(forecasts.series_table, reach, query=query)
-        if len(series) > 1 or reach.rolled or view.plans or query.joins_steps:
-            return build(series)
-        options = reach.start, query.levels, query.above, query.below
-        return view.pages.encoded(int(series[0]), reach.horizon, options, build, format)
+        if paged and (body := view.pages.make(reach, query)):
+            return body
+        size = forecasts.table_size(reach, series, query)
+        if query.joins_steps or (held := answer_bytes(*size)) <= limits.MAX_ANSWER_BYTES:
+            return forecasts.series_table(reach, series, query)
+        check_answer_size(*size, limit=limits.MAX_STREAMED_BYTES)
+        parts = blocks(len(series), max(1, len(series) * _PART_BYTES // held))
+        return (forecasts.series_table(reach, series[part], query) for part in parts)
 
-    found = await streams_of(request).read(stream, compute)
+    found = await streams.read(stream, compute)
     if isinstance(found, bytes):
-        return encoded_response(found, format)
-    return await table_response(request, found)
+        return encoded_response(found, "json")
+    if isinstance(found, pa.Table):
+        return await table_response(request, found)
+    # It keeps its view in memory, and counts as the largest table does.
+    return streamed_response(request, found, limits.MAX_ANSWER_BYTES)
 
 
 @router.get("/{stream}/total")

@@ -1,0 +1,91 @@
+"""Lists of ids that are worked on once, however often they come.
+
+A fleet sends the same ids at every step, and any pass over them in Python costs more than all that
+is done with the step's numbers.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from itertools import compress
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lagcast_core.arrays import Bools, Ints
+
+T = TypeVar("T")
+
+MANY_IDS = 1000  # fewer are quicker to work on than to recognise
+_RECENT_LISTS, _RECENT_IDS = 32, 2_500_000  # in all; each id takes about 130 bytes
+
+
+class SortedIds(tuple[str, ...]):
+    """Distinct and rising. A part of a longer list knows that `whole`, and its positions there."""
+
+    _part_of: "tuple[SortedIds, Ints] | None" = None
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+    @property
+    def whole(self) -> "SortedIds":
+        return self._part_of[0] if self._part_of else self
+
+    def in_whole(self, codes: Ints) -> Ints:
+        return self._part_of[1][codes] if self._part_of else codes
+
+    def only(self, kept: Bools) -> "SortedIds":
+        if kept.all():
+            return self
+        part = SortedIds(compress(self, kept.tolist()))
+        if 16 * len(part) > len(self.whole):  # or a few ids would keep many in memory
+            part._part_of = self.whole, self.in_whole(np.flatnonzero(kept).astype(np.int32))
+        return part
+
+    def holds(self, name: str) -> bool:
+        return self[(at := bisect_left(self, name)) : at + 1] == (name,)
+
+
+_recent: list[SortedIds] = []  # newest first
+_lock = Lock()
+
+
+def recent_ids() -> list[SortedIds]:
+    """The long lists that `sorted_ids` gave lately, shortest first."""
+    with _lock:
+        return sorted(_recent, key=len)
+
+
+def sorted_ids(names: Iterable[str]) -> SortedIds:
+    """Of names that are distinct and rising: if it can be, the same object as last time."""
+    ids = names if isinstance(names, SortedIds) else SortedIds(names)
+    if len(ids) < MANY_IDS:
+        return ids
+    ids = next((one for one in recent_ids() if len(one) == len(ids) and one == ids), ids)
+    with _lock:
+        _recent[:] = [ids, *(one for one in _recent if one is not ids)][:_RECENT_LISTS]
+        while sum(map(len, _recent)) > _RECENT_IDS:
+            _recent.pop()
+    return ids
+
+
+def once_for_ids(compute: Callable[[Sequence[str]], T]) -> Callable[[Sequence[str]], T]:
+    """Keep the result with the ids, if they are `SortedIds`. Nobody may change it."""
+    name = f"{compute.__module__}.{compute.__qualname__}"
+
+    @wraps(compute)
+    def remembering(ids: Sequence[str]) -> T:
+        known: dict[str, Any] = vars(ids) if isinstance(ids, SortedIds) else {}
+        if name not in known:
+            known[name] = compute(ids)
+        result: T = known[name]
+        return result
+
+    return remembering
