@@ -53,7 +53,7 @@ def rms(values: Floats) -> float:
 def validated_ridge(window: Floats, rank: int) -> float:
     """The ridge with which a VAR on nine tenths of the window best predicts the rest."""
     split = len(window) * 9 // 10
-    model = VectorAutoregressor(rank, lags=LAGS, tol=1e-2, warm_start=True)
+    model = VectorAutoregressor(rank, lags=LAGS, warm_start=True)
 
     def score(ridge: float) -> float:
         return model.set_params(ridge=ridge).fit(window[:split]).score(window[split - LAGS :])

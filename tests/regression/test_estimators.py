@@ -219,8 +219,9 @@ def test_autoregression_recovers_a_var_and_continues_it(method):
     assert cross_val_score(model, window, cv=TimeSeriesSplit(2)).min() > 0
 
 
-def test_import_needs_neither_scikit_learn_nor_tensorly():
-    code = "import sys, lagcast_core.regression; print({'sklearn', 'tensorly'} & set(sys.modules))"
+def test_import_needs_only_numpy():
+    slow = {"scipy", "sklearn", "tensorly"}
+    code = f"import sys, lagcast_core.regression; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

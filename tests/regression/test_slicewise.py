@@ -1,14 +1,17 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from lagcast_core.errors import InputError
 from lagcast_core.regression import lagged, predict_slicewise, solve_slicewise
 from lagcast_core.regression.designs import as_design, checked_targets
 from lagcast_core.regression.laplacian import output_metric
 from lagcast_core.regression.preconditioner import build_preconditioner
-from lagcast_core.regression.subspace import Subspace
+from lagcast_core.regression.subspace import Data, Subspace
+from lagcast_core.regression.tucker import orthonormal
 from tests.support.planted import (
     chain_laplacian,
     objective,
@@ -41,6 +44,35 @@ def test_the_sketch_changes_the_path_but_not_the_answer(sketch, size):
     assert found.losses[-1] == pytest.approx(exact.losses[-1], rel=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["own", "shared", "lagged", "lagged, other targets", "many lags"])
+def test_a_large_ridge_needs_no_sketch_for_the_same_answer(kind, dtype):
+    X, Y, _ = planted_slicewise(500, (150, 10, 4), RANKS, noise=0.5, shared=kind == "shared")
+    X = X.astype(dtype)
+    if "lag" in kind:
+        window = lfilter([1], [1, -0.8], Y.repeat(5, axis=1), axis=0)
+        window += window.std() * np.random.default_rng(0).standard_normal(window.shape)
+        X, Y = lagged(window / window.std(), 24 if kind == "many lags" else 3, dtype)
+        Y = Y[:, ::-1] if "other" in kind else Y
+    solve = partial(solve_slicewise, X, Y, RANKS, ridge=100, tolerance=1e-7)
+    found, sketched = solve(), solve(sketch_size=10_000)
+    assert found.losses[0] != sketched.losses[0]
+    assert found.losses[-1] == pytest.approx(sketched.losses[-1], rel=1e-4)
+    errors = np.square(Y - predict_slicewise(X, found.weights)).sum()
+    penalty = 100 * np.square(found.weights.dense()).sum()
+    assert found.losses[-1] == pytest.approx(errors + penalty, rel=1e-5)
+
+
+@pytest.mark.parametrize("inputs", [12, 150])
+@pytest.mark.parametrize("x_unit", [1e-9, 1e-4, 1e4, 1e9])
+@pytest.mark.parametrize("y_unit", [1e-9, 1e-4, 1e4, 1e9])
+def test_units_do_not_change_a_float32_fit(inputs, x_unit, y_unit):
+    X, Y, _ = planted_slicewise(200, (inputs, 10, 4), RANKS, noise=0.5)
+    expected = solve_slicewise(X, Y, RANKS, ridge=20).losses[-1]
+    found = solve_slicewise(np.float32(x_unit * X), y_unit * Y, RANKS, ridge=20 * x_unit**2)
+    assert found.losses[-1] / y_unit**2 == pytest.approx(expected, rel=1e-3)
+
+
 @pytest.mark.parametrize("inputs", [12, 150])
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("slice_rank", [2, 4])
@@ -67,8 +99,8 @@ def test_input_gradient_matches_finite_differences():
     X, Y, _ = planted_slicewise(60, (20, 10, 4), RANKS, noise=1)
     design, rng = as_design(X), np.random.default_rng(0)
     metric = output_metric(0.7, chain_laplacian(10), 10)
-    space = Subspace(design, checked_targets(design, Y), 3.0, metric)
-    space.widen(rng.standard_normal((20, 8)))
+    data = Data(design, checked_targets(design, Y), 3.0, metric, float)
+    space = Subspace(data, orthonormal(rng.standard_normal((20, 8))).T)
     point = space.reduced.first_point(RANKS)
     weights, direction = space.weights(point), rng.standard_normal((20, 4))
 
@@ -77,7 +109,7 @@ def test_input_gradient_matches_finite_differences():
         return objective(X, Y, weights._replace(factors=factors).dense(), 3.0, 0.7)
 
     slope = (moved(1e-4) - moved(-1e-4)) / 2e-4
-    assert -2 * np.vdot(space.descent(point), direction) == pytest.approx(slope)
+    assert -2 * np.vdot(space.descent(point).T, direction) == pytest.approx(slope)
 
 
 @pytest.mark.parametrize("lags", [3, [1, 2, 7], [0, 25]])
@@ -96,7 +128,7 @@ def test_lagged_views_act_as_the_lag_matrix(lags, locations):
 
     vector = rng.standard_normal((design.inputs, 1))
     gradient = np.einsum("tdm,tem->de", X, X) @ vector / 2 + 9 * vector
-    back_again = build_preconditioner(design, 9, "count", 1000, 0, rng)(gradient)
+    back_again = build_preconditioner(design, 9, "count", 1000, 0, rng)(gradient.T).T
     assert np.allclose(back_again / back_again[0], vector / vector[0])
 
 
@@ -161,11 +193,14 @@ DEGENERATE = {
 @pytest.mark.parametrize("kind", DEGENERATE)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("steps", "sketch_size"), [(4, None), (200, None), (200, 30)])
-def test_degenerate_windows_fit_no_worse_than_zero(kind, dtype, steps, sketch_size):
+@pytest.mark.parametrize("shrinkage", [0, 0.01])
+def test_degenerate_windows_fit_no_worse_than_zero(kind, dtype, steps, sketch_size, shrinkage):
     window = DEGENERATE[kind](np.random.default_rng(0).standard_normal((steps, 50, 3)))
     X, Y = lagged(window, 3, dtype)
-    solution = solve_slicewise(X, Y, RANKS, sketch_size=sketch_size, max_iterations=8)
+    ridge = shrinkage * steps * np.square(window).mean()
+    solution = solve_slicewise(X, Y, RANKS, ridge=ridge, sketch_size=sketch_size, max_iterations=8)
     loss = np.square(Y - predict_slicewise(X, solution.weights), dtype=float).sum()
+    loss += ridge * np.square(solution.weights.core, dtype=float).sum()
     zero_loss = np.square(Y, dtype=float).sum()
     assert loss <= zero_loss * (1 + 1e-6)
     assert solution.losses[-1] == pytest.approx(loss, abs=1e-3 * zero_loss)

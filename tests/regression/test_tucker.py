@@ -75,4 +75,4 @@ def test_blocked_cholesky_solves(size):
     rng = np.random.default_rng(4)
     rows, columns = rng.standard_normal((100, size)), rng.standard_normal((size, 3))
     expected = np.linalg.solve(rows.T @ rows + 0.5 * np.eye(size), columns)
-    assert np.allclose(Cholesky(rows.T @ rows, 0.5).solve(columns), expected)
+    assert np.allclose(Cholesky(rows.T @ rows, 0.5).solve(columns.T), expected.T)

@@ -30,10 +30,11 @@ class Cholesky:
     def pivots(self) -> Floats:
         return np.square(self._lower.diagonal())
 
-    def solve(self, columns: Floats) -> Floats:
-        lower, x = self._lower, columns.copy()
+    def solve(self, rows: Floats) -> Floats:
+        """Each row times the inverse."""
+        lower, x = self._lower, rows.T.copy()
         for start, stop, inverse in self._blocks:
             x[start:stop] = inverse @ (x[start:stop] - lower[start:stop, :start] @ x[:start])
         for start, stop, inverse in reversed(self._blocks):
             x[start:stop] = inverse.T @ (x[start:stop] - lower[stop:, start:stop].T @ x[stop:])
-        return x
+        return x.T

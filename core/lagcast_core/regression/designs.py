@@ -6,6 +6,8 @@ a matrix that BLAS can read. A design shared by all slices has a first axis of l
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -27,7 +29,7 @@ def slices_first(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -
     tensor = as_floats(values)
     if tensor.ndim not in (2, 3) or not tensor.size:
         raise InputError(f"{name} must be samples x columns [x slices], not {tensor.shape}")
-    view = np.moveaxis(np.atleast_3d(tensor), 2, 0)
+    view = np.atleast_3d(tensor).transpose(2, 0, 1)
     dtype = np.dtype(dtype or view.dtype)
     if view.dtype == dtype and view.strides[2] == view.itemsize:
         return view
@@ -67,27 +69,50 @@ class Design:
         blocks = self.blocks()
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
 
-    def times(self, basis: Floats) -> Floats:
-        """X_m @ basis for every slice: slices x samples x columns of the basis."""
-        width = basis.shape[1]
+    def gram(self, *, pooled: bool = False) -> Floats:
+        """X_m^T X_m for each slice, or their sum as the only slice."""
+        values, samples, columns = self.values, self.samples, self.values.shape[2]
+
+        @cache
+        def product(start: int, stop: int, gap: int) -> Floats:
+            each = values[:, start:stop].mT @ values[:, start + gap : stop + gap]
+            return each.sum(axis=0, keepdims=True) if pooled else each
+
+        count, lags = 1 if pooled else len(values), len(self.offsets)
+        gram = np.empty((count, lags, columns, lags, columns), values.dtype)
+        for i, row in enumerate(self.offsets):
+            # Lags the same distance apart share all but a few steps at the edges.
+            shared = min(max(self.offsets), row + samples)
+            cuts = [row, shared, max(shared, samples), row + samples]
+            for j, column in enumerate(self.offsets):
+                if row <= column:
+                    parts = (product(a, b, column - row) for a, b in pairwise(cuts) if a < b)
+                    gram[:, i, :, j] = block = reduce(np.add, parts)
+                if row < column:
+                    gram[:, j, :, i] = block.mT
+        return gram.reshape(count, self.inputs, self.inputs)
+
+    def times(self, directions: Floats) -> Floats:
+        """X_m times each row of `directions`: slices x directions x samples."""
+        slices, steps, columns = self.values.shape
         # One wide product reads the window once for all lags.
-        wide = np.hstack(np.split(basis.astype(self.values.dtype), len(self.offsets)))
-        parts = np.split(self.values @ wide, len(self.offsets), axis=2)
-        total = np.zeros((len(self.values), self.samples, width), self.values.dtype)
-        for offset, part in zip(self.offsets, parts, strict=True):
-            total += part[:, offset : offset + self.samples]
-        return total
+        wide = (
+            directions.astype(self.values.dtype, copy=False).reshape(-1, columns) @ self.values.mT
+        )
+        wide = wide.reshape(slices, len(directions), -1, steps)
+        parts = (wide[:, :, n, at : at + self.samples] for n, at in enumerate(self.offsets))
+        return reduce(np.add, parts)
 
     def transposed_times(self, residuals: Floats) -> Floats:
-        """The sum over slices of X_m^T @ residuals[m]: inputs x columns of the residuals."""
-        if len(self.values) == 1:
+        """The adjoint of `times`, which sums over the slices: directions x inputs."""
+        slices, steps, _ = self.values.shape
+        if slices < len(residuals):
             residuals = residuals.sum(axis=0, keepdims=True)
-        slices, steps, columns = self.values.shape
-        wide = np.zeros((slices, steps, len(self.offsets), residuals.shape[2]), self.values.dtype)
+        wide = np.zeros((slices, residuals.shape[1], len(self.offsets), steps), self.values.dtype)
         for block, offset in enumerate(self.offsets):
-            wide[:, offset : offset + self.samples, block] = residuals
-        product = (wide.reshape(slices, steps, -1).mT @ self.values).sum(axis=0)
-        return np.vstack(np.split(product.T.reshape(columns, -1), len(self.offsets), axis=1))
+            wide[:, :, block, offset : offset + self.samples] = residuals
+        total: Floats = reduce(np.add, wide.reshape(slices, -1, steps) @ self.values)
+        return total.reshape(-1, self.inputs)
 
 
 def as_design(inputs: ArrayLike | Design) -> Design:

@@ -1,4 +1,7 @@
-"""Riemannian Gauss-Newton: least squares in the tangent space, then the paper's projection."""
+"""Preconditioned projected gradient steps while they pay, then Riemannian Gauss-Newton.
+
+A Gauss-Newton step is least squares in the tangent space, then the paper's projection.
+"""
 
 from collections.abc import Callable
 from functools import reduce
@@ -14,6 +17,8 @@ from lagcast_core.regression.tangent import Tangent
 from lagcast_core.regression.tucker import Tucker, hosvd, multiply, project
 
 _STEP_LENGTHS = 0.5 ** np.arange(12)
+# So many gradient steps cost what one or two Gauss-Newton steps do. Each must gain this share.
+_GRADIENT_STEPS, _WORTHWHILE = 10, 0.01
 
 
 class _State(NamedTuple):
@@ -34,23 +39,43 @@ def gauss_newton_iterates(
 
     precondition = _kronecker_inverse(problem, ridge)
     if start is None:
-        # Cutting the rank between two half-inverses ranks directions by their effect on the loss.
-        whitened = _truncated(precondition(problem.adjoint(problem.targets), 0.5), ranks)
-        start = _truncated(precondition(whitened.dense(), 0.5), ranks)
-    state = visit(start)
+        start = _whitened_cut(
+            precondition(problem.adjoint(problem.targets), 0.5), ranks, precondition
+        )
+    state, length = visit(start), 1.0
+    yield state.point, state.loss
+    for _ in range(_GRADIENT_STEPS):
+        weights = state.point.dense()
+        descent = (
+            problem.adjoint(problem.targets - problem.weigh(state.predictions)) - ridge * weights
+        )
+        moved = precondition(weights, -0.5) + length * precondition(descent, 0.5)
+        trial = visit(_whitened_cut(moved, ranks, precondition))
+        if not trial.loss < (1 - _WORTHWHILE) * state.loss:
+            state = min(state, trial, key=lambda visited: visited.loss)
+            break
+        # The length that would have been best for this step is the next one's (Barzilai-Borwein).
+        slope = float(np.vdot(descent, trial.point.dense() - weights))
+        curvature = trial.loss - state.loss + 2 * slope
+        state, length = trial, length * slope / curvature if curvature > 0 else length
+        yield state.point, state.loss
     while True:
         point = state.point
-        yield point, state.loss
         weights, step = point.dense(), _newton_step(problem, state, ridge, precondition)
         for length in _STEP_LENGTHS.tolist():
             trial = visit(project(weights + length * step, point.factors))
             if trial.loss <= state.loss:
                 state = trial
                 break
+        yield state.point, state.loss
 
 
-def _truncated(tensor: Floats, ranks: tuple[int, ...]) -> Tucker:
-    return project(tensor, hosvd(tensor, ranks).factors)
+def _whitened_cut(
+    whitened: Floats, ranks: tuple[int, ...], precondition: Callable[..., Floats]
+) -> Tucker:
+    """Cutting the rank between two half-inverses ranks directions by their effect on the loss."""
+    cut = hosvd(whitened, ranks)
+    return project(precondition(cut.dense(), 0.5), cut.factors)
 
 
 def _newton_step(problem: Problem, state: _State, ridge: float, precondition: Operator) -> Floats:

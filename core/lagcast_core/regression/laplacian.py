@@ -1,21 +1,26 @@
 """The graph penalty: trace(Yhat L Yhat^T) is small when linked outputs are predicted alike."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from lagcast_core.errors import InputError
 from lagcast_core.regression.solution import check_non_negative
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 Laplacian = Any  # a dense array or any of scipy's sparse formats
+Metric: TypeAlias = "csr_array | None"  # I + mu L; None stands for I
 
 
-def output_metric(mu: float, laplacian: Laplacian | None, outputs: int) -> sparse.csr_array | None:
-    """I + mu L, which weighs the predictions' square in the loss. None stands for I."""
+def output_metric(mu: float, laplacian: Laplacian | None, outputs: int) -> Metric:
+    """I + mu L, which weighs the predictions' square in the loss."""
     check_non_negative(mu=mu)
     if not mu or laplacian is None:
         return None
+    from scipy import sparse  # slow to import
+
     matrix: Laplacian = sparse.csr_array(laplacian, dtype=np.float64)
     if matrix.shape != (outputs, outputs):
         raise InputError(f"the Laplacian must be {outputs} x {outputs}, not {matrix.shape}")

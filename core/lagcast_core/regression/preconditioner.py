@@ -1,7 +1,6 @@
 """An approximate inverse of X^T X + ridge I: from a sketch of X, or from X if that costs little."""
 
-from functools import cache, reduce
-from itertools import pairwise
+from functools import reduce
 
 import numpy as np
 
@@ -55,23 +54,7 @@ def build_preconditioner(
 
 
 def _inverse_by_inputs(design: Design, damping: float) -> Operator:
-    """X^T X block by block. Lags the same distance apart share all but a few edge steps."""
-    values, samples = design.values, design.samples
-
-    @cache
-    def product(start: int, stop: int, gap: int) -> Floats:
-        total: Floats = (values[:, start:stop].mT @ values[:, start + gap : stop + gap]).sum(axis=0)
-        return total
-
-    def block(row: int, column: int) -> Floats:
-        if row > column:
-            return block(column, row).T
-        shared = min(max(design.offsets), row + samples)
-        cuts = pairwise([row, shared, max(shared, samples), row + samples])
-        return reduce(np.add, (product(a, b, column - row) for a, b in cuts if a < b))
-
-    gram = np.block([[block(row, column) for column in design.offsets] for row in design.offsets])
-    return Cholesky(gram, damping).solve
+    return Cholesky(design.gram(pooled=True)[0], damping).solve
 
 
 def _inverse_by_samples(design: Design, damping: float) -> Operator:
@@ -84,8 +67,8 @@ def _inverse_by_samples(design: Design, damping: float) -> Operator:
     factor = Cholesky(kernel.reshape(slices * design.samples, -1), damping)
 
     def apply(gradient: Floats) -> Floats:
-        images = design.times(gradient)
-        solved = factor.solve(images.reshape(-1, images.shape[2]))
-        return gradient - design.transposed_times(solved.reshape(images.shape))
+        images = design.times(gradient).swapaxes(0, 1)
+        solved = factor.solve(images.reshape(len(gradient), -1)).reshape(images.shape)
+        return gradient - design.transposed_times(solved.swapaxes(0, 1))
 
     return apply

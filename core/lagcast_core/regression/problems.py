@@ -7,9 +7,9 @@ from math import prod
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from lagcast_core.arrays import Floats, Ints
+from lagcast_core.regression.laplacian import Metric
 from lagcast_core.regression.sketches import SketchKind, draw_sketch
 from lagcast_core.regression.tangent import Tangent
 from lagcast_core.regression.tucker import unfold
@@ -68,7 +68,7 @@ class Problem(ABC):
 class Slicewise(Problem):
     """inputs: slices (or 1) x samples x inputs. targets: slices x samples x outputs."""
 
-    metric: sparse.csr_array | None = None
+    metric: Metric = None
 
     def forward(self, weights: Floats) -> Floats:
         return self.inputs @ np.ascontiguousarray(np.moveaxis(weights, 2, 0))
@@ -136,7 +136,9 @@ class MultiTask(Problem):
         return predictions
 
     def adjoint(self, residuals: Floats) -> Floats:
-        by_task = sparse.csc_array(
+        from scipy.sparse import csc_array  # slow to import
+
+        by_task = csc_array(
             (residuals, self.tasks, np.arange(len(residuals) + 1)),
             shape=(prod(self.shape[1:]), len(residuals)),
         )

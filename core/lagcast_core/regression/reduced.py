@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import DTypeLike
 
 from lagcast_core.arrays import Floats
 from lagcast_core.regression.conjugate_gradients import Operator, conjugate_gradients
-from lagcast_core.regression.tucker import leading_vectors, orthonormal, unfold
+from lagcast_core.regression.laplacian import Metric
+from lagcast_core.regression.tucker import Tucker, hosvd, orthonormal
 
 
 class Point(NamedTuple):
@@ -25,30 +26,33 @@ class Point(NamedTuple):
     mixed: Floats
     gain: float
 
+    def weights(self, dtype: DTypeLike) -> Tucker:
+        core = _across(self.slices.T, self.mixed).transpose(1, 2, 0)
+        core, *factors = (np.asarray(part, dtype, "C") for part in (core, *self[:3]))
+        return Tucker(core, factors)
+
 
 @dataclass(frozen=True)
 class Reduced:
     gram: Floats  # slices (or 1) x basis x basis
     cross: Floats  # slices x basis x outputs
     ridge: float
-    metric: sparse.csr_array | None  # I + mu L, the weight of the predictions' square
-
-    def weigh(self, outputs: Floats) -> Floats:
-        return outputs if self.metric is None else self.metric @ outputs
+    metric: Metric
 
     def first_point(self, ranks: tuple[int, ...]) -> Point:
         """Truncate the ridge solution, measuring each direction by its effect on predictions."""
-        damped = self.gram + self.ridge * np.eye(self.gram.shape[1])
-        root = np.linalg.cholesky(damped.mean(axis=0)).T
-        whitened = (root @ np.linalg.inv(damped)) @ self.cross
-        inputs = leading_vectors(unfold(whitened, 1), ranks[0])
-        whitened = inputs.T @ whitened
-        outputs = leading_vectors(unfold(whitened, 2), ranks[1])
-        slices = leading_vectors(unfold(whitened @ outputs, 0), ranks[2])
-        return self.best_core(orthonormal(np.linalg.solve(root, inputs)), outputs, slices)
+        root = np.linalg.cholesky(self._mean_curvature)
+        solution: Floats
+        if len(self.gram) == 1:
+            solution = self.mean_inverse @ self.cross
+        else:
+            solution = np.linalg.solve(_plus_identity(self.gram, self.ridge), self.cross)
+        slices, inputs, outputs = hosvd(root.T @ solution, (ranks[2], *ranks[:2])).factors
+        return self.best_core(orthonormal(self.mean_inverse @ (root @ inputs)), outputs, slices)
 
     def best_core(self, inputs: Floats, outputs: Floats, slices: Floats) -> Point:
-        return self._solve_core(inputs, outputs, slices, (inputs.T @ self.cross) @ outputs)
+        gram, cross = inputs.T @ self.gram @ inputs, (inputs.T @ self.cross) @ outputs
+        return self._solve_core(inputs, outputs, slices, gram, cross)
 
     def sweep(self, point: Point) -> Point:
         """One round of alternating least squares. The gain never falls, not even by rounding."""
@@ -57,20 +61,29 @@ class Reduced:
         outputs, mixed = self._improve_outputs(point.outputs, mixed, gram, cross)
         cross = cross @ outputs
         slices = self._improve_slices(point.slices, outputs, mixed, gram, cross)
-        swept = self._solve_core(inputs, outputs, slices, cross)
+        swept = self._solve_core(inputs, outputs, slices, gram, cross)
         return swept if swept.gain >= point.gain else point
 
     def moments(self, point: Point) -> tuple[Floats, Floats]:
         """What U is multiplied by in the loss's quadratic terms: per design slice, and ridge."""
         mixed = point.mixed
-        fitted = mixed @ (point.outputs.T @ self.weigh(point.outputs)) @ mixed.mT
+        squares = mixed @ mixed.mT
+        fitted = squares if self.metric is None else self._weighed(mixed, point.outputs) @ mixed.mT
         if len(self.gram) == 1:
             fitted = fitted.sum(axis=0, keepdims=True)
-        return fitted, self.ridge * (mixed @ mixed.mT).sum(axis=0)
+        return fitted, self.ridge * squares.sum(axis=0)
 
     @cached_property
-    def _mean_inverse(self) -> Floats:
-        return np.linalg.inv(self.gram.mean(axis=0) + self.ridge * np.eye(self.gram.shape[1]))
+    def _mean_curvature(self) -> Floats:
+        return _plus_identity(self.gram.sum(axis=0) / len(self.gram), self.ridge)
+
+    @cached_property
+    def mean_inverse(self) -> Floats:
+        return np.linalg.inv(self._mean_curvature)
+
+    def _weighed(self, matrices: Floats, outputs: Floats) -> Floats:
+        """Times the metric within the output factor."""
+        return matrices if self.metric is None else matrices @ (outputs.T @ (self.metric @ outputs))
 
     def _improve_inputs(self, point: Point) -> tuple[Floats, Floats]:
         if point.inputs.shape[0] == point.inputs.shape[1]:
@@ -81,7 +94,7 @@ class Reduced:
             point.inputs,
             lambda u: (self.gram @ u @ fitted).sum(axis=0) + u @ shrunk,
             ((self.cross @ point.outputs) @ point.mixed.mT).sum(axis=0),
-            lambda residual: self._mean_inverse @ residual @ right,
+            lambda residual: self.mean_inverse @ residual @ right,
             steps=1 if len(self.gram) == 1 and self.metric is None else 4,
         )
         return inputs, triangle @ point.mixed
@@ -93,13 +106,14 @@ class Reduced:
             return outputs, mixed
         fitted = (mixed.mT @ gram @ mixed).sum(axis=0)
         shrunk = self.ridge * (mixed.mT @ mixed).sum(axis=0)
-        right = _inverse(fitted + shrunk)
+        both, metric = fitted + shrunk, self.metric
+        right = _inverse(both)
         outputs, triangle = _improved(
             outputs,
-            lambda v: self.weigh(v) @ fitted + v @ shrunk,
-            unfold(cross, 2) @ mixed.reshape(-1, mixed.shape[2]),
+            lambda v: v @ both if metric is None else metric @ v @ fitted + v @ shrunk,
+            cross.reshape(-1, len(outputs)).T @ mixed.reshape(-1, mixed.shape[2]),
             lambda residual: residual @ right,
-            steps=1 if self.metric is None else 6,
+            steps=1 if metric is None else 6,
         )
         return outputs, mixed @ triangle.T
 
@@ -109,38 +123,52 @@ class Reduced:
         count, rank = slices.shape
         if count == rank:
             return slices
-        core = np.tensordot(slices.T, mixed, 1)
+        core = _across(slices.T, mixed)
         flat = core.reshape(rank, -1)
-        curved = gram[:, None] @ (core @ (outputs.T @ self.weigh(outputs))) + self.ridge * core
+        curved = gram[:, None] @ self._weighed(core, outputs) + self.ridge * core
         normal = curved.reshape(len(gram), rank, -1) @ flat.T
         residual = (cross.reshape(count, -1) @ flat.T)[..., None] - normal @ slices[..., None]
         return orthonormal(slices + (_inverse(normal) @ residual)[..., 0])
 
-    def _solve_core(self, inputs: Floats, outputs: Floats, slices: Floats, cross: Floats) -> Point:
-        gram = inputs.T @ self.gram @ inputs
+    def _solve_core(
+        self, inputs: Floats, outputs: Floats, slices: Floats, gram: Floats, cross: Floats
+    ) -> Point:
         count, rank = slices.shape
-        target = cross if count == rank else np.tensordot(slices.T, cross, 1)
+        target = cross if count == rank else _across(slices.T, cross)
         if rank < len(gram) and rank < count:
             # Slices with designs of their own couple the slices of the core.
             pairs = np.tensordot(slices[:, :, None] * slices[:, None], gram, (0, 0))
             gram = pairs.transpose(0, 2, 1, 3).reshape(rank * inputs.shape[1], -1)
             target = target.reshape(len(gram), -1)
         if self.metric is None:
-            core = np.linalg.solve(gram + self.ridge * np.eye(gram.shape[-1]), target)
+            core = np.linalg.solve(_plus_identity(gram, self.ridge), target)
         else:
             scales, left = np.linalg.eigh(gram)
-            weights, right = np.linalg.eigh(outputs.T @ self.weigh(outputs))
+            weights, right = np.linalg.eigh(outputs.T @ (self.metric @ outputs))
             curvature = scales[..., None] * weights + self.ridge
             core = left @ ((left.mT @ target @ right) / curvature) @ right.T
         core = core.reshape(rank, *cross.shape[1:])
-        mixed = core if count == rank else np.tensordot(slices, core, 1)
+        mixed = core if count == rank else _across(slices, core)
         return Point(inputs, outputs, slices, mixed, float(np.vdot(mixed, cross)))
+
+
+def _plus_identity(matrices: Floats, amount: float | Floats) -> Floats:
+    result = matrices.copy()
+    result.reshape(*result.shape[:-2], -1)[..., :: result.shape[-1] + 1] += amount
+    return result
+
+
+def _across(weights: Floats, matrices: Floats) -> Floats:
+    """The combinations of `matrices` that the rows of `weights` give."""
+    return (weights @ matrices.reshape(len(matrices), -1)).reshape(-1, *matrices.shape[1:])
 
 
 def _inverse(matrices: Floats) -> Floats:
     """Invert positive semi-definite matrices, damped so that an unused rank does no harm."""
-    damping = 1e-13 * np.trace(matrices, axis1=-2, axis2=-1) + 1e-150
-    return np.linalg.inv(matrices + np.multiply.outer(damping, np.eye(matrices.shape[-1])))
+    limits = np.finfo(matrices.dtype)
+    share = max(30 * float(limits.eps), 1e-13)
+    damping = share * matrices.trace(axis1=-2, axis2=-1) + limits.tiny**0.5
+    return np.linalg.inv(_plus_identity(matrices, damping[..., None]))
 
 
 def _improved(

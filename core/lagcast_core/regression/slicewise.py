@@ -1,32 +1,35 @@
 """Slice-wise regression, Y[:, :, m] = X[:, :, m] @ W[:, :, m], with W of low Tucker rank.
 
-Each iteration takes the exact gradient for the input factor and preconditions it with a sketch.
-That direction, the factor and the previous factor span a small subspace. The step length, the
-momentum and the projection onto the rank are then all found at once, by alternating least squares
-inside the subspace, without touching the data. W is never formed.
+Each iteration takes the exact gradient for the input factor and preconditions it: with X's leading
+components if the ridge evens out the rest, or else with a sketch. That direction, the factor and
+the previous factor span a small subspace. The step length, the momentum and the projection onto
+the rank are then all found at once, by alternating least squares inside the subspace, without
+touching the data. W is never formed.
 """
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lagcast_core.arrays import Floats
 from lagcast_core.errors import InputError
+from lagcast_core.regression.components import Components, principal_axes
 from lagcast_core.regression.conjugate_gradients import Operator
 from lagcast_core.regression.designs import Design, as_design, checked_targets, sum_of_squares
-from lagcast_core.regression.laplacian import Laplacian, output_metric
+from lagcast_core.regression.laplacian import Laplacian, Metric, output_metric
 from lagcast_core.regression.preconditioner import build_preconditioner
-from lagcast_core.regression.reduced import Point
+from lagcast_core.regression.reduced import Point, Reduced
 from lagcast_core.regression.sketches import SketchKind, check_sketch
-from lagcast_core.regression.solution import Iterates, Solution, check_non_negative, converge
-from lagcast_core.regression.subspace import Subspace
+from lagcast_core.regression.solution import Solution, check_non_negative, converge
+from lagcast_core.regression.subspace import Data, Subspace
 from lagcast_core.regression.tucker import Rank, Tucker, feasible_rank, orthonormal, unfold
 
 # Up to here, reading the data once for all inputs costs less than a few iterations would.
-_FEW_INPUTS = 128
-_POWER_STEPS = 4
+_FEW_INPUTS, _FEW_INPUTS_PER_RANK = 128, 8
+# With a larger condition number outside the components, a sketch saves more than it costs.
+_EVEN_ENOUGH = 10
 _SWEEPS = 2
 
 
@@ -59,26 +62,34 @@ def solve_slicewise(
     ranks = feasible_rank(rank, shape)
     if start is not None and start.shape != shape:
         raise InputError(f"the warm start has shape {start.shape}, but W has shape {shape}")
-    # Directions that X resolves no better than its rounding must not be fitted.
-    rounding = max(1e4 * float(np.finfo(targets.dtype).eps) ** 2, 1e-15)
-    ridge = max(ridge, rounding * sum_of_squares(design.values, "X") * len(design.offsets), 1e-100)
+    energy = sum_of_squares(design.values, "X") * len(design.offsets)
     zero_loss = sum_of_squares(targets, "Y")
+    metric = output_metric(mu, laplacian, shape[1])
+    data = _with_precision(design, targets, float(ridge), metric, energy, zero_loss)
 
-    rng = np.random.default_rng(seed)
-    flops = 4 * ranks[0] * (design.values.size * len(design.offsets) + targets.size)
-    preconditioner = cache(
-        lambda: build_preconditioner(design, ridge, sketch, sketch_size, flops, rng)
-    )
-    space = Subspace(design, targets, ridge, output_metric(mu, laplacian, shape[1]))
-    if design.inputs <= max(3 * ranks[0], _FEW_INPUTS if len(design.offsets) == 1 else 0):
-        space.fill()
-    point = _resumed(space, start, ranks) if start is not None else None
-    if point is None:
-        if not space.is_full:
-            space.widen(preconditioner()(_first_directions(design, targets, ranks[0], rng)))
-        point = space.reduced.first_point(ranks)
-    iterates = _iterates(space, point, preconditioner, zero_loss)
-    return converge(iterates, zero_loss, tolerance, max_iterations)
+    few = max(_FEW_INPUTS, _FEW_INPUTS_PER_RANK * ranks[0])
+    weights: Callable[[Point], Tucker]
+    if design.inputs <= few:
+        points = _whole_iterates(data.whole(), ranks, start)
+        weights = partial(Point.weights, dtype=targets.dtype)
+    else:
+        # A ridge far below an average input's square cannot even anything out.
+        hopeful = sketch_size is None and ridge > 1e-3 * energy / len(design.values) / design.inputs
+        components = Components(data, ranks, few) if hopeful else None
+        if components and components.weakest <= _EVEN_ENOUGH * ridge:
+            precondition: Operator = components.precondition
+        else:
+            flops = 4 * ranks[0] * (design.values.size * len(design.offsets) + targets.size)
+            components, rng = None, np.random.default_rng(seed)
+            precondition = build_preconditioner(design, data.ridge, sketch, sketch_size, flops, rng)
+        if components and start is None:
+            space, point = components.start()
+        else:
+            space, point = _first_subspace(data, ranks, start, precondition)
+        points, weights = _subspace_iterates(space, point, precondition), space.weights
+    iterates = ((point, max(zero_loss - point.gain, 0.0)) for point in points)
+    point, status, losses = converge(iterates, zero_loss, targets.dtype, tolerance, max_iterations)
+    return Solution(weights(point), status, losses)
 
 
 def predict_slicewise(X: ArrayLike | Design, weights: Tucker) -> Floats:
@@ -91,50 +102,74 @@ def predict_slicewise(X: ArrayLike | Design, weights: Tucker) -> Floats:
             f" but W has {len(inputs)} and {len(slices)}"
         )
     mixed = np.tensordot(slices, weights.core, (1, 2))
-    return np.moveaxis(design.times(inputs) @ mixed @ outputs.T, 0, 2)
+    return np.moveaxis(design.times(inputs.T).mT @ mixed @ outputs.T, 0, 2)
 
 
-def _resumed(space: Subspace, start: Tucker, ranks: tuple[int, ...]) -> Point | None:
-    """The best weights on the factors of `start`; None if they can only seed the subspace."""
-    inputs, outputs, slices = (np.asarray(factor, np.float64) for factor in start.factors)
-    if not space.is_full:
-        space.widen(inputs[:, : ranks[0]])
-    if start.core.shape != ranks:
+def _with_precision(
+    design: Design, targets: Floats, ridge: float, metric: Metric, energy: float, zero_loss: float
+) -> Data:
+    # Directions that X resolves no better than its rounding must not be fitted.
+    rounding = max(1e4 * float(np.finfo(targets.dtype).eps) ** 2, 1e-15)
+    ridge = max(ridge, rounding * energy, 1e-100)
+    # float32 will do where the ridge outweighs a Gram matrix's rounding, and no square overflows.
+    least, *_, most = sorted([energy, zero_loss, ridge])
+    in_range = least > 1e-10 and most < min(1e10 * least, 1e20)
+    is_safe = ridge > 1e-5 * energy / len(design.values) and in_range and metric is None
+    return Data(design, targets, ridge, metric, targets.dtype if is_safe else np.float64)
+
+
+def _resumed(reduced: Reduced, factors: Sequence[Floats], ranks: tuple[int, ...]) -> Point | None:
+    """The best weights on these factors; None if they do not fill the ranks."""
+    if tuple(factor.shape[1] for factor in factors) != ranks:
         return None
-    point = space.reduced.best_core(*map(orthonormal, (space.basis.T @ inputs, outputs, slices)))
+    point = reduced.best_core(*(orthonormal(np.asarray(f, reduced.gram.dtype)) for f in factors))
     # A factor's column that carries no weight has no gradient, and would stay unused for ever.
-    core = np.tensordot(point.mixed, point.slices, (0, 0))
-    used = tuple(np.linalg.matrix_rank(unfold(core, mode), rtol=1e-7) for mode in range(3))
-    return point if used == ranks else None
+    core = point.weights(np.float64).core
+    spectra = (np.linalg.eigvalsh(rows @ rows.T) for rows in (unfold(core, n) for n in range(3)))
+    return point if all(squares[0] > 1e-12 * squares[-1] for squares in spectra) else None
 
 
-def _first_directions(
-    design: Design, targets: Floats, count: int, rng: np.random.Generator
-) -> Floats:
-    """X^T times Y's leading components, which are usually the ones worth predicting."""
-    slices, samples, outputs = targets.shape
-    sample = targets[:, :: max(1, samples // (16 * count))]
-    probe: Floats = rng.standard_normal((slices * outputs, count), targets.dtype)
-    for _ in range(_POWER_STEPS if count < min(sample.shape[1], len(probe)) else 0):
-        scores = (sample @ probe.reshape(slices, outputs, count)).sum(axis=0)
-        probe = (sample.mT @ orthonormal(scores)).reshape(-1, count)
-        probe /= np.abs(probe).max() or 1
-    return design.transposed_times(targets @ probe.reshape(slices, outputs, count))
-
-
-def _iterates(
-    space: Subspace, point: Point, preconditioner: Callable[[], Operator], zero_loss: float
-) -> Iterates:
+def _whole_iterates(
+    whole: Reduced, ranks: tuple[int, ...], start: Tucker | None
+) -> Iterator[Point]:
+    resumed = None if start is None else _resumed(whole, start.factors, ranks)
+    point = resumed or whole.first_point(ranks)
     while True:
-        yield space.weights(point), max(zero_loss - point.gain, 0.0)
-        if space.is_full:
-            point = space.reduced.sweep(point)
-            continue
-        space.widen(preconditioner()(space.descent(point)))
-        previous = np.vstack([point.inputs, np.zeros((point.inputs.shape[1],) * 2)])
+        yield point
+        point = whole.sweep(point)
+
+
+def _first_subspace(
+    data: Data, ranks: tuple[int, ...], start: Tucker | None, precondition: Operator
+) -> tuple[Subspace, Point]:
+    if start is None:
+        space = Subspace(data, orthonormal(precondition(_first_gradient(data, ranks[0])).T).T)
+    else:
+        inputs, *others = start.factors
+        space = Subspace(data, orthonormal(inputs[:, : ranks[0]].astype(data.targets.dtype)).T)
+        if point := _resumed(space.reduced, [space.basis @ inputs, *others], ranks):
+            return space, point
+        space.widen(precondition(_first_gradient(data, ranks[0])))
+    return space, space.reduced.first_point(ranks)
+
+
+def _first_gradient(data: Data, count: int) -> Floats:
+    """X^T times Y's leading components, which are usually the ones worth predicting."""
+    slices, _, outputs = data.targets.shape
+    axes = principal_axes(data.targets.swapaxes(0, 1)[None], count).reshape(count, slices, outputs)
+    return data.design.transposed_times(axes.swapaxes(0, 1) @ data.targets.mT)
+
+
+def _subspace_iterates(space: Subspace, point: Point, precondition: Operator) -> Iterator[Point]:
+    yield point
+    while True:
+        space.widen(precondition(space.descent(point)))
+        rank = point.inputs.shape[1]
+        previous = np.concatenate([point.inputs, np.zeros((rank, rank), point.inputs.dtype)])
         point = point._replace(inputs=previous)
         for _ in range(_SWEEPS):
             point = space.reduced.sweep(point)
+        yield point
         kept = np.linalg.qr(np.hstack([point.inputs, previous])).Q
         space.narrow(kept)
         point = point._replace(inputs=kept.T @ point.inputs)

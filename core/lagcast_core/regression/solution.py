@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lagcast_core.errors import InputError
 from lagcast_core.regression.tucker import Tucker
 
 Status = Literal["converged", "max_iterations"]
 Iterates = Iterator[tuple[Tucker, float]]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,23 +29,27 @@ class Solution:
 
 
 def converge(
-    iterates: Iterates, zero_loss: float, tolerance: float, max_iterations: int
-) -> Solution:
+    iterates: Iterator[tuple[T, float]],
+    zero_loss: float,
+    dtype: DTypeLike,
+    tolerance: float,
+    max_iterations: int,
+) -> tuple[T, Status, list[float]]:
     """Stop when an iteration changes the loss by under `tolerance` of it and of the gain so far.
 
     The gain over W = 0 counts too, or a weak signal in strong noise would stop the fit at once.
     """
     check_non_negative(tolerance=tolerance, max_iterations=max_iterations)
+    rounding = (100 * float(np.finfo(dtype).eps)) ** 2 * zero_loss
     losses: list[float] = []
     while True:
-        weights, loss = next(iterates)
+        point, loss = next(iterates)
         losses.append(loss)
-        rounding = (100 * float(np.finfo(weights.core.dtype).eps)) ** 2 * zero_loss
         enough = tolerance * min(loss, abs(zero_loss - loss)) + rounding
         if len(losses) > 1 and abs(losses[-2] - loss) <= enough:
-            return Solution(weights, "converged", losses)
+            return point, "converged", losses
         if len(losses) > max_iterations:
-            return Solution(weights, "max_iterations", losses)
+            return point, "max_iterations", losses
 
 
 def check_non_negative(**values: float) -> None:

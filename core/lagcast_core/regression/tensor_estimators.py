@@ -97,14 +97,16 @@ class CovarianceRegressor(Estimator):
         if start is None or start.core.shape != ranks:
             start = hosvd(covariance, ranks)
         total = float(np.square(covariance).sum())
-        found = converge(_power_sweeps(covariance, start), total, self.tol, self.max_iter)
+        sweeps = _power_sweeps(covariance, start)
+        (_, factors), status, losses = converge(
+            sweeps, total, inputs.dtype, self.tol, self.max_iter
+        )
 
         self._input_modes = modes = inputs.ndim - 1
-        factors = found.weights.factors
         scores, wanted = _scores(inputs, factors[:modes]), _scores(targets, factors[modes:])
         normal = scores.T @ scores + self.ridge * np.eye(prod(ranks[:modes]), dtype=scores.dtype)
         core = np.linalg.lstsq(normal, scores.T @ wanted)[0].reshape(ranks)
-        return self._fitted(Solution(Tucker(core, factors), found.status, found.losses))
+        return self._fitted(Solution(Tucker(core, factors), status, losses))
 
     def predict(self, X: ArrayLike) -> Floats:
         weights, modes = self.solution_.weights, self._input_modes

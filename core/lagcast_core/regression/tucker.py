@@ -37,7 +37,8 @@ def feasible_rank(rank: Rank, shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def unfold(tensor: Floats, mode: int) -> Floats:
-    return np.moveaxis(tensor, mode, 0).reshape(tensor.shape[mode], -1)
+    size = tensor.shape[mode]
+    return tensor.reshape(prod(tensor.shape[:mode]), size, -1).swapaxes(0, 1).reshape(size, -1)
 
 
 def multiply(tensor: Floats, matrices: Sequence[Floats | None]) -> Floats:
@@ -55,33 +56,40 @@ def multiply(tensor: Floats, matrices: Sequence[Floats | None]) -> Floats:
 
 def orthonormal(columns: Floats, beside: Floats | None = None) -> Floats:
     """As many orthonormal columns, spanning `columns` together with the orthonormal `beside`."""
-    beside = columns[:, :0] if beside is None else beside
-    # Cholesky QR is many times quicker than Householder's on tall matrices. Each round repairs
-    # the rounding of the one before; only dependent columns need the slow way.
+    # Cholesky QR is many times quicker than Householder's on tall matrices. It magnifies rounding
+    # where columns nearly cancel, which another round repairs; dependent ones need the slow way.
     if columns.size > 1000:
-        result = columns
+        rows, harmless = columns.T, 30 if columns.dtype == np.float32 else 1e4
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
             for _ in range(3):
-                if beside.size:
-                    result = result - beside @ (beside.T @ result)
-                gram = result.T @ result
-                result = result @ np.linalg.inv(np.linalg.cholesky(gram)).T
-                if np.abs(gram - np.eye(len(gram))).sum(axis=0).max() < 0.5:
-                    return result
+                squares = np.vecdot(rows, rows)
+                if beside is not None:
+                    rows = rows - (rows @ beside) @ beside.T
+                mixing = np.linalg.inv(np.linalg.cholesky(rows @ rows.T))
+                rows = mixing @ rows
+                if (np.square(mixing) @ squares).max() < harmless:
+                    return rows.T
+    if beside is None:
+        return np.linalg.qr(columns).Q
     return np.linalg.qr(np.hstack([beside, columns])).Q[:, beside.shape[1] :]
 
 
 def leading_vectors(matrix: Floats, count: int) -> Floats:
     """The `count` leading left singular vectors, from the smaller of the two Gram matrices."""
+    if count == len(matrix):
+        return np.eye(count, dtype=matrix.dtype)
     if len(matrix) <= matrix.shape[1]:
         return np.linalg.eigh(matrix @ matrix.T).eigenvectors[:, : -count - 1 : -1].copy()
     return orthonormal(matrix @ leading_vectors(matrix.T, count))
 
 
 def hosvd(tensor: Floats, ranks: Sequence[int]) -> Tucker:
-    """The truncated higher-order SVD."""
-    factors = [leading_vectors(unfold(tensor, mode), rank) for mode, rank in enumerate(ranks)]
-    return Tucker(multiply(tensor, [factor.T for factor in factors]), factors)
+    """The truncated higher-order SVD. Cutting the short modes first leaves the long ones cheap."""
+    factors = {}
+    for mode in sorted(range(tensor.ndim), key=tensor.shape.__getitem__):
+        factors[mode] = leading_vectors(unfold(tensor, mode), ranks[mode])
+        tensor = multiply(tensor, [None] * mode + [factors[mode].T])
+    return Tucker(tensor, [factors[mode] for mode in range(tensor.ndim)])
 
 
 def project(
