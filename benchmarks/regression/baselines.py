@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from lagcast_core.arrays import Floats
 from lagcast_core.regression import Design
-from lagcast_core.regression.reduced import Reduced
+from lagcast_core.regression.reduced import Reduced, add_to_diagonal
 from lagcast_core.regression.tucker import Tucker, multiply, orthonormal, unfold
 
 
@@ -31,10 +31,10 @@ class Moments:
         inputs, targets = design.dense(), np.moveaxis(targets, 2, 0)
         rows = inputs.reshape(-1, design.inputs)
         if len(rows) < design.inputs:
-            root = cholesky(_plus_identity(rows @ rows.T, 1e-5 * ridge), lower=True)
+            root = cholesky(add_to_diagonal(rows @ rows.T, 1e-5 * ridge), lower=True)
             inputs = root.reshape(len(inputs), design.samples, -1)
         total = float(np.square(targets).sum(dtype=float))
-        return cls(_plus_identity(inputs.mT @ inputs, ridge), inputs.mT @ targets, total)
+        return cls(add_to_diagonal(inputs.mT @ inputs, ridge), inputs.mT @ targets, total)
 
     def loss(self, weights: Floats) -> float:
         return self.total + float(
@@ -50,9 +50,9 @@ def least_squares(design: Design, targets: Floats, ridge: float = 0.0) -> Floats
         if not ridge:
             weights[index] = np.linalg.lstsq(x, wanted, rcond=1e-6)[0]
         elif len(x) < design.inputs:
-            weights[index] = x.T @ _solve_positive(_plus_identity(x @ x.T, ridge), wanted)
+            weights[index] = x.T @ _solve_positive(add_to_diagonal(x @ x.T, ridge), wanted)
         else:
-            weights[index] = _solve_positive(_plus_identity(x.T @ x, ridge), x.T @ wanted)
+            weights[index] = _solve_positive(add_to_diagonal(x.T @ x, ridge), x.T @ wanted)
     return weights
 
 
@@ -119,7 +119,7 @@ def admm(
     """
     shape = shape or moments.cross.shape
     modes = _distinct_modes(shape)
-    inverse = np.linalg.inv(_plus_identity(moments.gram.copy(), len(modes) * rho))
+    inverse = np.linalg.inv(add_to_diagonal(moments.gram.copy(), len(modes) * rho))
     copies = np.zeros((len(modes), *shape), moments.cross.dtype)
     duals = np.zeros_like(copies)
     while True:
@@ -166,12 +166,6 @@ def _best_rank_one(tensor: Floats, rng: np.random.Generator) -> list[Floats]:
         before, size = size, float(np.linalg.norm(slices))
         if not size > 1.01 * before:
             return [slices, inputs, outputs]
-
-
-def _plus_identity(matrices: Floats, amount: float) -> Floats:
-    diagonal = np.arange(matrices.shape[-1])
-    matrices[..., diagonal, diagonal] += amount
-    return matrices
 
 
 def _solve_positive(matrix: Floats, columns: Floats) -> Floats:

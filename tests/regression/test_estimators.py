@@ -81,6 +81,14 @@ def test_full_rank_is_least_squares(name, ridge):
     assert relative_error(build(6, ridge=ridge, tol=1e-14).fit(X, y).coef_.ravel(), expected) < 1e-6
 
 
+@every_tpg_model
+@pytest.mark.parametrize("ridge", [0, 30])
+def test_the_default_methods_loss_never_rises(name, ridge):
+    build, X, y = case(name, noise=0.1)
+    losses = build(RANKS, ridge=ridge).fit(X[:150], y[:150]).losses_
+    assert np.diff(losses).max() <= 1e-12 * losses[0]
+
+
 @every_model
 def test_predictions_weights_and_factors_agree(name):
     build, X, y = case(name, noise=0.1)

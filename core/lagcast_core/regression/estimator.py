@@ -152,6 +152,5 @@ class ProjectedGradientEstimator(Estimator):
                 rng = np.random.default_rng(self.random_state)
                 problem = problem.sketched(self.sketch, self.sketch_size, rng)
             iterates = literal_iterates(problem, ranks, float(self.ridge), start, self.step)
-        zero_loss = problem.loss(np.zeros_like(problem.targets))
-        found = converge(iterates, zero_loss, problem.inputs.dtype, self.tol, self.max_iter)
+        found = converge(iterates, problem.zero_loss, problem.inputs.dtype, self.tol, self.max_iter)
         return self._fitted(Solution(*found))

@@ -46,9 +46,7 @@ def gauss_newton_iterates(
     yield state.point, state.loss
     for _ in range(_GRADIENT_STEPS):
         weights = state.point.dense()
-        descent = (
-            problem.adjoint(problem.targets - problem.weigh(state.predictions)) - ridge * weights
-        )
+        descent = problem.adjoint(problem.residuals(state.predictions)) - ridge * weights
         moved = precondition(weights, -0.5) + length * precondition(descent, 0.5)
         trial = visit(_whitened_cut(moved, ranks, precondition))
         if not trial.loss < (1 - _WORTHWHILE) * state.loss:
@@ -81,7 +79,7 @@ def _whitened_cut(
 def _newton_step(problem: Problem, state: _State, ridge: float, precondition: Operator) -> Floats:
     tangent = Tangent(state.point)
     linear, core = problem.linearised(tangent), state.point.core.ravel()
-    descent = linear.adjoint(problem.targets - problem.weigh(state.predictions))
+    descent = linear.adjoint(problem.residuals(state.predictions))
     descent[: core.size] -= ridge * core
     change = conjugate_gradients(
         lambda x: linear.adjoint(problem.weigh(linear.forward(x))) + ridge * x,

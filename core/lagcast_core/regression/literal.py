@@ -20,7 +20,6 @@ def literal_iterates(
     The paper's step is 1 / (1 + isometry constant); by default, 1 / the largest curvature.
     """
     step = step or 1 / largest_curvature(problem, ridge)
-    zero_loss = problem.loss(np.zeros_like(problem.targets))
     rng, dtype = np.random.default_rng(0), problem.inputs.dtype
     sizes = zip(problem.shape, ranks, strict=True)
     point = start or Tucker(
@@ -31,12 +30,12 @@ def literal_iterates(
         weights = point.dense()
         predictions = problem.forward(weights)
         loss = problem.loss(predictions) + ridge * float(np.square(point.core).sum())
-        first_loss = first_loss or max(loss, zero_loss)
+        first_loss = first_loss or max(loss, problem.zero_loss)
         if not loss <= 100 * first_loss:
             raise InputError(f"the iteration diverges: step={step:.3g} is too long for this X")
         yield point, loss
-        gradient = problem.adjoint(problem.weigh(predictions) - problem.targets) + ridge * weights
-        point = project(weights - step * gradient, point.factors)
+        descent = problem.adjoint(problem.residuals(predictions)) - ridge * weights
+        point = project(weights + step * descent, point.factors)
 
 
 def largest_curvature(problem: Problem, ridge: float) -> float:

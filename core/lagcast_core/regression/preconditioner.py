@@ -20,7 +20,7 @@ def build_preconditioner(
     kind: SketchKind,
     size: int | None,
     iteration_flops: float,
-    rng: np.random.Generator,
+    rng: "np.random.Generator",
 ) -> Operator:
     """Apply the inverse, up to scale, of the slices' mean Gram matrix plus the ridge.
 

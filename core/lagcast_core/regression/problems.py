@@ -49,13 +49,21 @@ class Problem(ABC):
         penalty = predictions * (self.weigh(predictions) - predictions)
         return float((np.square(self.targets - predictions) + penalty).sum(dtype=np.float64))
 
+    @property
+    def zero_loss(self) -> float:
+        return self.loss(np.zeros_like(self.targets))
+
+    def residuals(self, predictions: Floats) -> Floats:
+        """The loss's gradient by the predictions, negated and halved."""
+        return self.targets - self.weigh(predictions)
+
     def linearised(self, tangent: Tangent) -> Linearised:
         return Linearised(
             lambda coordinates: self.forward(tangent.tensor(coordinates)),
             lambda residuals: tangent.coordinates(self.adjoint(residuals)[None])[0],
         )
 
-    def sketched(self, kind: SketchKind, size: int, rng: np.random.Generator) -> Self:
+    def sketched(self, kind: SketchKind, size: int, rng: "np.random.Generator") -> Self:
         sketch = draw_sketch(kind, size, len(self.inputs), rng, self.inputs.dtype)
         inputs, targets = (
             (sketch @ unfold(array, 0)).reshape(size, *array.shape[1:])
@@ -85,7 +93,7 @@ class Slicewise(Problem):
             return predictions
         return np.stack([rows @ self.metric for rows in predictions], dtype=predictions.dtype)
 
-    def sketched(self, kind: SketchKind, size: int, rng: np.random.Generator) -> Self:
+    def sketched(self, kind: SketchKind, size: int, rng: "np.random.Generator") -> Self:
         sketch = draw_sketch(kind, size, self.inputs.shape[1], rng, self.inputs.dtype)
         inputs, targets = ([sketch @ rows for rows in a] for a in (self.inputs, self.targets))
         return replace(self, inputs=np.stack(inputs), targets=np.stack(targets))
@@ -150,7 +158,7 @@ class MultiTask(Problem):
         counts = [np.bincount(i, minlength=self.shape[n]) + 1.0 for n, i in enumerate(indices, 1)]
         return [self.inputs.T @ self.inputs, *(count / count.sum() for count in counts)]
 
-    def sketched(self, kind: SketchKind, size: int, rng: np.random.Generator) -> Self:
+    def sketched(self, kind: SketchKind, size: int, rng: "np.random.Generator") -> Self:
         """Samples of different tasks cannot be mixed: each task keeps at most `size` rows."""
         rows = np.column_stack([self.inputs, self.targets])[np.argsort(self.tasks)]
         tasks, counts = np.unique(self.tasks, return_counts=True)

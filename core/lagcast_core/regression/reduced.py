@@ -46,7 +46,7 @@ class Reduced:
         if len(self.gram) == 1:
             solution = self.mean_inverse @ self.cross
         else:
-            solution = np.linalg.solve(_plus_identity(self.gram, self.ridge), self.cross)
+            solution = np.linalg.solve(add_to_diagonal(self.gram.copy(), self.ridge), self.cross)
         slices, inputs, outputs = hosvd(root.T @ solution, (ranks[2], *ranks[:2])).factors
         return self.best_core(orthonormal(self.mean_inverse @ (root @ inputs)), outputs, slices)
 
@@ -75,7 +75,7 @@ class Reduced:
 
     @cached_property
     def _mean_curvature(self) -> Floats:
-        return _plus_identity(self.gram.sum(axis=0) / len(self.gram), self.ridge)
+        return add_to_diagonal(self.gram.sum(axis=0) / len(self.gram), self.ridge)
 
     @cached_property
     def mean_inverse(self) -> Floats:
@@ -141,7 +141,7 @@ class Reduced:
             gram = pairs.transpose(0, 2, 1, 3).reshape(rank * inputs.shape[1], -1)
             target = target.reshape(len(gram), -1)
         if self.metric is None:
-            core = np.linalg.solve(_plus_identity(gram, self.ridge), target)
+            core = np.linalg.solve(add_to_diagonal(gram.copy(), self.ridge), target)
         else:
             scales, left = np.linalg.eigh(gram)
             weights, right = np.linalg.eigh(outputs.T @ (self.metric @ outputs))
@@ -152,10 +152,10 @@ class Reduced:
         return Point(inputs, outputs, slices, mixed, float(np.vdot(mixed, cross)))
 
 
-def _plus_identity(matrices: Floats, amount: float | Floats) -> Floats:
-    result = matrices.copy()
-    result.reshape(*result.shape[:-2], -1)[..., :: result.shape[-1] + 1] += amount
-    return result
+def add_to_diagonal(matrices: Floats, amount: float | Floats) -> Floats:
+    """In place."""
+    np.einsum("...ii->...i", matrices)[...] += amount
+    return matrices
 
 
 def _across(weights: Floats, matrices: Floats) -> Floats:
@@ -168,7 +168,7 @@ def _inverse(matrices: Floats) -> Floats:
     limits = np.finfo(matrices.dtype)
     share = max(30 * float(limits.eps), 1e-13)
     damping = share * matrices.trace(axis1=-2, axis2=-1) + limits.tiny**0.5
-    return np.linalg.inv(_plus_identity(matrices, damping[..., None]))
+    return np.linalg.inv(add_to_diagonal(matrices.copy(), damping[..., None]))
 
 
 def _improved(

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from lagcast_core.arrays import Floats
 from lagcast_core.errors import InputError
 
+# Quoted annotations keep scipy and numpy.random, both slow to import, out of start-up.
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
@@ -22,7 +23,7 @@ def check_sketch(kind: SketchKind, size: int | None) -> None:
 
 
 def draw_sketch(
-    kind: SketchKind, size: int, samples: int, rng: np.random.Generator, dtype: DTypeLike = float
+    kind: SketchKind, size: int, samples: int, rng: "np.random.Generator", dtype: DTypeLike = float
 ) -> "Floats | csc_array":
     """A `size` x `samples` matrix.
 
@@ -30,7 +31,7 @@ def draw_sketch(
     """
     if kind == "gaussian":
         return np.asarray(rng.normal(0, size**-0.5, (size, samples)), dtype)
-    from scipy.sparse import csc_array  # slow to import
+    from scipy.sparse import csc_array
 
     per_sample = 1 if kind == "count" else 8
     rows = rng.integers(size, size=samples * per_sample)

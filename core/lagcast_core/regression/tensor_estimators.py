@@ -1,6 +1,5 @@
 """The paper's other models, as estimators."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Self
@@ -13,8 +12,10 @@ from lagcast_core.errors import InputError
 from lagcast_core.regression.designs import as_floats, sum_of_squares
 from lagcast_core.regression.estimator import Estimator, ProjectedGradientEstimator
 from lagcast_core.regression.problems import MultiTask, ScalarResponse, SliceSum
-from lagcast_core.regression.solution import Solution, check_non_negative, converge
+from lagcast_core.regression.solution import Iterates, Solution, check_non_negative, converge
 from lagcast_core.regression.tucker import Tucker, feasible_rank, hosvd, multiply, project, unfold
+
+_NO_TARGETS = np.empty(0)
 
 
 class SliceSumRegressor(ProjectedGradientEstimator):
@@ -29,7 +30,8 @@ class SliceSumRegressor(ProjectedGradientEstimator):
 
     def predict(self, X: ArrayLike) -> Floats:
         weights = self.coef_
-        return np.tensordot(_shaped(X, weights.shape[::2]), weights, ((1, 2), (0, 2)))
+        inputs = _shaped(X, weights.shape[::2])
+        return SliceSum(inputs, _NO_TARGETS, weights.shape).forward(weights)
 
 
 class ScalarRegressor(ProjectedGradientEstimator):
@@ -43,7 +45,8 @@ class ScalarRegressor(ProjectedGradientEstimator):
 
     def predict(self, X: ArrayLike) -> Floats:
         weights = self.coef_
-        return np.tensordot(_shaped(X, weights.shape), weights, weights.ndim)
+        inputs = _shaped(X, weights.shape)
+        return ScalarResponse(inputs, _NO_TARGETS, weights.shape).forward(weights)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -68,8 +71,7 @@ class MultiTaskRegressor(ProjectedGradientEstimator):
     def predict(self, X: ArrayLike) -> Floats:
         weights = self.coef_
         tasks, features = self._split(_shaped(X, (len(self.tasks) + len(weights),)))
-        predictions: Floats = np.vecdot(features, unfold(weights, 0).T[tasks])
-        return predictions
+        return MultiTask(features, _NO_TARGETS, weights.shape, tasks).forward(weights)
 
     def _split(self, rows: Floats) -> tuple[Ints, Floats]:
         indices, features = np.split(rows, [len(self.tasks)], axis=1)
@@ -115,7 +117,7 @@ class CovarianceRegressor(Estimator):
         return multiply(core, [scores, *weights.factors[modes:]])
 
 
-def _power_sweeps(tensor: Floats, point: Tucker) -> Iterator[tuple[Tucker, float]]:
+def _power_sweeps(tensor: Floats, point: Tucker) -> Iterates:
     while True:
         yield point, float(np.square(tensor - point.dense()).sum())
         point = project(tensor, point.factors, max_sweeps=1)

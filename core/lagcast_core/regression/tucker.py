@@ -37,8 +37,9 @@ def feasible_rank(rank: Rank, shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def unfold(tensor: Floats, mode: int) -> Floats:
-    size = tensor.shape[mode]
-    return tensor.reshape(prod(tensor.shape[:mode]), size, -1).swapaxes(0, 1).reshape(size, -1)
+    others = [n for n in range(tensor.ndim) if n != mode]
+    size = prod(tensor.shape[n] for n in others)
+    return tensor.transpose(mode, *others).reshape(tensor.shape[mode], size)
 
 
 def multiply(tensor: Floats, matrices: Sequence[Floats | None]) -> Floats:
