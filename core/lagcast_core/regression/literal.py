@@ -34,8 +34,8 @@ def literal_iterates(
         if not loss <= 100 * first_loss:
             raise InputError(f"the iteration diverges: step={step:.3g} is too long for this X")
         yield point, loss
-        descent = problem.adjoint(problem.residuals(predictions)) - ridge * weights
-        point = project(weights + step * descent, point.factors)
+        gradient = ridge * weights - problem.adjoint(problem.residuals(predictions))
+        point = project(weights - step * gradient, point.factors)
 
 
 def largest_curvature(problem: Problem, ridge: float) -> float:
