@@ -19,10 +19,11 @@ SERIES, WRITES = 100_000, 4  # enough of them to pay for a compaction
 SMALL_SERIES, SMALL_STEPS = 5, 200
 
 
-def one_step(step, form):
-    """The route and the body. Series come in another order each time."""
+def one_step(step, form, shuffled):
+    """The route and the body."""
     random = np.random.default_rng(step)
-    names = [f"site-{number}" for number in random.permutation(SERIES)]
+    order = random.permutation(SERIES) if shuffled else range(SERIES)
+    names = [f"site-{number}" for number in order]
     values = random.normal(20, 5, SERIES).round(2)
     if form == "line protocol":
         seconds = 1_704_067_200 + 3600 * step
@@ -42,10 +43,11 @@ def one_step(step, form):
 def wide_steps(server, arguments):
     seconds = {}
     for form in arguments.form or ("JSON", "CSV", "Parquet", "line protocol"):
-        (url, first), *later = (one_step(step, form) for step in range(1 + WRITES))
-        server.http.post(url, content=first).raise_for_status()
+        steps = [one_step(step, form, arguments.shuffled) for step in range(2 + WRITES)]
+        for url, body in steps[:2]:
+            server.http.post(url, content=body).raise_for_status()
         with spent(server) as cost:
-            for url, body in later:
+            for url, body in steps[2:]:
                 server.http.post(url, content=body).raise_for_status()
         seconds[f"one step of {SERIES:,} series as {form}"] = cost.api / WRITES
         server.http.delete("/v1/streams/wide").raise_for_status()
@@ -74,6 +76,7 @@ if __name__ == "__main__":
     parser.add_argument("earlier", type=Path, help="a checkout of the earlier release")
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--form", action="append", help="of the wide step; by default, all")
+    parser.add_argument("--shuffled", action="store_true", help="each step in another order")
     parser.add_argument("--streams", type=int, default=1000)
     arguments, results = parser.parse_args(), []
     for checkout in arguments.earlier, None:

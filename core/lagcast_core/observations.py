@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count, repeat
+from itertools import count, repeat
 from typing import Literal
 
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
-from lagcast_core.sorted_ids import SortedIds, sorted_ids
+from lagcast_core.sorted_ids import SortedIds, sorted_ids, united
 
 # "steps": times are step numbers. "utc": times are nanoseconds since 1970-01-01T00:00Z.
 Clock = Literal["steps", "utc"]
@@ -168,12 +168,9 @@ def _merge_codes(parts: list[tuple[Ints, tuple[str, ...]]]) -> tuple[Ints, tuple
     lists = {id(ids): ids for _, ids in parts}
     if len(lists) == 1:
         return np.concatenate([codes for codes, _ in parts]), parts[0][1]
-    index = dict(zip(dict.fromkeys(chain(*lists.values())), count()))
-    moved = {
-        key: np.fromiter(map(index.__getitem__, ids), np.int32, len(ids))
-        for key, ids in lists.items()
-    }
-    return np.concatenate([moved[id(ids)][codes] for codes, ids in parts]), tuple(index)
+    union, places = united(list(lists.values()))
+    moved = dict(zip(lists, places, strict=True))
+    return np.concatenate([moved[id(ids)][codes] for codes, ids in parts]), union
 
 
 def trim_codes(codes: Ints, ids: Sequence[str]) -> tuple[Ints, SortedIds]:

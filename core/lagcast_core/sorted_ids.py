@@ -7,7 +7,8 @@ is done with the step's numbers.
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from itertools import compress
+from itertools import chain, compress, count
+from operator import is_
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ from lagcast_core.arrays import Bools, Ints
 T = TypeVar("T")
 
 MANY_IDS = 1000  # fewer are quicker to work on than to recognise
-_RECENT_LISTS, _RECENT_IDS = 32, 2_500_000  # in all; each id takes about 130 bytes
+_RECENT_LISTS, _RECENT_IDS = 64, 2_500_000  # in all; each id takes about 130 bytes
 
 
 class SortedIds(tuple[str, ...]):
@@ -55,6 +56,9 @@ class SortedIds(tuple[str, ...]):
 
 _recent: list[SortedIds] = []  # newest first
 _lock = Lock()
+_last_union: list[tuple[Sequence[Sequence[str]], tuple[tuple[str, ...], list[Ints]]]] = [
+    ((), ((), []))
+]
 
 
 def recent_ids() -> list[SortedIds]:
@@ -74,6 +78,21 @@ def sorted_ids(names: Iterable[str]) -> SortedIds:
         while sum(map(len, _recent)) > _RECENT_IDS:
             _recent.pop()
     return ids
+
+
+def united(lists: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], list[Ints]]:
+    """All their ids, and where each list's stand among those. Sorted, if the lists are."""
+    known, found = _last_union[0]
+    if len(known) == len(lists) and all(map(is_, known, lists)):
+        return found  # as for each step of a stream that was loaded series by series
+    ids: tuple[str, ...] = tuple(dict.fromkeys(chain(*lists)))
+    if all(isinstance(one, SortedIds) for one in lists):
+        ids = sorted_ids(sorted(ids))
+    index = dict(zip(ids, count()))
+    found = ids, [np.fromiter(map(index.__getitem__, one), np.int32, len(one)) for one in lists]
+    if isinstance(ids, SortedIds) and len(ids) >= MANY_IDS:
+        _last_union[0] = lists, found
+    return found
 
 
 def once_for_ids(compute: Callable[[Sequence[str]], T]) -> Callable[[Sequence[str]], T]:

@@ -12,6 +12,9 @@ from lagcast_core.sorted_ids import MANY_IDS, SortedIds, once_for_ids, recent_id
 
 _MOST_SEARCHED = 8  # known ids, for each one that is looked for
 
+# Most senders keep to one order, which spares the search.
+_lately: list[tuple[pa.Array, tuple[Ints, SortedIds]]] = []
+
 
 def id_column(ids: Sequence[str], codes: Ints) -> pa.Array:
     if len(codes) < len(ids) // 64:
@@ -27,13 +30,18 @@ def recognise_ids(
     textual = pa.types.is_string(kind) or pa.types.is_large_string(kind)
     if len(cells) < MANY_IDS or cells.null_count or not (textual or pa.types.is_integer(kind)):
         return None
-    cells = cells.cast(pa.string())
+    cells, recent = cells.cast(pa.string()), recent_ids()
+    known = [(seen, found) for seen, found in _lately if any(found[1].whole is r for r in recent)]
+    if found := next((found for seen, found in known if seen.equals(cells)), None):
+        return found
     probes = cells.take(np.linspace(0, len(cells) - 1, 32, dtype=int)).to_pylist()
-    for ids in recent_ids():
+    for ids in recent:
         fits = len(cells) <= len(ids) <= _MOST_SEARCHED * len(cells)
         if fits and all(map(ids.holds, probes)) and usable(ids):
-            if not (found := pc.index_in(cells, _as_arrow(ids))).null_count:
-                return trim_codes(found.to_numpy(), ids)
+            if not (codes := pc.index_in(cells, _as_arrow(ids))).null_count:
+                found = trim_codes(codes.to_numpy(), ids)
+                _lately[:] = [(cells, found), *known][:_MOST_SEARCHED]
+                return found
     return None
 
 

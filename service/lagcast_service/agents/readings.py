@@ -85,8 +85,11 @@ def location_of(tags: Tags) -> str:
             return DEFAULT_LOCATION
         case (("location", name),) if "=" not in name[1:]:  # else it could pass for other tags
             return name
+    name = ",".join(map("=".join, sorted(tags)))
+    if name.count(",") + name.count("=") < 2 * len(tags) and "\\" not in name:
+        return name  # there is nothing to escape
     escaped = ([SEPARATORS.sub(r"\\\g<0>", text) for text in tag] for tag in sorted(tags))
-    return ",".join(f"{key}={value}" for key, value in escaped)
+    return ",".join(map("=".join, escaped))
 
 
 def _shortened(name: str) -> str:

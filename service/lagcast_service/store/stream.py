@@ -9,6 +9,7 @@ from cachetools import TTLCache
 
 from lagcast.serialising import to_json
 from lagcast_core.arrays import Ints
+from lagcast_core.sorted_ids import recent_ids
 from lagcast_service.store import parts
 from lagcast_service.store.backend import Backend
 from lagcast_service.store.errors import Superseded, UnknownStream, UnreadableStore
@@ -40,7 +41,8 @@ class Cache:
                 self._entries[key] = value, size
 
     def put_part(self, key: str, part: Part) -> None:
-        ids = len(part.rows.locations) + len(part.rows.variables)
+        shared = any(part.rows.locations is ids for ids in recent_ids())
+        ids = len(part.rows.locations) * (not shared) + len(part.rows.variables)
         self.put(key, part, 1000 + 32 * len(part) + 70 * ids)
 
     def discard(self, keys: Iterable[str]) -> None:
