@@ -17,6 +17,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Ints
 
 T = TypeVar("T")
+Union = tuple[tuple[str, ...], list[Ints]]
 
 MANY_IDS = 1000  # fewer are quicker to work on than to recognise
 _RECENT_LISTS, _RECENT_IDS = 64, 2_500_000  # in all; each id takes about 130 bytes
@@ -56,9 +57,7 @@ class SortedIds(tuple[str, ...]):
 
 _recent: list[SortedIds] = []  # newest first
 _lock = Lock()
-_last_union: list[tuple[Sequence[Sequence[str]], tuple[tuple[str, ...], list[Ints]]]] = [
-    ((), ((), []))
-]
+_last_union: list[tuple[Sequence[Sequence[str]], Union]] = [((), ((), []))]
 
 
 def recent_ids() -> list[SortedIds]:
@@ -80,7 +79,7 @@ def sorted_ids(names: Iterable[str]) -> SortedIds:
     return ids
 
 
-def united(lists: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], list[Ints]]:
+def united(lists: Sequence[Sequence[str]]) -> Union:
     """All their ids, and where each list's stand among those. Sorted, if the lists are."""
     known, found = _last_union[0]
     if len(known) == len(lists) and all(map(is_, known, lists)):

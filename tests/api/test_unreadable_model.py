@@ -5,8 +5,9 @@ import pytest
 
 from lagcast_service.store import open_store
 from lagcast_service.store.models import MODEL_KEY, pack
-from tests.api.samples import column, reading
-from tests.support.server import eventually
+from tests.api.samples import Stream, column, reading
+from tests.store.rows import ramp, table
+from tests.support.server import Server, eventually
 
 DAMAGE = {"bytes": b"PK\x03\x04", "arrays": pack({"model": {"format": np.array(1)}})}
 
@@ -32,3 +33,12 @@ def test_forecasts_are_simple_until_a_cold_refit_that_needs_no_new_data(damaged)
 def test_a_refit_starts_cold_rather_than_fail(damaged):
     damaged.observe([reading(40)])
     assert not damaged.refit()["solver"]["warm"]
+
+
+def test_the_status_alone_gets_it_replaced_after_a_restart(tmp_path):
+    with open_store(str(tmp_path / "lagcast.db")) as store:
+        store.append("s", table(ramp(0, 40)))
+        store.publish("s", store.head("s"), DAMAGE["bytes"], "1", (1, 1))
+    with Server(tmp_path) as server:
+        assert Stream(server, "s").get()["state"] == "simple"
+        eventually(lambda: Stream(server, "s").get()["state"] == "ready")

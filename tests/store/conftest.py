@@ -1,6 +1,6 @@
 import pytest
 
-from lagcast_service.store import compaction, deletion, open_store
+from lagcast_service.store import compaction, deletion, models, open_store
 from tests.support.redis_servers import RedisCluster, RedisServer
 
 
@@ -45,3 +45,4 @@ def tiny_segments(monkeypatch):
     for name, size in sizes.items():
         monkeypatch.setattr(compaction, name, size)
     monkeypatch.setattr(deletion, "REWRITE_ROWS", 50)
+    monkeypatch.setattr(models, "PART_BYTES", 200)

@@ -1,5 +1,7 @@
 """The contract for streams, settings, places and models, on every backend."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -143,3 +145,31 @@ def test_settings_can_be_replaced_on_condition(store):
     assert store.put_settings("s", {"step": 1}, if_version=0).settings_version == 1
     assert store.put_settings("s", {"step": 2}, if_version=0) is None
     assert store.head("s").settings == {"step": 1}
+
+
+@pytest.mark.parametrize("fate", ["overtaken", "killed", "stale"])
+def test_a_model_in_parts_is_served_whole_and_leaves_none_behind(store, other, monkeypatch, fate):
+    store.append("s", table(ramp(0, 5)))
+    publish(other, older := store.head("s"), 1.0)
+    store.append("s", table(ramp(5, 6)))
+    backend, parts = store.stream("s").backend, [*store.head("s").model.parts]
+    commit = backend.commit
+
+    def troubled(name, expect, changes):
+        parts.extend(changes.keys() - {"model/staged"})
+        if len(parts) == 2 * len(other.head("s").model.parts):  # it is about to write its last
+            monkeypatch.setattr(backend, "commit", commit)
+            assert served(other) == (1, 1.0)
+            if fate == "killed":
+                raise KeyboardInterrupt
+            if fate == "overtaken":
+                assert publish(other, other.head("s"), 2.0)
+        return commit(name, expect, changes)
+
+    monkeypatch.setattr(backend, "commit", troubled)
+    with suppress(KeyboardInterrupt):
+        assert not publish(store, older if fate == "stale" else store.head("s"), 3.0)
+    assert publish(other, other.head("s"), 2.0) != (fate == "overtaken")
+    assert served(store) == (2, 2.0)
+    assert len(parts) >= 4
+    assert not any(store.stream("s").read([*parts, "model/staged"]))

@@ -62,7 +62,7 @@ def _write(stream: StoredStream, archive: zipfile.ZipFile) -> Head:
             # further round copies only what is new.
             log = stream.read_all(head.log_keys())
             tables = map(past.table_key, past.decode(documents[-1]))
-            for key in [*_compacted_keys(head, stream.manifest(head)), *tables]:
+            for key in [*_lasting_keys(head, stream.manifest(head)), *tables]:
                 if key not in copied:
                     archive.writestr(key, stream.read_all([key])[0])
                     copied.add(key)
@@ -96,7 +96,7 @@ def import_stream(stream: StoredStream, path: Path) -> Head:
         held = old.places_version, old.config.ends_version, old.model, index.has_past
         documents = list(compress(DOCUMENTS, held))
         documents += map(past.table_key, past.decode(read(past.PAST_KEY)) if index.has_past else ())
-        keys = {member: member for member in [*_compacted_keys(old, manifest), *documents]}
+        keys = {member: member for member in [*_lasting_keys(old, manifest), *documents]}
         keys |= zip(old.log_keys(), head.log_keys(), strict=True)
         receipts = msgspec.msgpack.decode(read(RECEIPTS), type=dict[str, bytes])
         try:
@@ -138,9 +138,11 @@ def _stage(stream: StoredStream, changes: dict[str, bytes | None]) -> None:
         raise InputError(f"stream {stream.name!r} exists already: delete it or choose another name")
 
 
-def _compacted_keys(head: Head, manifest: Manifest) -> list[str]:
+def _lasting_keys(head: Head, manifest: Manifest) -> list[str]:
+    """Those outside the log whose values never change."""
     lists = filter(None, [head.segments.manifest, manifest.spans])
-    return [*lists, *(piece.key for piece in manifest.pieces())]
+    model = head.model.parts if head.model else ()
+    return [*lists, *(piece.key for piece in manifest.pieces()), *model]
 
 
 def _receipts(stream: StoredStream, head: Head) -> dict[str, bytes]:

@@ -77,6 +77,7 @@ class ModelInfo(Struct, frozen=True):
     rows: int
     fitted_at: float
     seconds: float
+    parts: tuple[str, ...] = ()  # the keys of what follows its first bytes
 
     @property
     def settings_version(self) -> int:

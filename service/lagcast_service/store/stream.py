@@ -76,14 +76,23 @@ class StoredStream:
     def head(self) -> Head:
         return self.head_with([])[0]
 
-    def commit(self, head: Head, unchanged: Sequence[str], changes: Mapping[str, Any]) -> None:
-        """Write bytes as they are, None as a deletion and anything else as JSON."""
+    def commit(
+        self,
+        head: Head,
+        unchanged: Sequence[str],
+        changes: Mapping[str, Any],
+        holding: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """Write bytes as they are, None as a deletion and anything else as JSON.
+
+        Keys outside the head that must be unchanged too are in `holding`, with their values.
+        """
         encoded = {
             key: value if value is None or isinstance(value, bytes) else to_json(value)
             for key, value in changes.items()
         }
         expect = {key: head.stored[key] for key in ("config", *unchanged)}
-        if not self.backend.commit(self.name, expect, encoded):
+        if not self.backend.commit(self.name, {**expect, **(holding or {})}, encoded):
             raise Superseded
         self.cache.discard(key for key, value in changes.items() if value is None)
 

@@ -59,13 +59,10 @@ class ServingReplica(Replica):
 
     @property
     def view(self) -> ServedView:
-        window = self.window
-        if not window.ready:
+        self.load_model()
+        if not self.window.ready:
             raise no_observations(self.head.rows)
         if self._view is None:
-            if not self._load_model():
-                self.refresh()
-                return self.view
             model = self._stored.model if self._stored else None
             self._view = ServedView(self, model, self._rereads)
         return self._view
@@ -79,7 +76,11 @@ class ServingReplica(Replica):
         forecasts = _BYTES_PER_FORECAST * len(window.live) * window.horizon if window.ready else 0
         return _BYTES_PER_STREAM + _BYTES_PER_CELL * cells + arrays + forecasts + pages
 
-    def _load_model(self) -> bool:
+    def load_model(self) -> None:
+        while self._view is None and self.window.ready and not self._loads_model():
+            self.refresh()
+
+    def _loads_model(self) -> bool:
         """False if the head names a model that is gone or unusable, and so is out of date."""
         signature = self.window.signature
         wanted = on_grid(self.head.model, signature)

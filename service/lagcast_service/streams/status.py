@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from cachetools import LRUCache
@@ -57,7 +58,9 @@ class Statuses:
     async def get(self, name: str, head: Head) -> Status:
         facts = self._facts.get(name)
         if facts is None or facts.head.version != head.version:
-            facts = self._facts[name] = await self._streams.inspect(name, _window_facts)
+            # A process's first look finds a model that it cannot use, and so has it replaced.
+            look = partial(_window_facts, try_model=facts is None)
+            facts = self._facts[name] = await self._streams.inspect(name, look)
             head = facts.head
         model = on_grid(head.model, facts.signature)
         error = head.attempt.error if head.attempt else None
@@ -79,7 +82,9 @@ def answer_version(head: Head) -> str:
     return ".".join(map(str, (*head.version, model)))
 
 
-def _window_facts(replica: ServingReplica) -> _WindowFacts:
+def _window_facts(replica: ServingReplica, try_model: bool) -> _WindowFacts:
+    if try_model:
+        replica.load_model()
     window, head = replica.window, replica.head
     fields = window_status(window, stated_settings(head), inferred_settings(head))
     return _WindowFacts(head, fields, window.signature if window.ready else None)

@@ -35,7 +35,7 @@ async def refit(request: Request, stream: StreamName) -> dict[str, Any]:
     """Refit now, and answer as `/model` does once that model is served."""
     streams = streams_of(request)
     await request.body()  # after which a client that leaves is noticed
-    await streams.head(stream)
+    await statuses_of(request).get(stream, await streams.head(stream))  # drops an unusable model
     head = await refits_of(request).refit_now(stream)
     if head.attempt and head.attempt.error:
         raise Conflict(f"the refit failed: {head.attempt.error}")
