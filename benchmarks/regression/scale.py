@@ -72,12 +72,13 @@ def one_iteration(folder: Path) -> list[dict[str, Any]]:
     for name, window in windows.items():
         design, targets = lagged(window, LAGS)
         solve = partial(solve_slicewise, design, targets, RANK, ridge=len(window), tolerance=0)
-        repeats = 2 if name == "simulated" else 9
-        (short, one), (long, more) = (
-            timed(partial(solve, max_iterations=n), repeats) for n in (1, 7)
-        )
+        works = [partial(solve, max_iterations=n) for n in (1, 7)]
+        works.append(partial(_two_passes, design.values))
+        # Taking turns, the three meet the same load on the machine.
+        rounds = [[timed(work) for work in works] for _ in range(2 if name == "simulated" else 25)]
+        short, long, bare = np.min([[seconds for seconds, _ in runs] for runs in rounds], axis=0)
+        (_, one), (_, more), _ = rounds[0]
         iteration = (long - short) / (more.iterations - one.iterations)
-        bare = timed(partial(_two_passes, design.values), 3 * repeats)[0]
         rows.append(
             {
                 "data": f"{name}, {' x '.join(map(str, window.shape))}",
