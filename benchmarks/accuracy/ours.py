@@ -88,4 +88,6 @@ def _totals_held(at, outcomes, turn):
     if not (groups := [group for group in groups if len(group)]):
         return np.zeros(0, bool)
     sums = np.column_stack([outcomes[:, group].sum(1) for group in groups])
-    return _held(at.outlook.total(at.horizon, groups).quantiles([0.1, 0.9]), sums)
+    sizes, steps = np.array([len(group) for group in groups]), np.arange(at.horizon)
+    totals = at.outlook.sums(np.hstack(groups), sizes, 1, steps, np.ones(at.horizon), at.horizon)
+    return _held(totals.quantiles([0.1, 0.9]), sums)

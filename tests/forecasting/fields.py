@@ -63,6 +63,12 @@ def read(outlook, history, horizon=HORIZON):
     return distribution.mean.reshape(shape), quantiles.reshape(4, *shape)
 
 
+def total_of(outlook, horizon, groups, over_steps=False, start=1):
+    steps = np.arange(horizon + 1 - start)
+    rows, sizes = steps * (not over_steps), np.array([len(group) for group in groups])
+    return outlook.sums(np.hstack(groups), sizes, start, rows, np.ones(len(rows)), rows[-1] + 1)
+
+
 def described(model, history):
     return summary(predict(model, history).model)
 

@@ -7,7 +7,7 @@ import pytest
 
 from lagcast_core.forecasting import Cells, predict
 from lagcast_core.forecasting.distribution.blocks import BLOCK_CELLS
-from tests.forecasting.fields import HORIZON, daily, hourly
+from tests.forecasting.fields import HORIZON, daily, hourly, total_of
 
 WIDTH = BLOCK_CELLS // HORIZON
 
@@ -24,7 +24,7 @@ def test_questions_from_many_threads_share_one_block():
     outlook, calls = watched(daily(60, 5 * WIDTH, 1))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: outlook.distribution(n, np.array([WIDTH + n])), range(1, 25)))
-    outlook.paths(3, WIDTH + np.arange(5))
+    total_of(outlook, 3, [WIDTH + np.arange(5)])
     assert calls == [WIDTH * HORIZON]
 
 

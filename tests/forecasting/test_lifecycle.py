@@ -16,6 +16,7 @@ from tests.forecasting.fields import (
     persistent,
     read,
     rms,
+    total_of,
     weights_of,
 )
 
@@ -97,9 +98,8 @@ def test_any_shape_of_data_gives_finite_ordered_answers(seed):
     model = fit(history, horizon, fit(history.until(shape[0] - 2), horizon, var=var), var)
     outlook = predict(model, history)
     assert (np.diff(read(outlook, history, 50)[1], axis=0) >= 0).all()
-    total = outlook.given(np.array([2]), np.array([0]), np.array([1.0])).total(
-        3, [np.arange(values[0].size)]
-    )
+    assumed = outlook.given(np.array([2]), np.array([0]), np.array([1.0]))
+    total = total_of(assumed, 3, [np.arange(values[0].size)], over_steps=seed % 2)
     assert np.isfinite(total.knots).all() and np.isfinite(total.p_above(1)).all()
     if model:
         json.dumps(described(model, history), allow_nan=False)

@@ -17,6 +17,7 @@ from tests.forecasting.fields import (
     outlook_of,
     persistent,
     read,
+    total_of,
 )
 
 
@@ -111,7 +112,7 @@ def test_intervals_cover_what_they_claim_on_new_data():
 def test_a_total_knows_whether_noise_is_shared(sources, ratio):
     outlook = outlook_of(hourly(cycle(300, 20, 1) + noise(300, sources, 1)))
     series = np.arange(20)
-    each, total = outlook.distribution(24, series), outlook.total(24, [series])
+    each, total = outlook.distribution(24, series), total_of(outlook, 24, [series])
     np.testing.assert_allclose(total.mean[:, 0], each.mean.sum(1))
     assert width(total).mean() / width(each).mean() == pytest.approx(ratio, rel=0.15)
 
@@ -119,20 +120,20 @@ def test_a_total_knows_whether_noise_is_shared(sources, ratio):
 def test_totals_over_steps_keep_the_dependence_between_steps(linked):
     outlook, series = predict(linked[1], linked[0]), np.array([2])
     each = width(outlook.distribution(6, series))
-    total = outlook.total(6, [series], over_steps=True)
+    total = total_of(outlook, 6, [series], over_steps=True)
     assert 1.3 * np.linalg.norm(each) < width(total)[0, 0] < each.sum()
-    average = outlook.total(6, [series], over_steps=True, average=True)
-    np.testing.assert_allclose(6 * average.knots, total.knots)
 
 
 def test_groups_get_the_totals_they_would_get_alone(linked):
     outlook = predict(linked[1], linked[0])
     groups = [np.array([0, 1, 2]), np.array([], int), np.array([2, 0]), np.array([1])]
-    together = outlook.total(1000, groups, start=999)  # long enough to split groups between blocks
+    together = total_of(
+        outlook, 1000, groups, start=999
+    )  # long enough to split groups between blocks
     for column, group in enumerate(groups):
         np.testing.assert_allclose(
             together.knots[..., column],
-            outlook.total(1000, [group], start=999).knots[..., 0],
+            total_of(outlook, 1000, [group], start=999).knots[..., 0],
             atol=1e-3,
         )
 
@@ -159,11 +160,48 @@ def test_a_reading_ahead_of_the_origin_counts_unless_it_is_wild(linked, jump, fo
     np.testing.assert_allclose((after - before)[:, 2, 0], [followed, 0.8 * followed], atol=0.4)
 
 
-def test_sample_paths_have_the_marginals_and_the_dependence(linked):
-    outlook, series = predict(linked[1], linked[0]), np.arange(3)
-    paths = outlook.paths(2, series)
-    np.testing.assert_allclose(paths.mean(0), outlook.distribution(2, series).mean, atol=0.1)
-    np.testing.assert_allclose(np.corrcoef(paths[:, 0].T)[0], [1, 0.9, 0], atol=0.15)
+def test_a_total_of_one_series_is_that_series_and_one_of_two_knows_their_link(linked):
+    outlook = predict(linked[1], linked[0])
+    each, totals = (
+        outlook.distribution(2, np.arange(3)),
+        total_of(outlook, 2, [[2], [0, 1], [0, 2]]),
+    )
+    np.testing.assert_allclose(totals.knots[..., 0], each.knots[..., 2], atol=1e-6)
+    ratios = width(totals)[0, 1:] / width(each)[0].mean()
+    np.testing.assert_allclose(ratios, np.sqrt([2 + 2 * 0.9, 2]), rtol=0.08)
+
+
+def test_a_total_keeps_the_skew_of_a_series_that_outweighs_the_rest():
+    values = 10 + 0.05 * noise(400, 30, 1)
+    values[:, :1] += np.exp(noise(400, 1, 1, seed=1))
+    outlook = outlook_of(History.from_array(values))
+    found = outlook.distribution(3, np.array([0])), total_of(outlook, 3, [np.arange(30)])
+    large, total = (np.diff(one.quantiles([0.1, 0.5, 0.9])) for one in found)
+    assert (large[..., 1] > 1.3 * large[..., 0]).all()
+    np.testing.assert_allclose(total, large, rtol=0.25)
+
+
+def test_a_total_of_many_series_allows_for_the_models_own_bias():
+    history, held = hourly(daily(348, 1000, 1)), []
+    model = fit(history.until(299), 12)
+    for row in range(299, 347, 12):
+        total = total_of(predict(model, history.until(row)), 12, [np.arange(1000)])
+        held += [np.abs(total.score(history.values[row + 1 : row + 13].sum(1)[:, None])) < 1.2816]
+    assert np.mean(held) > 0.65
+
+
+def test_one_spike_in_all_series_does_not_make_them_move_together():
+    values = noise(300, 20, 1)
+    values[150] += 30
+    outlook, series = outlook_of(hourly(values)), np.arange(20)
+    total, each = total_of(outlook, 24, [series]), outlook.distribution(24, series)
+    assert width(total).mean() < 10 * width(each).mean()  # 20 if they did
+
+
+def test_a_change_of_level_that_may_come_is_not_drawn_afresh_at_each_step():
+    outlook, never = outlook_of(hourly(60 + 0.1 * noise(300, 6, 1))), np.full(6, -np.inf)
+    firsts = outlook.first_crossings(1, 336, np.arange(6), never, np.full(6, 60.5), None)
+    assert (np.hstack(list(firsts)) < 336).mean() < 0.5
 
 
 def test_terms_add_up_to_the_mean(linked):

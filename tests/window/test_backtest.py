@@ -27,7 +27,7 @@ def counts_with_gaps():
 def forecasts(rows):
     results = []
     for at in replay(rows, RULES, ORIGINS):
-        distribution = at.outlook.distribution(at.horizon, at.series)
+        distribution = at.outlook.distribution(at.horizon, np.arange(at.history.values.shape[1]))
         assert not at.outlook.simple.any()
         numbers = np.dstack([distribution.mean, distribution.quantiles(np.array([0.1, 0.9]))])
         results.append((at.grid, at.history.locations, at.history.variables, numbers.tolist()))

@@ -84,9 +84,13 @@ class Totals:
         view.expect_paths(int(sizes.sum()), len(reach.steps) + reach.start - 1)
         view.expect_table(len(sizes) * count, _OTHER_COLUMNS + len(query.levels), *ids)
 
-        members = np.split(groups.series[groups.forecast], sizes.cumsum().astype(int)[:-1])
         future = view.outlook.sums(
-            members, reach.start, reach.rows[ahead], reach.weights[ahead], count
+            groups.series[groups.forecast],
+            sizes.astype(np.int64),
+            reach.start,
+            reach.rows[ahead],
+            reach.weights[ahead],
+            count,
         )
         total = future.scaled(self._past[0], self._divisor)
         group = np.arange(len(sizes)).repeat(count)

@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 
-from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting import Model, Outlook, VarOptions, fit, predict, refit_due
 from lagcast_core.history import History
@@ -27,8 +26,6 @@ class Replayed:
     history: History
     outlook: Outlook
     horizon: int
-    series: Ints  # all that have been seen
-    refitted: bool
     window: Window
 
 
@@ -58,9 +55,7 @@ def replay(
         fitted = fit(history, window.horizon, previous=model, var=var) if due else None
         if fitted is not None:
             model, fitted_at = fitted, time
-        outlook = predict(model, history)
-        series, refitted = np.arange(len(window.live)), fitted is not None
-        yield Replayed(window.grid, history, outlook, window.horizon, series, refitted, window)
+        yield Replayed(window.grid, history, predict(model, history), window.horizon, window)
 
 
 def windows(rows: Observations, rules: Rules, origins: Iterable[int]) -> Iterator[Window]:

@@ -84,9 +84,9 @@ class Update(NamedTuple):
         return Marginals(mean, knots, marginals.terms)
 
 
-def condition(errors: Errors, evidence: Evidence) -> Update:
+def condition(errors: Errors, series: Ints, evidence: Evidence) -> Update:
     """A series with known values of its own follows the nearest one; the rest, the other series."""
-    known, vectors, series = evidence.known, errors.vectors, errors.series
+    known, vectors = evidence.known, errors.vectors
     horizon = vectors.shape[1]
     flat = vectors.reshape(len(vectors), -1)
     informants = np.argsort(-np.abs(evidence.surprise), kind="stable")[:MOST_INFORMANTS]

@@ -6,10 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.distribution.dependence import ORIGINS, mixing
+from lagcast_core.forecasting.distribution.dependence import DRAWS, ORIGINS, Errors, length
 from lagcast_core.forecasting.distribution.outlook import Outlook
-from lagcast_core.forecasting.distribution.quantiles import LEVELS, Distribution
+from lagcast_core.forecasting.distribution.quantiles import (
+    Distribution,
+    deviation,
+    even_scores,
+    knots_of,
+)
 from lagcast_core.forecasting.model import PlacedModel
+from lagcast_core.forecasting.moments import ratio
 from lagcast_core.history import History, Ids
 
 
@@ -36,32 +42,36 @@ class WithNewcomers(Outlook):
     def distribution(self, horizon: int, series: Ints) -> Distribution:
         found = self.established.distribution(horizon, self.source[series].clip(0))
         for column in np.flatnonzero(self.source[series] < 0):
-            mean, paths = self._mixture(horizon, series[column], mixing(2 * ORIGINS))
-            found.mean[:, column], found.knots[..., column] = mean, np.quantile(paths, LEVELS, 0)
-            peers = self.established.distribution(1, self.newcomers[series[column]].peers)
+            one = self.newcomers[series[column]]
+            peers = self._peers(series[column]).distribution(horizon, np.arange(len(one.peers)))
+            launched = np.arange(1, horizon + 1) >= one.launch
+            values = peers.draw(even_scores(DRAWS)[:, None, None] + 0 * peers.mean)
+            mixture = knots_of(values.transpose(0, 2, 1).reshape(-1, horizon, 1))
+            found.mean[:, column] = peers.mean.mean(1) * launched
+            found.knots[..., column] = mixture[..., 0] * launched
             found.lowest[column] = peers.lowest.min(initial=0)
             found.highest[column] = peers.highest.max(initial=0)
             found.whole[column] = peers.whole.all()
         return found
 
-    def _paths(self, horizon: int, series: Ints, mixer: Floats) -> tuple[Floats, Floats]:
-        old = self.source[series] >= 0
-        mean, paths = np.zeros((horizon, len(old))), np.zeros((len(mixer), horizon, len(old)))
-        if old.any():
-            chosen = self.source[series[old]]
-            mean[:, old], paths[..., old] = self.established._paths(horizon, chosen, mixer)
-        for column in np.flatnonzero(~old):
-            mean[:, column], paths[..., column] = self._mixture(horizon, series[column], mixer)
-        return mean, paths
+    def errors(self, horizon: int, series: Ints) -> Errors:
+        """Which peer a series is like lasts, and is a high or a low one for all newcomers."""
+        errors = self.established.errors(horizon, self.source[series].clip(0))
+        for column in np.flatnonzero(self.source[series] < 0):
+            outlook = self._peers(series[column])
+            every = np.arange(len(self.newcomers[series[column]].peers))
+            peers = outlook.distribution(horizon, every)
+            within, between = (deviation(peers.knots) ** 2).mean(1), peers.mean.var(1)
+            lasting = ratio(between, within + between)
+            own = outlook.errors(horizon, every[:1]).vectors[..., 0]
+            vectors = np.sqrt(1 - lasting) * own + np.sqrt(lasting / ORIGINS)
+            errors.vectors[..., column] = ratio(vectors, length(vectors))
+            errors.size[:, column] = 0
+        return errors
 
-    def _mixture(self, horizon: int, series: int, mixer: Floats) -> tuple[Floats, Floats]:
-        """A path follows one peer throughout, and the same path is a high one for all newcomers."""
-        one = self.newcomers[series]
-        alone = PlacedModel(self.model.model, _under_plan(self.model.context.history, one))
-        means, paths = Outlook(alone)._paths(horizon, np.arange(len(one.peers)), mixer)
-        draws, launched = np.arange(len(mixer)), np.arange(1, horizon + 1) >= one.launch
-        followed = np.argsort(means.sum(0), kind="stable")[draws % len(one.peers)]
-        return means.mean(1) * launched, paths[draws, :, followed] * launched
+    def _peers(self, series: int) -> Outlook:
+        history = _under_plan(self.model.context.history, self.newcomers[series])
+        return Outlook(PlacedModel(self.model.model, history))
 
 
 def _under_plan(history: History, one: Newcomer) -> History:

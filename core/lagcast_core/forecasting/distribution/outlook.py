@@ -1,6 +1,6 @@
 """Everything that can be asked about the future from one origin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from threading import Lock
 
 import numpy as np
@@ -11,21 +11,22 @@ from lagcast_core.forecasting.context import Cells
 from lagcast_core.forecasting.distribution.blocks import Blocks, unkept
 from lagcast_core.forecasting.distribution.conditioning import Evidence, Known, condition, weigh
 from lagcast_core.forecasting.distribution.dependence import (
-    ORIGINS,
+    DRAWS,
     Errors,
     block_size,
-    mixing,
+    draw_scores,
     past_errors,
-    sample_paths,
+    shares_of,
 )
 from lagcast_core.forecasting.distribution.limits import find_limits
 from lagcast_core.forecasting.distribution.quantiles import Distribution, Marginals
-from lagcast_core.forecasting.distribution.totals import sum_groups
+from lagcast_core.forecasting.distribution.totals import add_steps, whole_groups
 from lagcast_core.forecasting.model import PlacedModel
 from lagcast_core.forecasting.moments import blocks
 
 MAX_HORIZON = 1000
 
+_FEW_CELLS = 20_000  # in an answer, which then gets twice the draws
 _WILD_SURPRISE = 30.0  # standard deviations past which a reading ahead of the origin is ignored
 _NOTHING = Known(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
@@ -70,55 +71,24 @@ class Outlook:
         assumed = Known(np.asarray(steps_ahead), np.asarray(series), np.asarray(values, float))
         return Outlook(self.model, self._assumed.overridden_by(assumed))
 
-    def paths(self, horizon: int, series: Ints) -> Floats:
-        """Draws x H x S joint sample paths. Draw d of separate calls belongs to the same future."""
-        _check(horizon)
-        return self._paths(horizon, series, mixing(2 * ORIGINS))[1]
-
-    def total(
-        self,
-        horizon: int,
-        groups: Sequence[Ints],
-        *,
-        average: bool = False,
-        over_steps: bool = False,
-        start: int = 1,
-    ) -> Distribution:
-        """Each group's sum or mean at steps `start` to `horizon`, or over all of those steps."""
-        steps = np.arange(start, horizon + 1)
-        rows = np.zeros(len(steps), np.int64) if over_steps else steps - start
-        sums = self.sums(groups, start, rows, np.ones(len(steps)), rows[-1] + 1)
-        counts = np.outer(np.bincount(rows), [len(group) for group in groups])
-        return sums.scaled(0.0, counts.clip(1.0) if average else 1.0)
-
     def sums(
-        self, groups: Sequence[Ints], start: int, rows: Ints, weights: Floats, count: int
+        self, series: Ints, sizes: Ints, start: int, rows: Ints, weights: Floats, count: int
     ) -> Distribution:
-        """`count` x G weighted sums. Each step ahead from `start` on is in one of the `rows`."""
+        """`count` x G weighted sums, of `series` that stand in groups of those `sizes`.
+
+        Each step ahead from `start` on is in one of the `rows`.
+        """
         horizon = start - 1 + len(rows)
         _check(horizon)
-        cells = horizon * sum(map(len, groups))
-        mixer = mixing(ORIGINS * (4 if cells < 20_000 else 2))
         adding = np.zeros((count, horizon))
         adding[rows, np.arange(start - 1, horizon)] = weights
-        stepwise = count == len(rows) and (np.diagonal(adding, start - 1) == 1).all()
-
-        def draw(series: Ints) -> tuple[Floats, Floats]:
-            means, paths = self._paths(horizon, series, mixer)
-            if stepwise:
-                return means[start - 1 :], paths[:, start - 1 :]
-            return adding @ means, adding @ paths
-
-        mean, knots = sum_groups(draw, groups, count, block_size(horizon))
-        limits = self.distribution(1, np.concatenate([np.zeros(0, np.int64), *groups]))
-        owner = np.repeat(np.arange(len(groups)), [len(group) for group in groups] or 0)
-        lowest, highest, broken = (
-            np.bincount(owner, each, len(groups))
-            for each in (limits.lowest, limits.highest, ~limits.whole)
+        draws = DRAWS * (2 if horizon * len(sizes) < _FEW_CELLS else 1)
+        groups = whole_groups(self._joint(horizon, series), np.arange(len(sizes)).repeat(sizes))
+        found = (
+            Distribution.zeros(count, 1),
+            *(add_steps(sums, shares_of(self.model), adding, draws) for sums in groups),
         )
-        steps = adding.sum(1, keepdims=True)
-        lowest, highest = (np.where(steps > 0, limit, 0) * steps for limit in (lowest, highest))
-        return Distribution(mean.clip(lowest, highest), knots, lowest, highest, broken == 0)
+        return Distribution.join(found)[np.cumsum(sizes > 0) * (sizes > 0)]
 
     def first_crossings(
         self, start: int, horizon: int, series: Ints, low: Floats, high: Floats, sums: Floats | None
@@ -127,30 +97,53 @@ class Outlook:
 
         With `sums`, a weight for each step, it is the path's running sum that must stay within.
         """
-        for block in blocks(len(series), block_size(horizon)):
-            paths = self.paths(horizon, series[block])[:, start - 1 :]
-            paths = paths if sums is None else (paths * sums[:, None]).cumsum(1)
-            outside = (paths < low[block]) | (paths > high[block])
-            yield np.where(outside.any(1), outside.argmax(1), paths.shape[1])
+        stop = 0
+        for each, errors in self._joint(horizon, series):
+            begin, stop = stop, stop + len(each.whole)
+            band, firsts = (low[begin:stop], high[begin:stop]), []
+            if sums is None:  # scores will do, which spares drawing the values
+                with np.errstate(invalid="ignore", over="ignore"):
+                    band = (
+                        each.score_below(band[0])[start - 1 :].astype(np.float32),
+                        each.score_above(band[1])[start - 1 :].astype(np.float32),
+                    )
+            for block, scores in draw_scores(
+                each.knots, errors, shares_of(self.model).lasting, DRAWS
+            ):
+                if sums is None:
+                    paths = scores[:, start - 1 :]
+                else:
+                    paths = (each[block].draw(scores)[:, start - 1 :] * sums[:, None]).cumsum(1)
+                outside = (paths < band[0][..., block]) | (paths > band[1][..., block])
+                steps = np.arange(paths.shape[1], 0, -1, np.int16)[:, None]
+                firsts.append(len(steps) - (outside * steps).max(1))
+            yield np.hstack(firsts)
 
-    def _paths(self, horizon: int, series: Ints, mixer: Floats) -> tuple[Floats, Floats]:
-        distribution = self.distribution(horizon, series)
-        errors = past_errors(self.model, horizon, series)
-        if evidence := self._evidence():
-            errors = condition(errors, evidence).errors
-        return distribution.mean, sample_paths(distribution, errors, mixer)
+    def errors(self, horizon: int, series: Ints) -> Errors:
+        """How the forecasts' errors go together."""
+        errors = past_errors(self.model.context, horizon, series)
+        evidence = self._evidence()
+        return condition(errors, series, evidence).errors if evidence else errors
+
+    def _joint(self, horizon: int, series: Ints) -> Iterator[tuple[Distribution, Errors]]:
+        """Block by block. The forecasts are fetched many blocks at a time, which is quicker."""
+        size = block_size(horizon)
+        for many in blocks(len(series), 128 * size):
+            each = self.distribution(horizon, series[many])
+            for block in blocks(len(each.whole), size):
+                yield each[block], self.errors(horizon, series[many][block])
 
     def _forecast(self, horizon: int, series: Ints) -> Distribution:
         marginals = self.model.forecast(self._cells(horizon, series))
         limits = find_limits(self.model.context, series)
         if len(series) and (evidence := self._evidence()):
-            update = condition(past_errors(self.model, horizon, series), evidence)
+            update = condition(past_errors(self.model.context, horizon, series), series, evidence)
             marginals, limits = update.apply(marginals), limits.allowing(series, evidence.known)
         return limits.apply(marginals)
 
     def _unconditional(self, horizon: int, series: Ints) -> tuple[Marginals, Errors]:
         marginals = self.model.forecast(self._cells(horizon, series))
-        return marginals, past_errors(self.model, horizon, series)
+        return marginals, past_errors(self.model.context, horizon, series)
 
     def _cells(self, horizon: int, series: Ints) -> Cells:
         return Cells.at_origin(self.model.context.rows - 1, series, horizon)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -16,6 +17,12 @@ def normal_scores(levels: Floats) -> Floats:
     return np.array([*map(NormalDist().inv_cdf, levels.tolist())])
 
 
+@cache
+def even_scores(count: int) -> Floats:
+    """Those of so many equally likely draws."""
+    return normal_scores((np.arange(count) + 0.5) / count)
+
+
 def _normal_chance(scores: Floats) -> Floats:
     from scipy.special import ndtr  # slow to import
 
@@ -26,8 +33,8 @@ _LOWER = np.array([0.001, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
 LEVELS: Floats = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]]
 SCORES = normal_scores(LEVELS)  # the levels on a normal scale
 Q01, Q10, MEDIAN, Q90, Q99 = np.searchsorted(LEVELS, [0.009, 0.09, 0.49, 0.89, 0.98]).tolist()
-_FINE = normal_scores(np.linspace(0, 1, 20_001)[1::2])
-MEAN_WEIGHTS = interpolation(SCORES, _FINE).mean(0, dtype=float)  # give the mean from the quantiles
+# They give the mean from the quantiles.
+MEAN_WEIGHTS = interpolation(SCORES, even_scores(10_000)).mean(0, dtype=float)
 MEAN_WEIGHTS /= MEAN_WEIGHTS.sum()
 
 
@@ -35,6 +42,15 @@ def deviation(knots: Floats) -> Floats:
     """The standard deviation of a normal distribution with the same 80% interval."""
     width: Floats = (knots[Q90] - knots[Q10]) / (SCORES[Q90] - SCORES[Q10])
     return width
+
+
+def knots_of(samples: Floats) -> Floats:
+    """The quantiles at LEVELS of draws x H x S samples. Quicker than `np.quantile`."""
+    ordered = np.moveaxis(np.sort(np.ascontiguousarray(np.moveaxis(samples, 0, -1))), -1, 0)
+    share, lower = np.modf(LEVELS * (len(samples) - 1))
+    low, high = ordered[lower.astype(int)], ordered[lower.astype(int) + 1]
+    knots: Floats = low + share[:, None, None] * (high - low)
+    return knots
 
 
 class Marginals(NamedTuple):
@@ -54,6 +70,14 @@ class Distribution:
     lowest: Floats  # S, or H x S
     highest: Floats  # likewise
     whole: Bools  # likewise: only whole values occur
+
+    @classmethod
+    def zeros(cls, rows: int, count: int) -> "Distribution":
+        """Certain to be zero."""
+        mean, lowest, highest = np.zeros((3, rows, count))
+        return cls(
+            mean, np.zeros((len(LEVELS), rows, count)), lowest, highest, np.ones(count, bool)
+        )
 
     @classmethod
     def join(cls, parts: "Sequence[Distribution]") -> "Distribution":
@@ -79,7 +103,7 @@ class Distribution:
         values = np.where(
             share <= 1, np.minimum(values, high), values
         )  # rounding must not cross them
-        return np.moveaxis(self._limited(values), 0, -1)
+        return np.moveaxis(self.limited(values), 0, -1)
 
     def draw(self, scores: Floats) -> Floats:
         """The values at standard normal scores, which are draws x H x S."""
@@ -91,7 +115,7 @@ class Distribution:
         cell = lower.astype(np.intp) * self.mean.size + np.arange(self.mean.size).reshape(
             self.mean.shape
         )
-        return self._limited(starts.take(cell) + slopes.take(cell) * scores)
+        return self.limited(starts.take(cell) + slopes.take(cell) * scores)
 
     def score(self, values: Floats | float) -> Floats:
         """The standard normal score at which each distribution reaches the value: H x S."""
@@ -104,18 +128,23 @@ class Distribution:
         scores: Floats = SCORES[upper[0] - 1] + share * np.diff(SCORES)[upper[0] - 1]
         return scores
 
-    def p_above(self, threshold: float) -> Floats:
-        """The chance of a value strictly above the threshold: H x S."""
-        chance = _normal_chance(
-            -self.score(np.where(self.whole, np.floor(threshold) + 0.5, threshold))
-        )
-        return np.select([threshold < self.lowest, threshold >= self.highest], [1.0, 0.0], chance)
+    def score_above(self, threshold: Floats | float) -> Floats:
+        """The score past which a value is strictly above the threshold: H x S."""
+        edge = np.where(self.whole, np.floor(threshold) + 0.5, threshold)
+        certain = [threshold < self.lowest, threshold >= self.highest]
+        return np.select(certain, [-np.inf, np.inf], self.score(edge))
 
-    def p_below(self, threshold: float) -> Floats:
-        """The chance of a value strictly below the threshold: H x S."""
+    def score_below(self, threshold: Floats | float) -> Floats:
+        """The score short of which a value is strictly below the threshold: H x S."""
         edge = np.where(self.whole, np.ceil(threshold) - 0.5, np.nextafter(threshold, -np.inf))
         certain = [threshold <= self.lowest, threshold > self.highest]
-        return np.select(certain, [0.0, 1.0], _normal_chance(self.score(edge)))
+        return np.select(certain, [-np.inf, np.inf], self.score(edge))
+
+    def p_above(self, threshold: float) -> Floats:
+        return _normal_chance(-self.score_above(threshold))
+
+    def p_below(self, threshold: float) -> Floats:
+        return _normal_chance(self.score_below(threshold))
 
     def scaled(self, offset: Floats | float, divisor: Floats | float) -> "Distribution":
         """Of (value + offset) / divisor."""
@@ -125,7 +154,7 @@ class Distribution:
         whole = self.whole & (offset % 1 == 0) & (divisor == 1)
         return Distribution(mean, knots, lowest, highest, whole)
 
-    def _limited(self, values: Floats) -> Floats:
+    def limited(self, values: Floats) -> Floats:
         if self.whole.any():
             values = np.where(self.whole, values.round(), values)
         limited: Floats = values.clip(self.lowest, self.highest) + 0.0  # no negative zero

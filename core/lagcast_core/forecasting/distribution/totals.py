@@ -1,34 +1,131 @@
-"""Adds up sample paths by group, a block of series at a time so that memory stays bounded."""
+"""Each group of series as one series: the sum's quantiles, and how its errors go from step to step.
 
-from collections.abc import Callable, Sequence
+Errors add up as vectors, so a sum's variance takes one pass over its series and no sampling. A
+series' quantiles are a straight line in the normal score, plus a bend: its skew and its tails. A
+sum keeps the bends as far as its series move together, or one of them outweighs the rest.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.distribution.quantiles import LEVELS
-from lagcast_core.forecasting.moments import blocks
+from lagcast_core.forecasting.distribution.dependence import Errors, Shares, draw_scores, length
+from lagcast_core.forecasting.distribution.quantiles import (
+    MEAN_WEIGHTS,
+    SCORES,
+    Distribution,
+    knots_of,
+)
+from lagcast_core.forecasting.moments import ratio
+
+_BIAS = 0.005  # the share of variance that all series have in common, if only as the model errs
+_WEIGHTS = MEAN_WEIGHTS / (MEAN_WEIGHTS @ SCORES**2)  # by which a standard normal's variance is 1
+_SCORES = SCORES[:, None, None]
 
 
-def sum_groups(
-    draw: Callable[[Ints], tuple[Floats, Floats]], groups: Sequence[Ints], steps: int, size: int
-) -> tuple[Floats, Floats]:
-    """The mean (steps x G) and the quantiles at LEVELS of each group's sum.
+class Sums(NamedTuple):
+    """Over the series of each of G groups, which are the last axis."""
 
-    `draw` gives the means (steps x S) and paths (draws x steps x S) of up to `size` series.
-    """
-    series = np.concatenate([np.zeros(0, np.int64), *groups])
-    owner = np.repeat(np.arange(len(groups)), [len(group) for group in groups] or 0)
-    mean, knots = np.zeros((steps, len(groups))), np.zeros((len(LEVELS), steps, len(groups)))
-    carried: Floats | float = 0.0  # the paths so far of a group that the last block ended within
-    for block in blocks(len(series), size):
-        start, stop = block.start, block.stop
-        present, first = np.unique(owner[start:stop], return_index=True)
-        means, paths = (np.add.reduceat(part, first, -1) for part in draw(series[start:stop]))
-        mean[:, present] += means
-        paths[:, :, 0] += carried
-        carried = 0.0
-        if stop < len(series) and owner[stop] == present[-1]:
-            carried, paths, present = paths[:, :, -1], paths[:, :, :-1], present[:-1]
-        if len(present):
-            knots[:, :, present] = np.quantile(paths, LEVELS, 0)
-    return mean, knots
+    series: Floats
+    lowest: Floats
+    highest: Floats
+    broken: Floats  # how many take values that are not whole
+    mean: Floats  # H x G, as are the next six
+    centre: Floats  # the mean of the quantiles
+    slope: Floats
+    slope_squared: Floats
+    bend_variance: Floats
+    size: Floats  # of past errors, where that is known
+    sized_slope: Floats  # of the same series
+    knots: Floats  # LEVELS x H x G, as are the next two
+    bend: Floats
+    weighted_bend: Floats  # by variance
+    vectors: Floats  # ORIGINS x H x G, each times its slope
+
+    @classmethod
+    def of(cls, each: Distribution, errors: Errors, starts: Ints) -> "Sums":
+        """The groups begin at those `starts` among the series."""
+        bend, count = each.limited(each.knots), len(each.whole)
+        centre = np.tensordot(MEAN_WEIGHTS, bend, 1)
+        bend -= centre
+        slope = np.tensordot(_WEIGHTS * SCORES, bend, 1)
+        bend -= slope * _SCORES
+        bend_variance = _variance(bend)
+        parts = (
+            *(np.ones(count), each.lowest, each.highest, ~each.whole),
+            *(each.mean, centre, slope, slope**2, bend_variance),
+            *(errors.size, slope * (errors.size > 0)),
+            *(each.knots, bend, bend * (slope**2 + bend_variance)),
+        )
+        group = np.searchsorted(starts, np.arange(count), "right") - 1
+        largest = np.maximum.reduceat(slope, starts, -1)  # a unit in which single precision will do
+        weights = np.zeros((*slope.shape, len(starts)), np.float32)
+        weights[:, np.arange(count), group] = ratio(slope, largest[:, group])
+        vectors = (errors.vectors.swapaxes(0, 1) @ weights).swapaxes(0, 1) * largest
+        return cls._make([*(np.add.reduceat(part, starts, -1, float) for part in parts), vectors])
+
+    def take(self, groups: slice) -> "Sums":
+        return Sums._make(part[..., groups] for part in self)
+
+    def pooled(self, apart: float) -> tuple[Distribution, Errors]:
+        along, alone = length(self.vectors), self.series == 1
+        own, pairs = self.slope_squared, self.slope**2 - self.slope_squared
+        shared = (1 - _BIAS) * (1 - apart) * (along**2 - own) + _BIAS * pairs
+        together = ratio(shared, pairs).clip(0, 1)  # the mean correlation of two series
+        bent = together**2 * _variance(self.bend) + (1 - together**2) * self.bend_variance
+        variance = (own + shared).clip(0) + bent
+        own_bend = ratio(self.weighted_bend, np.maximum(variance, own + self.bend_variance))
+        bend = together * self.bend + (1 - together) * own_bend
+        slope = np.sqrt((variance - _variance(bend)).clip(0))
+        knots = np.maximum.accumulate(self.centre + slope * _SCORES + bend)
+        size = np.where(self.sized_slope > 0, ratio(self.size, self.sized_slope) * slope, self.size)
+        bias = ratio(_BIAS * pairs, own + shared).clip(0, 1)
+        return (
+            Distribution(
+                self.mean,
+                np.where(alone, self.knots, knots),
+                self.lowest,
+                self.highest,
+                self.broken == 0,
+            ),
+            Errors(ratio(self.vectors, along).astype(np.float32), size, bias),
+        )
+
+
+def whole_groups(parts: Iterable[tuple[Distribution, Errors]], owner: Ints) -> Iterator[Sums]:
+    """`parts` are the series in order, and `owner` their groups, which may span several parts."""
+    begun, stop = None, 0
+    for each, errors in parts:
+        start, stop = stop, stop + len(each.whole)
+        sums = Sums.of(each, errors, np.flatnonzero(np.diff(owner[start:stop], prepend=-1)))
+        for part, earlier in zip(sums, begun or (), strict=False):
+            part[..., :1] += earlier
+        begun = None
+        if stop < len(owner) and owner[stop] == owner[stop - 1]:
+            begun, sums = sums.take(slice(-1, None)), sums.take(slice(-1))
+        if len(sums.series):
+            yield sums
+
+
+def add_steps(sums: Sums, shares: Shares, adding: Floats, draws: int) -> Distribution:
+    """`adding` is rows x H weights. A row of several steps takes sample paths."""
+    each, errors = sums.pooled(shares.apart)
+    steps = adding.sum(1, keepdims=True)
+    if ((adding > 0).sum(1) <= 1).all() and np.isin(steps, (0, 1)).all():
+        knots = each.knots[:, adding.argmax(1)] * steps
+    else:
+        paths = draw_scores(each.knots, errors, shares.lasting, draws)
+        knots = np.concatenate(
+            [knots_of(adding @ each[block].draw(scores)) for block, scores in paths], -1
+        )
+    lowest, highest = (np.where(steps > 0, end, 0) * steps for end in (each.lowest, each.highest))
+    return Distribution(
+        (adding @ each.mean).clip(lowest, highest), knots, lowest, highest, each.whole
+    )
+
+
+def _variance(values: Floats) -> Floats:
+    """Of quantiles whose mean is zero."""
+    return np.tensordot(_WEIGHTS, values**2, 1)
