@@ -6,7 +6,7 @@ is done with the step's numbers.
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from itertools import chain, compress, count
 from operator import is_
 from threading import Lock
@@ -51,6 +51,11 @@ class SortedIds(tuple[str, ...]):
             part._part_of = self.whole, self.in_whole(np.flatnonzero(kept).astype(np.int32))
         return part
 
+    def positions(self, held: Sequence[str]) -> Ints:
+        if held is self:
+            return np.arange(len(self), dtype=np.int32)
+        return np.fromiter(map(partial(bisect_left, self), held), np.int32, len(held))
+
     def holds(self, name: str) -> bool:
         return self[(at := bisect_left(self, name)) : at + 1] == (name,)
 
@@ -81,6 +86,11 @@ def sorted_ids(names: Iterable[str]) -> SortedIds:
 
 def united(lists: Sequence[Sequence[str]]) -> Union:
     """All their ids, and where each list's stand among those. Sorted, if the lists are."""
+    longest = max(lists, key=len)
+    others = [one for one in lists if one is not longest]
+    if isinstance(longest, SortedIds) and 4 * sum(map(len, others)) < len(longest):
+        if all(map(longest.holds, chain(*others))):
+            return longest, [longest.positions(one) for one in lists]
     known, found = _last_union[0]
     if len(known) == len(lists) and all(map(is_, known, lists)):
         return found  # as for each step of a stream that was loaded series by series

@@ -40,6 +40,14 @@ def test_a_fleet_or_a_part_of_it_is_recognised_in_any_order(names):
     assert joined.locations == tuple(sorted(sent))
 
 
+@pytest.mark.parametrize("extra", ["van-7", "another"])
+def test_a_few_rows_join_a_fleets_whether_it_has_their_id_or_not(extra):
+    known = read(names := fleet("van")).observations.trimmed()
+    joined = Observations.concat([read([extra]).observations, known])
+    assert locations(joined) == [extra, *names]
+    assert (joined.locations is known.locations) == (extra in names)
+
+
 def test_one_new_id_among_known_ones_is_kept():
     read(names := fleet("pod")).observations.trimmed()
     names[1] = "new"
