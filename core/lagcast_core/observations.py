@@ -116,7 +116,7 @@ class Observations:
 
     def rises(self) -> bool:
         """Whether rows stand in order of time and series, each identity once."""
-        time, series = self.time, self.series
+        time, series = self.time, self.series if len(self.variables) > 1 else self.location
         later = time[1:] > time[:-1]
         return bool((later | (time[1:] == time[:-1]) & (series[1:] > series[:-1])).all())
 

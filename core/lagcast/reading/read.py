@@ -20,6 +20,7 @@ from lagcast.reading.table import check_rows
 from lagcast.reading.times.reader import read_times
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Clock, Observations
+from lagcast_core.sorted_ids import SortedIds
 from lagcast_core.window.collisions import check_not_events
 
 NEW_STREAM = Target()
@@ -126,7 +127,8 @@ def _within_limit(batches: Iterable[Batch]) -> Iterator[Batch]:
     for batch in batches:
         values += len(batch.observations)
         check_rows(values, "values")
-        ids.update(batch.observations.locations, batch.observations.variables)
+        for names in batch.observations.locations, batch.observations.variables:
+            ids.update(() if isinstance(names, SortedIds) else names)  # those are in memory anyway
         if len(ids) > limits.MAX_SERIES + 1:
             raise LimitError(f"the request is past the limit of {limits.MAX_SERIES:,} series")
         yield batch

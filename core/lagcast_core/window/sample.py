@@ -106,9 +106,12 @@ class Sampler:
 
 
 def _sorted(times: Ints, keys: Keys) -> Level:
-    order = np.argsort(keys)
-    order = order[np.argsort(times[order], kind="stable")]
-    times, keys = times[order], keys[order]
+    if (times == times[0]).all():
+        keys = np.sort(keys)
+    else:
+        order = np.argsort(keys)
+        order = order[np.argsort(times[order], kind="stable")]
+        times, keys = times[order], keys[order]
     new = np.append(True, (times[1:] != times[:-1]) | (keys[1:] != keys[:-1]))
     return times[new], keys[new]
 

@@ -11,8 +11,7 @@ from lagcast.answers.view import View
 from lagcast.kept import Kept
 from lagcast.tables import encode
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting import Model, fit, predict
-from lagcast_core.history import History
+from lagcast_core.forecasting import Model, fit
 from lagcast_service.refits.messages import Job, Outcome
 from lagcast_service.store import Head, Store, open_store
 from lagcast_service.store.models import ArrayGroups, pack
@@ -68,19 +67,20 @@ class Fitting:
         if model is None:
             return
         groups: ArrayGroups = {"model": model.to_arrays()}
-        _check_finite(model := Model.from_arrays(groups["model"]), history, window.horizon)
+        _check_finite(view := View(window, replica.places, Model.from_arrays(groups["model"])))
         serving = earlier.model if earlier and earlier.info == head.model else None
-        outcome.past = _past_forecasts(replica, model, serving, models)
+        outcome.past = _past_forecasts(replica, view, serving, models)
         outcome.model, outcome.past_budget = pack(groups), replica.settings.past_budget
 
 
 def _past_forecasts(
-    replica: Replica, new: Model, serving: Model | None, earlier: list[Model]
+    replica: Replica, view: View, serving: Model | None, earlier: list[Model]
 ) -> list[tuple[Kept, bytes]]:
     """If rows came during the fit, the new model never serves at this origin; the old one did."""
     store, name, budget = replica.store, replica.name, replica.settings.past_budget
     overtaken = store.stream(name).head().sequence > replica.head.sequence
-    view = View(replica.window, replica.places, (serving if overtaken else None) or new)
+    if overtaken and serving:
+        view = View(replica.window, replica.places, serving)
     stride = view.origin - serving.origin_step if serving else 1
     return [
         (kept.as_replayed() if overtaken and not serving else kept, encode(table, "parquet"))
@@ -97,9 +97,9 @@ def _reusable(store: Store, name: str, head: Head, grid: str) -> StoredModel | N
     return stored if learnt_under == (grid, head.settings_version, head.retractions) else None
 
 
-def _check_finite(model: Model, history: History, horizon: int) -> None:
-    count = history.values.shape[1]
+def _check_finite(view: View) -> None:
+    count = len(view.live)
     series = np.arange(0, count, 1 + count // CHECKED_SERIES)
-    forecast = predict(model, history).distribution(horizon, series)
+    forecast = view.outlook.distribution(view.usual_horizon, series)
     if not (np.isfinite(forecast.mean).all() and np.isfinite(forecast.quantiles([0.1, 0.9])).all()):
         raise FloatingPointError("the new model's forecasts are not finite")

@@ -36,7 +36,8 @@ class Append:
         rows = rows.trimmed()
         self.checksum = checksum(rows) if key else 0
         self.clock = rows.clock if len(rows) else None
-        self.rows = rows if cutoff is None else rows.take(rows.time >= cutoff).trimmed()
+        kept = rows if cutoff is None else rows.take(rows.time >= cutoff)
+        self.rows = kept.ordered(keep_repeats=True)  # once here, and not in every reader
         self.too_old = len(rows) - len(self.rows)
         self.max_series = max_series
         self.encoded = encode(self.rows)

@@ -119,7 +119,7 @@ class StoredStream:
         numbered = {
             key: sequence
             for sequence, key in enumerate(keys, head.sequence - len(keys) + 1)
-            if times is _ALWAYS or times.overlaps(*self._span(key, sequence))
+            if times == _ALWAYS or times.overlaps(*self._span(key, sequence))
         }
         return self._parts(list(numbered), list(numbered.values()))
 
