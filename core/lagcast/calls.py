@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from lagcast.answers import forecasts
 from lagcast.answers.queries import TotalQuery, query_of, query_time
@@ -14,6 +13,7 @@ from lagcast.backtesting import Backtest, Replay
 from lagcast.frames import Source, content_of
 from lagcast.reading import read_edges, read_locations
 from lagcast.stream import MemoryStream
+from lagcast.threads import one_thread
 from lagcast_client.frames import Framing, Library, id_columns_of
 from lagcast_client.routes.base import Horizon, Levels, Time, Where, ahead, chosen
 from lagcast_client.routes.forecasts import Attributes, joined
@@ -70,7 +70,7 @@ def forecast(
         TotalQuery, asked | ahead(horizon, start, end) | {"above": above, "below": below}
     )
     stream, framing = _read(data, locations, edges, frames, {**options})
-    with threadpool_limits(1):  # the model's products are small, and more threads only spin
+    with one_thread():
         table = forecasts.each_or_total(stream.view_for(query), query)
     return framing.frame(table, id_columns_of(stream.layouts))
 
@@ -104,7 +104,7 @@ def backtest(
     clock, zone, times = stream.rows.clock, stream.settings.zone, None
     if origins is not None:
         times = [query_time(str(plain(time)), clock, zone, "origins") for time in origins]
-    with threadpool_limits(1):
+    with one_thread():
         run = Replay(stream, query, times)
         table = pa.concat_tables(run.tables())
     ids = id_columns_of(stream.layouts)

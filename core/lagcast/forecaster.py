@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from lagcast import readout
 from lagcast.answers import crossings, forecasts, insights, past, places, queries, series
@@ -20,6 +19,7 @@ from lagcast.reading import ReadOptions, Remembered, Target, read_edges, read_lo
 from lagcast.settings import READING_SETTINGS, Settings, checked
 from lagcast.stream import MemoryStream
 from lagcast.tables import encode, observations_table
+from lagcast.threads import one_thread
 from lagcast_client import Receipt, Table
 from lagcast_client.frames import Framing, Library, id_columns_of, library_of
 from lagcast_client.plans import Blocking, Plan
@@ -114,7 +114,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
     def refit(self) -> Document:
         """Refit now if anything has changed, and return the model's summary."""
-        with threadpool_limits(1):
+        with one_thread():
             return insights.model_summary(self._stream.view(refit=True))
 
     def wait_for_model(self) -> Document:
@@ -175,7 +175,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
         from lagcast.plot import plot_forecasts
 
         query = query_of(queries.ForecastQuery, chosen(location, variable, where, horizon=horizon))
-        with threadpool_limits(1):
+        with one_thread():
             return plot_forecasts(self._stream.view(), query, None if file is None else Path(file))
 
     def __repr__(self) -> str:
@@ -198,7 +198,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
     def _answer(self, path: str, query: Document, body: Rows | None = None) -> Any:
         stream = self._stream
-        with threadpool_limits(1):  # the model's products are small, and more threads only spin
+        with one_thread():
             match path:
                 case "/locations":
                     return places.locations_table(stream.places)

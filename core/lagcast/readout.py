@@ -62,11 +62,8 @@ class Readout:
     ) -> Self:
         target = Target.of(settings, layouts)
         batch = read_whole(source, content_type, options, target)
-        if not len(batch.observations):
-            raise InputError("the table has no row with a value")
-        rows, notes = batch.observations.ordered(keep_repeats=settings.events), batch.notes
-        if replaced := len(batch.observations) - len(rows):
-            notes += (f"Readings replaced by later rows for the same time: {replaced:,}.",)
+        rows = batch.observations.ordered(keep_repeats=settings.events)
+        notes = batch.notes + whole_table_notes(len(rows), len(batch.observations) - len(rows))
         if settings.timezone is None and batch.zone:
             settings = settings.model_copy(update={"timezone": batch.zone})
         batch = replace(batch, observations=Observations.empty())
@@ -146,6 +143,13 @@ class Readout:
     def _window(self) -> Window:
         source = MemorySource(self.rows, events=self.settings.events)
         return Window(self.settings.rules(MAX_WINDOW_CELLS), source, time_ns)
+
+
+def whole_table_notes(accepted: int, replaced: int) -> tuple[str, ...]:
+    """For a table that is all the data there is, and so must have some."""
+    if not accepted:
+        raise InputError("the table has no row with a value")
+    return (f"Readings replaced by later rows for the same time: {replaced:,}.",) * bool(replaced)
 
 
 def missing_code_notes(window: Window) -> list[str]:

@@ -17,7 +17,7 @@ from lagcast.answers.view import View, check_horizon, no_observations
 from lagcast.kept import Kept, keep
 from lagcast.reading import Batch, Content, ReadOptions, Remembered, Target, read_whole, remember
 from lagcast.reading.times.zones import zone_after
-from lagcast.readout import missing_code_notes
+from lagcast.readout import missing_code_notes, whole_table_notes
 from lagcast.settings import Settings
 from lagcast.tables import spell_time
 from lagcast_client import Receipt
@@ -69,11 +69,7 @@ class MemoryStream:
         stream.stated |= {"horizon": settings.horizon} if settings.horizon else {}
         stream.set_places(locations=places.locations, edges=places.edges)
         receipt = stream.observe(content, options, {}, progress)
-        if not receipt.accepted:
-            raise InputError("the table has no row with a value")
-        if receipt.replaced:
-            note = f"Readings replaced by later rows for the same time: {receipt.replaced:,}."
-            stream.notes += (note,)
+        stream.notes += whole_table_notes(receipt.accepted, receipt.replaced)
         if not stream.window().ready:
             raise InputError("every variable is known ahead, so none is left to forecast")
         return stream

@@ -12,9 +12,9 @@ from tests.forecasting.fields import HORIZON, daily, hourly, total_of
 WIDTH = BLOCK_CELLS // HORIZON
 
 
-def watched(values):
+def watched(values, **more):
     """An outlook, and a list that gets the number of cells in each call of its model."""
-    outlook, calls = predict(None, hourly(values)), []
+    outlook, calls = predict(None, hourly(values, **more)), []
     forecast = outlook.model.forecast
     outlook.model.forecast = lambda cells: calls.append(cells.ahead.size) or forecast(cells)
     return outlook, calls
@@ -32,6 +32,14 @@ def test_scattered_series_cost_no_more_than_themselves():
     outlook, calls = watched(daily(60, 5 * WIDTH, 1))
     outlook.distribution(HORIZON, np.arange(5) * WIDTH)
     assert calls == [5 * HORIZON]
+
+
+def test_a_step_that_is_half_reported_does_not_make_one_series_cost_them_all():
+    values = daily(41, 20_000, 1)
+    early = np.where(np.arange(20_000) % 2, values[-1].T, np.nan)
+    outlook, calls = watched(values[:-1], early=early)
+    assert outlook.distribution(1, np.array([10_001])).mean[0, 0] == early[0, 10_001]
+    assert sum(calls) < 1.2 * BLOCK_CELLS
 
 
 @pytest.mark.parametrize(("level", "unit"), [(0, 1), (1e10, 1), (0, 1e-60), (0, 1e60)])

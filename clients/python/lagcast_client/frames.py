@@ -27,6 +27,8 @@ def id_columns_of(layouts: Iterable[Mapping[str, Any]] | None) -> Sequence[str]:
 
 def split_id(location: str) -> list[str]:
     """The cells that a location was joined from."""
+    if "\\" not in location:
+        return location.split("/")
     parts = re.findall(r"(?s)((?:\\.|[^/])*)/", f"{location}/")
     return [re.sub(r"\\(.)", r"\1", part) for part in parts]
 

@@ -6,18 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from lagcast.settings import Settings
 from lagcast.stream import MemoryStream
 from lagcast.tables import MEDIA_TYPES, Format, encode_chunks
+from lagcast.threads import one_thread
 from lagcast_core.errors import InputError
 from lagcast_service.cli.inputs import Inputs
 from lagcast_service.cli.terminal import asking_about_events, progress
 
 
 def read_stream(inputs: Inputs) -> MemoryStream:
-    threadpool_limits(1)  # the model's products are small, and more threads only spin
+    one_thread()
 
     def read(settings: Settings) -> MemoryStream:
         with progress("reading") as advance:

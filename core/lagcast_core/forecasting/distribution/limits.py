@@ -26,17 +26,18 @@ class Limits(NamedTuple):
     angle: Bools
 
     def allowing(self, series: Ints, known: Known) -> "Limits":
-        """What is known or assumed is possible."""
-        size = max(series.max(initial=0), known.series.max()) + 1
-        least, most, broken = np.full(size, np.inf), np.full(size, -np.inf), np.zeros(size, bool)
-        np.minimum.at(least, known.series, known.value)
-        np.maximum.at(most, known.series, known.value)
-        broken[known.series[known.value % 1 > 0]] = True
+        """What is known or assumed of these series is possible."""
+        distinct, column = np.unique(series, return_inverse=True)
+        owner = np.searchsorted(distinct, known.series)
+        least, most = np.full(len(distinct), np.inf), np.full(len(distinct), -np.inf)
+        np.minimum.at(least, owner, known.value)
+        np.maximum.at(most, owner, known.value)
+        broken = np.bincount(owner, known.value % 1, len(distinct)) > 0
         return self._replace(
-            lowest=np.minimum(self.lowest, least[series]),
-            highest=np.maximum(self.highest, most[series]),
-            whole=self.whole & ~broken[series],
-            rising=self.rising & np.isinf(least[series]),
+            lowest=np.minimum(self.lowest, least[column]),
+            highest=np.maximum(self.highest, most[column]),
+            whole=self.whole & ~broken[column],
+            rising=self.rising & np.isinf(least[column]),
         )
 
     def lasting(self, series: Ints) -> "Limits":

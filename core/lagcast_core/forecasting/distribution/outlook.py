@@ -7,9 +7,16 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting.context import Cells
+from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.distribution.blocks import Blocks, unkept
-from lagcast_core.forecasting.distribution.conditioning import Evidence, Known, condition, weigh
+from lagcast_core.forecasting.distribution.conditioning import (
+    Evidence,
+    Known,
+    Update,
+    condition,
+    informants,
+    weigh,
+)
 from lagcast_core.forecasting.distribution.dependence import (
     DRAWS,
     Errors,
@@ -27,8 +34,6 @@ from lagcast_core.forecasting.moments import blocks
 MAX_HORIZON = 1000
 
 _FEW_CELLS = 20_000  # in an answer, which then gets twice the draws
-_WILD_SURPRISE = 30.0  # standard deviations past which a reading ahead of the origin is ignored
-_NOTHING = Known(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
 class Outlook:
@@ -37,11 +42,11 @@ class Outlook:
     It keeps the forecasts that it makes, for all later questions and for any thread.
     """
 
-    def __init__(self, model: PlacedModel, assumed: Known = _NOTHING) -> None:
-        self.model, self._assumed = model, assumed
-        self._blocks = Blocks(len(model.source), model.context.horizon)
-        self._weighing, self._weighed = Lock(), False
-        self._found: Evidence | None = None
+    def __init__(self, model: PlacedModel, scenario: Known | None = None) -> None:
+        self.model, self._known = model, scenario or _reported(model.context)
+        self._blocks = None if scenario else Blocks(len(model.source), model.context.horizon)
+        self._weighing = Lock()
+        self._informants: Evidence | None = None
 
     @property
     def simple(self) -> Bools:
@@ -51,7 +56,7 @@ class Outlook:
     def distribution(self, horizon: int, series: Ints) -> Distribution:
         _check(horizon)
         # A scenario is asked one question, so it has no use for the rest of a block.
-        get = unkept if len(self._assumed.value) else self._blocks.get
+        get = self._blocks.get if self._blocks else unkept
         return get(horizon, series, self._forecast)
 
     def terms(self, horizon: int, series: Ints) -> dict[str, Floats]:
@@ -68,8 +73,8 @@ class Outlook:
         """The outlook if those series took those values, that many steps after the origin."""
         if len(steps_ahead) and not 1 <= min(steps_ahead) <= max(steps_ahead) <= MAX_HORIZON:
             raise InputError(f"an assumed value must be 1 to {MAX_HORIZON} steps after the origin")
-        assumed = Known(np.asarray(steps_ahead), np.asarray(series), np.asarray(values, float))
-        return Outlook(self.model, self._assumed.overridden_by(assumed))
+        assumed = Known(steps_ahead, series, values, np.ones(len(values), bool))
+        return Outlook(self.model, self._known.overridden_by(assumed))
 
     def sums(
         self, series: Ints, sizes: Ints, start: int, rows: Ints, weights: Floats, count: int
@@ -122,8 +127,7 @@ class Outlook:
     def errors(self, horizon: int, series: Ints) -> Errors:
         """How the forecasts' errors go together."""
         errors = past_errors(self.model.context, horizon, series)
-        evidence = self._evidence()
-        return condition(errors, series, evidence).errors if evidence else errors
+        return self._update(errors, series)[0].errors if len(self._known.value) else errors
 
     def _joint(self, horizon: int, series: Ints) -> Iterator[tuple[Distribution, Errors]]:
         """Block by block. The forecasts are fetched many blocks at a time, which is quicker."""
@@ -136,9 +140,9 @@ class Outlook:
     def _forecast(self, horizon: int, series: Ints) -> Distribution:
         marginals = self.model.forecast(self._cells(horizon, series))
         limits = find_limits(self.model.context, series)
-        if len(series) and (evidence := self._evidence()):
-            update = condition(past_errors(self.model.context, horizon, series), series, evidence)
-            marginals, limits = update.apply(marginals), limits.allowing(series, evidence.known)
+        if len(series) and len(self._known.value):
+            update, own = self._update(past_errors(self.model.context, horizon, series), series)
+            marginals, limits = update.apply(marginals), limits.allowing(series, own)
         return limits.apply(marginals)
 
     def _unconditional(self, horizon: int, series: Ints) -> tuple[Marginals, Errors]:
@@ -148,27 +152,23 @@ class Outlook:
     def _cells(self, horizon: int, series: Ints) -> Cells:
         return Cells.at_origin(self.model.context.rows - 1, series, horizon)
 
-    def _evidence(self) -> Evidence | None:
+    def _update(self, errors: Errors, series: Ints) -> tuple[Update, Known]:
+        """And the known values of these series that are believed."""
         with self._weighing:
-            if not self._weighed:
-                self._found, self._weighed = self._weigh(), True
-        return self._found
+            self._informants = others = self._informants or informants(
+                self._unconditional, self._known
+            )
+        own = weigh(self._unconditional, self._known.of(series))
+        return condition(errors, series, own, others), own.known
 
-    def _weigh(self) -> Evidence | None:
-        """Of the readings that have already arrived for steps after the origin, and the assumed."""
-        context, reported = self.model.context, _NOTHING
-        if context.history.early is not None:
-            early = context.history.early[:MAX_HORIZON]
-            row, series = np.nonzero(np.isfinite(early) & ~context.angles)
-            reported = Known(row + 1, series, early[row, series])
-        if len(reported.value):
-            evidence = weigh(self._unconditional, reported)
-            ordinary = np.flatnonzero(np.abs(evidence.surprise) < _WILD_SURPRISE)
-            if len(ordinary) == len(reported.value) and not len(self._assumed.value):
-                return evidence
-            reported = reported.take(ordinary)
-        known = reported.overridden_by(self._assumed)
-        return weigh(self._unconditional, known) if len(known.value) else None
+
+def _reported(context: Context) -> Known:
+    """The readings that have already arrived for steps after the origin."""
+    if context.history.early is None:
+        return Known.none()
+    early = context.history.early[:MAX_HORIZON]
+    series, row = np.nonzero((np.isfinite(early) & ~context.angles).T)
+    return Known(row + 1, series, early[row, series], np.zeros(len(row), bool))
 
 
 def _check(horizon: int) -> None:
