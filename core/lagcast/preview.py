@@ -16,19 +16,19 @@ PRINTED_LINES = 20
 ROLE_OPTIONS = [f"{role}_column" for role in ("time", "location", "variable", "value", "ignore")]
 
 
-class ColumnRole(BaseModel):
+class ColumnRole(BaseModel, defer_build=True):
     name: str
     role: Role | None = Field(description="Null if the table is refused before that is settled.")
     examples: list[str] = Field(description="Its first cells, as written.")
 
 
-class Refusal(BaseModel):
+class Refusal(BaseModel, defer_build=True):
     detail: str
     row: int | None
     field: str | None
 
 
-class Preview(BaseModel):
+class Preview(BaseModel, defer_build=True):
     refusal: Refusal | None = Field(
         default=None,
         description="Why storing it would fail. A log is then shown as it would be read as events.",

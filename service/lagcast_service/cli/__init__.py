@@ -59,7 +59,7 @@ class _WithoutFrames:
 def _start_lightly() -> None:
     """For a small file, most of the time would else go on starting and ending the process."""
     sys.meta_path.insert(0, _WithoutFrames())
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ.update(OPENBLAS_NUM_THREADS="1", PYDANTIC_DISABLE_PLUGINS="1")
     gc.set_threshold(100_000)  # imports make many objects, and none of them is garbage
     atexit.register(gc.freeze)
 

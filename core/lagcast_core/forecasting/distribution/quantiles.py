@@ -33,8 +33,8 @@ _LOWER = np.array([0.001, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
 LEVELS: Floats = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]]
 SCORES = normal_scores(LEVELS)  # the levels on a normal scale
 Q01, Q10, MEDIAN, Q90, Q99 = np.searchsorted(LEVELS, [0.009, 0.09, 0.49, 0.89, 0.98]).tolist()
-# They give the mean from the quantiles.
-MEAN_WEIGHTS = interpolation(SCORES, even_scores(10_000)).mean(0, dtype=float)
+_FINE = np.linspace(-6, 6, 1201)
+MEAN_WEIGHTS = np.exp(-(_FINE**2) / 2) @ interpolation(SCORES, _FINE)  # of the quantiles in a mean
 MEAN_WEIGHTS /= MEAN_WEIGHTS.sum()
 
 

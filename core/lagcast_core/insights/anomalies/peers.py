@@ -1,14 +1,17 @@
 """Which series can vouch for a reading: those whose surprises usually come with its own."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.moments import mean_of, ratio
 from lagcast_core.history import History
 from lagcast_core.insights.anomalies.districts import NEAREST
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _PEERS, _WITNESSES = 10, 10
 _RIDGE = 0.03
@@ -20,14 +23,16 @@ class Peers:
     """For S series. A miss is counted in units of its series' `usual` one."""
 
     index: Ints  # S x k
-    weights: csr_array  # S x S: forecasts a series' miss from its peers' at the same step
-    attention: csr_array  # S x S: a mean over the peers, by their likeness
+    weights: "csr_array"  # S x S: forecasts a series' miss from its peers' at the same step
+    attention: "csr_array"  # S x S: a mean over the peers, by their likeness
     left: Floats  # S: the share of a miss' variance that the peers leave unexplained
     witnesses: Ints  # S x w: the same variable at other locations, or -1
 
 
 def learn_peers(history: History, district: Ints, misses: Floats) -> Peers:
     """From T x S past misses of the district's series, row by row, in units of the usual one."""
+    from scipy.sparse import csr_array  # slow to import
+
     clipped = misses.clip(-3, 3)
     standard = np.nan_to_num(clipped - mean_of(clipped))
     standard = ratio(standard, np.linalg.norm(standard, axis=0)).astype(np.float32)
