@@ -10,6 +10,7 @@ from itertools import chain, islice
 from statistics import median_high
 from typing import TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -167,21 +168,35 @@ def _without_headers(block: str, starts: list[str]) -> str:
 def _parse_quickly(block: str, dialect: Dialect) -> list[pa.Array] | None:
     """Arrow is ten times as fast, but lets an unclosed quote swallow rows without a word."""
     mostly_empty = block.count("\n") * dialect.width > 2 * len(block)
-    if '"' in block or mostly_empty or dialect.separator == " ":
+    data = block.encode()
+    if mostly_empty or dialect.separator == " " or not _well_quoted(data, dialect.separator):
         return None
     names = [str(position) for position in range(dialect.width)]
-    data = block.encode()
     whole = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1)
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             whole,
-            pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
         return None
     return [column.combine_chunks() for column in table.columns]
+
+
+def _well_quoted(data: bytes, separator: str) -> bool:
+    """Whether each quote opens a field, closes one, or is one of a doubled pair within one."""
+    if b'"' not in data:
+        return True
+    text = np.frombuffer(b"\n%b\n" % data, np.uint8)
+    quotes = np.flatnonzero(text == ord('"'))
+    outside = np.append(text[quotes[::2] - 1], text[quotes[1::2] + 1])
+    return len(quotes) % 2 == 0 and not outside.tobytes().translate(
+        None, f'{separator}\n"'.encode()
+    )
 
 
 def _parse(block: str, rest: Iterable[str], dialect: Dialect, before: int) -> list[pa.Array]:

@@ -41,7 +41,9 @@ class _Block(NamedTuple):
 
     def cut(self, horizon: int, columns: Ints) -> Distribution:
         mean, median, gaps = (part[..., :horizon, :].take(columns, -1) for part in self[:3])
-        return Distribution(mean, median + gaps, *(part[columns] for part in self[3:]))
+        return Distribution(
+            mean, median + gaps, self.lowest[columns], self.highest[columns], self.whole[columns]
+        )
 
 
 class Blocks:

@@ -138,7 +138,7 @@ def block_size(horizon: int) -> int:
 def _mixing(draws: int) -> Floats:
     """Half the draws x ORIGINS standard normal numbers, with no chance correlation."""
     half = np.linalg.qr(np.random.default_rng(0).standard_normal((draws // 2, ORIGINS))).Q
-    return (half * np.sqrt(draws // 2)).astype(np.float32)
+    return np.asarray(half * np.sqrt(draws // 2), np.float32)
 
 
 def _misses(past: Floats, origins: Ints, reach: int, horizon: int) -> Floats:

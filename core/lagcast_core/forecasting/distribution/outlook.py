@@ -93,7 +93,7 @@ class Outlook:
             Distribution.zeros(count, 1),
             *(add_steps(sums, shares_of(self.model), adding, draws) for sums in groups),
         )
-        return Distribution.join(found)[np.cumsum(sizes > 0) * (sizes > 0)]
+        return Distribution.join(found)[np.where(sizes, np.cumsum(sizes > 0), 0)]
 
     def first_crossings(
         self, start: int, horizon: int, series: Ints, low: Floats, high: Floats, sums: Floats | None
@@ -102,26 +102,21 @@ class Outlook:
 
         With `sums`, a weight for each step, it is the path's running sum that must stay within.
         """
-        stop = 0
+        ahead, stop, lasting = slice(start - 1, None), 0, shares_of(self.model).lasting
+        to_go = np.arange(horizon + 1 - start, 0, -1, dtype=np.int16)[:, None]
         for each, errors in self._joint(horizon, series):
-            begin, stop = stop, stop + len(each.whole)
-            band, firsts = (low[begin:stop], high[begin:stop]), []
+            these = slice(stop, stop := stop + len(each.whole))
+            band, firsts = np.stack([low[these], high[these]]), []
             if sums is None:  # scores will do, which spares drawing the values
-                with np.errstate(invalid="ignore", over="ignore"):
-                    band = (
-                        each.score_below(band[0])[start - 1 :].astype(np.float32),
-                        each.score_above(band[1])[start - 1 :].astype(np.float32),
-                    )
-            for block, scores in draw_scores(
-                each.knots, errors, shares_of(self.model).lasting, DRAWS
-            ):
+                band = np.stack([each.score_below(band[0]), each.score_above(band[1])])
+                band = band[:, ahead].clip(-1e9, 1e9).astype(np.float32)
+            for block, paths in draw_scores(each.knots, errors, lasting, DRAWS):
                 if sums is None:
-                    paths = scores[:, start - 1 :]
+                    paths = paths[:, ahead]
                 else:
-                    paths = (each[block].draw(scores)[:, start - 1 :] * sums[:, None]).cumsum(1)
+                    paths = (each[block].draw(paths)[:, ahead] * sums[:, None]).cumsum(1)
                 outside = (paths < band[0][..., block]) | (paths > band[1][..., block])
-                steps = np.arange(paths.shape[1], 0, -1, np.int16)[:, None]
-                firsts.append(len(steps) - (outside * steps).max(1))
+                firsts.append(len(to_go) - (outside * to_go).max(1))
             yield np.hstack(firsts)
 
     def errors(self, horizon: int, series: Ints) -> Errors:

@@ -96,13 +96,14 @@ class Sums(NamedTuple):
 
 def whole_groups(parts: Iterable[tuple[Distribution, Errors]], owner: Ints) -> Iterator[Sums]:
     """`parts` are the series in order, and `owner` their groups, which may span several parts."""
-    begun, stop = None, 0
+    begun: Sums | tuple[()] = ()
+    stop = 0
     for each, errors in parts:
         start, stop = stop, stop + len(each.whole)
         sums = Sums.of(each, errors, np.flatnonzero(np.diff(owner[start:stop], prepend=-1)))
-        for part, earlier in zip(sums, begun or (), strict=False):
+        for part, earlier in zip(sums, begun, strict=False):
             part[..., :1] += earlier
-        begun = None
+        begun = ()
         if stop < len(owner) and owner[stop] == owner[stop - 1]:
             begun, sums = sums.take(slice(-1, None)), sums.take(slice(-1))
         if len(sums.series):
