@@ -7,7 +7,7 @@ is done with the step's numbers.
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, wraps
-from itertools import chain, compress, count
+from itertools import chain, count
 from operator import is_
 from threading import Lock
 from typing import Any, TypeVar
@@ -46,9 +46,10 @@ class SortedIds(tuple[str, ...]):
     def only(self, kept: Bools) -> "SortedIds":
         if kept.all():
             return self
-        part = SortedIds(compress(self, kept.tolist()))
+        at = np.flatnonzero(kept).astype(np.int32)
+        part = SortedIds(map(self.__getitem__, at.tolist()))
         if 16 * len(part) > len(self.whole):  # or a few ids would keep many in memory
-            part._part_of = self.whole, self.in_whole(np.flatnonzero(kept).astype(np.int32))
+            part._part_of = self.whole, self.in_whole(at)
         return part
 
     def positions(self, held: Sequence[str]) -> Ints:

@@ -55,7 +55,7 @@ class Cells:
         """From each cell's step, which must rise."""
         starts = np.flatnonzero(np.append(True, step[1:] != step[:-1])[: len(step)])
         sizes = np.diff(starts, append=len(step))
-        return cls(step[starts], sizes, series.astype(np.int32), values, counts)
+        return cls(step[starts], sizes, series.astype(np.int32, copy=False), values, counts)
 
     @classmethod
     def join(cls, parts: list["Cells"]) -> "Cells":
@@ -133,6 +133,9 @@ def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
 
 
 def _finished(cells: Placed, aggregate: Aggregate) -> Cells:
-    values = cells.total / cells.readings if aggregate == "mean" else cells.total
-    counts = np.minimum(cells.readings, _MAX_COUNT).astype(np.uint16)
+    # All cells of a new window wait at once, so their counts take no memory if they can help it.
+    values, counts = cells.total, np.broadcast_to(np.uint16(1), len(cells.step))
+    if (cells.readings > 1).any():
+        values = values / cells.readings if aggregate == "mean" else values
+        counts = np.minimum(cells.readings, _MAX_COUNT).astype(np.uint16)
     return Cells.of(cells.step, cells.series, values.clip(-_MAX_FLOAT, _MAX_FLOAT), counts)

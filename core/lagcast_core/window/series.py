@@ -56,6 +56,7 @@ class Series:
         self.newest = nothing  # the time of the newest row
         self.dropped = nothing  # the newest step of a cell that is not held
         self._keys = self._numbers = nothing  # sorted by key
+        self._last: tuple[Observations, Ints] | None = None
 
     def __len__(self) -> int:
         return len(self.location)
@@ -69,7 +70,9 @@ class Series:
         return self._look_up(_keys(location[rows.location], variable[rows.variable]))
 
     def number(self, rows: Observations) -> Ints:
-        """Each row's series. New ones are added."""
+        """Each row's series, not to be changed. New ones are added."""
+        if self._last and _same_series(rows, self._last[0]):  # as a fleet's at every step
+            return self._last[1]
         location = self.locations.encode(rows.locations)[rows.location]
         keys = _keys(location, self.variables.encode(rows.variables)[rows.variable])
         numbers = self._look_up(keys)
@@ -82,6 +85,8 @@ class Series:
             self.dropped = np.append(self.dropped, -never)
             location, variable = np.divmod(new, 1 << 32)
             self._index(np.append(self.location, location), np.append(self.variable, variable))
+        numbers = numbers.astype(np.int32)
+        self._last = (rows, numbers) if len(rows) <= len(self) else None
         return numbers
 
     def admit(self, steps: Ints, series: Ints) -> None:
@@ -94,7 +99,7 @@ class Series:
         self.newest, self.dropped = self.newest[kept], self.dropped[kept]
         locations, location = self.locations.sort(self.location[kept])
         variables, variable = self.variables.sort(self.variable[kept])
-        self.locations, self.variables = Names(), Names()
+        self.locations, self.variables, self._last = Names(), Names(), None
         self.locations.encode(locations)
         self.variables.encode(variables)
         self._index(location, variable)
@@ -123,6 +128,14 @@ class Series:
 def stable_hashes(ids: Sequence[str]) -> Ints:
     """32 bits for each id that are the same in every process."""
     return np.fromiter(map(crc32, map(str.encode, ids)), np.int64, len(ids))
+
+
+def _same_series(rows: Observations, others: Observations) -> bool:
+    return (
+        np.array_equal(rows.location, others.location)
+        and np.array_equal(rows.variable, others.variable)
+        and (rows.locations, rows.variables) == (others.locations, others.variables)
+    )
 
 
 def _keys(location: Ints, variable: Ints) -> Ints:

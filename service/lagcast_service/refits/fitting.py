@@ -15,6 +15,7 @@ from lagcast_core.forecasting import Model, fit
 from lagcast_service.refits.messages import Job, Outcome
 from lagcast_service.store import Head, Store, open_store
 from lagcast_service.store.models import ArrayGroups, pack
+from lagcast_service.streams.memory import release_freed
 from lagcast_service.streams.replica import Replica
 from lagcast_service.streams.stored_model import StoredModel, read_model
 
@@ -53,6 +54,7 @@ class Fitting:
         if not window.ready:
             return
         history = window.history(replica.places)
+        release_freed(history.values.nbytes)
         self._warm[name] = replica, min(max(history.values.size, WARM_CELLS // 1000), WARM_CELLS)
         outcome.grid, outcome.retention_floor = window.signature, window.retention_floor()
 
@@ -64,6 +66,7 @@ class Fitting:
         model = fit(
             history, window.horizon, previous, replica.settings.var_options(), models.append
         )
+        release_freed(history.values.nbytes)
         if model is None:
             return
         groups: ArrayGroups = {"model": model.to_arrays()}

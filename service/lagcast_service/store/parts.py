@@ -17,6 +17,9 @@ from lagcast_core.sorted_ids import MANY_IDS, SortedIds, once_for_ids, recent_id
 from lagcast_service.store.errors import UnreadableStore
 from lagcast_service.store.head import FORMAT, Formatted, check_format
 
+# How a large Zstandard frame begins. A byte later come the four of its unpacked size.
+_SIZED_FRAME = bytes.fromhex("28b52ffd80")
+
 
 @dataclass(frozen=True)
 class Part:
@@ -161,7 +164,10 @@ def encode(rows: Observations, sequence: Ints | None = None) -> bytes:
 
 def decode(data: bytes, sequence: int = 0) -> Part:
     with _zstd_memory():
-        unpacked = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read_buffer()
+        if data.startswith(_SIZED_FRAME):  # spares a growing buffer its copies
+            unpacked = pa.decompress(data, int.from_bytes(data[6:10], "little"), "zstd")
+        else:
+            unpacked = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read_buffer()
     check_format(msgspec.msgpack.decode(unpacked, type=Formatted).format)
     stored = msgspec.msgpack.decode(unpacked, type=_Stored)
     rows = Observations(

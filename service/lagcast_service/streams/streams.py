@@ -24,6 +24,7 @@ from lagcast_service.streams import writing
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.heads import Heads
 from lagcast_service.streams.learning import AttributeLearner, learn_timezone
+from lagcast_service.streams.memory import release_freed
 from lagcast_service.streams.replica import served_rules
 from lagcast_service.streams.serving import ServingReplica
 from lagcast_service.streams.sharing import Lane, TooHeavy
@@ -106,7 +107,8 @@ class Streams:
                 nonlocal size
                 with cancelled_by(None):  # or impatient clients would never get a large window
                     replica.refresh()
-                    size = replica.size
+                    before, size = size, replica.size
+                    release_freed(size - before)
                 return work(replica)
 
             try:
@@ -208,8 +210,9 @@ class Streams:
     async def evict_idle_forever(self) -> None:
         while True:
             await asyncio.sleep(min(self.replicas.ttl, 10))
-            self.replicas.expire()
+            freed = sum(size for _, (_, size) in self.replicas.expire())
             self.store.evict_idle()
+            await asyncio.to_thread(release_freed, freed)
 
 
 def _checked(name: str) -> str:
