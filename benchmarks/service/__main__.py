@@ -1,11 +1,10 @@
 """Measure a real `lagcast serve`: `python -m benchmarks.service DATA_FOLDER PART`. Needs `wrk`."""
 
 import argparse
-import tempfile
 from pathlib import Path
 
 from benchmarks.service import memory, neighbours, reads, writes
-from tests.support.server import Server
+from benchmarks.service.costs import running
 
 PARTS = {
     "reads": reads.measure,
@@ -20,7 +19,5 @@ parser.add_argument("data", type=Path, help="the folder that holds beijing_air.p
 parser.add_argument("part", choices=PARTS)
 arguments = parser.parse_args()
 
-# Not the system's temporary folder, which may be in memory and so sync for free.
-with tempfile.TemporaryDirectory(dir=Path.home()) as folder, Server(folder) as server:
-    server.http.timeout = None
+with running() as server:
     PARTS[arguments.part](server, arguments.data / "beijing_air.parquet")

@@ -73,7 +73,7 @@ PARTS = {"step": wide_steps, "streams": small_streams}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("earlier", type=Path, help="a checkout of the earlier release")
+    parser.add_argument("earlier", type=Path, help="a checkout, with its dependencies installed")
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--form", action="append", help="of the wide step; by default, all")
     parser.add_argument("--shuffled", action="store_true", help="each step in another order")

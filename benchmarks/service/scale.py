@@ -3,7 +3,6 @@
 import argparse
 import io
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -94,8 +93,8 @@ def measure(count, arguments):
                 break
             costs[name] = cost
             print(f"{count:,} series, {name}: {cost}", flush=True)
-        stored = sum(file.stat().st_size for file in Path(server.folder).glob("lagcast.db*"))
-        print(f"{count:,} series: {stored / GB:.2f} GB of SQLite store")
+        if stored := sum(file.stat().st_size for file in server.folder.glob("lagcast.db*")):
+            print(f"{count:,} series: {stored / GB:.2f} GB of SQLite store")
         server.http.delete(STREAM).raise_for_status()
     return costs
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Literal
 
 from lagcast.limits import MAX_AGENT_VALUES
-from lagcast.reading.formats.source import gunzip
 from lagcast.reading.table import check_rows, shown
 from lagcast.reading.times.numeric import UNIX_FROM
 from lagcast.reading.times.span import NANOSECONDS
@@ -36,15 +35,15 @@ _STAYS_OPEN = re.compile(_IN_STRING + rb'(?:"%b)?' % _OPEN_FIELDS, re.DOTALL)
 _MOST_LINES_IN_A_STRING = 100
 
 
-def read_lines(body: bytes, precision: Precision, now: int) -> Readings:
+def read_lines(text: bytes, precision: Precision, now: int) -> Readings:
     """Tags make the location and `measurement.field` the variable. Text fields are left out."""
-    readings, tags, variables = Readings(), _Tags(), _Variables()
-    for number, line in _lines(gunzip(body)):
+    readings, tags, variables = Readings(), Tagging(), _Variables()
+    for number, line in _lines(text):
         try:
             if not (point := _POINT.fullmatch(line)):
                 raise ValueError(_MALFORMED)
             measurement, tag_set, fields, stamp = point.groups()
-            time = now if stamp is None else _time(int(stamp), precision)
+            time = now if stamp is None else time_of(int(stamp), precision)
             location = tags[tag_set]
             values = {
                 variables[measurement, key]: float(digits or bool(true))
@@ -61,7 +60,7 @@ def read_lines(body: bytes, precision: Precision, now: int) -> Readings:
     return readings
 
 
-class _Tags(dict[bytes, Tags]):
+class Tagging(dict[bytes, Tags]):
     """Lines repeat their tags and field names, so each is read once."""
 
     def __missing__(self, text: bytes) -> Tags:
@@ -79,7 +78,7 @@ def _name(text: bytes, escaped: bytes = b" ,=") -> str:
     return (re.sub(rb"\\([%b])" % escaped, rb"\1", text) if b"\\" in text else text).decode()
 
 
-def _time(stamp: int, precision: Precision) -> int:
+def time_of(stamp: int, precision: Precision) -> int:
     time = stamp * NANOSECONDS[precision]
     if stamp >= UNIX_FROM and time < 10**16:
         raise ValueError(

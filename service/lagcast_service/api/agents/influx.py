@@ -10,9 +10,10 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from lagcast.reading import Batch
-from lagcast.reading.formats.source import GZIP
+from lagcast.reading.formats.source import GZIP, gunzip
 from lagcast_core.errors import InputError, LimitError
 from lagcast_service.agents.line_protocol import Precision, read_lines
+from lagcast_service.agents.plain_lines import read_plain_lines
 from lagcast_service.agents.readings import Dropped
 from lagcast_service.api.agents.storing import SMALL_BYTES, PartlyStored, store_what_fits
 from lagcast_service.api.context import streams_of
@@ -46,7 +47,9 @@ async def influx_write(
     streams, body, now = streams_of(request), await request.body(), time.time_ns()
 
     def read() -> tuple[Batch, Dropped]:
-        readings = read_lines(body, precision, now)
+        if batch := read_plain_lines(text := gunzip(body), precision):
+            return batch, Dropped()
+        readings = read_lines(text, precision, now)
         return readings.batch(), readings.dropped
 
     try:
