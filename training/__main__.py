@@ -14,10 +14,10 @@ from lagcast_core.forecasting.experts.prior.expert import WEIGHTS
 from training.examples import GENERAL, HORIZONS, OBVIOUS, examples
 
 BATCH = 1024  # origins
-FRESH, KEPT, USES = 65_536, 8, 3  # origins drawn at a time; draws in the pool; uses of an origin
+FRESH, KEPT, USES = 65_536, 12, 4  # origins drawn at a time; draws in the pool; uses of an origin
 RATE, WARM_UP = 2.5e-3, 200
 MOST_PULL = 20.0
-POLISH_STEPS, POLISH_RATE = 3 / 14, 0.3  # of the first stage's
+POLISH_STEPS, POLISH_RATE = 0.2, 0.25  # of the first stage's
 QUANTILES = torch.tensor(LEVELS, dtype=torch.float32)[:, None, None]
 
 
@@ -84,7 +84,7 @@ def train(steps, width, seed, output):
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     weights = initial_weights(examples(random, GENERAL), width)
-    descend(weights, batches(random, [GENERAL]), steps, RATE, output)
+    descend(weights, batches(random, 4 * [GENERAL] + [OBVIOUS]), steps, RATE, output)
     polish(round(POLISH_STEPS * steps), seed + 1, output)
 
 
@@ -133,8 +133,8 @@ def descend(weights, lessons, steps, rate, output):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=14_000)
-    parser.add_argument("--width", type=int, default=256)
+    parser.add_argument("--steps", type=int, default=21_000)
+    parser.add_argument("--width", type=int, default=128)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=Path(str(WEIGHTS)))
     torch.set_num_threads(1)

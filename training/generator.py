@@ -459,7 +459,7 @@ class Stream:
         log += self.size(0.005, 0.2) * self.wander(self.size(1, 10))
         if self.day == 1:
             log += self.sometimes(0.6, 0.03, 0.4) * self.evolving(short)
-        rate = np.exp(log.clip(-12, 6)) * self.size(1, 5000)
+        rate = np.exp(log.clip(-12, 6)) * self.size(0.3, 5000)
         y = (
             self.counted(rate)
             if self.chance(0.6)
@@ -554,6 +554,10 @@ class Stream:
             y = np.where(wild, y + spread * self.size(10, 1e4) * self.random.choice([1, 1, -1]), y)
         if positive and self.chance(0.11):  # stock-outs, closures, dropouts
             y *= ~self.episodes(steps * self.size(0.05, 1), self.size(1, 7))
+        if positive and self.chance(0.1):  # outages, and the recovery from them
+            length = self.size(1, max(self.day / 3, 4))
+            down = self.episodes(steps * self.size(0.1, 1), length) * self.random.uniform(0.4, 1)
+            y *= 1 - np.maximum(down, self.smoothed(down, length * self.size(0.01, 0.5)))
         if positive and self.chance(0.06):  # launched late, or discontinued
             y *= (self.time < steps * self.random.random()) ^ self.chance(0.35)
         if self.chance(0.03):  # a stuck sensor

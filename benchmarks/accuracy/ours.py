@@ -17,18 +17,19 @@ from lagcast_core.forecasting.experts.tensor.expert import Tensor
 from lagcast_core.window.places import Places
 
 _TOTALLED = 4  # variables at each origin, taken in turn
-_departures = Tensor.departures
+_departures = Tensor._departures
 
 
 def _own_lags_alone(*arguments):
-    return _departures(*arguments) * np.array([1, 0, 0])[:, None, None]
+    departures, features = _departures(*arguments)
+    return departures * np.array([1, 0, 0])[:, None, None], features
 
 
 VARIANTS = {
     "lagcast": nullcontext(),
     "prior_alone": patch.multiple(forecaster, LEAST_STEPS=np.inf, LEAST_READINGS=np.inf),
     "no_inputs_expert": patch.object(Inputs, "refit", lambda self, _: self),
-    "no_tensor_regression": patch.object(Tensor, "departures", _own_lags_alone),
+    "no_tensor_regression": patch.object(Tensor, "_departures", _own_lags_alone),
 }
 
 

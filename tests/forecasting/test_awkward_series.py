@@ -78,6 +78,12 @@ def test_a_short_stream_is_forecast_by_the_prior_alone(steps):
     assert rms(mean - line[steps:]) < (3 if steps > 3 else 15)
 
 
+def test_a_handful_of_readings_says_no_more_of_the_far_future_than_of_the_near():
+    history = hourly(np.array([100.0, 120, 140])[:, None, None])
+    mean, quantiles = read(predict(None, history), history, 1000)
+    assert mean[-1] == pytest.approx(mean[30]) and quantiles[2].max() < 2000
+
+
 def test_a_season_is_forecast_from_its_second_turn_with_no_fit():
     history = hourly(daily(40))
     assert rms(read(predict(None, history), history)[0] - cycle(64)[40:]) < 2

@@ -131,7 +131,9 @@ def test_a_rare_large_effect_is_believed(random):
     assert mean[6, 0] == pytest.approx(270, rel=0.15)
 
 
-def test_a_flag_can_close_a_shop(random):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flag_can_close_a_shop(seed):
+    random = np.random.default_rng(seed)
     is_open = np.r_[random.random(300) > 0.08, ~np.isin(np.arange(14), [2, 6])]
     sales = random.poisson(300 + 400 * (np.arange(300) % 7 == 6)) * is_open[:300]
     assert forecast(with_input(dated(sales, "1d"), is_open), 14)[0][[2, 6]].max() < 15

@@ -7,6 +7,7 @@ import pytest
 
 from lagcast_core.forecasting import Cells, archive
 from lagcast_core.forecasting.context import Context
+from lagcast_core.forecasting.examples import Examples
 from lagcast_core.forecasting.experts.plain_var import PlainVar
 from lagcast_core.forecasting.experts.prior.expert import Prior
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
@@ -28,9 +29,8 @@ class Taught:
     def __init__(self, untaught, values=VALUES):
         self.plain, history = isinstance(untaught, PlainVar), history_of(values).until(FITTED)
         self.context = context = Context(history, find_periods(history), HORIZON, self.plain)
-        self.lesson = Lesson(
-            context, np.full(8, -1), lambda cells: prior(context, cells), {**untaught.trust}
-        )
+        examples = Examples()
+        self.lesson = Lesson(context, np.full(8, -1), True, lambda: examples.all(context), True)
         self.expert = untaught.refit(self.lesson)
 
     def advise(self, values=VALUES, cells=CELLS, source=SAME, expert=None):
@@ -44,7 +44,7 @@ def prior(context, cells):
 
 
 def numbers(advice):
-    parts = advice.mean, *advice.knots, *advice.shifts.values(), *advice.signs.values()
+    parts = advice.mean, *advice.knots, *advice.shifts.values(), *(advice.stretch + 0 * advice.mean)
     return np.stack(parts)
 
 

@@ -130,6 +130,11 @@ def test_the_weights_show_what_drives_what():
     assert (table["source_location"][strongest], table["lag"][strongest]) == ("6", 1)
 
 
+def test_what_was_learnt_of_one_step_fades_past_it():
+    history = History.from_array(chain(600, 12))
+    assert rms(read(predict(fit(history, 1), history), history, 40)[0][-1]) < 0.25
+
+
 def test_the_tensor_term_finds_a_pattern_that_drives_another():
     first, second = noise(2, 60, 1, seed=1)
     pulse = noise(603, 1, 1, seed=2)

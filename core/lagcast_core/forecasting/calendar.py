@@ -23,61 +23,60 @@ class Calendar:
         self._dates = np.zeros(rows + 1, np.int64)
         if self._days is not None:
             self._dates = np.floor(self._days + 1e-6).astype(np.int64)
-        self._tables = [self._holidays(region) for region in (None, *self._regions)]
-
-    @property
-    def holidays(self) -> Floats | None:
-        """Rows x R: the share of each step's days that are holidays."""
-        return self._tables_at(0) if self._regions and self._days is not None else None
-
-    @property
-    def day_off(self) -> Bools:
-        """Rows x R. Only steps of a day or less have any."""
+        tables = [self._holidays(region) for region in (None, *self._regions)]
+        # Rows x R: the share of a step's days that are holidays, and the nearest one.
+        self.holidays, self._since, self._which = np.stack(tables, -1)
+        self.day_off: Bools = ((self._dates[:-1, None] + 3) % 7 >= 5) | (self.holidays > 0)
         if self._days is None or np.diff(self._dates[-8:]).mean() > 2:
-            return np.zeros((len(self.positions), len(self._tables)), bool)
-        off: Bools = ((self._dates[:-1, None] + 3) % 7 >= 5) | (self._tables_at(0) > 0)
-        return off
+            self.day_off[:] = False  # only steps of a day or less have any
+        self._earlier: dict[int, Ints] = {}
 
     @property
     def new_day(self) -> Bools:
         return np.diff(self._dates[:-1], prepend=self._dates[0] - 1) > 0
 
-    def years_before(self, years: int) -> Ints:
-        """For each row, that of the same date and time so many years earlier, or -1."""
-        assert self._days is not None
-        days, months = (
-            self._days[:-1],
-            self._dates[:-1].astype("datetime64[D]").astype("datetime64[M]"),
-        )
-        then = days - (months.astype("datetime64[D]") - (months - 12 * years)).astype(np.int64)
-        rows = np.searchsorted(np.maximum.accumulate(days), then - 1e-6)
-        return np.where(np.abs(days[rows] - then) < 0.5, rows, -1)
+    def phases(self, period: float) -> Floats:
+        """2 x rows: the sine and cosine of each row's place in that cycle."""
+        angle = (2 * np.pi * (self.positions / (period or np.inf) % 1)).astype(np.float32)
+        return np.array([np.sin(angle), np.cos(angle)])
 
-    def features(
-        self, rows: Ints, location: Ints, periods: tuple[float, float], yearly: bool
-    ) -> list[Floats]:
+    def months_before(self, count: int) -> Ints:
+        """For each row, that of the same day of the month and time so many earlier, or -1."""
+        assert self._days is not None
+        if count not in self._earlier:
+            days, months = self._days[:-1], self._months
+            apart = months.astype("datetime64[D]") - (months - count)
+            then = days - apart.astype(np.int64)
+            rows = np.searchsorted(np.maximum.accumulate(days), then - 1e-6)
+            same = (np.abs(days[rows] - then) < 0.5) & (months[rows] == months - count)
+            self._earlier[count] = np.where(same, rows, -1)
+        return self._earlier[count]
+
+    def features(self, rows: Ints, periods: tuple[float, float], yearly: bool) -> list[Floats]:
         """Without `yearly` none that a history of under a year would mistake for time itself."""
         features = [self.positions[rows] % period for period in periods if period]
         if self._days is None:
             return features
-        dates = self._dates[:-1].astype("datetime64[D]")
-        months = dates.astype("datetime64[M]")
+        dates, months = self._dates[:-1].astype("datetime64[D]"), self._months
         day = (dates - months).astype(np.int64)
         columns = [(self._dates[:-1] + 3) % 7, day, (months + 1 - dates).astype(np.int64)]
         columns += [months.astype(np.int64) % 12 * 31 + day] if yearly else []
-        features += [column[rows].astype(float) for column in columns]
-        if self._regions:
-            features += [self._tables_at(kind)[rows, self.region[location]] for kind in (1, 2)]
-        return features
+        return features + [column[rows].astype(float) for column in columns]
 
-    def _tables_at(self, kind: int) -> Floats:
-        return np.column_stack([table[kind] for table in self._tables])
+    def nearest_holiday(self, rows: Ints, location: Ints, none: Bools) -> list[Floats]:
+        """The days since it and which it is, but as if none were near where `none`."""
+        region = self.region[location] * ~none
+        return [self._since[rows, region], self._which[rows, region]]
+
+    @property
+    def _months(self) -> "np.typing.NDArray[np.datetime64]":
+        return self._dates[:-1].astype("datetime64[D]").astype("datetime64[M]")
 
     def _holidays(self, region: str | None) -> Floats:
         """For each row: the share of holidays, the days since the nearest, and which it is."""
         start, stop = self._dates[:-1], self._dates[1:]
         if region is None or self._days is None:
-            return np.zeros((3, len(start)))
+            return np.outer([0.0, 2 * _NEAR_HOLIDAY, 0], np.ones(len(start)))
         years = 1970 + self._dates[[0, -1]] // 365.2425
         dates, names = holidays_of(region, int(years[0]) - 1, int(years[1]) + 1)
         stop = np.where(stop > start + 3, stop, start + 1)  # a Friday's step is not the weekend's

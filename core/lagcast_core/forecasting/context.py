@@ -1,6 +1,7 @@
 """A history as all experts see it, and the forecasts that they are asked for."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -61,6 +62,13 @@ class Context:
             )
         self._plain, self._known = plain, known
         self._memos: dict[Hashable, Any] = {}
+        self.assumed: dict[str, Callable[[Floats], Floats]] = {}
+
+    def assuming(self, name: str, future: Callable[[Floats], Floats]) -> "Context":
+        """With that input's values after the origin replaced. `future` is given all its rows."""
+        other = copy(self)
+        other.assumed, other._memos = {name: future}, dict(self._memos)
+        return other
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         # Before Python 3.12, cached_property would make all streams share one lock.
@@ -75,13 +83,24 @@ class Context:
         return self.once(("calendar", rows), lambda: Calendar(self.history, rows))
 
     @property
+    def maturity(self) -> float:
+        """0 while the history has too few spells of any kind to show a habit, and rising to 1."""
+        return min(max(self.rows / max(self.horizon, 6) / 4 - 1.5, 0), 1)
+
+    @property
+    def readings(self) -> int:
+        return self.once("readings", lambda: int(np.count_nonzero(self.values == self.values)))
+
+    @property
     def profiles(self) -> Profiles:
         return self.once("profiles", self._profiles)
 
     def departures(self, rows: slice | Ints, series: Ints) -> Floats:
         """The values less what is routine, in units of their spread; NaN in gaps."""
-        whole = len(series) == len(self.angles) and (np.diff(series) > 0).all()
-        values = self.values[rows] if whole else self.values[:, series][rows]
+        if isinstance(rows, slice):
+            values = self.values[rows].take(series, 1)
+        else:
+            values = self.values[np.ix_(rows, series)]
         return self.profiles.departures(
             values, self.calendar().positions[: self.rows][rows], series
         )

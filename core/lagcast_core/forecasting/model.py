@@ -1,6 +1,8 @@
 """A stream's model: its experts, their weights and its record; and the same placed at an origin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,24 +13,37 @@ from lagcast_core.forecasting.combining.weights import Proposals, Weights
 from lagcast_core.forecasting.context import LEAST_READINGS, Cells, Context
 from lagcast_core.forecasting.distribution.limits import find_limits
 from lagcast_core.forecasting.distribution.quantiles import Marginals
+from lagcast_core.forecasting.experts.habits.expert import Habits
+from lagcast_core.forecasting.experts.inputs import views
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.linear import LagWeights, SolverRun
 from lagcast_core.forecasting.experts.plain_var import PlainVar
 from lagcast_core.forecasting.experts.prior.expert import Prior
-from lagcast_core.forecasting.experts.protocol import Advice
+from lagcast_core.forecasting.experts.protocol import Advice, Example
 from lagcast_core.forecasting.experts.tensor.expert import Tensor
 from lagcast_core.forecasting.moments import blocks, ratio
 from lagcast_core.forecasting.seasons import Periods, Profiles, find_periods
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import positions
 
-FORMAT = 2
+FORMAT = 3
 # The column of `/explain` that each shift belongs to; the prior's mean is part of the baseline.
 TERMS = {
-    "baseline": ("habits", "calendar", "inputs", "large_effects"),
-    "own_history": ("own",),
-    "other_series": ("neighbours", "patterns", "var"),
+    "baseline": ("effects", "large_effects"),
+    "own_history": ("own", "habits"),
+    "other_series": ("neighbours", "patterns", "coupling", "var"),
 }
+_USUAL_LEVELS = (1 / 6, 1 / 2, 5 / 6)  # of an input's recent values, that its effect is taken from
+
+AnyExpert = Prior | Inputs | Tensor | Habits | PlainVar
+
+
+class Relearnt(NamedTuple):
+    """When the experts last learnt anew."""
+
+    step: int
+    rows: int
+    places: int  # a checksum of the coordinates and edges
 
 
 @dataclass(frozen=True)
@@ -38,12 +53,13 @@ class Model:
     inputs: tuple[str, ...]
     periods: Periods
     profiles: Profiles
-    experts: tuple[Prior | Inputs | Tensor | PlainVar, ...]
+    experts: tuple[AnyExpert, ...]
     weights: Weights
     record: Record
     origin_step: int
     rows: int
     readings: int
+    relearnt: Relearnt
     solver: SolverRun  # over all of a cold fit's stages
     warm: bool  # it went on from an earlier fit's model
 
@@ -58,6 +74,16 @@ class Model:
     def linear(self) -> Tensor | PlainVar:
         """The expert that reads other series."""
         return next(expert for expert in self.experts if isinstance(expert, Tensor | PlainVar))
+
+
+def advised(
+    experts: Sequence[AnyExpert], context: Context, source: Ints, cells: Cells, prior: Advice
+) -> Advice:
+    """The prior's advice, with that of the experts after it."""
+    advice = prior
+    for expert in experts[1:]:
+        advice = expert.advise(context, source, cells, advice)
+    return advice
 
 
 class PlacedModel:
@@ -90,7 +116,7 @@ class PlacedModel:
         if self.model is None or not len(cells.series):
             advice = self.prior(cells)
             return Marginals(advice.mean, advice.knots, advice.mean[None])
-        return self._combined(cells, self._advice(cells))[0]
+        return self._combined(self.context, cells, self.prior(cells))[0]
 
     def linear_forecast(self, cells: Cells) -> Floats:
         """K x N departures, by the linear expert alone. Patterns would repeat the neighbours."""
@@ -103,8 +129,9 @@ class PlacedModel:
     def lag_weights(self, series: int, ahead: int) -> list[LagWeights]:
         """The linear expert's, as far as it is followed. For a series that the fit had."""
         model = self.fitted
-        trust = model.weights.at(self.source[series], ahead / model.horizon)
-        return model.linear.lag_weights(self.context, self.source, series, ahead, trust)
+        return model.linear.lag_weights(
+            self.context, self.source, series, ahead, model.weights.usual
+        )
 
     def grouped(self, terms: Floats) -> dict[str, Floats]:
         shifts = dict(zip(self.model.weights.names if self.model else (), terms[1:], strict=False))
@@ -114,50 +141,43 @@ class PlacedModel:
         }
 
     def effects(self, cells: Cells) -> dict[str, Floats]:
-        """Each input's share of its expert's shifts, weighted as they are, in the user's units."""
-        if not (expert := self._inputs):
+        """How far each input moves the mean, from where it would be with the input as of late."""
+        if not self._inputs:
             return {}
-        advice = self._advice(cells)
-        terms = dict(
-            zip(self.fitted.weights.names, self._combined(cells, advice)[0].terms[1:], strict=True)
-        )
-        proposed = sum(np.abs(advice.shifts.get(name, 0.0)) for name in expert.trust)
-        followed = ratio(
-            np.sum([np.abs(terms[name]) for name in expert.trust], 0), np.asarray(proposed)
-        )
-        return dict(
-            zip(
-                expert.names,
-                followed * expert.shares(self.context, self.source, cells, advice),
-                strict=True,
-            )
-        )
+        prior = self.prior(cells)
+        mean, effects = self._combined(self.context, cells, prior)[0].mean, {}
+        for name in self._inputs:
+            others = (views.as_lately(self.context, name, level) for level in _USUAL_LEVELS)
+            means = [self._combined(other, cells, prior)[0].mean for other in others]
+            effects[name] = mean - np.mean(means, 0)
+        return effects
 
     def input_slopes(self, series: int, horizons: Ints) -> dict[str, Floats]:
         """How far the mean moves for each unit that an input is higher after the origin."""
         cells = Cells(np.array([series]), np.array([self.context.rows - 1]), horizons[:, None])
-        expert, advice, slopes = self._inputs, self._advice(cells), {}
-        for index, name in enumerate(expert.names) if expert else ():
-            assert expert is not None
-            (low, lower), (high, higher) = (
-                expert.nudged(self.context, self.source, cells, advice, index, sign)
-                for sign in (-1, 1)
-            )
-            rise = self._combined(cells, higher)[0].mean - self._combined(cells, lower)[0].mean
-            slopes[name] = ratio(rise, high - low)[:, 0]
+        prior, slopes = self.prior(cells), {}
+        for name in self._inputs:
+            contexts = [views.nudged(self.context, name, sign) for sign in (-1, 1)]
+            lower, higher = (self._combined(one, cells, prior)[0].mean for one in contexts)
+            low, high = (views.around_cells(one, name, cells)[views.TARGET] for one in contexts)
+            slopes[name] = ratio(higher - lower, high - low)[:, 0]
         return slopes
 
-    def record(self, source: int) -> Record:
-        """The model's, with its own forecasts from its origin to the one before the history's."""
+    def record(self, source: int) -> tuple[Record, list[Example]]:
+        """The model's, with its own forecasts from its origin to the one before the history's.
+
+        With it comes the prior's advice on those cells, which the experts can learn from.
+        """
         model, context = self.fitted, self.context
         record = model.record.renumbered(self.source)
         first = int(np.searchsorted(context.history.steps, model.origin_step))
         if first > context.rows - 2:
-            return record
+            return record, []
         cells, luck = cells_to_record(context, first, context.rows - 2)
         if not len(luck):
-            return record
-        marginals, proposals = self._combined(cells, self._advice(cells))
+            return record, []
+        prior = self.prior(cells)
+        marginals, proposals = self._combined(context, cells, prior)
         distinct, column = np.unique(cells.series, return_inverse=True)
         limits = find_limits(context, distinct).lasting(column)
         served = limits.apply(marginals)
@@ -172,21 +192,19 @@ class PlacedModel:
             np.vstack([served.mean.ravel(), served.quantiles([0.1, 0.9]).reshape(-1, 2).T]),
             proposals,
         )
-        return record.joined(newer, context)
+        return record.joined(newer, context), [(cells, prior)]
 
     @property
-    def _inputs(self) -> Inputs | None:
+    def _inputs(self) -> tuple[str, ...]:
         experts = self.model.experts if self.model else ()
-        return next((one for one in experts if isinstance(one, Inputs) and one.names), None)
+        names = next((one.names for one in experts if isinstance(one, Inputs)), ())
+        return names if set(names) <= set(views.input_names(self.context.history)) else ()
 
-    def _advice(self, cells: Cells) -> Advice:
-        advice = Advice.none(cells)
-        for expert in self.fitted.experts:
-            advice = expert.advise(self.context, self.source, cells, advice)
-        return advice
-
-    def _combined(self, cells: Cells, advice: Advice) -> tuple[Marginals, Proposals]:
-        return self.fitted.weights.combine(self.context, self.source, cells, advice)
+    def _combined(
+        self, context: Context, cells: Cells, prior: Advice
+    ) -> tuple[Marginals, Proposals]:
+        advice = advised(self.fitted.experts, context, self.source, cells, prior)
+        return self.fitted.weights.combine(context, cells, advice)
 
     def _simple(self) -> Bools:
         values, ids = self.context.values, self.context.ids

@@ -18,8 +18,19 @@ def ratio(top: Floats, bottom: Floats | Ints) -> Floats:
 def mean_of(values: Floats, axis: int = 0, empty: float = 0.0) -> Floats:
     """The mean of the observed values along an axis."""
     seen = ~np.isnan(values)
-    count = seen.sum(axis)
+    if seen.all() and values.shape[axis]:
+        plain: Floats = values.mean(axis)
+        return plain
+    count = np.count_nonzero(seen, axis)
     return np.where(count > 0, ratio(np.where(seen, values, 0).sum(axis), count), empty)
+
+
+def intraclass(errors: Floats, groups: Ints) -> float:
+    """The correlation, not centred, between those of one group. NaN if no group has two."""
+    group = np.unique(groups, return_inverse=True)[1]
+    sums, squares, sizes = (np.bincount(group, part) for part in (errors, errors**2, None))
+    pairs = squares @ (sizes - 1)
+    return float((sums @ sums - squares.sum()) / pairs) if pairs else np.nan
 
 
 def spaced(count: int, most: int) -> Ints:
@@ -40,6 +51,16 @@ def interpolation(knots: Ints | Floats, points: Ints | Floats) -> Floats:
         0
     )
     return shares
+
+
+def running_sums(values: Floats) -> Floats:
+    """Down the rows, from a first row of zeros."""
+    if values.shape[1] < 64:
+        return np.cumulative_sum(values, axis=0, include_initial=True)
+    sums = np.zeros((len(values) + 1, values.shape[1]), values.dtype)
+    for before, row, after in zip(sums, values, sums[1:], strict=False):  # numpy goes by columns
+        np.add(before, row, out=after)
+    return sums
 
 
 def carried_forward(values: Floats) -> Floats:

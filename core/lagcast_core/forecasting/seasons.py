@@ -1,15 +1,26 @@
 """Which seasons a stream has, and each series' usual level, size and seasonal profile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.fft import irfft, rfft
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import irfft, rfft
+from scipy.sparse import csr_array
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.moments import carried_forward, mean_of, ratio, root, spaced, summing
+from lagcast_core.forecasting.moments import (
+    blocks,
+    carried_forward,
+    mean_of,
+    ratio,
+    root,
+    running_sums,
+    spaced,
+    summing,
+)
 from lagcast_core.history import History
 
 Periods = tuple[float, float]  # a season and a longer one, in steps; 0 for none
@@ -17,6 +28,7 @@ Periods = tuple[float, float]  # a season and a longer one, in steps; 0 for none
 _SEARCHED_ROWS, _SEARCHED_SERIES = 8192, 48
 _SURVEYED_ROWS = 512
 _MOST_CELLS = 16_000_000  # of the newest rows, that profiles are fitted to
+_BLOCK_CELLS = 1 << 18
 _MOST_BINS = 288
 _APART = 1.5  # usual ranges
 _LEAST_TURNS = 1.4
@@ -82,17 +94,19 @@ class Profiles:
 
     rooted: Bools  # modelled by its square root
     centre: Floats
-    spread: Floats
+    size: Floats  # the standard deviation
+    spread: Floats  # the same without the seasons
     change: Floats  # the usual difference from a season earlier
     sane: Floats  # 2 x S: past these, a reading belongs to a fault that is over
     cycles: tuple[float, ...]
     shapes: tuple[Floats, ...]  # for each cycle, bins x S
 
-    def usual(self, positions: Floats, series: Ints) -> Floats:
+    def usual(self, positions: Floats, series: Ints, longest: float = np.inf) -> Floats:
         """The sum of the shapes, in units of `spread`. The arguments broadcast."""
         total = np.zeros(np.broadcast_shapes(positions.shape, series.shape), np.float32)
         for cycle, shape in zip(self.cycles, self.shapes, strict=True):
-            total += shape[_bins(positions, cycle), series]
+            if cycle <= longest:
+                total += shape[_bins(positions, cycle), series]
         return total
 
     def departures(self, values: Floats, positions: Floats, series: Ints) -> Floats:
@@ -118,6 +132,7 @@ class Profiles:
         return Profiles(
             join(self.rooted, others.rooted),
             join(self.centre, others.centre),
+            join(self.size, others.size),
             join(self.spread, others.spread),
             join(self.change, others.change),
             join(self.sane, others.sane),
@@ -147,7 +162,41 @@ def fit_profiles(
         means: Floats = (ratio((by_variable @ each.T).T, by_variable.sum(1)))[..., variable]
         return means
 
-    sample = values[spaced(len(values), _SURVEYED_ROWS)]
+    def by_block(find: Callable[[slice], Sequence[Floats]]) -> Floats:
+        """A few series at a time stay in the cache, and need no copies of the window."""
+        parts = blocks(values.shape[1] or 1, _BLOCK_CELLS // len(values))
+        return np.concatenate([find(block) for block in parts], -1)
+
+    surveyed = spaced(len(values), _SURVEYED_ROWS)
+    low, high, skew, positive, *sane = by_block(lambda block: _survey(values[surveyed, block]))
+    rooted = roots & (pooled(skew) > _SKEWED) & (pooled(positive) > 0.9)
+    standard, lag = np.empty(values.shape, np.float32), round(cycles[0]) if cycles else 1
+
+    def standardise(block: slice) -> Sequence[Floats]:
+        some = values[:, block]
+        tame = np.where((low[block] <= some) & (some <= high[block]), some, np.nan)
+        tame = root(tame, rooted[block])
+        tame -= (centre := mean_of(tame))
+        size = np.sqrt(mean_of(tame * tame))
+        size[size <= 1e-14 * np.abs(centre)] = 0  # rounding is not movement
+        standard[:, block] = some = ratio(tame, size).astype(np.float32)
+        return centre, size, size * mean_of(np.abs(some[lag:] - some[:-lag]))
+
+    centre, size, change = by_block(standardise)
+    shapes = []
+    for cycle in cycles:
+        fold = partial(_folded, standard, cycle, _folding(positions, cycle))
+        means, noise = by_block(fold)
+        shapes.append(_filtered_shape(means, noise, pooled))
+        standard -= shapes[-1][_bins(positions, cycle)]
+    left = np.sqrt(by_block(lambda block: [mean_of(standard[:, block] ** 2)])[0]) + 0.02
+    halved = tuple((shape / left).astype(np.float16) for shape in shapes)
+    change = np.maximum(change, 0.05 * size)
+    return Profiles(rooted, centre, size, size * left, change, np.array(sane), cycles, halved)
+
+
+def _survey(sample: Floats) -> Sequence[Floats]:
+    """The range that is learnt from, the skewness, whether none is negative, and the sane range."""
     ordered, count = np.sort(sample, 0), np.isfinite(sample).sum(0)
     skipped = np.minimum(1 + count // 100, count // 4)
     low, high = np.nan_to_num(
@@ -157,61 +206,54 @@ def fit_profiles(
     sane = _sane_range(sample, ordered, count)
     positive = np.maximum(low, sane[0]) >= 0
     low, high = np.maximum(low - margin, sane[0]), np.minimum(high + margin, sane[1])
-    deviation = sample.clip(low, high) - mean_of(sample.clip(low, high))
-    deviation = ratio(deviation, np.abs(np.nan_to_num(deviation)).max(0, initial=0))
-    skew = ratio(mean_of(deviation**3), mean_of(deviation**2) ** 1.5)
-    rooted = roots & (pooled(skew) > _SKEWED) & (pooled(positive.astype(float)) > 0.9)
-
-    tame = root(np.where((low <= values) & (values <= high), values, np.nan), rooted)
-    tame -= (centre := mean_of(tame))
-    size = np.sqrt(mean_of(tame**2))
-    size[size <= 1e-14 * np.abs(centre)] = 0  # rounding is not movement
-    standard = ratio(tame, size).astype(np.float32)
-    lag = round(cycles[0]) if cycles else 1
-    change = size * mean_of(np.abs(standard[lag:] - standard[:-lag]))
-    shapes = []
-    for cycle in cycles:
-        shapes.append(_fit_shape(standard, positions, cycle, pooled))
-        standard -= shapes[-1][_bins(positions, cycle)]
-    left = np.sqrt(mean_of(standard**2)) + 0.02
-    halved = tuple((shape / left).astype(np.float16) for shape in shapes)
-    change = np.maximum(change, 0.05 * size)
-    return Profiles(rooted, centre, size * left, change, sane, cycles, halved)
+    deviation = sample.clip(low, high)
+    deviation -= mean_of(deviation)
+    deviation = ratio(deviation, np.fmax.reduce(np.abs(deviation), initial=0)).astype(np.float32)
+    squares = deviation * deviation
+    return low, high, ratio(mean_of(squares * deviation), mean_of(squares) ** 1.5), positive, *sane
 
 
 def _sane_range(sample: Floats, ordered: Floats, count: Ints) -> Floats:
     """Bounded only where a run or two lay far apart from all else, and have ended."""
     low, high = np.take_along_axis(ordered, np.stack([count // 12, count - 1 - count // 12]), 0)
     bounds = np.stack([low - _APART * (high - low), high + _APART * (high - low)])
-    held = carried_forward(sample)
+    faulty = (ordered[0] < bounds[0]) | (np.fmax.reduce(ordered) > bounds[1])
+    held, low, high = carried_forward(sample[:, faulty]), low[faulty], high[faulty]
     beyond = ratio(np.maximum(low - held, held - high), high - low)
     apart, between = beyond > _APART, (beyond > 0.5) & (beyond <= _APART)
     runs = (apart[:-1] & ~apart[1:]).sum(0)
-    faulty = (runs > 0) & (runs <= 2) & ~apart[-1] & ~between.any(0)
+    faulty[faulty] = (runs > 0) & (runs <= 2) & ~apart[-1] & ~between.any(0)
     return np.where(faulty, bounds, [[-np.inf], [np.inf]])
 
 
-def _fit_shape(
-    standard: Floats, positions: Floats, cycle: float, pooled: Callable[[Floats], Floats]
-) -> Floats:
-    """The mean at each phase, with each harmonic kept as far as odd and even turns agree on it."""
-    rows, bins = len(standard), _bin_count(cycle)
-    seen, values = (~np.isnan(standard)).astype(np.float32), np.nan_to_num(standard)
+def _folding(positions: Floats, cycle: float) -> csr_array:
+    """Adds up the rows of each phase, those of odd and even turns apart, and the newer more."""
+    age, bins = positions[-1] - positions, _bin_count(cycle)
+    fold = summing(_bins(positions, cycle) + bins * (age // cycle % 2).astype(np.int64), 2 * bins)
+    fold.data = np.exp(-age / max(age[0] / 2, 4 * cycle)).astype(np.float32)[fold.indices]
+    return fold
+
+
+def _folded(standard: Floats, cycle: float, fold: csr_array, block: slice) -> Sequence[Floats]:
+    """The mean at each phase, and how far odd and even turns disagree on it."""
+    gaps, rows = np.isnan(standard[:, block]), len(standard)
+    seen, values = (~gaps).astype(np.float32), np.where(gaps, 0, standard[:, block])
     if rows > 2.5 * cycle:  # a trend must not pass for a season
         start = (np.arange(rows) - round(cycle) // 2).clip(0, rows - round(cycle))
         level, count = (
-            sums[start + round(cycle)] - sums[start]
-            for sums in (np.cumulative_sum(x, axis=0, include_initial=True) for x in (values, seen))
+            x[start + round(cycle)] - x[start] for x in map(running_sums, (values, seen))
         )
         values = (values - ratio(level, count)) * seen
-    age = positions[-1] - positions
-    fold = summing(_bins(positions, cycle) + bins * (age // cycle % 2).astype(np.int64), 2 * bins)
-    fold.data = np.exp(-age / max(age[0] / 2, 4 * cycle)).astype(np.float32)[fold.indices]
-    sums, weights = ((fold @ x).reshape(2, bins, -1) for x in (values, seen))
-    both = (weights > 0).all(0)
-    halves = ratio(sums, weights)
-    noise = (halves[0] - halves[1]) * both / (2 * np.sqrt(both.mean(0).clip(0.1)))
-    signal, noise = (rfft(x, axis=0) for x in (ratio(sums.sum(0), weights.sum(0)), noise))
+    sums, weights = ((fold @ x).reshape(2, _bin_count(cycle), x.shape[1]) for x in (values, seen))
+    both, halves = (weights > 0).all(0), ratio(sums, weights)
+    noise = (halves[0] - halves[1]) * both / (2 * np.sqrt(both.mean(0, np.float32).clip(0.1)))
+    return ratio(sums.sum(0), weights.sum(0)), noise
+
+
+def _filtered_shape(means: Floats, noise: Floats, pooled: Callable[[Floats], Floats]) -> Floats:
+    """Each harmonic is kept as far as it stands out from the noise."""
+    signal: Any = rfft(means, axis=0)
+    jitter: Any = rfft(noise, axis=0)
 
     def filtered(signal: Floats, noise: Floats, doubt: float) -> Floats:
         padded = np.pad(pooled(np.abs(noise) ** 2), ((2, 2), (0, 0)), "reflect")
@@ -219,12 +261,12 @@ def _fit_shape(
         kept: Floats = signal * (1 - doubt * ratio(level, pooled(np.abs(signal) ** 2))).clip(0)
         return kept
 
-    shared, shared_noise = pooled(signal), pooled(noise)
+    shared, shared_noise = pooled(signal), pooled(jitter)
     spectrum = filtered(shared, shared_noise, 2) + filtered(
-        signal - shared, noise - shared_noise, 1.2
+        signal - shared, jitter - shared_noise, 1.2
     )
     spectrum[0] = 0
-    shape: Floats = irfft(spectrum, bins, axis=0).astype(np.float32)
+    shape: Floats = irfft(spectrum, len(means), axis=0).astype(np.float32)
     return shape
 
 

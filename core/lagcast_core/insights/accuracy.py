@@ -35,7 +35,7 @@ class Accuracy:
 
 
 def scored_by_source(model: PlacedModel) -> dict[str, Scored]:
-    record, history = model.record(LIVE), model.context.history
+    record, history = model.record(LIVE)[0], model.context.history
     outcome, (mean, low, high) = record.outcomes(model.context), record.served
     origins = np.searchsorted(history.steps, record.origin_step).clip(max=len(history.steps) - 1)
     error, naive = (

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.combining.weights import SIGNS, Proposals, Weights, fit_weights
+from lagcast_core.forecasting.combining.weights import Proposals, Weights, fit_weights
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.distribution.quantiles import LEVELS
-from lagcast_core.forecasting.moments import ratio, root
+from lagcast_core.forecasting.loss import Outcomes
+from lagcast_core.forecasting.moments import intraclass
 
 WARM_UP, HELD_OUT, LIVE = range(3)  # before there were weights; replayed by a cold fit; served
 CAPACITY = 16_000  # cells
@@ -38,20 +38,9 @@ class Record:
     @classmethod
     def empty(cls, shifts: int) -> "Record":
         whole, small = np.zeros(0, np.int32), np.zeros(0, np.int8)
-        proposals = Proposals(
-            np.zeros(0),
-            np.zeros(0),
-            *(np.zeros((rows, 0), np.float32) for rows in (len(LEVELS), shifts, SIGNS)),
-        )
+        luck, rooted = np.zeros(0, np.float32), np.zeros(0, bool)
         return cls(
-            whole,
-            whole,
-            whole,
-            small,
-            np.zeros(0, np.float32),
-            np.zeros(0, bool),
-            np.zeros((3, 0)),
-            proposals,
+            whole, whole, whole, small, luck, rooted, np.zeros((3, 0)), Proposals.none(shifts)
         )
 
     def take(self, cells: Ints | Bools) -> "Record":
@@ -81,33 +70,13 @@ class Record:
             & (profiles.change[self.series] > 0)
         )
         if not known.any():
-            return Weights.default(trust, len(profiles.change))
+            return Weights.default(trust)
         record = self.take(known)
-        median, width, *_ = record.proposals
-        series, rooted = record.series, record.rooted
-        outcome = outcome[known]
-        # Quantiles stop at zero, and those of counts are rounded: what is lower is all the same.
-        whole = (np.bincount(series, outcome % 1) == 0)[series]
-        floor = np.where(rooted & (outcome >= 0), whole * 0.5**0.5, -np.inf)
-        standard = ((np.maximum(root(outcome, rooted), floor) - median) / width).clip(-1e6, 1e6)
-        floor = (floor - median) / width
-        # A miss counts in the user's units, against the series' usual change.
-        centre, change = np.abs(profiles.centre[series]), profiles.change[series]
-        importance = (
-            width / change * np.where(rooted, ratio(np.abs(median) + width, centre + change), 1)
+        outcomes = Outcomes.of(
+            context, outcome[known], record.series, record.rooted, *record.proposals[:2]
         )
-        importance = importance.clip(max=20 * np.median(importance))
-        evidence = _CAUTION * record._evidence(context, standard)
-        return fit_weights(
-            trust,
-            record.proposals,
-            standard.astype(np.float32),
-            floor.astype(np.float32),
-            importance,
-            series,
-            context.ids.variable,
-            evidence,
-        )
+        evidence = _CAUTION * record._evidence(context, outcomes.value)
+        return fit_weights(trust, record.proposals, outcomes, evidence)
 
     def _evidence(self, context: Context, errors: Floats) -> float:
         """How many independent cells these are worth, given how their errors go together."""
@@ -115,23 +84,15 @@ class Record:
         counts = [len(np.unique(codes)) for codes in (target, self.series, variable)]
         steps, series, variables = counts
         errors = errors.clip(-3, 3)
-        along = _intraclass(errors, self.origin_step, self.series)
+        codes = int(self.series.max()) + 1
+        along = intraclass(errors, self.origin_step * codes + self.series)
         # Two forecasts of one reading go together anyway, so take each reading once.
-        once = np.unique(target * (self.series.max() + 1) + self.series, return_index=True)[1]
-        across = _intraclass(errors[once], target[once], variable[once])
+        once = np.unique(target * codes + self.series, return_index=True)[1]
+        across = intraclass(errors[once], target[once] * codes + variable[once])
+        along, across = np.fmax([along, across], 0.02).clip(max=1)
         in_time = steps / (1 + along * (context.horizon - 1))
         in_space = variables**0.5 / (across + (1 - across) * variables / series)
         return float(min(in_time * in_space, len(errors) / 2))
-
-
-def _intraclass(errors: Floats, first: Ints, second: Ints) -> float:
-    """The correlation, not centred, between errors that agree in both codes."""
-    group = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
-    sizes = np.bincount(group)
-    products = np.sum(np.bincount(group, errors) ** 2) - errors @ errors
-    return float(
-        np.clip(products / max(int(sizes @ (sizes - 1)), 1) / (np.mean(errors**2) + 1e-9), 0.02, 1)
-    )
 
 
 def cells_to_record(context: Context, first: int, last: int) -> tuple[Cells, Floats]:

@@ -17,7 +17,7 @@ from lagcast_core.forecasting.distribution.quantiles import (
     SCORES,
     even_scores,
 )
-from lagcast_core.forecasting.moments import blocks, interpolation, ratio, spaced
+from lagcast_core.forecasting.moments import blocks, interpolation, intraclass, ratio, spaced
 
 if TYPE_CHECKING:
     from lagcast_core.forecasting.model import PlacedModel
@@ -184,8 +184,8 @@ def _shares(model: "PlacedModel") -> Shares:
     count, variable = len(model.source), context.ids.variable
     forecasts, forecast = np.unique(origin * count + series, return_inverse=True)
     means = np.bincount(forecast, errors) / np.bincount(forecast)
-    along = _correlation(errors, forecast)
-    across = _correlation(means, forecasts // count * count + variable[forecasts % count])
+    along = intraclass(errors, forecast)
+    across = intraclass(means, forecasts // count * count + variable[forecasts % count])
 
     def own_along(vectors: Floats) -> float:
         return float(np.mean(length(vectors.sum(1)) ** 2 - horizon) / (horizon * (horizon - 1)))
@@ -200,19 +200,11 @@ def _shares(model: "PlacedModel") -> Shares:
     lasting = float(np.clip(np.nan_to_num(lasting), 0, _MOST_SHARE))
     recorded = spaced(horizon, round(len(errors) / len(means)))  # means of fewer steps agree less
     sums = _unit(_with_lasting(vectors, lasting)[:, recorded].sum(1))
-    own = _correlation(
+    own = intraclass(
         sums.ravel(), (np.arange(ORIGINS)[:, None] * count + variable[surveyed]).ravel()
     )
     apart = (own - max(across, 0)) / max(own, 0.05) * spans / (spans + _DOUBT)
     return Shares(lasting, float(np.clip(np.nan_to_num(apart), 0, _MOST_SHARE)))
-
-
-def _correlation(errors: Floats, groups: Ints) -> float:
-    """Between those of one group, not centred. NaN if no group has two."""
-    group = np.unique(groups, return_inverse=True)[1]
-    sums, squares, sizes = (np.bincount(group, part) for part in (errors, errors**2, None))
-    pairs = squares @ (sizes - 1)
-    return float((sums @ sums - squares.sum()) / pairs) if pairs else np.nan
 
 
 def _roughly(knots: Floats, scores: Floats) -> Floats:

@@ -1,14 +1,14 @@
 """What every expert does. They are asked in turn, and each adds to the advice of those before."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEDIAN, deviation
+from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEDIAN, Q10, Q90, SCORES
 from lagcast_core.forecasting.moments import root
 
 
@@ -18,29 +18,32 @@ class Advice:
 
     mean: Floats
     knots: Floats  # LEVELS x K x N
-    guesses: Floats  # simple forecasts x K x N
-    settled: (
-        Floats  # N: near 0 after a lone jump or a stop, which voids what was learnt of the series
-    )
+    settled: Floats  # N: near 0 after a lone jump or a stop, which voids what was learnt
     shifts: Mapping[str, Floats] = field(default_factory=dict)  # of the root, for a rooted series
-    signs: Mapping[str, Floats] = field(default_factory=dict)  # of how wide the intervals should be
+    # 2 x K x N: the log of a factor for the gaps below the median, and for those above.
+    stretch: Floats = field(default_factory=lambda: np.zeros((2, 1, 1)))
+    clues: Mapping[str, Floats] = field(default_factory=dict)  # rows x K x N, for later experts
 
     @classmethod
     def none(cls, cells: Cells) -> "Advice":
         shape = cells.ahead.shape
-        return cls(
-            np.zeros(shape),
-            np.zeros((len(LEVELS), *shape)),
-            np.zeros((0, *shape)),
-            np.ones(shape[1]),
-        )
+        return cls(np.zeros(shape), np.zeros((len(LEVELS), *shape)), np.ones(shape[1]))
+
+    def adding(
+        self, shifts: Mapping[str, Floats], stretch: Floats | float = 0.0, **clues: Floats
+    ) -> "Advice":
+        shifts, clues = {**self.shifts, **shifts}, {**self.clues, **clues}
+        return replace(self, shifts=shifts, stretch=self.stretch + stretch, clues=clues)
 
     def standard(self, context: Context, series: Ints) -> tuple[Floats, Floats]:
         """The median and a standard deviation, of the root for a rooted series."""
         profiles = context.profiles
-        knots = root(self.knots, profiles.rooted[series])
-        varies = knots[-1] > knots[0]
-        return knots[MEDIAN], (deviation(knots) + 0.05 * profiles.change[series]) * varies
+        low, median, high = root(self.knots[[Q10, MEDIAN, Q90]], profiles.rooted[series])
+        width = (high - low) / (SCORES[Q90] - SCORES[Q10]) + 0.05 * profiles.change[series]
+        return median, width * (self.knots[-1] > self.knots[0])
+
+
+Example = tuple[Cells, Advice]
 
 
 class Lesson(NamedTuple):
@@ -48,8 +51,9 @@ class Lesson(NamedTuple):
 
     context: Context
     source: Ints  # each series' number at the fit before, or -1
-    prior: Callable[[Cells], Advice]
-    weights: Mapping[str, float]  # what each shift has lately been worth
+    anew: bool  # so much has changed that what is kept between refits should be learnt again
+    examples: Callable[[], list[Example]]  # past cells, as the experts before this one advise them
+    explaining: bool  # one of those has found inputs or dates that matter
 
 
 class Expert(Protocol):

@@ -60,7 +60,8 @@ def take_readings(model: PlacedModel, series: Ints, count: int) -> Readings:
     width[odd] = np.sqrt((1 - _CAUTION) * reach**2 + _CAUTION)
     # The peers' weights suit the regression's misses, so those stand unless it was clearly misled.
     miss = np.abs(values[odd] - forecast[odd])
-    misled = (miss > _FAULTY) | (np.abs(values[odd] - median) < miss / 3) | (usual[column] == 0)
+    closer = 3 * np.abs(values[odd] - median) * width[odd].clip(max=1) < miss
+    misled = (miss > _FAULTY) | closer | (usual[column] == 0)
     forecast[odd] = np.where(misled, median, forecast[odd])
 
     limits = find_limits(context, series).lasting(np.arange(len(series)))

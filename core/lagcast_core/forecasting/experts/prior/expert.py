@@ -17,20 +17,22 @@ from lagcast_core.forecasting.distribution.quantiles import (
     Q10,
     Q90,
     SCORES,
+    deviation,
 )
 from lagcast_core.forecasting.experts.prior import network
-from lagcast_core.forecasting.experts.prior.features import Description, Table, describe
+from lagcast_core.forecasting.experts.prior.features import Description, describe
+from lagcast_core.forecasting.experts.prior.past import Table
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
 from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, ratio, spaced
 
 WEIGHTS = files(__package__) / "weights.npz"
 
-# The simple forecasts that later experts get: levels, then the two seasons in several ways.
-_GUESSES = [0, 3, 5, 8, 9, 78, 80, 81, 114, 115, 117, 86, 98, 83, 84, 85, 94, 97, 34, 40]
-_RECENT_MEAN = 8  # among the simple forecasts
+# The simple forecasts that later experts get: levels, trends, and the seasons in several ways.
+_CLUES = [0, 3, 6, 7, 12, 16, 20, 25, 31, 33, 35, 39, 43, 48, 55, 56, 57, 58, 63, 74]
+_RECENT_MEAN, _RECENT_RANGE = 6, [12, 16]  # among the simple forecasts
 _ORDINARY, _LONE = 4, 5  # a change in usual ones; a jump in times the next largest
 _TAIL_REACH = 3  # times the shorter side of the 80% interval
-_BLOCK_ORIGINS, _BLOCK_CELLS = 256, 2048  # so that a block stays in the cache
+_BLOCK_ORIGINS, _BLOCK_CELLS = 256, 4096  # so that a block stays in the cache
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ class Prior:
         day_off[place] = calendar.day_off
         settled = np.empty(len(cells.series))
         order = np.argsort(cells.series, kind="stable")
-        out = np.empty((1 + len(LEVELS) + len(_GUESSES), *cells.ahead.shape))
+        out = np.empty((1 + len(LEVELS), *cells.ahead.shape))
+        clues = np.empty((len(_CLUES), *cells.ahead.shape), np.float32)
         for block in blocks(len(order), min(_BLOCK_ORIGINS, _BLOCK_CELLS // len(cells.ahead))):
             some = cells.take(order[block])
             series, column = np.unique(some.series, return_inverse=True)
@@ -63,29 +66,31 @@ class Prior:
             ahead = (place[some.target] - place[origin]).clip(1)
             shared = partial(_jump_is_shared, context, some.series, origin)
             seen = describe(table, column, place[origin], ahead, shared)
-            out[..., order[block]] = _forecast(seen)
+            out[..., order[block]], clues[..., order[block]] = _forecast(seen)
             settled[order[block]] = _settled(seen)
-        return Advice(out[0], out[1 : 1 + len(LEVELS)], out[1 + len(LEVELS) :], settled)
+        return Advice(out[0], out[1:], settled, clues={"prior": clues})
 
 
-def _forecast(seen: Description) -> Floats:
+def _forecast(seen: Description) -> tuple[Floats, Floats]:
+    """The mean and the quantiles, and simple forecasts in deviations from the median."""
     answer = network.forward(_weights(), seen.of_origin, seen.of_target, seen.candidates)
     answer = answer._replace(knots=_restrained(answer.knots, seen))
     mean = _mean(answer, seen) * ~seen.still
     knots = answer.knots - answer.knots[MEDIAN] * seen.still
-    standard = np.concatenate([mean[None], knots, seen.candidates[_GUESSES]])
-    restored: Floats = standard * seen.scale + seen.centre
-    return restored
+    clues = (seen.candidates[_CLUES] - answer.knots[MEDIAN]) / (deviation(knots) + 0.01)
+    clues[np.isnan(clues)] = 0
+    return np.concatenate([mean[None], knots]) * seen.scale + seen.centre, clues
 
 
 def _restrained(knots: Floats, seen: Description) -> Floats:
     """The network has seen too little of far tails and far horizons, and can run wild there."""
     median, scores = knots[MEDIAN], np.abs(SCORES[:, None, None]).astype(np.float32)
     gaps = (knots - median).clip(-scores * seen.reach, scores * seen.reach)
-    # Tails may be heavy, but not absurd for a series that has never leapt.
-    tails = np.maximum(gaps[Q90], -gaps[Q10]) * (scores / scores[Q90]).clip(1) ** 2
-    tails += (seen.leaps[2] - _ORDINARY).clip(0) * scores
-    median = np.where(seen.sparse, median.clip(-seen.reach, seen.reach), median)
+    # Tails may be heavy, but not absurd for a series that has never leapt to that side.
+    below, (least, most) = SCORES[:, None, None] < 0, seen.candidates[_RECENT_RANGE]
+    tails = np.where(below, -gaps[Q10], gaps[Q90]) * (scores / scores[Q90]).clip(1) ** 1.6
+    extremes = np.where(below, median - least, most - median).clip(0)
+    tails = np.maximum(tails, np.fmin(seen.leaps[2] - _ORDINARY, extremes / 2) * scores)
     restrained: Floats = median + gaps.clip(-tails, tails)
     return restrained
 
@@ -100,7 +105,7 @@ def _mean(answer: network.Output, seen: Description) -> Floats:
     reach = _TAIL_REACH * nearer + (seen.leaps[0] - _ORDINARY).clip(0)
     tails = (knots - knots[MEDIAN]).clip(-reach, reach)
     mean = knots[MEDIAN] + np.tensordot(MEAN_WEIGHTS, tails, 1)
-    mean += (2 * seen.zeros.max(0) - 0.5).clip(0, 1) * (answer.mean - mean)
+    mean += (2 * seen.zeros[1] - 0.5).clip(0, 1) * (answer.mean - mean)
     # That is itself blurred if they are rare, so the plain rate stands unless it is far off.
     usual = np.nan_to_num(seen.candidates[_RECENT_MEAN])
     rate, own = (x * seen.scale + seen.centre for x in (usual, mean))

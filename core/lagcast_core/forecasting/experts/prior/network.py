@@ -12,7 +12,7 @@ import numpy as np
 
 Array = Any  # numpy's or torch's
 SIDE = 7  # quantiles on each side of the median
-HEADS = ("rough", "final")  # the layers that give the two stages' answers
+HEADS = ("rough", "final", "favour")  # the layers that give the two stages' answers
 
 
 class Output(NamedTuple):
@@ -22,15 +22,15 @@ class Output(NamedTuple):
     knots: Array  # levels x K x N
     rough: Array  # the first stage's forecast
     error: Array  # and the size of its error
-    hidden: Array  # width x K x N
 
 
 def shapes(
     of_origin: int, of_target: int, candidates: int, width: int
 ) -> dict[str, tuple[int, int]]:
     """Each layer's outputs and inputs."""
-    wide = 3 * width // 2
-    layers = {"origin": (wide, of_origin), "join": (width, wide)}
+    wide = 2 * width  # an origin's layers are shared by all its horizons, and so cost little
+    layers = {"origin": (wide, of_origin), "join": (width, wide), "rejoin": (width, wide)}
+    layers |= {"favour": (candidates, wide)}
     layers |= {"target": (width, of_target + candidates), "rough": (candidates + 1, width)}
     layers |= {"again": (width, candidates + 1), "final": (2 * candidates + 2 * SIDE + 3, width)}
     for block, size in [("o1", wide), ("o2", wide), ("t1", width), ("t2", width), ("t3", width)]:
@@ -54,7 +54,12 @@ def forward(
     count, *shape = candidates.shape
 
     def layer(name: str, inputs: Array) -> Array:
-        return weights[name] @ inputs + weights[f"{name}.bias"]
+        outputs = weights[name] @ inputs
+        outputs += weights[f"{name}.bias"]
+        return outputs
+
+    def with_origin(name: str, values: Array) -> Array:
+        return (values.reshape(-1, *shape) + layer(name, origin)[:, None]).reshape(len(values), -1)
 
     def block(name: str, state: Array) -> Array:
         both = layer(f"{name}.in", state * ((state * state).mean(0) + 1e-3) ** -0.5)
@@ -72,9 +77,9 @@ def forward(
     available = candidates == candidates
     candidates = xp.where(available, candidates, 0)
     squashed = squash(candidates)
-    origin = layer("join", block("o2", block("o1", layer("origin", of_origin))))
+    origin = block("o2", block("o1", layer("origin", of_origin)))
     state = layer("target", xp.concatenate([of_target.reshape(len(of_target), -1), squashed]))
-    state = block("t1", (state.reshape(-1, *shape) + origin[:, None]).reshape(len(state), -1))
+    state = block("t1", with_origin("join", state))
     first = head(layer("rough", state))
     rough, log_error = blend(first[:-1], squashed), first[-1:].clip(-6, 9)
     rough, error = xp.copysign(xp.exp(abs(rough)) - 1, rough), xp.exp(log_error[0])
@@ -83,11 +88,11 @@ def forward(
     relative = (candidates - centre) * available / unit
     squashed = squash(relative)
     state = state + layer("again", xp.concatenate([squashed, constant(log_error)]))
-    state = block("t3", block("t2", state))
+    state = block("t3", block("t2", with_origin("rejoin", state)))
     out = head(layer("final", state))
     far = abs(squashed)  # so that no wild reading gets in by a tiny share
     size, shift, lean = xp.exp(out[-1].clip(-5, 5)), out[-2], out[-3]
-    median = blend(out[:count] - far, relative) + size * shift
+    median = blend(with_origin("favour", out[:count]) - far, relative) + size * shift
     mean = blend(out[count : 2 * count] - far, relative) + constant(size) * lean
     gaps = 0.5 * size * xp.exp(out[2 * count : -3].clip(-8, 8))
     below, above = xp.flip(gaps[:SIDE].cumsum(0), (0,)), gaps[SIDE:].cumsum(0)
@@ -97,5 +102,4 @@ def forward(
         (centre + unit * knots).reshape(-1, *shape),
         rough.reshape(shape),
         error.reshape(shape),
-        state.reshape(-1, *shape),
     )

@@ -1,7 +1,7 @@
 """Forecasts each series' departure from its profile directly, at a ladder of horizons.
 
 A ridge regression on the series' own lags comes first. Two low-rank tensor regressions, fitted by
-sketched TPG, learn what it leaves:
+warm-started TPG, learn what it leaves:
 
 - neighbours: the multi-task model of Yu and Liu (2016). Each variable and horizon is a task with
   its own weights on the lags of each kind of neighbour; W is features x horizons x variables.
@@ -11,7 +11,6 @@ sketched TPG, learn what it leaves:
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
-from zlib import crc32
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from lagcast_core.forecasting.experts.linear import LagWeights, SolverRun, named
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
 from lagcast_core.forecasting.experts.tensor.lags import (
     EDGES,
-    FOREIGN,
     OWN_EDGES,
     Lags,
     lags_for,
@@ -37,8 +35,6 @@ _MOST_TASKS = 64  # more variables than this share their weights
 _PATTERNS = 32
 _NEIGHBOUR_RANKS, _PATTERN_RANKS = (16, 4, 4), (_PATTERNS, _PATTERNS // 2, 4)
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-_SPAN_GAINS = np.array([1, 0.7, 0.7, 0.7])  # older lags are shrunk more
-_RECHOOSE_AFTER = 0.25  # of the history is new
 _BOLDEST = 3.0  # of the prior's standard deviations, that a shift may reach
 _SOLVER = {"tolerance": 1e-3, "max_iterations": 20}
 
@@ -50,9 +46,6 @@ class Structure:
     neighbours: Neighbours
     patterns: Floats  # S x q
     ridge: float
-    origin_step: int
-    rows: int
-    places: int  # a checksum of the coordinates and edges
 
 
 @dataclass(frozen=True)
@@ -71,11 +64,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Tensor:
-    trust: ClassVar[Mapping[str, float]] = {
-        "own": 0.07,
-        "neighbours": 0.1,
-        "patterns": 0.07,
-    }
+    trust: ClassVar[Mapping[str, float]] = {"own": 0.05, "neighbours": 0.07, "patterns": 0.03}
 
     fit: Fit | None = None
     run: SolverRun = field(default_factory=SolverRun)
@@ -85,7 +74,8 @@ class Tensor:
         count, variable = len(lesson.source), context.ids.variable
         lags = Lags(context, max(0, context.rows - max(200, _MOST_CELLS // count)))
         rows, random = len(lags.departures), np.random.default_rng(0)
-        structure = _structure(context, lags, old.structure if old else None, lesson.source)
+        same = old and np.array_equal(lesson.source, np.arange(len(old.task)))
+        structure = old.structure if old and same and not lesson.anew else _structure(context, lags)
         farthest = min(context.horizon, max(1, rows // 4))
         horizons = np.unique(np.geomspace(1, farthest, 7).round().astype(np.int64))
         own_edges = OWN_EDGES[: np.searchsorted(OWN_EDGES, max(6, rows // 3), "right")]
@@ -157,35 +147,40 @@ class Tensor:
             return advice
         profiles, series = context.profiles, cells.series
         positions = context.calendar(int(cells.target.max())).positions[cells.target]
-        own, *others = self.departures(context, source, cells)
+        departures, spans = self._departures(context, source, cells)
         median, width = advice.standard(context, series)
-        spread = profiles.spread[series]
-        departure = ratio(median - profiles.centre[series], spread)
-        departure -= profiles.usual(positions, series)
-        # Far from the profile or the prior, this has missed a jump or a turn, and so it gives way.
-        own = spread * (own - departure) / (1 + (departure.clip(-1e6, 1e6) / FOREIGN) ** 4)
-        shifts = {"own": own / (1 + ratio(own, _BOLDEST * width) ** 2)}
-        for name, shift in zip(("neighbours", "patterns"), others, strict=True):
-            shift = shift * spread
-            shifts[name] = shift / np.hypot(1, ratio(shift, _BOLDEST * width))
-        # The weights are those of an average day, and effects are larger in lively times.
-        gain = np.sqrt(1.35 * ratio(width, profiles.change[series]).clip(0.02, 50))
-        gain *= advice.settled * (context.horizon / cells.ahead).clip(max=1)  # untested past that
-        shifts = {name: gain * shift for name, shift in shifts.items()}
-        return replace(advice, shifts={**advice.shifts, **shifts})
+        shifts = departures * profiles.spread[series]
+        # Its own lags give a whole forecast, and the others what they add to one.
+        shifts[0] += profiles.centre[series] - median
+        shifts[0] += profiles.spread[series] * profiles.usual(positions, series)
+        boldness = ratio(shifts, _BOLDEST * width).clip(-1e6, 1e6) ** 2
+        boldness[0] *= 2 + boldness[0]  # far from the prior, they have missed a jump or a turn
+        heed = advice.settled * (context.horizon / cells.ahead).clip(max=1)  # untested past that
+        shifts *= heed / np.sqrt(1 + boldness)
+        # How each kind of neighbour has moved, and where the variable's mean stands.
+        spans = spans.T.reshape(-1, len(EDGES) - 1, 1, len(series))
+        moves = spans[:, :-1] - spans[:, 1:]
+        clues = [part.reshape(-1, 1, len(series)) for part in (moves, spans[-1:])]
+        return advice.adding(
+            dict(zip(self.trust, shifts, strict=True)), neighbours=np.vstack(clues)
+        )
 
     def departures(self, context: Context, source: Ints, cells: Cells) -> Floats:
         """3 x K x N, by own lags, neighbours and patterns; nothing for a series that is new."""
+        return self._departures(context, source, cells)[0]
+
+    def _departures(self, context: Context, source: Ints, cells: Cells) -> tuple[Floats, Floats]:
+        """With them, the neighbours' features."""
         fit, lags = self.fit, lags_for(context, cells.origin)
         assert fit is not None
         before = source[cells.series]
         task, features = fit.task[before], len(fit.sizes)
         own = lags.spans(lags.sums, cells.origin, cells.series, fit.own_edges)
         parts = np.zeros((3, len(task), len(fit.horizons)), np.float32)
+        others = _features(
+            context, lags, fit.structure.neighbours, source, cells.series, cells.origin
+        )
         if fit.by_neighbours:
-            others = _features(
-                context, lags, fit.structure.neighbours, source, cells.series, cells.origin
-            )
             weights = fit.by_neighbours.dense() / fit.sizes[:, None, None]
         for one in np.unique(task):
             expected = own[task == one] @ fit.own[one]
@@ -208,7 +203,7 @@ class Tensor:
         departures: Floats = np.einsum(
             "knh,enh->ekn", interpolation(fit.horizons, cells.ahead), parts
         )
-        return departures * (before >= 0)
+        return departures * (before >= 0), others * (before >= 0)[:, None]
 
     @property
     def horizons(self) -> Ints:
@@ -289,23 +284,7 @@ def _features(
     return np.hstack([*near.reshape(neighbours.kinds, len(series), -1), common], dtype=np.float32)
 
 
-def _structure(context: Context, lags: Lags, old: Structure | None, source: Ints) -> Structure:
-    history, step = context.history, int(context.history.steps[-1])
-    edges = (
-        ()
-        if history.edges is None
-        else (history.edges.indptr, history.edges.indices, history.edges.data)
-    )
-    places = crc32(
-        b"".join(part.tobytes() for part in (history.coordinates, *edges) if part is not None)
-    )
-    if (
-        old
-        and np.array_equal(source, np.arange(len(old.patterns)))
-        and old.places == places
-        and step - old.origin_step < _RECHOOSE_AFTER * old.rows
-    ):
-        return old
+def _structure(context: Context, lags: Lags) -> Structure:
     field = lags.departures[spaced(len(lags.departures), _PATTERN_ROWS)]
     field -= field.mean(0)
     count = min(_PATTERNS, field.shape[1], len(field) // 3) * (field.shape[1] > 2)
@@ -315,9 +294,7 @@ def _structure(context: Context, lags: Lags, old: Structure | None, source: Ints
     for _ in range(3):  # a randomised power iteration
         basis = np.linalg.qr(field.T @ (field @ basis)).Q
     patterns = basis @ np.linalg.svd(field @ basis, full_matrices=False).Vh[:count].T
-    return Structure(
-        find_neighbours(history, lags.departures), patterns, 0.0, step, context.rows, places
-    )
+    return Structure(find_neighbours(context.history, lags.departures), patterns, 0.0)
 
 
 def _pattern_lags(lags: Lags, scores: Floats, origins: Ints) -> Floats:
@@ -330,12 +307,12 @@ def _with_patterns(
     patterns, rows = fit.structure.patterns, origins - lags.first
     scores = lags.sums @ patterns
     inputs = _pattern_lags(lags, scores, origins)
-    centre, size = inputs.mean(0), inputs.std(0)
-    gains = _SPAN_GAINS / (size[:, :1] + 1e-6) ** 0.25  # evens out the patterns a little
-    gains = ratio(gains, np.sqrt(((size * gains) ** 2).mean(keepdims=True))).astype(np.float32)
+    centre = inputs.mean(0)
+    size = np.sqrt(inputs.var(0).mean(keepdims=True))
+    gains = ratio(np.ones_like(centre), size)
     x = ((inputs - centre) * gains).reshape(len(origins), -1)
 
-    y = np.diff(scores, axis=0)[rows[:, None] + fit.horizons].mT.copy()
+    y = np.diff(scores, axis=0)[rows[:, None] + fit.horizons].mT
     for task, weights in enumerate(fit.own[..., len(fit.sizes) :]):  # less what own lags forecast
         sums = lags.sums[:, fit.task == task] @ patterns[fit.task == task]
         y -= (

@@ -5,13 +5,12 @@ from scipy.sparse import csr_array
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.context import Context
-from lagcast_core.forecasting.moments import blocks, latest_rows, summing
+from lagcast_core.forecasting.moments import blocks, latest_rows, running_sums, summing
 
 OWN_EDGES = np.array([0, 1, 2, 3, 4, 6, 9, 13, 24, 48, 96, 192])
 EDGES = np.array([0, 1, 2, 6, 24])  # for other series
 REACH = int(OWN_EDGES[-1])
 _WILD = 8.0  # standard deviations at which a departure is held
-FOREIGN = 2 * _WILD  # past which it is of another regime, and counts as a gap
 _FADING = np.float32(0.9)  # of a series' last departure, for each step of a gap
 
 
@@ -21,16 +20,15 @@ class Lags:
     def __init__(self, context: Context, first: int) -> None:
         self.first, count = first, len(context.ids.variable)
         self.departures = np.empty((context.rows - first, count), np.float32)
-        for block in blocks(count, 2_000_000 // len(self.departures)):
-            found = context.departures(slice(first, None), np.arange(count)[block])
-            found[np.abs(found) > FOREIGN] = np.nan
+        for block in blocks(count, max(64, 500_000 // len(self.departures))):
+            found = context.departures(slice(first, None), np.arange(*block.indices(count)))
             found = found.clip(-_WILD, _WILD).astype(np.float32)
             if (gaps := np.isnan(found)).any():
                 latest = latest_rows(gaps)
                 age = np.arange(len(found), dtype=np.float32)[:, None] - latest.astype(np.float32)
                 found = np.nan_to_num(np.take_along_axis(found, latest, 0)) * _FADING**age
             self.departures[:, block] = found
-        self.sums: Floats = np.cumulative_sum(self.departures, axis=0, include_initial=True)
+        self.sums: Floats = running_sums(self.departures)
         self.common = self.sums @ variable_means(context).T
 
     def spans(self, sums: Floats, rows: Ints, columns: Ints, edges: Ints) -> Floats:
@@ -38,10 +36,9 @@ class Lags:
         width = sums.shape[1]
         newest = (rows + (1 - self.first)) * width + columns
         # Before the first row, the index is clipped to a sum of nothing.
-        at = [sums.take(newest - edge * width, mode="clip") for edge in edges.tolist()]
-        return np.stack(
-            [(at[k] - at[k + 1]) / span for k, span in enumerate(np.diff(edges).tolist())], -1
-        )
+        at = sums.take(np.add.outer(-edges * width, newest), mode="clip")
+        means: Floats = np.moveaxis(at[:-1] - at[1:], 0, -1) / np.diff(edges).astype(sums.dtype)
+        return means
 
     def weighted(self, weights: csr_array, rows: Ints, source: Ints) -> Floats:
         """The same for N weighted sums of series. `source` numbers the weights' columns anew."""

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.moments import ratio, spaced
+from lagcast_core.forecasting.moments import blocks, ratio, spaced
 from lagcast_core.history import History
 
 ALIKE, LEADING, NEARBY, LINKED, SIBLINGS = 8, 3, 12, 4, 8
 _SURE = 4.5  # standard errors that a lead must clear
 _COMPARED = 2500  # series compared with each other at a time, so that cost stays linear
-_SIGNATURE = 1500  # rows that they are compared by
+_COMPARISONS, _FEWEST_COMPARED = 25_000_000, 400  # a large stream has smaller groups
+_SIGNATURE = 1000  # rows that they are compared by
 
 Kind = tuple[Ints, Floats]  # S x k other series, or -1, and their weights
 
@@ -67,12 +68,11 @@ def _learnt(departures: Floats, variable: Ints) -> list[Kind]:
         (np.full((len(variable), k), -1), np.zeros((len(variable), k), np.float32)) for k in sizes
     ]
     rows = 3 + spaced(len(departures) - 3, _SIGNATURE)
+    size = min(max(_COMPARISONS // len(variable), _FEWEST_COMPARED), _COMPARED)
     for members in np.split(
         np.argsort(variable, kind="stable"), np.bincount(variable).cumsum()[:-1]
     ):
-        for group in (
-            np.array_split(members, 1 + len(members) // _COMPARED) if len(members) > 1 else ()
-        ):
+        for group in np.array_split(members, 1 + len(members) // size) if len(members) > 1 else ():
             lags = [departures[np.ix_(rows - lag, group)].T for lag in range(4)]
             lags = [lag - lag.mean(1, keepdims=True) for lag in lags]
             change = _signature(lags[0] - 0.5 * lags[1])
@@ -95,7 +95,13 @@ def _signature(series: Floats) -> Floats:
 def _strongest(scores: Floats, count: int) -> Ints:
     np.fill_diagonal(scores, -1)
     count = min(count, len(scores) - 1)
-    return np.argpartition(-scores, count - 1, axis=1)[:, :count]
+    index = np.empty((len(scores), count), np.int64)
+    for block in blocks(len(scores), 64):  # a few passes in the cache beat a partition
+        rest = scores[block].copy()
+        for rank in range(count):
+            index[block, rank] = best = rest.argmax(1)
+            rest[np.arange(len(rest)), best] = -np.inf
+    return index
 
 
 def _alike(likeness: Floats) -> list[Kind]:

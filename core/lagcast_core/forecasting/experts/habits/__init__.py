@@ -1,0 +1,1 @@
+"""What the prior gets wrong on this stream again and again."""
