@@ -47,7 +47,10 @@ def report(scores):
     for key in ("crps", "rmse"):
         means = {part: _means(relative[chosen], key) for part, chosen in parts.items()}
         print(f"\n{key} over Chronos-2's, geometric means\n{pd.DataFrame(means).round(3)}")
-    print(f"\n{scores.groupby('method')[['cpu_s', 'forecasts']].sum().round()}")
+    print(f"\n{scores.groupby('method')[['cpu_s', 'forecasts', 'predict_s']].sum().round()}")
+    prior = scores[scores.method == "prior_alone"].set_index("name")
+    cheaper = (peer.cpu_s / peer.forecasts / (prior.predict_s / prior.forecasts)).dropna()
+    print(f"\nChronos-2's CPU for a series over the prior's, by set\n{cheaper.describe().round()}")
     ours = relative[relative.method == "lagcast"].set_index("name").drop(columns="method")
     print(f"\nlagcast, with crps and rmse over Chronos-2's\n{ours.round(3)}")
     coverage = ours[ours.index.isin(SETS.index)][["cover80", "cover98", "total80"]]

@@ -35,7 +35,7 @@ VARIANTS = {
 
 def backtest(task, variant):
     """The scores and CPU time of forecasting every series at every origin."""
-    forecasts, wide, totals, count, checking = [], [], [], 0, 0.0
+    forecasts, wide, totals, count, predicting, checking = [], [], [], 0, 0.0, 0.0
     began = process_time()
     with VARIANTS[variant]:
         for turn, (at, (origin, scored)) in enumerate(
@@ -43,10 +43,10 @@ def backtest(task, variant):
         ):
             series = _numbers(task, at.history.ids)
             chosen = pd.Index(series).get_indexer(scored)
-            wanted = np.arange(len(series)) if variant == "lagcast" else np.sort(chosen)
-            found = at.outlook.distribution(task.horizon, wanted)
-            table = np.dstack([found.mean, found.quantiles([*DECILES, 0.01, 0.99])])
-            table, count = table[:, np.searchsorted(wanted, chosen)], count + len(wanted)
+            asked = process_time()
+            found = at.outlook.distribution(task.horizon, np.arange(len(series)))
+            table = np.dstack([found.mean, found.quantiles([*DECILES, 0.01, 0.99])])[:, chosen]
+            count, predicting = count + len(series), predicting + process_time() - asked
             forecasts.append(table[..., :-2])
             wide.append(_held(table[..., -2:], task.outcomes(origin)[:, scored]))
             if variant == "lagcast":
@@ -59,6 +59,7 @@ def backtest(task, variant):
         "total80": np.concatenate(totals).mean() if totals else np.nan,
         "cpu_s": seconds,
         "forecasts": count,
+        "predict_s": predicting,
     }
 
 

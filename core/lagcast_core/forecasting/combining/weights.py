@@ -116,20 +116,18 @@ class Weights:
         shifted = median + shifts.sum(0)
         knots = square(shifted + (_REACHED @ gaps).reshape(-1, *shape) * width, rooted)
 
-        # The prior's mean knows rare events better than its quantiles do, so after a small shift it
-        # just moves with them. After a large one, or much narrowing, only the new quantiles count.
+        # The prior's mean knows rare events better than its quantiles do, so it keeps its distance
+        # from theirs. After a large shift, or much narrowing, only the new quantiles count.
         floor = np.where(rooted & (advice.mean >= 0), 0, -np.inf)
-        before = advice.knots[_CENTRAL]
-        after = square(root(before, rooted) + shifts.sum(0), rooted)
-        old, moved, new = (
-            np.tensordot(_TRIMMED, np.maximum(x, floor) - advice.mean, 1)
-            for x in (before, after, knots[_CENTRAL])
+        old, new = (
+            np.tensordot(_TRIMMED, np.maximum(x[_CENTRAL], floor) - advice.mean, 1)
+            for x in (advice.knots, knots)
         )
         narrowed = 1 - ratio(gaps[Q10:Q90].sum(0), proposals.knots[Q90] - proposals.knots[Q10])
         breadth = (proposals.knots[Q99] - proposals.knots[Q01]) / (SCORES[Q99] - SCORES[Q01])
         large = np.tanh(0.7 * proposals.shifts.sum(0) / np.maximum(breadth, 1)) ** 2
         large = np.maximum(large, (3 * narrowed - 0.5).clip(0, 1)).reshape(shape)
-        mean = advice.mean + (1 - large) * (moved - old) + large * new
+        mean = advice.mean + new - (1 - large) * old
         slope = np.where(rooted, np.abs(median) + np.abs(shifted), 1)
         terms = np.concatenate([advice.mean[None], shifts * slope])
         return Marginals(mean, knots, terms), proposals

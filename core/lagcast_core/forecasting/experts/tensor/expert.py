@@ -156,7 +156,9 @@ class Tensor:
         boldness = ratio(shifts, _BOLDEST * width).clip(-1e6, 1e6) ** 2
         boldness[0] *= 2 + boldness[0]  # far from the prior, they have missed a jump or a turn
         heed = advice.settled * (context.horizon / cells.ahead).clip(max=1)  # untested past that
-        shifts *= heed / np.sqrt(1 + boldness)
+        # The weights are those of an average day, and effects are larger in lively times.
+        liveliness = 1.35 * ratio(width, profiles.change[series]).clip(0.02, 50)
+        shifts *= heed * np.sqrt(liveliness / (1 + boldness))
         # How each kind of neighbour has moved, and where the variable's mean stands.
         spans = spans.T.reshape(-1, len(EDGES) - 1, 1, len(series))
         moves = spans[:, :-1] - spans[:, 1:]
