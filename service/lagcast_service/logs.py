@@ -2,7 +2,9 @@
 
 import logging
 import sys
+import warnings
 
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from pythonjsonlogger.json import JsonFormatter
 
 
@@ -21,4 +23,6 @@ def configure_logging(level: str = "info") -> None:
         )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
+    # FastAPI causes this one and hides it, but not for queries that are built at their first use.
+    warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
     logging.getLogger("lagcast_service").setLevel(level.upper())

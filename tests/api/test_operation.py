@@ -97,3 +97,12 @@ def test_metrics_cover_ingest_latency_and_refits(server, fitted):
     assert metric(server, "lagcast_refit_seconds", stream="fitted") > 0
     assert metric(server, "lagcast_model_age_seconds", stream="fitted") > 0
     assert metric(server, "lagcast_refit_failures", stream="fitted") == 0
+
+
+def test_ordinary_requests_log_no_warnings(tmp_path):
+    with Server(tmp_path) as server:
+        stream = Stream(server, "s")
+        stream.observe([reading(0)])
+        for route in "/forecast", "/total", "/series", "/history", "/observations":
+            stream.get(route)
+        assert {json.loads(line)["level"] for line in server.log().splitlines()} == {"INFO"}
