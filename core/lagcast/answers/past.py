@@ -12,6 +12,7 @@ from lagcast.answers.forecasts import series_table
 from lagcast.answers.places import chosen_locations
 from lagcast.answers.queries import ForecastQuery, PastQuery
 from lagcast.answers.reach import Reach
+from lagcast.answers.replays import earlier_views
 from lagcast.answers.view import View
 from lagcast.kept import LEAST_ROWS, Kept
 from lagcast.tables import number_column, time_column
@@ -50,6 +51,7 @@ def due_forecasts(
         return
     most = min(_FIRST_REPLAYS, max(_FIRST_ROWS // rows, 1)) if last is None else _MOST_REPLAYS
     models, origin = sorted(earlier, key=lambda model: model.origin_step), view.origin
+    replays: list[tuple[int, Model]] = []
     for _ in range(min(most, budget // rows - 1) if models else 0):
         if last is not None and origin - last <= horizon:
             break
@@ -59,7 +61,9 @@ def due_forecasts(
             break
         origin = int(steps[row])
         model = next(model for model in reversed(models) if model.origin_step <= origin)
-        yield from _forecast(view.until(row, model), replayed=True)
+        replays.append((row, model))
+    for then in earlier_views(view, replays):
+        yield from _forecast(then, replayed=True)
     yield from _forecast(view, replayed=False)
 
 
