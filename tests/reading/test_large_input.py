@@ -145,3 +145,18 @@ def test_times_as_columns_in_many_pieces():
     csv = f"town,{','.join(map(str, range(1950, 2000)))}\n"
     found = rows(csv + "".join(f"t{town},{cells}\n" for town in range(300)))
     assert found == sorted((1950 + v, f"t{t}", "value", v) for t in range(300) for v in range(50))
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("odd", [{}, {"site": 'a"},{"time":1},{'}, {"v": "2"}, {"note": {}}])
+def test_a_large_array_may_turn_irregular_at_any_row(odd, indent):
+    sent = [{"time": at, "site": "a", "v": 2} | (odd if at > 700 else {}) for at in range(2000)]
+    expected = [(row["time"], row["site"], "v", 2) for row in sent]
+    assert rows(json.dumps(sent, indent=indent)) == expected
+
+
+@pytest.mark.parametrize("end", ["", ",", "]]", "] 1", ', {"time": 1'])
+def test_a_large_array_that_ends_badly_is_refused(end):
+    text = json.dumps([{"time": at, "site": "a", "v": 2} for at in range(2000)])
+    with pytest.raises(InputError, match="not valid"):
+        rows(text[:-1] + end)

@@ -48,6 +48,14 @@ def test_a_few_rows_join_a_fleets_whether_it_has_their_id_or_not(extra):
     assert (joined.locations is known.locations) == (extra in names)
 
 
+def test_known_ids_may_repeat_within_a_table():
+    read(names := fleet("bus")).observations.trimmed()
+    for sent in names[:MANY_IDS] * 2, names * 2, names[:1] * MANY_IDS:
+        table = pa.table({"time": range(len(sent)), "location": sent, "value": range(len(sent))})
+        rows = read_whole(table, None, DEFAULTS, Target()).observations
+        assert (locations(rows), set(rows.locations)) == (sent, set(sent))
+
+
 def test_one_new_id_among_known_ones_is_kept():
     read(names := fleet("pod")).observations.trimmed()
     names[1] = "new"

@@ -45,8 +45,10 @@ def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
     if not (column.is_label or column.is_empty):
         index = column.first_filled()
         raise column.error(index, f"an id is text or a number, not {column.show(index)}")
+    if known := recognise_ids(column.cells, _are_plain):  # as in one step of a fleet
+        return Ids(known[1], known[0])
     cells, codes = column.distinct()
-    if known := recognise_ids(cells, _are_plain):
+    if not cells.equals(column.cells) and (known := recognise_ids(cells, _are_plain)):
         return Ids(known[1], known[0][codes])
     names = [as_text(cell) for cell in cells.to_pylist()]
     if tidy:

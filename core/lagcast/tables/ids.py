@@ -25,12 +25,14 @@ def id_column(ids: Sequence[str], codes: Ints) -> pa.Array:
 def recognise_ids(
     cells: pa.Array, usable: Callable[[SortedIds], bool]
 ) -> tuple[Ints, SortedIds] | None:
-    """Many distinct cells as codes and ids, if a recent list of ids has them all."""
+    """Many cells as codes and ids, if a recent list of ids has them all."""
     kind = cells.type
     textual = pa.types.is_string(kind) or pa.types.is_large_string(kind)
     if len(cells) < MANY_IDS or cells.null_count or not (textual or pa.types.is_integer(kind)):
         return None
-    cells, recent = cells.cast(pa.string()), recent_ids()
+    if not (recent := recent_ids()) or len(cells) > len(recent[-1]):
+        return None
+    cells = cells.cast(pa.string())
     known = [(seen, found) for seen, found in _lately if any(found[1].whole is r for r in recent)]
     if found := next((found for seen, found in known if seen.equals(cells)), None):
         return found
@@ -40,7 +42,8 @@ def recognise_ids(
         if fits and all(map(ids.holds, probes)) and usable(ids):
             if not (codes := pc.index_in(cells, _as_arrow(ids))).null_count:
                 found = trim_codes(codes.to_numpy(), ids)
-                _lately[:] = [(cells, found), *known][:_MOST_SEARCHED]
+                own = pa.concat_arrays([cells])  # a slice would keep its whole table in memory
+                _lately[:] = [(own, found), *known][:_MOST_SEARCHED]
                 return found
     return None
 

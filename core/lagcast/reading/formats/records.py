@@ -1,7 +1,10 @@
 """JSON: an array of rows, or a row a line."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
@@ -16,6 +19,8 @@ from lagcast_core.errors import InputError, LimitError
 # Parsed JSON takes ten times its size and more, so larger input is split before it is parsed.
 PARSED_AT_ONCE = 4 * MIB
 ROWS_AT_ONCE = 100_000
+_LEANER = 3  # times as much of it may be parsed at once where rows are uniform
+_LAST_JOINT = re.compile(rb".*\}([ \t\r\n]*,[ \t\r\n]*)\{", re.DOTALL)  # between two rows
 
 
 def array_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
@@ -52,16 +57,46 @@ def line_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
 
 
 def _large_array_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
+    """Cut where a row seems to end. A cut inside one leaves no valid JSON, so it does no harm."""
+    before, size = 0, _LEANER * PARSED_AT_ONCE
+    with source.open() as (stream, file):
+        text = stream.read(size).removeprefix(codecs.BOM_UTF8)
+        while _rows_are_short(text):
+            more = stream.read(size)
+            if not more:
+                block = text
+            elif joint := _LAST_JOINT.match(text):
+                block, text = text[: joint.start(1)] + b"]", b"[" + text[joint.end(1) :] + more
+            else:
+                break
+            if (piece := uniform_piece(block, before, lines=False)) is None:
+                break
+            yield piece, file.tell() / source.size
+            if not more:
+                return
+            before += len(piece.rows)
+    yield from _irregular_pieces(source, before)
+
+
+def _rows_are_short(text: bytes) -> bool:
+    half = PARSED_AT_ONCE // 2
+    return all(text.find(b"}", at, at + half) >= 0 for at in range(0, len(text) - half, half))
+
+
+def _irregular_pieces(source: Source, before: int) -> Iterator[tuple[Piece, float]]:
+    """Of a large array, after so many rows."""
     import duckdb
 
     config: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1}
     query = "FROM read_json_objects(?, format='array', maximum_object_size=?, compression='none')"
     with source.path() as path, duckdb.connect(config=config) as database:
-        size, done, before = path.stat().st_size, 0, 0
+        size, done = path.stat().st_size, 0
         literal = "".join(f"[{c}]" if c in "*?[" else c for c in str(path.absolute()))
         try:
             result = database.execute(query, [literal, PARSED_AT_ONCE])
-            for texts in _groups(row[0] or "null" for row in iter(result.fetchone, None)):
+            rows = (row[0] or "null" for row in iter(result.fetchone, None))
+            done = sum(map(len, islice(rows, before)))
+            for texts in _groups(rows):
                 block = "\n".join(texts).encode()
                 piece = uniform_piece(block, before, lines=True) or _parsed_piece(texts, before)
                 done, before = done + len(block), before + len(texts)
@@ -71,6 +106,14 @@ def _large_array_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
                 raise _too_long() from error
             cause = str(error).splitlines()[0].replace(f' in file "{path.absolute()}"', "")
             raise InputError(f"the JSON is not valid: {cause.split('Error: ')[-1]}") from error
+        if not _is_closed(path):  # DuckDB takes an array that is cut off after a comma
+            raise InputError("the JSON is not valid: the array is never closed")
+
+
+def _is_closed(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - PARSED_AT_ONCE, 0))
+        return file.read().rstrip().endswith(b"]")
 
 
 def _groups(texts: Iterable[str]) -> Iterator[list[str]]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from lagcast.reading.table import Piece, row_numbers
 
-MOST_FIELDS = 64
+MOST_FIELDS, _FEW_FIELDS = 64, 4
 TEXT: Any = str | None
 NUMBER: Any = int | float | None
 
@@ -20,6 +20,9 @@ def uniform_piece(text: bytes, before: int, *, lines: bool) -> Piece | None:
         first = msgspec.json.decode(text[text.index(b"{") : text.index(b"}") + 1])
         fields = tuple((name, isinstance(value, str)) for name, value in first.items())
         if not 0 < len(fields) <= MOST_FIELDS:
+            return None
+        # Nearly empty rows would each take the room of a full one.
+        if len(fields) > _FEW_FIELDS and text.count(b"{") * len(fields) > len(text):
             return None
         decoder = _decoder(fields, lines)
         rows = decoder.decode_lines(text) if lines else decoder.decode(text)
