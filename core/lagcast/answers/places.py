@@ -31,7 +31,9 @@ def places_in_force(document: Document) -> Places:
 
 def with_inferred_attributes(document: Document, attributes: Attributes) -> Document:
     """The first value seen stays, so that a location does not change its group or position."""
-    return document | {INFERRED: _overlay(attributes, document.get(INFERRED, {}))}
+    known = document.get(INFERRED, {})
+    again = {name: known[name] for name in attributes if name in known}
+    return document | {INFERRED: known | _overlay(attributes, again)}
 
 
 def _overlay(under: Attributes, over: Attributes) -> Document:

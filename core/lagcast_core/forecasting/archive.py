@@ -5,6 +5,7 @@ The nesting is one JSON document. Only the classes that the root's annotations n
 
 import json
 from dataclasses import fields, is_dataclass
+from functools import cache
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
 T = TypeVar("T")
+
+_hints = cache(get_type_hints)
 
 
 class OtherFormat(ValueError):
@@ -32,6 +35,8 @@ def pack(root: Any, version: int) -> Arrays:
                 name: encode(getattr(value, name), f"{path}.{name}") for name in names
             }
         if isinstance(value, tuple | list):
+            if set(map(type, value)) == {str}:  # there may be a million ids
+                return value
             return [encode(item, f"{path}.{index}") for index, item in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value
 
@@ -45,14 +50,15 @@ def unpack(root: type[T], arrays: Arrays, version: int) -> T:
 
     def decode(value: Any, hint: Any) -> Any:
         if isinstance(value, list):
-            return get_origin(hint)(decode(item, get_args(hint)[0]) for item in value)
+            inner = get_args(hint)[0]
+            return get_origin(hint)(value if inner is str else (decode(x, inner) for x in value))
         if not isinstance(value, dict):
             return value
         if "array" in value:
             return arrays[value["array"]]
         options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
         kind = {option.__name__: option for option in options}[value["class"]]
-        hints = get_type_hints(kind)
+        hints = _hints(kind)
         return kind(**{name: decode(value[name], hints[name]) for name in _field_names(kind)})
 
     restored: T = decode(json.loads(arrays["outline"].tobytes()), root)
