@@ -32,7 +32,7 @@ _CLUES = [0, 3, 6, 7, 12, 16, 20, 25, 31, 33, 35, 39, 43, 48, 55, 56, 57, 58, 63
 _RECENT_MEAN, _RECENT_RANGE = 6, [12, 16]  # among the simple forecasts
 _ORDINARY, _LONE = 4, 5  # a change in usual ones; a jump in times the next largest
 _TAIL_REACH = 3  # times the shorter side of the 80% interval
-_BLOCK_ORIGINS, _BLOCK_CELLS = 256, 4096  # so that a block stays in the cache
+_BLOCK_ORIGINS, _BLOCK_CELLS = 400, 4096  # so that a block stays in the cache
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ class Prior:
         order = np.argsort(cells.series, kind="stable")
         out = np.empty((1 + len(LEVELS), *cells.ahead.shape))
         clues = np.empty((len(_CLUES), *cells.ahead.shape), np.float32)
-        for block in blocks(len(order), min(_BLOCK_ORIGINS, _BLOCK_CELLS // len(cells.ahead))):
+        # Blocks are of one size, as a last small one would cost nearly as much.
+        count = max(round(max(len(order) / _BLOCK_ORIGINS, cells.ahead.size / _BLOCK_CELLS)), 1)
+        for block in blocks(len(order), -(-len(order) // count)):
             some = cells.take(order[block])
             series, column = np.unique(some.series, return_inverse=True)
             rows = some.origin.max() + 1

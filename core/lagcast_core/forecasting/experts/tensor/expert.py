@@ -32,8 +32,8 @@ from lagcast_core.regression import Tucker, predict_slicewise
 _SAMPLES, _PATTERN_ROWS = 25_000, 3000
 _MOST_CELLS = 16_000_000  # of the newest rows, that are learnt from
 _MOST_TASKS = 64  # more variables than this share their weights
-_PATTERNS = 32
-_NEIGHBOUR_RANKS, _PATTERN_RANKS = (16, 4, 4), (_PATTERNS, _PATTERNS // 2, 4)
+_PATTERNS = 48
+_NEIGHBOUR_RANKS, _PATTERN_RANKS = (16, 4, 4), (_PATTERNS, 32, 4)
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _BOLDEST = 3.0  # of the prior's standard deviations, that a shift may reach
 _SOLVER = {"tolerance": 1e-3, "max_iterations": 20}
