@@ -160,3 +160,10 @@ def test_a_large_array_that_ends_badly_is_refused(end):
     text = json.dumps([{"time": at, "site": "a", "v": 2} for at in range(2000)])
     with pytest.raises(InputError, match="not valid"):
         rows(text[:-1] + end)
+
+
+def test_an_overlong_row_in_a_large_array_is_refused(monkeypatch):
+    monkeypatch.undo()
+    sent = [{"time": 1, "site": "a", "v": 2, "note": note} for note in ("", "x" * (5 << 20), "")]
+    with pytest.raises(LimitError, match="longer than 4 MiB"):
+        rows(json.dumps(sent))

@@ -119,6 +119,8 @@ def _is_closed(path: Path) -> bool:
 def _groups(texts: Iterable[str]) -> Iterator[list[str]]:
     group, size = [], 0
     for text in texts:
+        if len(text) > PARSED_AT_ONCE:  # DuckDB lets a row pass its limit several times over
+            raise _too_long()
         group.append(text)
         size += len(text)
         if size >= PARSED_AT_ONCE or len(group) == ROWS_AT_ONCE:
