@@ -106,6 +106,15 @@ def test_any_shape_of_data_gives_finite_ordered_answers(seed):
         assert np.isfinite(weights_of(model, history, 0)["weight"]).all()
 
 
+@pytest.mark.parametrize(("steps", "new", "since"), [(50, 12_000, 34), (100, 2000, 98)])
+def test_a_fleet_that_has_just_joined_leaves_the_intervals_as_wide(steps, new, since):
+    values = 10 + noise(steps, 3 + new, 1)
+    values[:since, 3:] = np.nan
+    history = hourly(values)
+    found = predict(fit(history, 4), history).distribution(4, np.arange(3))
+    assert np.diff(found.quantiles([0.1, 0.9])).mean() == pytest.approx(2.56, rel=0.3)
+
+
 def test_a_constant_series_has_no_held_out_error():
     record = fit(hourly(np.full((40, 1, 1), 42.0)), 3).record
     assert record.served.size and (record.served == 42).all()

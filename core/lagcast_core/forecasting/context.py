@@ -87,6 +87,10 @@ class Context:
         """0 while the history has too few spells of any kind to show a habit, and rising to 1."""
         return min(max(self.rows / max(self.horizon, 6) / 4 - 1.5, 0), 1)
 
+    def tested(self, ahead: Ints) -> Floats:
+        """1 up to the horizon, and fading past it, where nothing was learnt or scored."""
+        return np.minimum(self.horizon / ahead, 1)
+
     @property
     def readings(self) -> int:
         return self.once("readings", lambda: int(np.count_nonzero(self.values == self.values)))

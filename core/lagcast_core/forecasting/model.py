@@ -19,7 +19,7 @@ from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.linear import LagWeights, SolverRun
 from lagcast_core.forecasting.experts.plain_var import PlainVar
 from lagcast_core.forecasting.experts.prior.expert import Prior
-from lagcast_core.forecasting.experts.protocol import Advice, Example
+from lagcast_core.forecasting.experts.protocol import Advice, Example, Expert
 from lagcast_core.forecasting.experts.tensor.expert import Tensor
 from lagcast_core.forecasting.moments import blocks, ratio
 from lagcast_core.forecasting.seasons import Periods, Profiles, find_periods
@@ -77,7 +77,7 @@ class Model:
 
 
 def advised(
-    experts: Sequence[AnyExpert], context: Context, source: Ints, cells: Cells, prior: Advice
+    experts: Sequence[Expert], context: Context, source: Ints, cells: Cells, prior: Advice
 ) -> Advice:
     """The prior's advice, with that of the experts after it."""
     advice = prior
@@ -179,7 +179,7 @@ class PlacedModel:
         prior = self.prior(cells)
         marginals, proposals = self._combined(context, cells, prior)
         distinct, column = np.unique(cells.series, return_inverse=True)
-        limits = find_limits(context, distinct).lasting(column)
+        limits = find_limits(context, distinct, first + 1).lasting(column)
         served = limits.apply(marginals)
         horizons = len(cells.ahead)
         newer = Record(

@@ -67,6 +67,7 @@ class Record:
         known = (
             context.sane(outcome, self.series)
             & (self.proposals.width > 0)
+            & (self.proposals.settled > 0)
             & (profiles.change[self.series] > 0)
         )
         if not known.any():

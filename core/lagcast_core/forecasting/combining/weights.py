@@ -59,10 +59,11 @@ class Proposals(NamedTuple):
     knots: Floats  # LEVELS x n
     shifts: Floats  # names x n
     stretch: Floats  # 2 x n
+    settled: Floats
 
     @classmethod
     def none(cls, shifts: int) -> "Proposals":
-        shapes = (len(LEVELS), 0), (shifts, 0), (2, 0)
+        shapes = (len(LEVELS), 0), (shifts, 0), (2, 0), 0
         return cls(np.zeros(0), np.zeros(0), *(np.zeros(shape, np.float32) for shape in shapes))
 
     @classmethod
@@ -79,7 +80,8 @@ class Proposals(NamedTuple):
         shifts = standard(np.array([advice.shifts.get(name, nothing) for name in names]))
         knots = standard(root(advice.knots, context.profiles.rooted[cells.series]) - median)
         stretch = (advice.stretch + nothing).reshape(2, median.size).astype(np.float32)
-        return cls(median.ravel(), width.ravel(), knots, shifts, stretch)
+        settled = (advice.settled + nothing).ravel().astype(np.float32)
+        return cls(median.ravel(), width.ravel(), knots, shifts, stretch, settled)
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,9 @@ class Limits(NamedTuple):
         return Distribution(mean + turn, knots + turn, self.lowest, self.highest, self.whole)
 
 
-def find_limits(context: Context, series: Ints) -> Limits:
-    recent = context.values[-_ROWS:]
+def find_limits(context: Context, series: Ints, rows: int | None = None) -> Limits:
+    """As the first so many rows show them, or all."""
+    recent = context.values[:rows][-_ROWS:]
     parts = [
         _habits(recent.take(series[block], 1))
         for block in blocks(len(series) or 1, 1 + 2**20 // len(recent))

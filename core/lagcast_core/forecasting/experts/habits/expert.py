@@ -37,15 +37,16 @@ class Habits:
         readings = context.readings
         if readings < _LEAST_READINGS and not lesson.explaining:
             return untaught
-        variables = context.ids.variables[:_MOST_VARIABLES]
-        parts, examples = [], lesson.examples()
+        if not (examples := lesson.examples()):
+            return untaught
+        parts, variables = [], context.ids.variables[:_MOST_VARIABLES]
         for cells, advice in examples:
             outcome = context.outcomes(
                 context.history.steps[cells.origin] + cells.ahead, cells.series
             )
             seen = _Seen(context, cells, advice, variables)
             known = context.sane(outcome, cells.series) & (seen.width > 0)
-            known &= context.profiles.change[cells.series] > 0
+            known &= (context.profiles.change[cells.series] > 0) & (advice.settled > 0)
             series = np.broadcast_to(cells.series, known.shape)
             columns = seen.features, seen.knots, outcome, series, seen.median, seen.width
             parts.append([column[..., known] for column in columns])
@@ -74,7 +75,7 @@ class Habits:
         if others := len(advice.clues.get("neighbours", ())):
             standard[-others:] = 0
             own = self.network.answer(standard)[0].reshape(shift.shape)
-        heed = 1 if "inputs" in advice.clues else advice.settled
+        heed = 1 if "inputs" in advice.clues else advice.settled * context.tested(cells.ahead)
         shifts = {"habits": own, "coupling": shift - own}
         unit = seen.width * heed * context.maturity
         return advice.adding(

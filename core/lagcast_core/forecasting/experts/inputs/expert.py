@@ -22,7 +22,7 @@ from lagcast_core.forecasting.experts.protocol import Advice, Example, Lesson
 from lagcast_core.forecasting.moments import ratio, root
 
 _RIDGES = (10.0, 1.0, 0.1, 0.01, 1e-3, 1e-4)
-_LEAST_EXAMPLES = 100
+_LEAST_EXAMPLES = 30  # to learn from, and as many later ones to check it on
 _LEAST_EXPLAINED = 0.05
 _MOST_INPUTS = 16
 _BOLDEST = 5.0  # usual changes, at which a simple forecast is held
@@ -65,7 +65,9 @@ class Inputs:
         if not (examples := lesson.examples()):
             return untaught
         error, width, target, zero = _joined([_errors(context, *example) for example in examples])
-        if (known := np.isfinite(error) & (width > 0)).sum() < _LEAST_EXAMPLES:
+        known = np.isfinite(error) & (width > 0)
+        later = target > (np.quantile(target[known], 0.65) if known.any() else 0)
+        if min((known & later).sum(), (known & ~later).sum()) < _LEAST_EXAMPLES:
             return untaught
         if len(names) > _MOST_INPUTS:
             names = _most_telling(context, names, examples, np.where(known, error, 0))
@@ -73,7 +75,7 @@ class Inputs:
         same = np.arange(len(lesson.source))
         parts = _joined([_evidence(trees, context, same, *example) for example in examples])
         seen = _Evidence(*(part[..., known] for part in parts))
-        error, width, target = error[known], width[known], target[known]
+        error, width = error[known], width[known]
 
         values = seen.inputs[:, view.TARGET]
         learnt = replace(self, trees=trees, splines=Splines.over(values))
@@ -87,7 +89,7 @@ class Inputs:
             np.vstack([general, *splines]).T,
             error / size,
             (width / np.median(width)).clip(0.1) ** -0.5,
-            target > np.quantile(target, 0.65),
+            later[known],
             np.append(rare, flags),
         )
         if not trees and explained < _LEAST_EXPLAINED:
@@ -176,7 +178,8 @@ def _errors(context: Context, cells: Cells, advice: Advice) -> tuple[Floats, Flo
     outcome = context.outcomes(context.history.steps[cells.origin] + cells.ahead, series)
     median, width = advice.standard(context, series)
     error = ratio(root(outcome, context.profiles.rooted[series]) - median, change)
-    return error.ravel(), ratio(width, change).ravel(), cells.target.ravel(), outcome.ravel() == 0
+    width = ratio(width, change) * (advice.settled > 0)  # a handful of readings teaches nothing
+    return error.ravel(), width.ravel(), cells.target.ravel(), outcome.ravel() == 0
 
 
 def _joined(parts: Sequence[tuple[Any, ...]]) -> list[Any]:

@@ -62,7 +62,7 @@ class Prior:
             if np.isnan(values[origin, column]).any():  # start from the series' last reading
                 origin = latest_rows(np.isnan(values))[origin, column]
             if place[rows - 1] != rows - 1 or not (np.diff(place[:rows]) == 1).all():
-                values = _scattered(values, place[:rows])
+                values = _scattered(values, place[:rows], rows == context.rows)
             regions = calendar.region[context.ids.location[series]]
             table = Table.of(values, context.periods, day_off.take(regions, 1))
             ahead = (place[some.target] - place[origin]).clip(1)
@@ -156,12 +156,17 @@ def _local_rows(positions: Floats, period: float) -> Ints:
     return np.maximum.accumulate(rows)
 
 
-def _scattered(values: Floats, rows: Ints) -> Floats:
-    """Of the readings of a repeated hour, the last that there is."""
+def _scattered(values: Floats, rows: Ints, newest: bool) -> Floats:
+    """Of the readings of a repeated hour the first, as no origin there has seen the second."""
     spread = np.full((rows[-1] + 1, values.shape[1]), np.nan)
-    spread[rows] = values
-    for row in np.flatnonzero(np.diff(rows) == 0)[::-1]:
-        np.copyto(spread[rows[row]], values[row], where=np.isnan(spread[rows[row]]))
+    spread[rows[::-1]] = values[::-1]
+    for row in 1 + np.flatnonzero(np.diff(rows) == 0):
+        now = newest and row == len(rows) - 1
+        np.copyto(
+            spread[rows[row]],
+            values[row],
+            where=np.isnan(spread[rows[row]]) | now & ~np.isnan(values[row]),
+        )
     return spread
 
 

@@ -46,7 +46,7 @@ class Description(NamedTuple):
     still: Bools  # N: too few readings to be sure of it, but all equal
     sparse: Bools  # N: too few recent readings to learn anything from
     leaps: Floats  # 3 x N: the sizes of the largest recent changes, rising
-    reach: Floats  # K x N: the recent range, and more as the horizon outgrows the history
+    reach: Floats  # K x N: the recent range, and more as the horizon outgrows it
     zeros: Floats  # 2 x N: their share of the newest, and of all recent readings
 
 
@@ -81,7 +81,7 @@ def describe(
             past.sparse,
             ordered(np.abs(recent.change))(len(recent.change) - np.array([[3], [2], [1]])),
             np.fmax(recent.values.max(0) - recent.values.min(0), 4)
-            * (1 + ahead / np.maximum(past.age, 1)),
+            * (1 + ahead / past.age.clip(1, RECENT)),
             zeroed(recent.means((16, RECENT), past.is_zero)),
         )
 

@@ -8,8 +8,9 @@ warm-started TPG, learn what it leaves:
 - patterns: the whole field, reduced to its principal patterns; W is lags x patterns x horizons.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -36,7 +37,8 @@ _PATTERNS = 48
 _NEIGHBOUR_RANKS, _PATTERN_RANKS = (16, 4, 4), (_PATTERNS, 32, 4)
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _BOLDEST = 3.0  # of the prior's standard deviations, that a shift may reach
-_SOLVER = {"tolerance": 1e-3, "max_iterations": 20}
+_MOST_ITERATIONS = 20
+_TOLERANCES = {False: 1e-3, True: 0.05}  # of the gain; a warm refit is soon followed by the next
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,11 @@ class Tensor:
         count, variable = len(lesson.source), context.ids.variable
         lags = Lags(context, max(0, context.rows - max(200, _MOST_CELLS // count)))
         rows, random = len(lags.departures), np.random.default_rng(0)
-        same = old and np.array_equal(lesson.source, np.arange(len(old.task)))
-        structure = old.structure if old and same and not lesson.anew else _structure(context, lags)
+        warm = bool(
+            old and not lesson.anew and np.array_equal(lesson.source, np.arange(len(old.task)))
+        )
+        structure = old.structure if old and warm else _structure(context, lags)
+        solve = partial(run.solve, tolerance=_TOLERANCES[warm], max_iterations=_MOST_ITERATIONS)
         farthest = min(context.horizon, max(1, rows // 4))
         horizons = np.unique(np.geomspace(1, farthest, 7).round().astype(np.int64))
         own_edges = OWN_EDGES[: np.searchsorted(OWN_EDGES, max(6, rows // 3), "right")]
@@ -116,8 +121,8 @@ class Tensor:
                 for part in (left[..., :features] / size, left[..., features:])
             )
             ridge = each * (0.01 + features * farthest**0.5 * doubt)
-            by_neighbours = run.solve(
-                x, y, _NEIGHBOUR_RANKS, old.by_neighbours if old else None, ridge=ridge, **_SOLVER
+            by_neighbours = solve(
+                x, y, _NEIGHBOUR_RANKS, old.by_neighbours if old else None, ridge=ridge
             )
 
         fit = Fit(
@@ -137,8 +142,8 @@ class Tensor:
                 fit,
                 lags,
                 first + spaced(last + 1 - first, _PATTERN_ROWS),
-                run,
-                old.by_patterns if old else None,
+                solve,
+                old.by_patterns if old and warm else None,  # other patterns mean other weights
             )
         return replace(self, fit=fit, run=run)
 
@@ -155,7 +160,7 @@ class Tensor:
         shifts[0] += profiles.spread[series] * profiles.usual(positions, series)
         boldness = ratio(shifts, _BOLDEST * width).clip(-1e6, 1e6) ** 2
         boldness[0] *= 2 + boldness[0]  # far from the prior, they have missed a jump or a turn
-        heed = advice.settled * (context.horizon / cells.ahead).clip(max=1)  # untested past that
+        heed = advice.settled * context.tested(cells.ahead)
         # The weights are those of an average day, and effects are larger in lively times.
         liveliness = 1.35 * ratio(width, profiles.change[series]).clip(0.02, 50)
         shifts *= heed * np.sqrt(liveliness / (1 + boldness))
@@ -304,7 +309,7 @@ def _pattern_lags(lags: Lags, scores: Floats, origins: Ints) -> Floats:
 
 
 def _with_patterns(
-    fit: Fit, lags: Lags, origins: Ints, run: SolverRun, start: Tucker | None
+    fit: Fit, lags: Lags, origins: Ints, solve: Callable[..., Tucker], start: Tucker | None
 ) -> Fit:
     patterns, rows = fit.structure.patterns, origins - lags.first
     scores = lags.sums @ patterns
@@ -326,7 +331,7 @@ def _with_patterns(
         if fit.structure.ridge
         else replace(fit.structure, ridge=_forward_ridge(x, y.reshape(len(y), -1)))
     )
-    weights = run.solve(x, y, _PATTERN_RANKS, start, ridge=structure.ridge * len(x), **_SOLVER)
+    weights = solve(x, y, _PATTERN_RANKS, start, ridge=structure.ridge * len(x))
     return replace(fit, structure=structure, centre=centre, gains=gains, by_patterns=weights)
 
 
