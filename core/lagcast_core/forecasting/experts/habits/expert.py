@@ -19,7 +19,7 @@ _LEAST_READINGS = 3000  # unless there are inputs, which leave the prior's inter
 _AMPLE_READINGS = 15_000  # fewer have their weights decay faster
 _LEAST_EXAMPLES = 100
 _MOST_VARIABLES = 16  # that it tells apart
-# Without inputs there is little to learn and much to overfit: steps, weight decay, and noise.
+# Steps, weight decay and noise. Without inputs, or in a young stream, there is much to overfit.
 _COURSES = {False: (200, 6.0, 0.5), True: (400, 0.4, 0.0)}
 
 
@@ -57,7 +57,7 @@ class Habits:
             return untaught
         rooted = context.profiles.rooted[series]
         outcomes = Outcomes.of(context, outcome, series, rooted, median, width)
-        steps, decay, noise = _COURSES[lesson.explaining]
+        steps, decay, noise = _COURSES[lesson.explaining and context.maturity > 0.5]
         scarcity = max(1, _AMPLE_READINGS / readings) ** 0.5
         steps = round(steps / min(scarcity, 4))
         network = train(features, knots, outcomes, steps, decay * scarcity**2, noise)
