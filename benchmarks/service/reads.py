@@ -1,12 +1,15 @@
 """Forecast reads for one series: their rate beside the peer's, and their p99 during a refit."""
 
+import itertools
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
 from urllib.parse import urlencode
 
 from benchmarks.service import wrk
 from benchmarks.service.peer import running_peer
 
-STREAM = "/v1/streams/air"
+STREAM, OTHER = "/v1/streams/air", "/v1/streams/refitted"
 CONNECTIONS, SECONDS, ROUNDS = 16, 2, 3
 
 
@@ -33,15 +36,21 @@ def measure(server, data):
     results = {name: wrk.median([one[name] for one in rounds]) for name in loads}
 
     # A retraction makes the next refit a cold one, the longest kind.
-    http.delete(f"{STREAM}/observations", params={"to": "2015-03-01T00:00Z"}).raise_for_status()
-    refit = threading.Thread(target=http.post, args=[f"{STREAM}/refit"])
-    refit.start()
-    for path in paths:
-        http.get(path).raise_for_status()
-    for name in list(loads)[1:]:
-        results[f"{name}, during a refit"] = load(*loads[name])
-    assert refit.is_alive(), "the refit ended before the reads did"
-    refit.join()
+    http.post(f"{OTHER}/observations", content=data.read_bytes()).raise_for_status()
+    done = threading.Event()
+
+    def refit():
+        for day in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
+            until = f"{date(2015, 3, 2) + timedelta(day)}T00:00Z"
+            http.delete(f"{OTHER}/observations", params={"to": until}).raise_for_status()
+            http.post(f"{OTHER}/refit").raise_for_status()
+
+    with ThreadPoolExecutor(1) as pool:
+        refits = pool.submit(refit)
+        for name in list(loads)[1:]:
+            results[f"{name}, during cold refits"] = load(*loads[name])
+        done.set()
+        refits.result()
 
     print("| reads | requests/s | of bare | p99, ms |\n|---|---|---|---|")
     for name, result in results.items():

@@ -32,7 +32,10 @@ function Parts({ split }) {
   const shifts = [...effects, ...Object.entries(TERMS).map(([term, name]) => [name, split[term]])];
   const largest = d3.max(shifts, ([, size]) => Math.abs(size));
   const spread = Math.max(10 * largest, Math.abs(split.mean) / 100);
-  const noticeable = shifts.filter(([, size]) => /[1-9]/.test(number(size, spread)));
+  // That an input has no effect at this step is worth a line too.
+  const noticeable = shifts.filter(
+    ([, size], at) => at < effects.length || /[1-9]/.test(number(size, spread)),
+  );
   const line = (name, value) =>
     html`<div>
       <dt>${name}</dt>
