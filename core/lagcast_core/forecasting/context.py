@@ -113,6 +113,9 @@ class Context:
         values = self.history.at(steps, series)
         return np.where(self.angles[series] & (values > 180), values - 360, values)
 
+    def outcomes_of(self, cells: Cells) -> Floats:
+        return self.outcomes(self.history.steps[cells.origin] + cells.ahead, cells.series)
+
     def sane(self, outcomes: Floats, series: Ints) -> Bools:
         """Which are there, and are no fault that would be a pity to learn from."""
         low, high = self.profiles.sane[:, series]

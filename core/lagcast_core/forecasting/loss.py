@@ -9,6 +9,14 @@ from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.moments import ratio, root
 
 
+def scorable(
+    context: Context, outcome: Floats, series: Ints, width: Floats, settled: Floats
+) -> Bools:
+    """Which cells count: the outcome is sane, the series moves, and the forecast has a width."""
+    moves = context.profiles.change[series] > 0
+    return context.sane(outcome, series) & moves & (width > 0) & (settled > 0)
+
+
 class Outcomes(NamedTuple):
     """Of n cells, from a forecast's median and in its standard deviations."""
 

@@ -1,6 +1,7 @@
 """Small array statistics that tolerate gaps and empty input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -84,6 +85,11 @@ def root(values: Floats, rooted: Bools) -> Floats:
 def square(values: Floats, rooted: Bools) -> Floats:
     """Undoes `root`."""
     return np.where(rooted, values * np.abs(values), values) if rooted.any() else values
+
+
+def joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
+    """Every part's first array side by side along the last axis, then the second, and so on."""
+    return [np.concatenate(each, -1) for each in zip(*parts, strict=True)]
 
 
 def blocks(count: int, size: int) -> Iterator[slice]:

@@ -12,7 +12,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.combining.weights import Proposals, Weights, fit_weights
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.loss import Outcomes
+from lagcast_core.forecasting.loss import Outcomes, scorable
 from lagcast_core.forecasting.moments import intraclass
 
 WARM_UP, HELD_OUT, LIVE = range(3)  # before there were weights; replayed by a cold fit; served
@@ -63,13 +63,8 @@ class Record:
         return context.outcomes(self.origin_step + self.ahead, self.series)
 
     def weights(self, context: Context, trust: Mapping[str, float]) -> Weights:
-        profiles, outcome = context.profiles, self.outcomes(context)
-        known = (
-            context.sane(outcome, self.series)
-            & (self.proposals.width > 0)
-            & (self.proposals.settled > 0)
-            & (profiles.change[self.series] > 0)
-        )
+        outcome, proposals = self.outcomes(context), self.proposals
+        known = scorable(context, outcome, self.series, proposals.width, proposals.settled)
         if not known.any():
             return Weights.default(trust)
         record = self.take(known)

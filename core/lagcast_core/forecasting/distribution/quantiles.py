@@ -10,7 +10,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting.moments import interpolation
+from lagcast_core.forecasting.moments import interpolation, joined
 
 
 def normal_scores(levels: Floats) -> Floats:
@@ -84,8 +84,7 @@ class Distribution:
         """The parts' series side by side."""
         if len(parts) == 1:
             return parts[0]
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(each, -1) for each in fields))
+        return cls(*joined(vars(part).values() for part in parts))
 
     def __getitem__(self, series: slice | Ints) -> "Distribution":
         return Distribution(*(part[..., series] for part in vars(self).values()))

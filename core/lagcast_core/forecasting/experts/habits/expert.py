@@ -11,8 +11,8 @@ from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.experts.habits.network import JUDGED, Network, train
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
-from lagcast_core.forecasting.loss import Outcomes
-from lagcast_core.forecasting.moments import ratio, root
+from lagcast_core.forecasting.loss import Outcomes, scorable
+from lagcast_core.forecasting.moments import joined, ratio, root
 from lagcast_core.observations import positions
 
 _LEAST_READINGS = 3000  # unless there are inputs, which leave the prior's intervals far too wide
@@ -41,18 +41,13 @@ class Habits:
             return untaught
         parts, variables = [], context.ids.variables[:_MOST_VARIABLES]
         for cells, advice in examples:
-            outcome = context.outcomes(
-                context.history.steps[cells.origin] + cells.ahead, cells.series
-            )
+            outcome = context.outcomes_of(cells)
             seen = _Seen(context, cells, advice, variables)
-            known = context.sane(outcome, cells.series) & (seen.width > 0)
-            known &= (context.profiles.change[cells.series] > 0) & (advice.settled > 0)
+            known = scorable(context, outcome, cells.series, seen.width, advice.settled)
             series = np.broadcast_to(cells.series, known.shape)
             columns = seen.features, seen.knots, outcome, series, seen.median, seen.width
             parts.append([column[..., known] for column in columns])
-        features, knots, outcome, series, median, width = (
-            np.concatenate(columns, -1) for columns in zip(*parts, strict=True)
-        )
+        features, knots, outcome, series, median, width = joined(parts)
         if len(outcome) < _LEAST_EXAMPLES:
             return untaught
         rooted = context.profiles.rooted[series]

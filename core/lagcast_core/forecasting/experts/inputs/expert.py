@@ -5,9 +5,9 @@ for effects that multiply, interact or change the day's shape; splines of each i
 examples and go on past the values seen; and how the date has stood out before.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from lagcast_core.forecasting.experts.inputs.dates import dates_matter, standing
 from lagcast_core.forecasting.experts.inputs.trees import Trees
 from lagcast_core.forecasting.experts.inputs.views import Splines, around_cells, input_names
 from lagcast_core.forecasting.experts.protocol import Advice, Example, Lesson
-from lagcast_core.forecasting.moments import ratio, root
+from lagcast_core.forecasting.moments import joined, ratio, root
 
 _RIDGES = (10.0, 1.0, 0.1, 0.01, 1e-3, 1e-4)
 _LEAST_EXAMPLES = 30  # to learn from, and as many later ones to check it on
@@ -64,7 +64,7 @@ class Inputs:
         context, names, untaught = lesson.context, input_names(lesson.context.history), type(self)()
         if not (examples := lesson.examples()):
             return untaught
-        error, width, target, zero = _joined([_errors(context, *example) for example in examples])
+        error, width, target, zero = joined([_errors(context, *example) for example in examples])
         known = np.isfinite(error) & (width > 0)
         later = target > (np.quantile(target[known], 0.65) if known.any() else 0)
         if min((known & later).sum(), (known & ~later).sum()) < _LEAST_EXAMPLES:
@@ -73,7 +73,7 @@ class Inputs:
             names = _most_telling(context, names, examples, np.where(known, error, 0))
         trees = Trees.grown(context, names) if names or dates_matter(context) else None
         same = np.arange(len(lesson.source))
-        parts = _joined([_evidence(trees, context, same, *example) for example in examples])
+        parts = joined([_evidence(trees, context, same, *example) for example in examples])
         seen = _Evidence(*(part[..., known] for part in parts))
         error, width = error[known], width[known]
 
@@ -175,15 +175,11 @@ def _evidence(
 def _errors(context: Context, cells: Cells, advice: Advice) -> tuple[Floats, Floats, Ints, Bools]:
     """The prior's errors and standard deviations in usual changes, the rows, and which were 0."""
     series, change = cells.series, context.profiles.change[cells.series]
-    outcome = context.outcomes(context.history.steps[cells.origin] + cells.ahead, series)
+    outcome = context.outcomes_of(cells)
     median, width = advice.standard(context, series)
     error = ratio(root(outcome, context.profiles.rooted[series]) - median, change)
     width = ratio(width, change) * (advice.settled > 0)  # a handful of readings teaches nothing
     return error.ravel(), width.ravel(), cells.target.ravel(), outcome.ravel() == 0
-
-
-def _joined(parts: Sequence[tuple[Any, ...]]) -> list[Any]:
-    return [np.concatenate(each, -1) for each in zip(*parts, strict=True)]
 
 
 def _fit_slopes(

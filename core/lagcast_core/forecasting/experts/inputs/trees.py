@@ -17,6 +17,7 @@ from lagcast_core.forecasting.experts.inputs.views import (
     TARGET,
     Splines,
     around_rows,
+    phase_rows,
     season_of,
 )
 from lagcast_core.forecasting.moments import mean_of, ratio, root
@@ -92,10 +93,11 @@ class Trees:
         """
         profiles, (series, origin, ahead), season = context.profiles, cells, season_of(context)
         lags = np.unique(np.r_[0:4, np.arange(28) * season // 7])
-        turns = cells.target - (-(-ahead // season) + np.arange(4)[:, None, None]) * season
+        turns = phase_rows(cells, season, 4)
         rows = np.vstack([origin - lags[:, None], *turns, *cells.target]).clip(0)
         told, target = np.split(self._expected(context, source, rows, series), [-len(ahead)])
         actual = _standard(context, rows[: len(told)], series)
+        misses = actual - told
 
         def parted(values: Floats) -> tuple[Floats, Floats]:
             return values[: len(lags)], values[len(lags) :].reshape(turns.shape)
@@ -109,11 +111,11 @@ class Trees:
         zero = -ratio(profiles.centre[series], profiles.size[series]).clip(0, 1e3)
         heights = zip(means(actual - zero), means((told - zero).clip(0) + 0 * actual), strict=True)
         factors = [ratio(real - zero / 30, ours - zero / 30) for real, ours in heights][1::2]
-        forecasts = [target, *(target + miss for miss in means(actual - told))]
+        forecasts = [target, *(target + miss for miss in means(misses))]
         forecasts += [zero + (target - zero).clip(0) * factor.clip(0, 5) for factor in factors]
         # After a jump or a wild reading, those errors say nothing.
         high, low = (
-            extreme(*map(extreme.reduce, parted(actual - told))) for extreme in (np.fmax, np.fmin)
+            extreme(*map(extreme.reduce, parted(misses))) for extreme in (np.fmax, np.fmin)
         )
         heed = np.nan_to_num(1 / (1 + ((high - low).clip(max=1e6) / _UNTOLD) ** 4))
         moves = np.array([target, target - told[0], target - parted(told)[1][0]])

@@ -38,6 +38,11 @@ def around_rows(context: Context, name: str, rows: Ints, series: Ints) -> Floats
     return _views(context, name, rows, series, read)
 
 
+def phase_rows(cells: Cells, season: int, count: int) -> Ints:
+    """Count x K x N: the latest rows up to the origin at the target's phase, newest first."""
+    return cells.target - (-(-cells.ahead // season) + np.arange(count)[:, None, None]) * season
+
+
 def around_cells(context: Context, name: str, cells: Cells) -> Floats:
     """Views x K x N: around the target, and as it was in what the prior has read."""
     season = season_of(context)
@@ -45,7 +50,7 @@ def around_cells(context: Context, name: str, cells: Cells) -> Floats:
     def read(table: _Table, chosen: Bools) -> list[Floats]:
         some = cells.take(chosen)
         origin, target = some.origin, some.target
-        rows = target - (-(-some.ahead // season) + np.arange(14)[:, None, None]) * season
+        rows = phase_rows(some, season, 14)
         turns, had = table.at(rows), (rows >= 0) | (rows == rows[0])
         return [
             table.at(target),
