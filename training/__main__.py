@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from lagcast_core.forecasting.distribution.quantiles import LEVELS
-from lagcast_core.forecasting.experts.prior import network
-from lagcast_core.forecasting.experts.prior.expert import WEIGHTS
+from lagcast_core.forecasting.prior import network
+from lagcast_core.forecasting.prior.expert import WEIGHTS
 from training.examples import GENERAL, HORIZONS, OBVIOUS, examples
 
 BATCH = 1024  # origins

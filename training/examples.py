@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from lagcast_core.forecasting.experts.prior.features import describe
-from lagcast_core.forecasting.experts.prior.past import Table
+from lagcast_core.forecasting.prior.features import describe
+from lagcast_core.forecasting.prior.past import Table
 from training.generator import Stream
 
 SERIES, ORIGINS, HORIZONS = 16, 256, 4  # of one stream; twice the origins if it is long

@@ -1,5 +1,6 @@
 """What a model may see at one origin. The window makes it; the forecaster reads it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -79,10 +80,14 @@ class History:
     ended: Bools | None = None  # S: known to be over, so that silence is no fault
     inputs: Floats | None = None  # (T + steps after the origin) x (P or 1) x A, known ahead
     input_names: tuple[str, ...] = ()
+    # For an input that is text, its labels: the value k stands for label k.
+    input_labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     holidays: tuple[str | None, ...] = ()  # the region of each location, or one for all
     bounds: Floats | None = None  # M x 2, infinite where none is stated
     coordinates: Floats | None = None  # P x 2, latitude and longitude, NaN where unknown
     edges: "csr_array | None" = None  # P x P, weight[source, target]
+    # For each attribute that some locations share, each location's group, or -1 for none.
+    groups: Mapping[str, Ints] = field(default_factory=dict)
 
     @classmethod
     def from_array(cls, values: Floats) -> "History":

@@ -8,7 +8,8 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.calendar import Calendar
-from lagcast_core.forecasting.seasons import Periods, Profiles, fit_profiles, profile_cycles
+from lagcast_core.forecasting.periods import Periods
+from lagcast_core.forecasting.seasons import Profiles, fit_profiles, profile_cycles
 from lagcast_core.history import History
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lagcast_core.arrays import Floats
+from lagcast_core.arrays import Floats, Ints
 from lagcast_core.holidays import is_region
 from lagcast_core.observations import positions
 
@@ -35,6 +35,19 @@ class Places:
         rows = [self.locations.get(name, {}) for name in ids]
         known = np.array([[row.get("latitude"), row.get("longitude")] for row in rows], float)
         return known if np.isfinite(known).any() else None
+
+    def groups(self, ids: Sequence[str]) -> dict[str, Ints]:
+        """For each attribute whose values some locations share: each one's group, or -1."""
+        if not self.locations:
+            return {}
+        rows = [self.locations.get(name, {}) for name in ids]
+        groups = {}
+        for attribute in sorted(set().union(*rows) - {"latitude", "longitude", "holidays"}):
+            codes: dict[Attribute, int] = {None: -1}
+            group = np.array([codes.setdefault(row.get(attribute), len(codes) - 1) for row in rows])
+            if len(codes) - 1 < np.count_nonzero(group >= 0):
+                groups[attribute] = group
+        return groups
 
     def holidays(self, ids: Sequence[str], default: str | None) -> tuple[str | None, ...]:
         """Each location's holiday region, or one for all. An attribute that is none is ignored."""

@@ -318,6 +318,7 @@ class Window:
             fields = {
                 "coordinates": places.coordinates(ids),
                 "edges": places.adjacency(ids),
+                "groups": places.groups(ids),
                 "holidays": places.holidays(ids, self.rules.holidays),
             }
             self._graph = places, ids, fields

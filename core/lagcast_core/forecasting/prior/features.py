@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.experts.prior.past import (
+from lagcast_core.forecasting.prior.past import (
     FAR_STEPS,
     FEW,
     LARGEST,
@@ -27,7 +27,7 @@ from lagcast_core.forecasting.experts.prior.past import (
     quantiles,
     zeroed,
 )
-from lagcast_core.forecasting.experts.prior.turns import (
+from lagcast_core.forecasting.prior.turns import (
     LONG,
     NEVER,
     OWN,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.experts.prior.past import (
+from lagcast_core.forecasting.prior.past import (
     Past,
     Seen,
     count,

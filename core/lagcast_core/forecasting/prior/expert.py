@@ -19,11 +19,11 @@ from lagcast_core.forecasting.distribution.quantiles import (
     SCORES,
     deviation,
 )
-from lagcast_core.forecasting.experts.prior import network
-from lagcast_core.forecasting.experts.prior.features import Description, describe
-from lagcast_core.forecasting.experts.prior.past import Table
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
 from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, ratio, spaced
+from lagcast_core.forecasting.prior import network
+from lagcast_core.forecasting.prior.features import Description, describe
+from lagcast_core.forecasting.prior.past import Table
 
 WEIGHTS = files(__package__) / "weights.npz"
 
