@@ -10,7 +10,7 @@ import torch
 
 from lagcast_core.forecasting.distribution.quantiles import LEVELS
 from lagcast_core.forecasting.prior import network
-from lagcast_core.forecasting.prior.expert import WEIGHTS
+from lagcast_core.forecasting.prior.predict import WEIGHTS
 from training.examples import GENERAL, HORIZONS, OBVIOUS, examples
 
 BATCH = 1024  # origins

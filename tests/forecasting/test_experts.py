@@ -9,10 +9,10 @@ from lagcast_core.forecasting import Cells, archive
 from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.examples import Examples
 from lagcast_core.forecasting.experts.plain_var import PlainVar
+from lagcast_core.forecasting.experts.prior import Prior
 from lagcast_core.forecasting.experts.protocol import Advice, Lesson
 from lagcast_core.forecasting.forecaster import EXPERTS
 from lagcast_core.forecasting.periods import find_periods
-from lagcast_core.forecasting.prior.expert import Prior
 from tests.forecasting.fields import daily, hourly, noise, persistent, rms
 
 FITTED, HORIZON, SAME = 249, 6, np.arange(8)

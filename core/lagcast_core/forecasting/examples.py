@@ -4,8 +4,8 @@ import numpy as np
 
 from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.experts.inputs.views import input_names
+from lagcast_core.forecasting.experts.prior import Prior
 from lagcast_core.forecasting.experts.protocol import Advice, Example
-from lagcast_core.forecasting.prior.expert import Prior
 
 _ORIGINS, _HORIZONS = 4000, 4  # besides those that the record has drawn
 

@@ -15,11 +15,11 @@ from lagcast_core.forecasting.experts.habits.expert import Habits
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.inputs.views import input_names
 from lagcast_core.forecasting.experts.plain_var import PlainVar, VarOptions
+from lagcast_core.forecasting.experts.prior import Prior
 from lagcast_core.forecasting.experts.protocol import Example, Lesson
 from lagcast_core.forecasting.experts.tensor.expert import Tensor
 from lagcast_core.forecasting.model import AnyExpert, Model, PlacedModel, Relearnt, advised
 from lagcast_core.forecasting.periods import find_periods
-from lagcast_core.forecasting.prior.expert import Prior
 from lagcast_core.history import History
 
 EXPERTS = (Prior(), Inputs(), Tensor(), Habits())

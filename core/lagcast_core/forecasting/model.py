@@ -18,11 +18,11 @@ from lagcast_core.forecasting.experts.inputs import views
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.linear import LagWeights, SolverRun
 from lagcast_core.forecasting.experts.plain_var import PlainVar
+from lagcast_core.forecasting.experts.prior import Prior
 from lagcast_core.forecasting.experts.protocol import Advice, Example, Expert
 from lagcast_core.forecasting.experts.tensor.expert import Tensor
 from lagcast_core.forecasting.moments import blocks, ratio
 from lagcast_core.forecasting.periods import Periods, find_periods
-from lagcast_core.forecasting.prior.expert import Prior
 from lagcast_core.forecasting.seasons import Profiles
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import positions

@@ -1,10 +1,9 @@
-"""The prior as an expert: it reads each series alone, and has nothing to fit."""
+"""The prior's forecast of any cells. It reads each series alone, and has nothing to fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, partial
 from importlib.resources import files
-from typing import ClassVar, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +16,7 @@ from lagcast_core.forecasting.distribution.quantiles import (
     Q10,
     Q90,
     SCORES,
-    deviation,
 )
-from lagcast_core.forecasting.experts.protocol import Advice, Lesson
 from lagcast_core.forecasting.moments import blocks, latest_rows, mean_of, ratio, spaced
 from lagcast_core.forecasting.prior import network
 from lagcast_core.forecasting.prior.features import Description, describe
@@ -27,61 +24,86 @@ from lagcast_core.forecasting.prior.past import Table
 
 WEIGHTS = files(__package__) / "weights.npz"
 
-# The simple forecasts that later experts get: levels, trends, and the seasons in several ways.
-_CLUES = [0, 3, 6, 7, 12, 16, 20, 25, 31, 33, 35, 39, 43, 48, 55, 56, 57, 58, 63, 74]
+# The rows of the simple forecasts that callers get.
+_SIMPLE_FORECASTS = {
+    "last value": 0,
+    "mean of 8": 3,
+    "mean of 256": 6,
+    "long-run mean": 7,
+    "minimum of 256": 12,
+    "maximum of 256": 16,
+    "line through 24": 20,
+    "drift of 24": 25,
+    "own season, similar cycles": 31,
+    "short season, last cycle": 33,
+    "short season, mean": 35,
+    "short season, from the last value": 39,
+    "short season, from the last cycle's level": 43,
+    "short season, similar cycles": 48,
+    "short season, last cycle scaled": 55,
+    "short season, with trend": 56,
+    "long season, last cycle": 57,
+    "long season, mean": 58,
+    "long season, from the last cycle's level": 63,
+    "both seasons": 74,
+}
 _RECENT_MEAN, _RECENT_RANGE = 6, [12, 16]  # among the simple forecasts
-_ORDINARY, _LONE = 4, 5  # a change in usual ones; a jump in times the next largest
+_ORDINARY = 4  # a change, in usual ones
 _TAIL_REACH = 3  # times the shorter side of the 80% interval
 _BLOCK_ORIGINS, _BLOCK_CELLS = 400, 4096  # so that a block stays in the cache
 
 
-@dataclass(frozen=True)
-class Prior:
-    trust: ClassVar[Mapping[str, float]] = {}
+class BaseForecast(NamedTuple):
+    """For K x N cells, in the series' own units."""
 
-    def refit(self, lesson: Lesson) -> Self:
-        return self
+    mean: Floats  # K x N
+    quantiles: Floats  # LEVELS x K x N, rising
+    # Levels, trends and seasonal repeats, each K x N. Where one cannot be made, it is the median.
+    simple_forecasts: Mapping[str, Floats]
 
-    def advise(self, context: Context, source: Ints, cells: Cells, advice: Advice) -> Advice:
-        calendar = context.calendar(int(cells.target.max(initial=0)))
-        place = _local_rows(calendar.positions, max(context.periods))
-        day_off = np.zeros((place[-1] + 1, calendar.day_off.shape[1]), bool)
-        day_off[place] = calendar.day_off
-        settled = np.empty(len(cells.series))
-        order = np.argsort(cells.series, kind="stable")
-        out = np.empty((1 + len(LEVELS), *cells.ahead.shape))
-        clues = np.empty((len(_CLUES), *cells.ahead.shape), np.float32)
-        # Blocks are of one size, as a last small one would cost nearly as much.
-        count = max(round(max(len(order) / _BLOCK_ORIGINS, cells.ahead.size / _BLOCK_CELLS)), 1)
-        for block in blocks(len(order), -(-len(order) // count)):
-            some = cells.take(order[block])
-            series, column = np.unique(some.series, return_inverse=True)
-            rows = some.origin.max() + 1
-            values = context.values[:rows].take(series, 1)
-            origin = some.origin
-            if np.isnan(values[origin, column]).any():  # start from the series' last reading
-                origin = latest_rows(np.isnan(values))[origin, column]
-            if place[rows - 1] != rows - 1 or not (np.diff(place[:rows]) == 1).all():
-                values = _scattered(values, place[:rows], rows == context.rows)
-            regions = calendar.region[context.ids.location[series]]
-            table = Table.of(values, context.periods, day_off.take(regions, 1))
-            ahead = (place[some.target] - place[origin]).clip(1)
-            shared = partial(_jump_is_shared, context, some.series, origin)
-            seen = describe(table, column, place[origin], ahead, shared)
-            out[..., order[block]], clues[..., order[block]] = _forecast(seen)
-            settled[order[block]] = _settled(seen)
-        return Advice(out[0], out[1:], settled, clues={"prior": clues})
+
+def forecast(context: Context, cells: Cells) -> BaseForecast:
+    """Each cell from its series' values up to its origin. NaN is a gap."""
+    calendar = context.calendar(int(cells.target.max(initial=0)))
+    place = _local_rows(calendar.positions, max(context.periods))
+    day_off = np.zeros((place[-1] + 1, calendar.day_off.shape[1]), bool)
+    day_off[place] = calendar.day_off
+    order = np.argsort(cells.series, kind="stable")
+    out = np.empty((1 + len(LEVELS), *cells.ahead.shape))
+    simple = np.empty((len(_SIMPLE_FORECASTS), *cells.ahead.shape))
+    # Blocks are of one size, as a last small one would cost nearly as much.
+    count = max(round(max(len(order) / _BLOCK_ORIGINS, cells.ahead.size / _BLOCK_CELLS)), 1)
+    for block in blocks(len(order), -(-len(order) // count)):
+        some = cells.take(order[block])
+        series, column = np.unique(some.series, return_inverse=True)
+        rows = some.origin.max() + 1
+        values = context.values[:rows].take(series, 1)
+        origin = some.origin
+        if np.isnan(values[origin, column]).any():  # start from the series' last reading
+            origin = latest_rows(np.isnan(values))[origin, column]
+        if place[rows - 1] != rows - 1 or not (np.diff(place[:rows]) == 1).all():
+            values = _scattered(values, place[:rows], rows == context.rows)
+        regions = calendar.region[context.ids.location[series]]
+        table = Table.of(values, context.periods, day_off.take(regions, 1))
+        ahead = (place[some.target] - place[origin]).clip(1)
+        shared = partial(_jump_is_shared, context, some.series, origin)
+        seen = describe(table, column, place[origin], ahead, shared)
+        out[..., order[block]], simple[..., order[block]] = _forecast(seen)
+    return BaseForecast(out[0], out[1:], dict(zip(_SIMPLE_FORECASTS, simple, strict=True)))
 
 
 def _forecast(seen: Description) -> tuple[Floats, Floats]:
-    """The mean and the quantiles, and simple forecasts in deviations from the median."""
+    """The mean and the quantiles, and the simple forecasts."""
     answer = network.forward(_weights(), seen.of_origin, seen.of_target, seen.candidates)
     answer = answer._replace(knots=_restrained(answer.knots, seen))
     mean = _mean(answer, seen) * ~seen.still
     knots = answer.knots - answer.knots[MEDIAN] * seen.still
-    clues = (seen.candidates[_CLUES] - answer.knots[MEDIAN]) / (deviation(knots) + 0.01)
-    clues[np.isnan(clues)] = 0
-    return np.concatenate([mean[None], knots]) * seen.scale + seen.centre, clues
+    simple = seen.candidates[list(_SIMPLE_FORECASTS.values())]
+    simple = np.where(np.isnan(simple), knots[MEDIAN], simple)
+    return (
+        np.concatenate([mean[None], knots]) * seen.scale + seen.centre,
+        simple * seen.scale + seen.centre,
+    )
 
 
 def _restrained(knots: Floats, seen: Description) -> Floats:
@@ -116,13 +138,6 @@ def _mean(answer: network.Output, seen: Description) -> Floats:
         usual - mean
     )
     return blended
-
-
-def _settled(seen: Description) -> Floats:
-    jump = seen.leaps[2] / np.maximum(seen.leaps[1], 1)
-    stopped = (seen.zeros[0] - seen.zeros[1]).clip(0)
-    settled: Floats = ~seen.sparse * (1 - stopped**3) / (1 + (jump / _LONE) ** 4)
-    return settled
 
 
 def _jump_is_shared(context: Context, series: Ints, origins: Ints, chosen: Ints) -> Bools:
