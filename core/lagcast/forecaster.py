@@ -16,6 +16,7 @@ from lagcast.answers.view import View
 from lagcast.arguments import AllSettings, InputOptions, spelled_out, split_options
 from lagcast.frames import Source, content_of
 from lagcast.reading import ReadOptions, Remembered, Target, read_edges, read_locations, read_whole
+from lagcast.reading.categories import refuse_new_labels
 from lagcast.settings import READING_SETTINGS, Settings, checked
 from lagcast.stream import MemoryStream
 from lagcast.tables import encode, observations_table
@@ -208,7 +209,8 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
                     kept = stream.rows.matches(
                         **self._selection(query_of(queries.RowsQuery, query))
                     )
-                    return observations_table(stream.rows.take(kept), stream.settings.zone)
+                    labels = stream.places.input_labels
+                    return observations_table(stream.rows.take(kept), stream.settings.zone, labels)
                 case "/past":
                     return self._past(query_of(queries.PastQuery, query))
                 case "/scenario" if body is not None:
@@ -224,9 +226,11 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
     def _scenario(self, query: queries.TotalQuery, body: Rows) -> pa.Table:
         settings, layouts = self._stream.target({})
-        target = Target(settings.zone, False, settings.inputs, layouts)
-        assumed = read_whole(content_of(body), None, ReadOptions(), target).observations
-        return forecasts.scenario(self._stream.view(), query, assumed)
+        labels = self._stream.places.input_labels
+        target = Target(settings.zone, False, settings.inputs, layouts, labels)
+        assumed = read_whole(content_of(body), None, ReadOptions(), target)
+        refuse_new_labels(assumed, labels)
+        return forecasts.scenario(self._stream.view(), query, assumed.observations)
 
     def _selection(self, query: queries.RowsQuery) -> dict[str, Any]:
         stream = self._stream

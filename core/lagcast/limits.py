@@ -30,6 +30,7 @@ MAX_ASSUMPTIONS = 1_000  # assumed values in one scenario
 
 # One stream
 STREAM_NAME_PATTERN = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"
+MAX_LABELS = 1_000  # different values of one input that is text
 MAX_SERIES = int(os.environ.get("LAGCAST_MAX_SERIES", WINDOW_SERIES))  # that still report
 MAX_WINDOW_CELLS = int(os.environ.get("LAGCAST_MAX_WINDOW_CELLS", WINDOW_CELLS))  # series x steps
 

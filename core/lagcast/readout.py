@@ -72,7 +72,7 @@ class Readout:
     @property
     def observations(self) -> Any:
         """A frame of `time, location, variable, value`, with the id columns beside `location`."""
-        return self._frame(observations_table(self.rows, self.settings.zone))
+        return self._frame(observations_table(self.rows, self.settings.zone, self.batch.labels))
 
     @property
     def series(self) -> Any:

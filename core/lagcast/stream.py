@@ -10,12 +10,19 @@ import pyarrow as pa
 
 from lagcast.answers import series
 from lagcast.answers.past import due_forecasts
-from lagcast.answers.places import LAYOUTS, Document, places_in_force, with_inferred_attributes
+from lagcast.answers.places import (
+    LABELS,
+    LAYOUTS,
+    Document,
+    places_in_force,
+    with_inferred_attributes,
+)
 from lagcast.answers.queries import AheadQuery, SeriesQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.view import View, check_horizon, no_observations
 from lagcast.kept import Kept, keep
 from lagcast.reading import Batch, Content, ReadOptions, Remembered, Target, read_whole, remember
+from lagcast.reading.categories import recoded
 from lagcast.reading.times.zones import zone_after
 from lagcast.readout import missing_code_notes, whole_table_notes
 from lagcast.settings import Settings
@@ -115,8 +122,12 @@ class MemoryStream:
         progress: Callable[[float], None] | None = None,
     ) -> Receipt:
         settings, layouts = self.target(stated)
-        batch = read_whole(content, None, options, Target.of(settings, layouts), progress)
-        rows, self.notes = batch.observations, batch.notes
+        labels = self.places.input_labels
+        batch = read_whole(content, None, options, Target.of(settings, layouts, labels), progress)
+        rows, extended = recoded(
+            batch, labels, lambda name: [self.rows.value[self.rows.matches(variables=[name])]]
+        )
+        self.notes = batch.notes
         about = frozenset(batch.unused_columns), frozenset(batch.notes)
         if not len(rows):
             return Receipt(0, 0, 0, *about)
@@ -127,6 +138,8 @@ class MemoryStream:
         replaced = len(self.rows) + len(recent) - len(merged)
 
         self._learn(batch, layouts, stated)
+        if extended != labels:
+            self.set_places(**{LABELS: extended})
         self._source.hold(merged)
         self._written_at = time_ns()
         self._changed()
@@ -184,7 +197,7 @@ class MemoryStream:
         deleted = len(self.rows) - len(rows)
         self._source.hold(rows.trimmed())
         if not len(rows):
-            self.set_places(layouts=[])
+            self.set_places(layouts=[], labels={})
         if deleted:
             self._start_afresh()
         return deleted

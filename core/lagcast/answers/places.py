@@ -14,6 +14,7 @@ from lagcast_core.window.places import Places
 INFERRED = "inferred"
 # Kept with the places, as a change of settings would make the next refit start afresh.
 LAYOUTS = "layouts"
+LABELS = "labels"  # of the inputs that are text
 _EDGE = pa.struct({"source": pa.string(), "target": pa.string(), "weight": pa.float64()})
 
 Document = dict[str, Any]
@@ -26,7 +27,12 @@ def places_in_force(document: Document) -> Places:
         _overlay(document.get(INFERRED, {}), document.get("locations", {})),
         [(source, target, weight) for source, target, weight in document.get("edges", ())],
         tuple(names[0] for names in keys if len(names) == 1),
+        labels_of(document),
     )
+
+
+def labels_of(document: Document) -> dict[str, tuple[str, ...]]:
+    return {name: tuple(labels) for name, labels in document.get(LABELS, {}).items()}
 
 
 def with_inferred_attributes(document: Document, attributes: Attributes) -> Document:

@@ -1,6 +1,6 @@
 """Turns bytes into observations: one set of checks and messages for every format."""
 
-from lagcast.reading.batch import Attributes, Batch, Role
+from lagcast.reading.batch import Attributes, Batch, Labels, Role
 from lagcast.reading.formats import Content
 from lagcast.reading.memory import Layouts, Remembered, remember
 from lagcast.reading.options import ReadOptions
@@ -12,6 +12,7 @@ __all__ = [
     "Attributes",
     "Batch",
     "Content",
+    "Labels",
     "Layouts",
     "ReadOptions",
     "Remembered",

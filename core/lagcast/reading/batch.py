@@ -1,5 +1,6 @@
 """What reading gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -7,6 +8,7 @@ from lagcast.reading.memory import Remembered
 from lagcast_core.observations import Observations
 
 Attributes = dict[str, dict[str, str | float]]  # location -> attribute -> value
+Labels = Mapping[str, tuple[str, ...]]  # input that is text -> the label of each code
 Role = Literal["time", "location", "variable", "value", "known_ahead", "coordinate", "unused"]
 
 
@@ -26,3 +28,4 @@ class Batch:
     zone: str | None = None
     layout: Remembered | None = None
     roles: dict[str, Role] = field(default_factory=dict)  # by column
+    labels: Labels = field(default_factory=dict)  # the stream's, and after them the new ones

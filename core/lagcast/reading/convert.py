@@ -8,8 +8,9 @@ import numpy as np
 
 from lagcast.reading import names as usual
 from lagcast.reading.batch import Attributes, Batch, Role
+from lagcast.reading.categories import InputReader
 from lagcast.reading.ids import Ids, combine, id_fault, lookalikes, read_ids
-from lagcast.reading.layout import only_describe_events, value_columns
+from lagcast.reading.layout import input_columns, only_describe_events, value_columns
 from lagcast.reading.memory import recall
 from lagcast.reading.names import Names
 from lagcast.reading.numbers import Spelling
@@ -27,6 +28,7 @@ from lagcast_core.window.rules import EVERY
 
 DEFAULT_LOCATION = "all"
 DEFAULT_VARIABLE = "value"
+LABEL = "label"  # the column beside `value` in which stored rows are given their text
 
 
 def convert(
@@ -71,6 +73,7 @@ class Converter:
         self._plan, self._unpivot = plan, unpivot
         self._layout, self._options, self._numbers = plan.layout, plan.options, plan.numbers
         self._events, self._known_ahead = bool(target.events), target.known_ahead
+        self._inputs = InputReader(self._numbers, target.labels)
         self._repeated = RepeatedHours(target.timezone, self._events)
         self._notes = dict.fromkeys(plan.notes)
         self._lookalikes: dict[str, str] = {}
@@ -96,12 +99,13 @@ class Converter:
                 f"These columns were not used: {listed(unused)}.{fix}",
                 *notes,
             )
-        return Batch(observations, unused, notes, attributes, self._plan.zone(), found, roles)
+        zone, labels = self._plan.zone(), self._inputs.labels
+        return Batch(observations, unused, notes, attributes, zone, found, roles, labels)
 
     def _note_roles(self, piece: Piece, values: list[str]) -> None:
         layout = self._layout
         parts: dict[Role, Iterable[str]] = {
-            "unused": piece.columns,
+            "unused": (name for name in piece.columns if name not in self._roles),
             "value": values,
             "known_ahead": (name for name in values if name in self._known_ahead),
             "coordinate": layout.keys,
@@ -125,8 +129,10 @@ class Converter:
             variable = read_ids(column, tidy=piece.saved_by_hand, default=DEFAULT_VARIABLE)
 
         names = value_columns(piece, layout, self._options, self._numbers, self._events)
+        inputs = input_columns(piece, layout, self._options, self._known_ahead)
+        names = [name for name in names if name not in inputs] + inputs
         self._note_roles(piece, names)
-        labels, matrix = self._values(piece, names)
+        labels, matrix = self._values(piece, names, location, variable)
 
         cells = np.flatnonzero(~np.isnan(matrix))
         rows = cells // len(labels)  # much quicker than divmod
@@ -138,6 +144,11 @@ class Converter:
             location = location.take(rows)
         if variable is None:
             variable = Ids.of(labels, np.arange(len(labels))).take(columns)
+        elif inputs:  # whose own column names them
+            codes = len(variable.names) + columns
+            is_input = np.isin(labels, inputs)[columns]
+            codes = np.where(is_input, codes, variable.codes[rows])
+            variable = Ids.of([*variable.names, *labels], codes).take(np.arange(len(rows)))
         else:
             variable = variable.take(rows)
         for kind, ids in ("locations", location), ("variables", variable):
@@ -160,7 +171,7 @@ class Converter:
     ) -> tuple[list[str], list[str]]:
         """In a table without locations, the location and the variable of each value column."""
         own = [label for label in labels if label not in self._known_ahead]
-        one_series = own == [DEFAULT_VARIABLE] or (long and len(labels) == 1)
+        one_series = own == [DEFAULT_VARIABLE] or (long and len(own) == 1)
         series = [
             (EVERY, label)
             if label in self._known_ahead
@@ -201,7 +212,9 @@ class Converter:
                 attributes[name] |= points(row)
         return location, attributes
 
-    def _values(self, piece: Piece, names: list[str]) -> tuple[list[str], Floats]:
+    def _values(
+        self, piece: Piece, names: list[str], location: Ids | None, variable: Ids | None
+    ) -> tuple[list[str], Floats]:
         """A label and a column of values for each value column."""
         layout = self._layout
         default = None if layout.value in self._known_ahead else layout.value
@@ -209,8 +222,18 @@ class Converter:
         for label in labels:
             if fault := id_fault(label):
                 raise InputError(f"the column {shown(label)} cannot name a series: {fault}")
-        columns = [self._read_numbers(piece.columns[name], piece) for name in names]
-        if layout.variable is not None and layout.location and len(names) > 1:
+        inputs = [name for name in names if name in self._known_ahead]
+        columns = [
+            self._read_readings(piece.columns[name], piece, variable)
+            for name in names
+            if name not in inputs
+        ]
+        if inputs:
+            has_reading = np.any([np.zeros(len(piece.rows), bool), *np.isfinite(columns)], axis=0)
+            # Beside rows for all locations, a location's empty cell only leaves those in force.
+            has_reading &= not (location and EVERY in location.names)
+            columns += [self._inputs.read(n, piece.columns[n], piece, has_reading) for n in inputs]
+        if layout.variable is not None and layout.location and len(names) - len(inputs) > 1:
             raise InputError(
                 f"with a {layout.variable!r} column one column holds the values, but "
                 f"{listed(names)} all could. Set {option('value_column')}"
@@ -229,6 +252,24 @@ class Converter:
         if not columns:
             return [DEFAULT_VARIABLE], np.full((len(piece.rows), 1), np.nan)
         return labels, np.stack(columns, axis=1)
+
+    def _read_readings(self, column: Column, piece: Piece, variable: Ids | None) -> Floats:
+        """Where a column names the variables, some rows may be inputs, and those may be text."""
+        inputs = [n for n in variable.names if n in self._known_ahead] if variable else []
+        if variable is None or not inputs:
+            return self._read_numbers(column, piece)
+        of_input = np.isin(variable.names, inputs)[variable.codes]
+        values = np.full(len(of_input), np.nan)
+        if not of_input.all():
+            values[~of_input] = self._read_numbers(column.without(of_input), piece)[~of_input]
+        for name in inputs:
+            rows = np.flatnonzero(variable.codes == variable.names.index(name))
+            cells = column.take(rows)
+            if LABEL in piece.columns and not piece.columns[LABEL].take(rows).is_empty:
+                cells = piece.columns[LABEL].take(rows)
+                self._roles[LABEL] = "known_ahead"
+            values[rows] = self._inputs.read(name, cells, piece, np.zeros(len(rows), bool))
+        return values
 
     def _read_numbers(self, column: Column, piece: Piece) -> Floats:
         """Where all kinds of series share one column, those of words (on, off) are left out."""

@@ -1,6 +1,7 @@
 """Which column of a table plays which part, going by the options and the columns' names."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,12 @@ class Layout:
 
 
 def find_layout(
-    piece: Piece, options: ReadOptions, known: Remembered, numbers: NumberReader, events: bool
+    piece: Piece,
+    options: ReadOptions,
+    known: Remembered,
+    numbers: NumberReader,
+    events: bool,
+    inputs: Collection[str],
 ) -> Layout:
     """`known` is how such a table was read before. A table may add to its time and its ids."""
     everything = Names(piece.columns)
@@ -51,7 +57,7 @@ def find_layout(
     ignored |= set(everything.present(known.unused)) - {*time, *location, *values, variable}
 
     def free() -> Names:
-        taken = {*time, *location, *values, variable, *ignored}
+        taken = {*time, *location, *values, variable, *ignored, *inputs}
         return Names(name for name in piece.columns if name not in taken)
 
     def if_text(name: str | None) -> str | None:
@@ -108,6 +114,14 @@ def value_columns(
             name == layout.value or (_may_hold_values(name, layout) and numbers.is_numbers(column))
         )
     ]
+
+
+def input_columns(
+    piece: Piece, layout: Layout, options: ReadOptions, known_ahead: Collection[str]
+) -> list[str]:
+    """The columns that the stream names as known ahead, whatever they hold."""
+    taken = {*layout.keys, *options.ignore_column}
+    return [name for name in piece.columns if name in known_ahead and name not in taken]
 
 
 def only_describe_events(values: list[str], layout: Layout, options: ReadOptions) -> bool:

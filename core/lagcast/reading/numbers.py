@@ -105,7 +105,7 @@ class NumberReader:
         elif not column.is_text:
             return bool(pa.types.is_null(column.value_type))
         if column.name not in self._verdicts:
-            column = self._without_missing(column)
+            column = self.without_missing(column)
             plain = _plain_numbers(column, ".") or _plain_numbers(column, ",")
             if plain is not None and not np.isnan(plain[0]).all():
                 self._verdicts[column.name] = True
@@ -118,7 +118,7 @@ class NumberReader:
     def read(self, column: Column, piece: Piece) -> Floats:
         """float64, NaN where not observed."""
         values: Floats
-        column = self._without_missing(column)
+        column = self.without_missing(column)
         if column.is_text:
             values = self._read_text(column, piece)
         elif self.is_numbers(column):
@@ -147,7 +147,7 @@ class NumberReader:
             values = spelling.values(self._stated or spelling.mark() or ".")
         return np.where(np.abs(values) < 1e100, values, np.nan)
 
-    def _without_missing(self, column: Column) -> Column:
+    def without_missing(self, column: Column) -> Column:
         if not (self._missing and (column.is_text or column.is_numeric)):
             return column
         cells = column.decoded().cells

@@ -1,13 +1,14 @@
 """Settling from a table's first piece how it is read, and refusing what would be misread."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from lagcast.reading import names as usual
-from lagcast.reading.layout import find_layout, holds_dates, value_columns
+from lagcast.reading.batch import Labels
+from lagcast.reading.layout import find_layout, holds_dates, input_columns, value_columns
 from lagcast.reading.memory import Layouts, Remembered, recall
 from lagcast.reading.names import Names
 from lagcast.reading.numbers import NumberReader
@@ -34,12 +35,14 @@ class Target:
     events: bool | None = False  # None: nobody has said, so what looks like a log is refused
     known_ahead: Collection[str] = ()
     layouts: Layouts = ()
+    labels: Labels = field(default_factory=dict)
 
     @classmethod
-    def of(cls, settings: Settings, layouts: Layouts = ()) -> "Target":
-        return cls(
-            settings.zone, settings.events if settings.kind else None, settings.inputs, layouts
-        )
+    def of(
+        cls, settings: Settings, layouts: Layouts = (), labels: Labels | None = None
+    ) -> "Target":
+        events = settings.events if settings.kind else None
+        return cls(settings.zone, events, settings.inputs, layouts, labels or {})
 
 
 class Plan:
@@ -55,7 +58,7 @@ class Plan:
             options = known.fill(options, columns, inputs)
             known = known.model_copy(update={"unused": [*{*known.unused} - {*inputs}]})
         self.numbers = NumberReader(options, reread, known)
-        layout = find_layout(first, options, known, self.numbers, events)
+        layout = find_layout(first, options, known, self.numbers, events, inputs)
         survey = Survey(first, layout, options, self.numbers, events, inputs, not remembered)
         if surveyed := target.layouts is not None:
             survey.find_time()
@@ -72,6 +75,7 @@ class Plan:
         self.left_out_numbers = bool(survey.dropped - {*survey.layout.ids})
 
         values = value_columns(first, self.layout, self.options, self.numbers, events)
+        values += input_columns(first, self.layout, self.options, inputs)
         used = {*self.layout.keys, *values, *columns.present(options.ignore_column)}
         unused = [column for name, column in first.columns.items() if name not in used]
         self.notes: list[str] = []

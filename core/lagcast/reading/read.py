@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from lagcast import limits
-from lagcast.reading.batch import Attributes, Batch
+from lagcast.reading.batch import Attributes, Batch, Labels
 from lagcast.reading.convert import convert
 from lagcast.reading.formats import Content, open_table
 from lagcast.reading.live_feed import read_live_feed
@@ -34,13 +34,14 @@ def read_body(
     events: bool | None = False,
     known_ahead: Collection[str] = (),
     layouts: Layouts = (),
+    labels: Labels | None = None,
 ) -> Batch:
     """All of a request's rows or an `InputError`. The format and gzip are told from the bytes."""
     options = options or DEFAULTS
-    if any(vars(options).values()) or not (batch := read_live_feed(body, timezone, layouts)):
-        return read_whole(
-            body, content_type, options, Target(timezone, events, known_ahead, layouts)
-        )
+    batch = None if any(vars(options).values()) else read_live_feed(body, timezone, layouts)
+    if batch is None or (labels and not labels.keys().isdisjoint(batch.observations.variables)):
+        target = Target(timezone, events, known_ahead, layouts, labels or {})
+        return read_whole(body, content_type, options, target)
     if events is None:
         check_not_events(batch.observations)
     return batch

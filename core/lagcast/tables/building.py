@@ -1,6 +1,6 @@
 """Flat tables of forecasts and observations. Rows go series by series, each in time order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -68,8 +68,11 @@ def history_table(grid: Grid, history: History, series: Ints, steps: int) -> pa.
     )
 
 
-def observations_table(rows: Observations, timezone: str) -> pa.Table:
-    return pa.table(
+def observations_table(
+    rows: Observations, timezone: str, labels: Mapping[str, Sequence[str]] | None = None
+) -> pa.Table:
+    """With `labels`, the column `label` has the text that the value of such an input stands for."""
+    table = pa.table(
         {
             "time": time_column(rows.time, rows.clock, timezone),
             "location": id_column(rows.locations, rows.location),
@@ -77,6 +80,17 @@ def observations_table(rows: Observations, timezone: str) -> pa.Table:
             "value": rows.value,
         }
     )
+    return table.append_column("label", _label_column(rows, labels)) if labels else table
+
+
+def _label_column(rows: Observations, labels: Mapping[str, Sequence[str]]) -> pa.Array:
+    texts: list[str] = []
+    position = np.full(len(rows), -1)
+    for name in labels.keys() & rows.variables:
+        coded = rows.matches(variables=[name]) & np.isin(rows.value, range(len(labels[name])))
+        position[coded] = len(texts) + rows.value[coded]
+        texts += labels[name]
+    return pa.array(texts, pa.string()).take(pa.array(position, mask=position < 0))
 
 
 def quantile_name(level: float) -> str:

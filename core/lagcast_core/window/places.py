@@ -21,12 +21,14 @@ class Places:
     """`locations` maps an id to its attributes, among them `latitude` and `longitude` if known.
 
     `edges` are (source, target, weight). `id_columns` are other names for the id itself, as when
-    a table's only id column is `sku`.
+    a table's only id column is `sku`. `input_labels` has the label of each code, for the inputs
+    that are text.
     """
 
     locations: Mapping[str, Mapping[str, Attribute]] = field(default_factory=dict)
     edges: Sequence[tuple[str, str, float]] = ()
     id_columns: tuple[str, ...] = ()
+    input_labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def coordinates(self, ids: Sequence[str]) -> Floats | None:
         """P x 2 latitudes and longitudes, NaN where unknown; None if none is known."""

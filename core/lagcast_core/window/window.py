@@ -195,6 +195,11 @@ class Window:
                 ended=layout.lives.ended,
                 inputs=gather_inputs(known, tensor.steps[rows], self.locations, self.horizon),
                 input_names=known.ids.variables,
+                input_labels={
+                    name: places.input_labels[name]
+                    for name in known.ids.variables
+                    if name in places.input_labels
+                },
                 bounds=self.rules.bounds_of(self.variables),
                 **self._neighbours(places),
             )

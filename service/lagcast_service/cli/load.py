@@ -8,7 +8,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from lagcast.reading import Attributes, Batch, Layouts, Remembered, Target, read_file, remember
+from lagcast.reading import (
+    Attributes,
+    Batch,
+    Labels,
+    Layouts,
+    Remembered,
+    Target,
+    read_file,
+    remember,
+)
 from lagcast.settings import Settings
 from lagcast.tables import encode, observations_table
 from lagcast_client import Client, LagcastError, NotFound, Receipt, Stream
@@ -35,6 +44,7 @@ class _Checked:
     zone: str | None = None
     notes: tuple[str, ...] = ()
     attributes: Attributes = field(default_factory=dict)
+    labels: Labels = field(default_factory=dict)
     scope: Scope = field(default_factory=Scope)
     kept: list[Observations] = field(default_factory=list)
 
@@ -129,6 +139,7 @@ def _check(inputs: Inputs, layouts: Layouts, settings: Settings) -> _Checked:
             checked.values += len(rows)
             checked.scope.widen(rows)
             checked.zone, checked.notes, checked.layout = batch.zone, batch.notes, batch.layout
+            checked.labels = batch.labels
             checked.attributes = batch.attributes | checked.attributes
             checked.kept = [*checked.kept, rows] if checked.values <= KEPT_VALUES else []
     return checked
@@ -161,7 +172,7 @@ def _send(
             for column in rows.time, rows.location, rows.variable, rows.value:
                 so_far.update(column.tobytes())
             key = f"load-{so_far.hexdigest()}"
-        body = encode(observations_table(rows, checked.zone or "UTC"), "parquet")
+        body = encode(observations_table(rows, checked.zone or "UTC", checked.labels), "parquet")
         options: dict[str, Any] = {"time_format": "steps"} if rows.clock == "steps" else {}
         try:
             receipt += stream.observe_bytes(body, idempotency_key=key, **options)

@@ -1,15 +1,18 @@
 """What a write tells besides its rows: its layout, its time zone, attributes of locations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from threading import Lock
 
 from cachetools import LRUCache, cached
 
-from lagcast.answers.places import LAYOUTS, with_inferred_attributes
+from lagcast.answers.places import LABELS, LAYOUTS, labels_of, with_inferred_attributes
 from lagcast.limits import MAX_SERIES, MAX_STREAMS
-from lagcast.reading import Attributes, Batch, Layouts, Remembered, remember
+from lagcast.reading import Attributes, Batch, Labels, Layouts, Remembered, remember
+from lagcast.reading.categories import recoded
 from lagcast.reading.times.zones import zone_after
+from lagcast_core.arrays import Floats
 from lagcast_service.store import Head, Store
 from lagcast_service.streams.documents import (
     Document,
@@ -82,6 +85,39 @@ def change_layouts(
         return document | {LAYOUTS: [entry.model_dump(exclude_defaults=True) for entry in layouts]}
 
     store.update_places(name, update)
+
+
+def labels_in_force(store: Store, name: str, head: Head | None) -> Labels:
+    return _stored_labels(store, name, head) if head else {}
+
+
+@cached(
+    LRUCache(MAX_STREAMS),
+    lambda store, name, head: (name, head.incarnation, head.places_version),
+    Lock(),
+)
+def _stored_labels(store: Store, name: str, head: Head) -> Labels:
+    return labels_of(store.places(name))
+
+
+def learn_labels(store: Store, name: str, before: Head | None, batch: Batch) -> Batch:
+    """Store the batch's new labels, before any row needs them. Gives it the stream's codes."""
+
+    def stored_values(variable: str) -> Iterator[Floats]:
+        for rows in store.snapshot(name).read() if before else ():
+            yield rows.value[rows.matches(variables=[variable])]
+
+    known = labels_in_force(store, name, before)
+    rows, labels = recoded(batch, known, stored_values)
+
+    def extend(document: Document) -> Document:
+        nonlocal rows, labels
+        rows, labels = recoded(batch, labels_of(document), stored_values)
+        return document | {LABELS: labels}
+
+    if labels != known:
+        store.update_places(name, extend)
+    return replace(batch, observations=rows, labels=labels) if labels else batch
 
 
 def learn_timezone(store: Store, name: str, before: Head | None, batch: Batch) -> None:

@@ -23,7 +23,7 @@ from lagcast_service.store import Head, Receipt, Store, TooManySeries
 from lagcast_service.streams import writing
 from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.heads import Heads
-from lagcast_service.streams.learning import AttributeLearner, learn_timezone
+from lagcast_service.streams.learning import AttributeLearner, learn_labels, learn_timezone
 from lagcast_service.streams.memory import release_freed
 from lagcast_service.streams.replica import served_rules
 from lagcast_service.streams.serving import ServingReplica
@@ -143,7 +143,7 @@ class Streams:
             rows = batch.observations
             if len(rows) and not (head and head.rows):
                 settings.rules().check_clock(rows.clock)
-            return batch
+            return learn_labels(self.store, name, head, batch)
 
         def write(batch: Batch, max_series: int | None) -> tuple[Receipt, Batch]:
             rows = batch.observations

@@ -14,6 +14,7 @@ from lagcast.answers.queries import CrossingQuery, ForecastQuery, PastQuery, Tot
 from lagcast.answers.reach import Reach
 from lagcast.kept import Kept
 from lagcast.reading import Batch, read_body
+from lagcast.reading.categories import refuse_new_labels
 from lagcast_core.forecasting.moments import blocks
 from lagcast_service.api import examples
 from lagcast_service.api.answers import (
@@ -28,7 +29,7 @@ from lagcast_service.api.caching import HEAD, CachedRoute
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.routes.models import wait_for_first_model
 from lagcast_service.streams.documents import settings_in_force
-from lagcast_service.streams.learning import layouts_in_force
+from lagcast_service.streams.learning import labels_in_force, layouts_in_force
 from lagcast_service.streams.view import ServedView, answer_bytes, check_answer_size
 
 router = APIRouter(prefix=PREFIX, tags=["forecasts"], route_class=CachedRoute, responses=TABLE)
@@ -93,7 +94,10 @@ async def scenario(
 
     def read() -> Batch:
         layouts = layouts_in_force(streams.store, stream, head)
-        return read_body(body, kind, None, settings.zone, False, settings.inputs, layouts)
+        labels = labels_in_force(streams.store, stream, head)
+        batch = read_body(body, kind, None, settings.zone, False, settings.inputs, layouts, labels)
+        refuse_new_labels(batch, labels)
+        return batch
 
     assumed = (await streams.compute(stream, read)).observations
     compute = partial(forecasts.scenario, query=query, assumed=assumed)

@@ -26,7 +26,12 @@ from lagcast_service.api.answers import TABLE, streamed_response
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.store import Head
 from lagcast_service.streams.documents import Document, settings_in_force
-from lagcast_service.streams.learning import change_layouts, layouts_in_force, learn_layout
+from lagcast_service.streams.learning import (
+    change_layouts,
+    labels_in_force,
+    layouts_in_force,
+    learn_layout,
+)
 from lagcast_service.streams.streams import Streams
 from lagcast_service.streams.writing import change_settings
 
@@ -99,7 +104,8 @@ async def observe(
 
     def read(in_force: Settings) -> Batch:
         settings, layouts = query.settings(in_force, head), layouts_in_force(store, stream, head)
-        batch = read_body(body, content_type, query.options(), **vars(Target.of(settings, layouts)))
+        target = Target.of(settings, layouts, labels_in_force(store, stream, head))
+        batch = read_body(body, content_type, query.options(), **vars(target))
         if query.stated() and not (head and head.rows):
             change_settings(store, stream, query.stated(), floor=None, confirm=False)
         learn = partial(learn_layout, store, stream, head, layouts, batch)
@@ -171,11 +177,12 @@ async def observations(
         start = floor if start is None else max(start, floor)
 
     def tables() -> Iterator[pa.Table]:
+        labels = labels_in_force(streams.store, stream, head)
         for chunk in streams.store.snapshot(stream, head).read(start, stop):
             keep = chunk.matches(locations=locations, variables=query.variable or None)
             for rows in chunk.take(keep).ordered(keep_repeats=head.events).chunks(_ROWS_PER_TABLE):
-                yield observations_table(rows, settings.zone)
-        yield observations_table(Observations.empty(head.clock or "utc"), settings.zone)
+                yield observations_table(rows, settings.zone, labels)
+        yield observations_table(Observations.empty(head.clock or "utc"), settings.zone, labels)
 
     return streamed_response(request, tables())
 
