@@ -13,6 +13,7 @@ from lagcast_core.observations import Observations
 from tests.support.windows import hours, ns, panel, series
 
 IDS = ["007", "NA", "a/b", 'say "x", twice', "Zürich", "=1+1", "'=1", "+cmd", "-2+3", "@a", "-5"]
+IDS += ["x;=1+1", "x;'=1", 'x;"=1', "x\t+1", "x\n@a", "x; -5", "\uff1d1", "a;b", "O'Neil-Smith"]
 
 
 @pytest.mark.parametrize("format", MEDIA_TYPES)
@@ -36,6 +37,14 @@ def test_no_csv_cell_is_a_formula():
     table = observations_table(panel(hours(1), IDS), "UTC").rename_columns(["=a", "b", "c", "d"])
     cells = [cell for row in csv.reader(io.StringIO(encode(table, "csv").decode())) for cell in row]
     assert [cell for cell in cells if cell[0] in "=+-@"] == ["-5"]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_nor_is_one_where_a_spreadsheet_trims_cells_or_splits_them_otherwise(separator):
+    ids = [name for name in [*IDS, " =1+1", "\t=1", "\u00a0@a"] if name != "-5"]
+    text = encode(observations_table(panel(hours(1), ids), "UTC"), "csv").decode()
+    cells = [cell for row in csv.reader(io.StringIO(text), delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@\uff1d"))]
 
 
 def test_plain_csv_has_no_quotes():

@@ -8,6 +8,7 @@ import numpy as np
 
 from lagcast.limits import MAX_ID_LENGTH
 from lagcast.reading.table import Column, as_text
+from lagcast.tables.formulas import unescape_formulas
 from lagcast.tables.ids import recognise_ids
 from lagcast_core.arrays import Ints
 from lagcast_core.sorted_ids import SortedIds, once_for_ids
@@ -91,9 +92,7 @@ def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
 
 def tidied(name: str) -> str:
     """Undo what saving does to text: decomposed accents, and the ' that disarms a formula."""
-    if name.startswith("'") and name.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r")):
-        name = name[1:]
-    return unicodedata.normalize("NFC", name)
+    return unicodedata.normalize("NFC", unescape_formulas(name))
 
 
 def combine(parts: Sequence[Ids]) -> Ids:

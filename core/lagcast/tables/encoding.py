@@ -12,6 +12,7 @@ import msgspec
 import pyarrow as pa
 
 from lagcast.serialising import to_json
+from lagcast.tables.formulas import escape_formulas
 from lagcast.tables.times import spell_times
 
 Format = Literal["json", "csv", "parquet"]
@@ -22,8 +23,6 @@ MEDIA_TYPES: dict[Format, str] = {
 }
 
 _TEXT_ROWS = 1 << 11  # few, since other threads wait while a part is encoded
-# A spreadsheet would run these. Reading a CSV file takes the added apostrophe off again.
-_FORMULA = re.compile(r"(?!-[0-9.]+\Z)'*[=+\-@\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
@@ -77,7 +76,7 @@ def _csv_rows(columns: list[pa.Array]) -> bytes:
     for column in map(_spelled, columns):
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
             coded = column.dictionary_encode()
-            texts = ["'" + t if _FORMULA.match(t) else t for t in coded.dictionary.to_pylist()]
+            texts = [*map(escape_formulas, coded.dictionary.to_pylist())]
             quoting = "needed" if any(map(_NEEDS_QUOTES.search, texts)) else quoting
             column = pa.array(texts, pa.string()).take(coded.indices)
         cells.append(column)

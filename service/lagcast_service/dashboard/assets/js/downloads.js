@@ -5,8 +5,8 @@ import { el } from "./ui.js";
 
 // Without it, Excel takes UTF-8 for the system's own encoding.
 const BYTE_ORDER_MARK = "\uFEFF";
-// A spreadsheet would run these. As in the API's CSV answers, they get an apostrophe.
-const FORMULA = /^(?!-[0-9.]+$)'*[=+\-@\t\r]/;
+// Where a spreadsheet could begin a formula. As in the API's CSV answers, an apostrophe goes there.
+const FORMULA = /(^|[;\t\r\n])(?!-[0-9.]+$)(?=[\s"']*[=+\-@＝＋－＠])/g;
 
 function save(content, nameParts) {
   const name = nameParts.map((part) => part.replace(/[^\p{L}\p{N}._-]+/gu, "_").slice(0, 60));
@@ -22,6 +22,6 @@ export async function saveAnswer(stream, route, query, nameParts) {
 }
 
 export function saveRows(stream, rows, nameParts) {
-  const guarded = (cell) => (typeof cell === "string" && FORMULA.test(cell) ? `'${cell}` : cell);
+  const guarded = (cell) => (typeof cell === "string" ? cell.replace(FORMULA, "$1'") : cell);
   save(`${d3.csvFormatRows(rows.map((row) => row.map(guarded)))}\n`, [stream.name, ...nameParts]);
 }
