@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lagcast_core.errors import InputError
 from lagcast_core.forecasting import MAX_HORIZON, fit, predict
 from lagcast_core.history import History
 from tests.forecasting.fields import (
@@ -89,8 +88,6 @@ def test_intervals_of_random_walks_keep_widening():
     widths = width(outlook.distribution(MAX_HORIZON, np.arange(8))).mean(1)
     assert (np.diff(widths[[0, 5, 23, 47, 71, 95, 119, 499, 999]]) > 0).all()
     assert widths[119] == pytest.approx(2.56 * 120**0.5, rel=0.4)
-    with pytest.raises(InputError, match="horizon"):
-        outlook.distribution(MAX_HORIZON + 1, np.arange(8))
 
 
 def test_intervals_cover_what_they_claim_on_new_data():

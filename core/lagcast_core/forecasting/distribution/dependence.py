@@ -113,7 +113,9 @@ def _let_changes_last(scores: Floats, knots: Floats, vectors: Floats, size: Floa
         _TOLERANCE * np.abs(SCORES)[:, None, None] * size,
         np.abs(gaps[:, :1]) * ratio(size, size[:1]),
     )
-    if not (wide := (np.abs(gaps) > _EXCESS * usual)[1:-1].any((0, 1)) & size.all(0)).any():
+    # From the first such step on, so that the steps before it do not depend on the horizon.
+    changed = np.logical_or.accumulate((np.abs(gaps) > _EXCESS * usual)[1:-1].any(0))
+    if not (wide := changed[-1] & size.all(0)).any():
         return
     gaps, usual = ((part[..., wide] / size[:, wide]).clip(-1e15, 1e15) for part in (gaps, usual))
     usual, passing = gaps.clip(-usual, usual), scores[..., wide]
@@ -126,7 +128,7 @@ def _let_changes_last(scores: Floats, knots: Floats, vectors: Floats, size: Floa
     order = np.argsort(np.ascontiguousarray(rough.T))
     ranked = np.empty(order.shape, np.float32)
     np.put_along_axis(ranked, order, even_scores(len(scores)), -1)
-    scores[..., wide] = ranked.T
+    scores[..., wide] = np.where(changed[:, wide], ranked.T, passing)
 
 
 def block_size(horizon: int) -> int:

@@ -31,9 +31,9 @@ from lagcast_core.forecasting.distribution.totals import add_steps, whole_groups
 from lagcast_core.forecasting.model import PlacedModel
 from lagcast_core.forecasting.moments import blocks
 
-MAX_HORIZON = 1000
+MAX_HORIZON = 1000  # that a model is fitted for; it can forecast further
 
-_FEW_CELLS = 20_000  # in an answer, which then gets twice the draws
+_FEW_GROUPS = 200  # in an answer, which then gets twice the draws
 
 
 class Outlook:
@@ -54,7 +54,6 @@ class Outlook:
         return self.model.simple
 
     def distribution(self, horizon: int, series: Ints) -> Distribution:
-        _check(horizon)
         # A scenario is asked one question, so it has no use for the rest of a block.
         get = self._blocks.get if self._blocks else unkept
         return get(horizon, series, self._forecast)
@@ -84,10 +83,9 @@ class Outlook:
         Each step ahead from `start` on is in one of the `rows`.
         """
         horizon = start - 1 + len(rows)
-        _check(horizon)
         adding = np.zeros((count, horizon))
         adding[rows, np.arange(start - 1, horizon)] = weights
-        draws = DRAWS * (2 if horizon * len(sizes) < _FEW_CELLS else 1)
+        draws = DRAWS * (2 if len(sizes) < _FEW_GROUPS else 1)
         groups = whole_groups(self._joint(horizon, series), np.arange(len(sizes)).repeat(sizes))
         found = (
             Distribution.zeros(count, 1),
@@ -164,10 +162,3 @@ def _reported(context: Context) -> Known:
     early = context.history.early[:MAX_HORIZON]
     series, row = np.nonzero((np.isfinite(early) & ~context.angles).T)
     return Known(row + 1, series, early[row, series], np.zeros(len(row), bool))
-
-
-def _check(horizon: int) -> None:
-    if not 1 <= horizon <= MAX_HORIZON:
-        raise InputError(
-            f"the horizon must be 1 to {MAX_HORIZON} steps, not {horizon}", field="horizon"
-        )
