@@ -45,8 +45,8 @@ def forecast(
     """Forecast every series of a pandas, polars or Arrow frame, or of a file.
 
     The result is a frame of the same kind, with `origin, time, location`, your id columns,
-    `variable, mean, q10, q50, q90, simple`. What you might not expect of how the table was read
-    comes as warnings. To ask several questions of one model, use a `Forecaster`.
+    `variable, mean, q10, q50, q90, simple, basis`. What you might not expect of how the table was
+    read comes as warnings. To ask several questions of one model, use a `Forecaster`.
 
     Args:
         horizon: how far to forecast: a count of steps, or a duration such as "48h".

@@ -93,7 +93,8 @@ def draw_fans(history: pa.Table, forecast: pa.Table, path: Path | None) -> Figur
             here = (pc.field("location") == location) & (pc.field("variable") == variable)
             future = forecast.filter(here).to_pydict()
             _draw_fan(axes, history.filter(here).to_pydict(), future)
-            note = " (simple forecast)" if future["simple"][0] else ""
+            guesses = ", ".join(sorted(set(future["basis"]) - {"model"}))
+            note = f" (basis: {guesses})" if guesses else ""
             axes.set_title(f"{location} · {variable}{note}")
         handles, labels = figure.axes[0].get_legend_handles_labels()
         # On the chart, each band lies over the wider ones.

@@ -20,7 +20,7 @@ def width(rows):
 
 def test_a_fitted_forecast_has_the_contracts_columns(fitted):
     rows = fitted.get("/forecast", horizon="6h", **ONE)
-    assert list(rows[0]) == "origin time location variable mean q10 q50 q90 simple".split()
+    assert list(rows[0]) == "origin time location variable mean q10 q50 q90 simple basis".split()
     assert column(rows, "time") == [hour(300 + step) for step in range(6)]
     assert {(row["origin"], row["simple"]) for row in rows} == {(hour(299), False)}
     assert (width(rows) > 0).all()

@@ -24,7 +24,9 @@ def test_forecast_prints_only_csv_and_draws(data, tmp_path):
     settings.write_text(json.dumps({"horizon": 2, "bounds": {"u": [0, 25]}}))
     options = ["--horizon", "12h", "--quantile", 0.05, "--above", 22, "--settings", settings]
     output = lagcast("forecast", data, "--plot", plot, *options).stdout
-    assert output.startswith("origin,time,location,variable,mean,q05,q10,q50,q90,p_above,simple\n")
+    assert output.startswith(
+        "origin,time,location,variable,mean,q05,q10,q50,q90,p_above,simple,basis\n"
+    )
     table = pd.read_csv(io.StringIO(output), dtype={"location": str})
     assert table.location.tolist() == ["007"] * 12 + ["7"] * 12
     assert (table.origin[0], table.time[0]) == ("2024-01-05T03:00:00Z", "2024-01-05T04:00:00Z")

@@ -17,7 +17,7 @@ def tables(locations, times):
         series = {"location": location, "variable": "load"}
         past += [series | {"time": time, "value": at or None} for at, time in enumerate(times[:7])]
         future += [
-            series | quantiles | {"time": time, "mean": 0.5, "simple": False} for time in times[7:]
+            series | quantiles | {"time": time, "mean": 0.5, "basis": "model"} for time in times[7:]
         ]
     return pa.Table.from_pylist(past), pa.Table.from_pylist(future)
 

@@ -26,7 +26,7 @@ def test_a_pandas_index_and_its_zone_come_back():
     result = forecast(
         long.pivot(index="time", columns="location", values="u"), "12h", quantile=[0.995]
     )
-    assert result.columns[4:].tolist() == ["mean", "q10", "q50", "q90", "q99.5", "simple"]
+    assert result.columns[4:].tolist() == ["mean", "q10", "q50", "q90", "q99.5", "simple", "basis"]
     assert result.location.tolist() == ["a"] * 12 + ["b"] * 12
     assert str(result.time[result["mean"].idxmax()]) == "2024-01-06 08:00:00+09:00"
     assert not result.simple.any()

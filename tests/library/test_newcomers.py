@@ -38,6 +38,7 @@ def shop(request):
 def test_it_is_forecast_from_its_category_and_its_own_plan(shop):
     rows = shop.forecast("new tea")
     assert rows.simple.all() and rows.q90[:2].tolist() == [0, 0]
+    assert set(rows.basis) == {"peers"}
     usual = rows.drop([0, 1, 6])
     assert usual["mean"].mean() == pytest.approx(22, rel=0.15)
     assert rows["mean"][6] / usual["mean"].mean() == pytest.approx(2, rel=0.2)

@@ -88,6 +88,7 @@ def test_the_rows_are_those_that_the_question_touches(shops, asked, firsts):
 
 def test_a_period_that_is_over_is_its_observed_sum(shops):
     april = shops.total(period="1mo", start="2024-04-10").iloc[0]
+    assert april.basis == "observed"
     assert april.q10 == april.q90 == april["mean"] == SALES[SALES.date.dt.month == 4].units.sum()
 
 
@@ -143,6 +144,7 @@ def test_one_new_product_does_not_make_a_total_simple(model):
     assert model.forecast(horizon=1).simple.sum() == 1
     assert model.total(group_by="product", horizon=1).simple.tolist() == [False, True, False]
     assert model.total(horizon=1).simple.tolist() == [False]
+    assert model.total(group_by="product", horizon=1).basis.tolist() == ["model", "prior", "model"]
 
 
 @pytest.mark.parametrize(

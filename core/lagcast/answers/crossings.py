@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from lagcast.answers.basis import basis_column
 from lagcast.answers.places import labels
 from lagcast.answers.queries import CrossingQuery
 from lagcast.answers.reach import Reach
@@ -13,7 +14,7 @@ from lagcast.tables import id_columns, number_column, quantile_name, step_column
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import Conflict, InputError
 
-_OTHER_COLUMNS = 6
+_OTHER_COLUMNS = 7
 
 
 def crossing(view: View, query: CrossingQuery) -> pa.Table:
@@ -50,6 +51,9 @@ def crossing(view: View, query: CrossingQuery) -> pa.Table:
                 for level, row in zip(levels, rows, strict=True)
             },
             "simple": reach.view.outlook.simple[series],
+            "basis": basis_column(
+                reach.view.basis(reach.horizon, series)[reach.start - 1 :].max(0)
+            ),
             **reach.step_column(len(order)),
         }
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from lagcast.answers.basis import basis_column
 from lagcast.answers.queries import ForecastQuery, TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.scenarios import assume
@@ -15,7 +16,7 @@ from lagcast_core.arrays import Ints
 from lagcast_core.forecasting.moments import blocks
 from lagcast_core.observations import Observations
 
-_OTHER_COLUMNS = 6
+_OTHER_COLUMNS = 7
 _BLOCK_CELLS = 1 << 16
 
 
@@ -72,6 +73,7 @@ def series_table(reach: Reach, series: Ints, query: ForecastQuery) -> pa.Table:
             **id_columns(view.ids, series, count),
             **{name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
             "simple": view.outlook.simple[series].repeat(count),
+            "basis": basis_column(view.basis(horizon, series)[reach.start - 1 :].ravel("F")),
             **reach.step_column(len(series) * count),
         }
     )

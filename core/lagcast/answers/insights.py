@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.answers import queries
+from lagcast.answers.basis import basis_column
 from lagcast.answers.reach import Reach
 from lagcast.answers.view import View
 from lagcast.limits import MAX_INFLUENCED
@@ -93,6 +94,7 @@ def explain(view: View, query: queries.HorizonQuery) -> pa.Table:
             **id_columns(view.ids, series, horizon),
             **{name: term.ravel("F").astype(float) for name, term in terms.items()},
             "simple": outlook.simple[series].repeat(horizon),
+            "basis": basis_column(view.basis(horizon, series).ravel("F")),
         }
     )
 

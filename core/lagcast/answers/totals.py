@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lagcast.answers.basis import basis_column, basis_of_groups
 from lagcast.answers.places import attribute_names, labels
 from lagcast.answers.queries import ForecastQuery
 from lagcast.answers.reach import Reach
@@ -18,7 +19,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import Conflict
 from lagcast_core.forecasting.moments import blocks
 
-_OTHER_COLUMNS = 9
+_OTHER_COLUMNS = 10
 _BLOCK_CELLS = 1 << 22
 
 
@@ -96,12 +97,17 @@ class Totals:
         group = np.arange(len(sizes)).repeat(count)
         simple = groups.add_up(view.outlook.simple[groups.series] & groups.forecast)
         numbers = distribution_columns(total, query.levels, query.above, query.below)
+        by_step = view.basis(reach.horizon, groups.series[groups.forecast])[reach.start - 1 :]
+        basis = np.zeros((count, by_step.shape[1]), np.int8)
+        rows, starts = np.unique(reach.rows[ahead], return_index=True)
+        basis[rows] = np.maximum.reduceat(by_step, starts)
         empty = (self._cells == 0).ravel("F")
         columns = {
             **{name: values.take(group) for name, values in groups.columns.items()},
             **(self._observed_columns() if query.period or reach.observed else {}),
             **{name: pa.array(values, mask=empty) for name, values in numbers.items()},
             "simple": (2 * simple > sizes)[group],
+            "basis": basis_column(basis_of_groups(basis, sizes.astype(np.int64)).ravel("F")),
             **reach.step_column(len(group)),
         }
         table = reach.time_columns(len(sizes))

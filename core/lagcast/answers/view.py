@@ -7,6 +7,7 @@ from typing import NoReturn, Self
 
 import numpy as np
 
+from lagcast.answers.basis import Basis
 from lagcast.answers.newcomers import add_newcomers
 from lagcast.answers.places import chosen_locations, matching
 from lagcast.answers.queries import SeriesQuery
@@ -70,6 +71,17 @@ class View:
     def outlook(self) -> Outlook:
         self._outlook = self._outlook or predict(self.model, self.history)
         return self._outlook
+
+    def basis(self, horizon: int, series: Ints) -> Ints:
+        """Steps ahead x series: what each forecast rests on. Weaker ones are written last."""
+        outlook, codes = self.outlook, np.full((horizon, len(series)), Basis.MODEL, np.int8)
+        codes[:, ~self.live[series] & (self.last_seen[0][series] <= self.origin)] = Basis.SILENT
+        codes[:, outlook.simple[series]] = Basis.PRIOR
+        if self.grid != self._own_grid:
+            codes[:] = Basis.COARSE
+        if isinstance(outlook, WithNewcomers):
+            codes[:, outlook.source[series] < 0] = Basis.PEERS
+        return codes
 
     def why_no_model(self) -> str:
         return "the history is too short for a model; forecasts are simple until it grows"

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from lagcast.answers.basis import basis_notes
 from lagcast.settings import Settings
 from lagcast.stream import MemoryStream
 from lagcast.tables import MEDIA_TYPES, Format, encode_chunks
 from lagcast.threads import one_thread
 from lagcast_core.errors import InputError
 from lagcast_service.cli.inputs import Inputs
-from lagcast_service.cli.terminal import asking_about_events, progress
+from lagcast_service.cli.terminal import asking_about_events, progress, tell
 
 
 def read_stream(inputs: Inputs) -> MemoryStream:
@@ -54,6 +55,7 @@ def write_file(tables: Iterable[pa.Table], path: Path, format: Format) -> None:
 
 
 def write_answer(table: pa.Table, path: Path | None, format: Format) -> None:
+    tell(*basis_notes(table))
     if path:
         write_file([table], path, format)
     else:

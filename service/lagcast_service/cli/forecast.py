@@ -105,8 +105,4 @@ def _view(inputs: Inputs, query: "AheadQuery") -> "View":
         *stream.remarks(),
         f"Forecasting {len(series):,} series {reach.horizon} steps of {grid.step} from {origin}.",
     )
-    view = stream.view_for(query)
-    every = view.with_newcomers()
-    if not reach.rolled and (simple := every.outlook.simple[every.select(query)].sum()):
-        tell(f"{simple:,} series got a simple forecast: too little history for a model.")
-    return view
+    return stream.view_for(query)

@@ -27,14 +27,14 @@ _KINDS_OF_QUERY = 256
 
 
 class _Page:
-    """A forecast table without its repeats: each column is by step, by series, or of numbers."""
+    """A forecast table without its repeats: each column is by step, by series, or by both."""
 
     def __init__(self, table: pa.Table, steps: int) -> None:
         self._names = tuple(table.column_names)
         self._columns: list[tuple[str, Any]] = []
         for name, column in zip(self._names, table.columns, strict=True):
-            if pa.types.is_floating(column.type):
-                self._columns.append(("numbers", column.to_numpy().reshape(-1, steps)))
+            if pa.types.is_floating(column.type) or name == "basis":
+                self._columns.append(("both", column.to_numpy().reshape(-1, steps)))
             elif name in ("origin", "time"):
                 self._columns.append(("step", json_cells(column.chunk(0)[:steps])))
             else:

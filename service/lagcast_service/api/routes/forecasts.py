@@ -41,10 +41,10 @@ _PART_BYTES = 8 * limits.MIB
 async def forecast(
     request: Request, stream: StreamName, query: Annotated[ForecastQuery, Query()]
 ) -> Response:
-    """`origin, time, location, variable, mean, q10, q50, q90, simple`
+    """`origin, time, location, variable, mean, q10, q50, q90, simple, basis`
 
-    `simple` is true for a series that has no fitted model yet. Past 1,000 steps the rows are means
-    over a longer `step`.
+    `simple` is true for a series that has no fitted model yet, and `basis` says what a row rests
+    on. Past 1,000 steps the rows are means over a longer `step`.
     """
     streams, paged = streams_of(request), format_of(request) == "json"
     view = streams.current_view(stream, request.scope[HEAD])
@@ -110,8 +110,8 @@ async def crossing(
 ) -> Response:
     """Each live series' chance of passing a threshold within the horizon, and when; soonest first.
 
-    `origin, location, variable, last_value, p_crossing, time_q10, time_q50, time_q90, simple`.
-    A time is null if it is later than the horizon.
+    `origin, location, variable, last_value, p_crossing, time_q10, time_q50, time_q90, simple,
+    basis`. A time is null if it is later than the horizon.
     """
     return await answer(request, stream, crossings.crossing, query)
 

@@ -1,6 +1,7 @@
 // A series' history running into its forecast bands.
 
 import { useAnswer } from "../answers.js";
+import { basisLines } from "../basis.js";
 import { spelling } from "../format.js";
 import { usualLength } from "../lengths.js";
 import { boundsOf, instantOf, placed, stepsBackTo, timeLabel } from "../times.js";
@@ -116,6 +117,7 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
       row.value === undefined
         ? [["Forecast", spell(row.mean)], ...(overlay?.lines?.(row) ?? []), ...BANDS.map(band)]
         : [[flagged.has(row.time) ? "Anomaly" : "Observed", spell(row.value)]];
+    lines.push(...basisLines(row));
     if (expected != null) lines.push(["Expected", spell(expected)]);
     return [timeLabel(row.time, step, { year: true }), lines];
   }

@@ -1,12 +1,13 @@
 // One series: its history and forecast, with the tools that question it.
 
 import { useModelAnswer } from "../answers.js";
+import { BasisBadges } from "../basis.js";
 import { seriesRow } from "../catalog.js";
 import { FanChart, fanQuery, useFan } from "../charts/fan.js";
 import { Legend, RangeControls, rangeOf } from "../charts/time-chart.js";
 import { saveAnswer } from "../downloads.js";
 import { lengthLabel } from "../lengths.js";
-import { ActionButton, Badge, Figure, Loading, Pending, SeriesName } from "../parts/basics.js";
+import { ActionButton, Figure, Loading, Pending, SeriesName } from "../parts/basics.js";
 import { Segments } from "../parts/fields.js";
 import { HorizonPicker, SeriesPickers } from "../parts/pickers.js";
 import { timeLabel } from "../times.js";
@@ -18,16 +19,6 @@ import { html, useLayoutEffect, useMemo, useRef } from "../ui.js";
 import { adjust, go, oneOf } from "../view.js";
 
 const TOOLS = { why: "Why", threshold: "Threshold", "what-if": "What if" };
-const SILENT = {
-  tone: "plain",
-  label: "Silent",
-  title: "It has stopped reporting, and totals leave it out",
-};
-const SIMPLE = {
-  tone: "warn",
-  label: "Simple forecast",
-  title: "A fitted model takes over when it is ready, given enough history",
-};
 // Judging readings costs the service far more than sending them.
 const MOST_JUDGED_STEPS = 1000;
 
@@ -40,11 +31,6 @@ function useFlagged({ stream, location, variable }, range) {
     return new Map(rows.filter((row) => row.kind !== "silent").map((row) => [row.time, row]));
   }
   return useModelAnswer(stream, seen.length > 0 && [location, variable], load, query).data;
-}
-
-function Caveat({ context: { catalog, location, variable }, fan }) {
-  if (!seriesRow(catalog, location, variable).live) return html`<${Badge} ...${SILENT} />`;
-  return fan?.future[0].simple && html`<${Badge} ...${SIMPLE} />`;
 }
 
 function Headlines({ fan, context: { stream, catalog, location, variable } }) {
@@ -108,7 +94,7 @@ export function Forecast({ context }) {
       <section id="forecast" ref=${card} class="card tall" aria-label="Forecast">
         <header>
           <h2><${SeriesName} ...${context} /></h2>
-          <${Caveat} context=${context} fan=${fan} />
+          ${fan && html`<${BasisBadges} rows=${fan.future} step=${stream.step} />`}
           <${ActionButton} key=${JSON.stringify(fanQuery(context))} small work=${download}>
             Download CSV
           <//>

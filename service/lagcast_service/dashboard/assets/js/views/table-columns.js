@@ -1,6 +1,7 @@
 // The table of all series: its figures, and the columns that show, sort and download them.
 // A line of it is a series or a group, known by its `keys`: a location, or its attributes' values.
 
+import { BasisBadge } from "../basis.js";
 import { seriesRow } from "../catalog.js";
 import { saveRows } from "../downloads.js";
 import { byName, count, number } from "../format.js";
@@ -13,7 +14,7 @@ export const AGGREGATES = { sum: "Sum", mean: "Average" };
 export const FILTER = "where.";
 // An attribute with one of these names comes back in the column `group`.
 const ANSWER_COLUMNS =
-  /^(origin|time|until|variable|locations|observed|gaps|mean|q\d\d|simple|step)$/;
+  /^(origin|time|until|variable|locations|observed|gaps|mean|q\d\d|simple|basis|step)$/;
 
 /** Of all lines, or of some locations: the `periods`, the `lines`, and each line's row in each. */
 export async function loadFigures(get, { groups, query }, location) {
@@ -83,9 +84,14 @@ function periodName({ time, until }, period, step) {
 /** A forecast with its 80% range below, or nothing while it is on its way. */
 export function amount(row) {
   if (!row) return null;
-  const { mean, q10, q90 } = row;
+  const { mean, q10, q90, basis } = row;
   const spell = (value) => number(value, Math.max(Math.abs(mean), q90 - q10));
-  return [spell(mean), mean != null && html`<small>${spell(q10)} to ${spell(q90)}</small>`];
+  return [
+    spell(mean),
+    mean != null && html`<small>${spell(q10)} to ${spell(q90)}</small>`,
+    // A silent series has its badge beside its name.
+    basis !== "silent" && html`<small><${BasisBadge} basis=${basis} /></small>`,
+  ];
 }
 
 export function figureColumns(figures, { period, aggregate }, step) {
