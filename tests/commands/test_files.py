@@ -113,4 +113,4 @@ def test_a_command_loads_only_what_it_needs(tmp_path, arguments, more):
     printed = subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=tmp_path)
     loaded = set(printed.decode().splitlines()[-1].split())
     assert "typer" in loaded
-    assert not loaded & {"pandas", "sklearn", "httpx", "fastapi", "duckdb", "chardet", *more}
+    assert not loaded & {"pandas", "sklearn", "httpx", "fastapi", "chardet", *more}

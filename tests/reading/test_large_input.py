@@ -155,7 +155,7 @@ def test_a_large_array_may_turn_irregular_at_any_row(odd, indent):
     assert rows(json.dumps(sent, indent=indent)) == expected
 
 
-@pytest.mark.parametrize("end", ["", ",", "]]", "] 1", ', {"time": 1'])
+@pytest.mark.parametrize("end", ["", ",", ",]", "]]", "] 1", ', {"time": 1'])
 def test_a_large_array_that_ends_badly_is_refused(end):
     text = json.dumps([{"time": at, "site": "a", "v": 2} for at in range(2000)])
     with pytest.raises(InputError, match="not valid"):

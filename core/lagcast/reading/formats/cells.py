@@ -14,9 +14,9 @@ from lagcast_core.errors import InputError, LimitError
 
 def column_of(name: str, values: Sequence[Any], rows: Ints) -> pa.Array:
     """Typed if the cells agree, and otherwise text, which every reader of columns understands."""
-    types = set(map(type, values)) - {type(None)}
-    if types <= {str}:
+    with suppress(pa.ArrowTypeError):
         return pa.array(values, pa.string())
+    types = set(map(type, values)) - {type(None)}
     if types <= {list, dict}:
         _check_nesting(values)
         return pa.array([None if value is None else [] for value in values], pa.list_(pa.null()))

@@ -64,22 +64,14 @@ class Source:
             return stream.read(size)
 
     @contextmanager
-    def path(self) -> Iterator[Path]:
-        """The unpacked bytes as a file, for readers that jump about or want a path."""
-        if isinstance(self.content, Path) and not self.gzipped:
-            yield self.content
-            return
-        with self.open() as (stream, _), spooled(stream) as path:
-            yield path
-
-    @contextmanager
     def seekable(self) -> Iterator[BinaryIO]:
-        if self.gzipped:
-            with self.path() as path, path.open("rb") as file:
-                yield file
-        else:
-            with self.open() as (stream, _):
+        """The unpacked bytes, for readers that jump about."""
+        with self.open() as (stream, _):
+            if not self.gzipped:
                 yield stream
+                return
+            with spooled(stream) as path, path.open("rb") as file:
+                yield file
 
 
 @contextmanager
