@@ -5,6 +5,7 @@ import fev
 import pandas as pd
 
 import lagcast
+from lagcast.limits import MAX_LABELS
 from lagcast.tables.building import quantile_name
 
 
@@ -26,13 +27,13 @@ def _predictions(task, window):
     # Names of our own, as a task's might be any that lagcast reads a role from.
     targets = {f"target{k}": rows[name] for k, name in enumerate(task.target_columns)}
     inputs = {
-        f"input{k}": _numeric(rows[name]) for k, name in enumerate(task.known_dynamic_columns)
+        f"input{k}": _input(rows[name]) for k, name in enumerate(task.known_dynamic_columns)
     }
     table = pd.DataFrame({"time": time, "location": item, **targets, **inputs})
     wanted = table[["time", "location"]][len(past) :]
     model = lagcast.Forecaster(horizon=task.horizon, known_ahead=list(inputs), absent="missing")
     model.observe(table, value_column=[*targets, *inputs])
-    found = model.forecast(end=wanted.time.max(), quantile=task.quantile_levels)
+    found = model.forecast(end=wanted.time.max(), quantile=task.quantile_levels or None)
     names = {"predictions": "mean"} | {str(q): quantile_name(q) for q in task.quantile_levels}
     if not str(task.eval_metric).upper().startswith(("RMS", "MSE")):
         names["predictions"] = "q50"  # absolute errors are least at the median
@@ -44,8 +45,12 @@ def _predictions(task, window):
     )
 
 
-def _numeric(column):
-    return column if pd.api.types.is_numeric_dtype(column) else column.factorize()[0]
+def _input(column):
+    """Text as categories, or as plain codes if there are more than a stream may have."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float)
+    codes, labels = column.factorize(use_na_sentinel=False)
+    return codes if len(labels) > MAX_LABELS else pd.Series(codes).map("label {}".format)
 
 
 def _arranged(found, wanted, names, horizon):

@@ -70,3 +70,11 @@ def test_gauges_carry_a_series_own_labels_and_equal_its_crossing(server, stream_
     assert found["p_crossing", "10"].value == row["p_crossing"]
     assert found["crossing_seconds", "10"].value == wait.total_seconds()
     assert (found["crossing_seconds", "-1"].value, len(found)) == (float("inf"), 6)
+
+
+def test_an_attribute_does_not_pass_for_a_histograms_bucket(server, stream_name):
+    path = f"/v1/streams/{stream_name}"
+    server.http.post(f"{path}/observations", json=hourly_rows({"a": 1}, steps=5))
+    server.http.put(f"{path}/locations", json=[{"location": "a", "le": "0.5"}])
+    labels = scrape(server, stream_name)[-1].labels
+    assert (labels.get("le"), labels["exported_le"]) == (None, "0.5")

@@ -48,6 +48,24 @@ def test_fev_scores_lagcast(tmp_path, monkeypatch, step, stagger):
     assert summary["MASE"] < 0.6 and summary["SQL"] < 0.6
 
 
+def test_fev_may_ask_for_no_quantiles_and_give_an_input_that_is_true_or_false(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    shops().assign(offer=lambda rows: rows.offer == "on").to_parquet(tmp_path / "shops.parquet")
+    task = fev.Task(
+        dataset_path=str(tmp_path / "shops.parquet"),
+        id_column="location",
+        timestamp_column="time",
+        target="sales",
+        known_dynamic_columns=["offer"],
+        horizon=7,
+        seasonality=7,
+    )
+    assert task.evaluation_summary(LagcastModel().fit_predict(task), "lagcast")["MASE"] < 0.6
+
+
 def test_the_protocol_scores_lagcast_and_a_peer_on_the_same_cases(tmp_path):
     table = shops().assign(offer=lambda rows: (rows.offer == "on") * 1)
     times = pd.DatetimeIndex(table.time.unique())

@@ -205,3 +205,7 @@ def test_other_cells_settle_the_mark(table, expected):
 
 def test_one_column_has_one_decimal_mark():
     assert refusal("time;v\n1;1.5\n2;2.5\n3;3,5\n").row == 3
+
+
+def test_a_cell_too_large_for_a_float_is_named():
+    assert "infinite" in refusal("time,v\n1,2\n2,1e400\n").cause

@@ -99,6 +99,8 @@ SAVED_AS = {
     "typographic minus": CLEAN.replace("-0.25", "\u22120.25"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
+    "big-endian with no mark": CLEAN.encode("utf-16-be"),
     "windows-1252": CLEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "crlf": CLEAN.replace("\n", "\r\n"),

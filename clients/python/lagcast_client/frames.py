@@ -10,11 +10,21 @@ from lagcast_client.uploads import as_frame, is_from
 
 Library = Literal["pandas", "polars", "pyarrow"]
 
+# polars takes an offset from UTC only in whole hours.
+_ZONES_OF_OFFSETS = {
+    "+03:30": "Asia/Tehran",
+    "+04:30": "Asia/Kabul",
+    "+05:30": "Asia/Kolkata",
+    "+05:45": "Asia/Kathmandu",
+    "+06:30": "Asia/Yangon",
+    "+09:30": "Australia/Darwin",
+}
+
 
 def library_of(rows: object) -> Library | None:
     if is_from(rows, "pandas") or is_from(rows, "pandas", "Series"):
         return "pandas"
-    if is_from(rows, "polars"):
+    if is_from(rows, "polars") or is_from(rows, "polars", "LazyFrame"):
         return "polars"
     return "pyarrow" if is_from(rows, "pyarrow", "Table") else None
 
@@ -31,6 +41,18 @@ def split_id(location: str) -> list[str]:
         return location.split("/")
     parts = re.findall(r"(?s)((?:\\.|[^/])*)/", f"{location}/")
     return [re.sub(r"\\(.)", r"\1", part) for part in parts]
+
+
+def _with_named_zones(table: Any) -> Any:
+    """The same instants, in a zone with a name where theirs is an offset of part of an hour."""
+    import pyarrow as pa
+
+    for at, column in enumerate(table.schema):
+        zone = getattr(column.type, "tz", None) or ""
+        if zone.startswith(("+", "-")) and not zone.endswith(":00"):
+            named = pa.timestamp(column.type.unit, _ZONES_OF_OFFSETS.get(zone, "UTC"))
+            table = table.set_column(at, column.name, table[at].cast(named))
+    return table
 
 
 @dataclass
@@ -51,9 +73,11 @@ class Framing:
         framing.note_types(source)
         return framing
 
-    def note_types(self, rows: object) -> None:
+    def note_types(self, rows: Any) -> None:
         import pyarrow as pa
 
+        if is_from(rows, "polars", "LazyFrame"):
+            rows = rows.head(0)
         if (frame := as_frame(rows)) is None:
             return
         empty = frame[:0]
@@ -71,7 +95,7 @@ class Framing:
         if self.library == "polars":
             import polars
 
-            return polars.from_arrow(table)
+            return polars.from_arrow(_with_named_zones(table))
         return table.to_pandas() if self.library == "pandas" else table
 
     def with_ids(self, table: Any, id_columns: Sequence[str]) -> Any:

@@ -117,8 +117,13 @@ def is_from(value: object, library: str, kind: str = "DataFrame") -> bool:
 
 
 def as_frame(rows: Any) -> Any:
-    """A frame with everything in columns, or None for other input."""
-    if is_from(rows, "polars") or is_from(rows, "pyarrow", "Table"):
+    """A frame with everything in columns, of types that Arrow has; or None for other input."""
+    if is_from(rows, "polars", "LazyFrame"):
+        rows = rows.collect()
+    if is_from(rows, "polars"):
+        wide = [name for name, dtype in rows.schema.items() if str(dtype).endswith("Int128")]
+        return rows.cast(dict.fromkeys(wide, sys.modules["polars"].String)) if wide else rows
+    if is_from(rows, "pyarrow", "Table"):
         return rows
     if is_from(rows, "pandas", "Series"):
         rows = rows.to_frame("value" if rows.name is None else rows.name)
@@ -127,16 +132,32 @@ def as_frame(rows: Any) -> Any:
     if rows.columns.nlevels > 1:
         raise ValueError("the frame has several levels of columns; stack() all but one into rows")
     pandas = sys.modules["pandas"]
-    if rows.index.names == [None] and isinstance(
-        rows.index, pandas.DatetimeIndex | pandas.PeriodIndex
-    ):
-        rows = rows.rename_axis("time")
+    rows = rows.rename_axis(_index_names(rows.index))
     levels = [name for name in rows.index.names if name is not None and name not in rows.columns]
     frame = (rows.reset_index(levels) if levels else rows).reset_index(drop=True)
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pandas.PeriodDtype):
             frame[name] = frame[name].dt.to_timestamp()
+        elif isinstance(dtype, pandas.SparseDtype):
+            frame[name] = frame[name].sparse.to_dense()
     return frame.rename(columns=str)
+
+
+def _index_names(index: Any) -> list[Any]:
+    """Names for the levels of a pandas index. One that only numbers the rows keeps None."""
+    levels = getattr(index, "levels", [index])
+    timed = [_holds_times(level) for level in levels]
+    names = list(index.names)
+    for at, level in enumerate(levels):
+        if names[at] is None and timed[at] and "time" not in names:
+            names[at] = "time"
+        elif names[at] is None and (any(timed) or level.dtype.kind not in "iuf"):
+            names[at] = f"level_{at}"
+    return names
+
+
+def _holds_times(level: Any) -> bool:
+    return any(isinstance(cell, date) or is_from(cell, "pandas", "Period") for cell in level[:10])
 
 
 def _frame_body(frame: Any) -> Body:

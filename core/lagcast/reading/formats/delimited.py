@@ -37,6 +37,8 @@ ENCODINGS = [
     "utf-8",
     "utf-8-sig",
     "utf-16",
+    "utf-16-le",
+    "utf-16-be",
     "cp1252",
     "cp1251",
     "cp932",

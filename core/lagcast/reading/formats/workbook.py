@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from typing import IO, Any, BinaryIO
 from xml.parsers import expat
 
@@ -57,10 +58,13 @@ def workbook_pieces(
 
 
 def _texts(rows: list[list[Any]]) -> list[list[str]]:
-    return [[as_text(cell) for cell in row] for row in rows]
+    return [[as_text(_cell(cell)) for cell in row] for row in rows]
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, timedelta):  # as the time of day 24:00 is stored
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     return (value.strip() or None) if isinstance(value, str) else value
 
 

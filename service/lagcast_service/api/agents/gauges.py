@@ -28,7 +28,10 @@ router = APIRouter(prefix=PREFIX, tags=["integrations"], route_class=CachedRoute
 Family = Literal["steps", "crossing", "anomaly"]
 Thresholds = Annotated[list[FiniteFloat], Field(max_length=limits.MAX_QUANTILES)]
 
-_OWN_LABELS = re.compile(r"stream|location|variable|horizon|quantile|threshold|side|step|(__|\d).*")
+# `le` is Prometheus's own, for the buckets of a histogram.
+_OWN_LABELS = re.compile(
+    r"stream|location|variable|horizon|quantile|threshold|side|step|le|(__|\d).*"
+)
 _COORDINATES = ("latitude", "longitude")
 _SCORED_STEPS = 4  # so that a scrape that comes a little late still sees a spike
 _LEAST_SCORE = 3.0
