@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import maximum_filter1d
 
 from benchmarks.datasets import read_history
 from benchmarks.insights.faults import KINDS, plant_events, plant_faults
@@ -23,21 +24,28 @@ SENSOR, EVENT, SILENT = map(anomalies.KINDS.index, ("sensor", "event", "silent")
 
 
 def lagcast_scores(model, history, first):
-    """Rows x series of scores, and of kinds. Silences are real ones, and are left out."""
+    """Rows x series of scores, and of kinds. An incident is one alarm, at the row where it begins.
+
+    Silences are real ones, and are left out.
+    """
     rows, series = len(history.steps), np.arange(history.values.shape[1])
     found = anomalies.find_anomalies(model, history, series, first, rows - 1)
-    found = found.take(found.kind != SILENT)
+    found = found.take((found.kind != SILENT) & (found.row >= first))
     scores, kinds = np.zeros((rows, len(series))), np.full((rows, len(series)), -1)
     scores[found.row, found.series], kinds[found.row, found.series] = found.score, found.kind
     return scores, kinds
 
 
 def rolling_scores(history, window):
-    """Against the readings before. A floor keeps a flat window from giving infinite scores."""
+    """Against the readings before. A floor keeps a flat window from giving infinite scores.
+
+    So that a run of high scores is one alarm here too, only the highest within three steps counts.
+    """
     frame = pd.DataFrame(history.values)
     past = frame.shift().rolling(window, min_periods=6)
     deviation = np.maximum(past.std().to_numpy(), 0.05 * frame.std().to_numpy())
-    return np.nan_to_num((frame - past.mean()).abs().to_numpy() / deviation)
+    scores = np.nan_to_num((frame - past.mean()).abs().to_numpy() / deviation)
+    return scores * (scores == maximum_filter1d(scores, 7, axis=0))
 
 
 def split(scores, history, first, planted):

@@ -1,5 +1,7 @@
 from datetime import datetime
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support.reading import hourly_rows, scrape
@@ -32,6 +34,23 @@ def test_gauges_equal_the_forecast(server, stream_name):
         "lagcast_forecast_origin_timestamp_seconds",
         1_704_067_200 + 299 * 3600,
     )
+
+
+def test_the_anomaly_score_stays_up_until_the_incident_is_over(server, stream_name):
+    path, random = f"/v1/streams/{stream_name}", np.random.default_rng(0)
+
+    def score_after(first, stop, rate):
+        times = pd.date_range("2024-01-01", periods=stop, freq="15s")[first:]
+        rows = pd.DataFrame({"time": times, "errors": random.normal(rate, 0.001, len(times))})
+        server.http.post(f"{path}/observations", content=rows.to_parquet()).raise_for_status()
+        server.http.post(f"{path}/refit")
+        samples = scrape(server, stream_name, only="anomaly")
+        return next(one.value for one in samples if one.name.endswith("anomaly_score"))
+
+    assert score_after(0, 1000, 0.01) < 8
+    assert score_after(1000, 1002, 0.3) > 50
+    assert score_after(1002, 1500, 0.3) > 50
+    assert score_after(1500, 1505, 0.01) < 8
 
 
 def test_an_absent_name_costs_only_its_own_gauges(server, stream_name):

@@ -6,7 +6,7 @@ import pytest
 from lagcast_core.errors import LimitError
 from lagcast_core.forecasting import VarOptions, fit
 from lagcast_core.history import History
-from lagcast_core.insights.anomalies import KINDS, districts, find_anomalies, scan
+from lagcast_core.insights.anomalies import KINDS, ONGOING, districts, find_anomalies, scan
 from tests.insights.simulated import sensors
 
 at = np.s_
@@ -57,16 +57,14 @@ def test_two_faulty_sensors_are_not_an_event(look):
 @pytest.mark.parametrize("rows", [at[280:281], at[297:300], at[260:268]])
 def test_a_jump_of_all_locations_is_an_event_and_its_end_is_not(look, rows):
     found = look(changed(at[rows, :, 1], 25))
-    assert found[:4] == [(rows.start, series, "event") for series in (1, 3, 5, 7)]
-    jumped = [(row, kind) for row, series, kind in found if series % 2]
-    assert all(row < rows.stop and kind == "event" for row, kind in jumped)
+    jumped = [one for one in found if one[1] % 2]
+    assert jumped == [(rows.start, series, "event") for series in (1, 3, 5, 7)]
     assert len(found) - len(jumped) <= 1  # the other variable's forecasts read the one that jumped
 
 
 def test_a_lasting_shift_is_listed_where_it_begins(look):
     found = look(changed(at[276:, 0, 0], 100))
-    assert found[0] == (276, 0, "sensor")
-    assert all(row < 280 and series == 0 for row, series, _ in found)
+    assert found == [(276, 0, "sensor")]
 
 
 def test_sound_sensors_and_a_past_outage_raise_nothing(before):
@@ -77,7 +75,15 @@ def test_sound_sensors_and_a_past_outage_raise_nothing(before):
 def test_a_stuck_sensor_is_listed_from_its_first_repeat(before):
     history = History.from_array(changed(at[285:, 2, 0], to=sensors()[284, 2, 0]))
     assert listed(before, history)[0] == (285, 4, "sensor")
-    assert 285 in scanned(before, history, first=299).row
+    found = scanned(before, history, first=299)
+    assert found.last[found.row == 285].tolist() == [ONGOING]
+
+
+@pytest.mark.parametrize("value", [np.nan, 40.5], ids=["silent", "stuck"])
+def test_a_run_that_ends_after_the_range_has_its_true_end(before, value):
+    history = History.from_array(changed(at[260:285, 2, 0], to=value))
+    found = find_anomalies(before, history, np.array([4]), 275, 280)
+    assert found.last[np.isnan(found.expected)].tolist() == [284]
 
 
 def test_silence_is_judged_by_the_series_own_habit(before):

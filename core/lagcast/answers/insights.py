@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lagcast.answers import queries
 from lagcast.answers.basis import basis_column
@@ -17,7 +18,7 @@ from lagcast_core.arrays import Ints
 from lagcast_core.errors import Conflict, InputError
 from lagcast_core.insights import accuracy as scoring
 from lagcast_core.insights import coefficients as describing
-from lagcast_core.insights.anomalies import KINDS, Anomalies, find_anomalies, recent_rows
+from lagcast_core.insights.anomalies import KINDS, ONGOING, Anomalies, find_anomalies, recent_rows
 from lagcast_core.insights.flow import find_flow
 from lagcast_core.insights.influences import find_influences
 
@@ -46,7 +47,7 @@ def accuracy(view: View, query: queries.AccuracyQuery) -> pa.Table:
 
 
 def anomalies(view: View, query: queries.AnomaliesQuery) -> pa.Table:
-    """By default of the recent steps."""
+    """The incidents that touch the times asked for; by default, the recent steps."""
     series, (start, stop) = view.select(query), query.times(view.grid.clock, view.grid.timezone)
     model, history = view.fitted_model, view.history
     times = view.grid.times(history.steps)
@@ -56,10 +57,13 @@ def anomalies(view: View, query: queries.AnomaliesQuery) -> pa.Table:
     if first < end:
         found = find_anomalies(model, history, series, int(first), end - 1, query.threshold)
     found = found.take(slice(query.limit))
-    steps = history.steps[found.row]
+    steps, over = history.steps[found.row], found.last != ONGOING
     return pa.table(
         {
             "time": step_column(view.grid, steps),
+            "until": pc.if_else(
+                over, step_column(view.grid, history.steps[found.last * over]), None
+            ),
             **id_columns(history.ids, found.series),
             "value": number_column(history.at(steps, found.series)),
             "expected": number_column(found.expected),

@@ -47,8 +47,9 @@ async def accuracy(
 async def anomalies(
     request: Request, stream: StreamName, query: Annotated[AnomaliesQuery, Query()]
 ) -> Response:
-    """`time, location, variable, value, expected, score, kind`, newest first.
+    """`time, until, location, variable, value, expected, score, kind`, newest first.
 
+    Each row is an incident that touches the range; `until` is its last step, null while it lasts.
     `kind` is `sensor` if the series alone was off, `event` if other locations moved with it, and
     `silent` if it has stopped reporting. Without `from`, it covers the recent steps.
     """

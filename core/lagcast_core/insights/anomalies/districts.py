@@ -1,4 +1,4 @@
-"""Parts a large stream into districts that are judged each by itself, so that cost stays linear."""
+"""Splits a large stream into districts that are judged one by one, so that cost stays linear."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _MOST_SERIES, _MOST_VARIABLES = 1000, 30
 
 class District(NamedTuple):
     series: Ints  # with neighbours from over the border
-    own: Ints  # those that it answers for
+    own: Ints  # those that it reports on
 
 
 def districts(history: History) -> list[District]:

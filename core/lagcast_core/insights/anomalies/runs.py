@@ -1,17 +1,17 @@
-"""Series that stop: they repeat one reading, or send none, for longer than is their habit."""
+"""Series that stop: they repeat one reading, or send none, for longer than they usually do."""
 
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.insights.anomalies.found import SENSOR, SILENT, Anomalies
+from lagcast_core.insights.anomalies.found import ONGOING, SENSOR, SILENT, Anomalies
 
 _SHORTEST = 3  # steps
-_LEAST_WAITS = 10  # that show a habit
+_LEAST_WAITS = 10  # that show what is usual
 _EXCUSED = 2  # of the longest earlier waits, as they may have been faults themselves
 
 
 def stuck(values: Floats, resting: Bools, first: int, least: float) -> Anomalies:
-    """Runs of one value that reach row `first`, each at its first repeat. T x S arrays.
+    """Runs of one value that reach row `first`, each from its first repeat. T x S arrays.
 
     `resting` marks values at which a sound sensor may stay, such as no rain.
     """
@@ -26,17 +26,18 @@ def stuck(values: Floats, resting: Bools, first: int, least: float) -> Anomalies
         starts, waits, last = starts[free], (ends - starts)[free], rows[ends[free] - 1]
         for run in np.flatnonzero((waits > _SHORTEST) & (last >= first)):
             if (score := _overdue(waits[:run], waits[run])) >= least:
-                found.append((rows[starts[run] + 1], int(series), score))
+                until = ONGOING if last[run] == rows[-1] else last[run]
+                found.append((rows[starts[run] + 1], int(series), until, score))
     return _listed(found, SENSOR)
 
 
 def silent(values: Floats, least: float) -> Anomalies:
-    """Series that are overdue at the last row, each at the first row that it missed."""
+    """Series that are overdue at the last row, each from the first row that it missed."""
     found = []
     for series in np.flatnonzero(np.isnan(values[-_SHORTEST:]).all(0)):
         rows = np.flatnonzero(~np.isnan(values[:, series]))
         if len(rows) and (score := _overdue(np.diff(rows), len(values) - rows[-1])) >= least:
-            found.append((rows[-1] + 1, int(series), score))
+            found.append((rows[-1] + 1, int(series), ONGOING, score))
     return _listed(found, SILENT)
 
 
@@ -54,12 +55,8 @@ def _overdue(earlier: Ints, wait: int) -> float:
     return float(-ndtri_exp((wait - 1) // usual * np.log(late)))
 
 
-def _listed(found: list[tuple[int, int, float]], kind: int) -> Anomalies:
-    row, series, score = np.array(found).reshape(-1, 3).T
-    return Anomalies(
-        row.astype(np.int64),
-        series.astype(np.int64),
-        np.full(len(found), np.nan),
-        score,
-        np.full(len(found), kind),
-    )
+def _listed(found: list[tuple[int, int, int, float]], kind: int) -> Anomalies:
+    if not found:
+        return Anomalies.none()
+    row, series, last, score = map(np.array, zip(*found, strict=True))
+    return Anomalies(row, series, last, np.full(len(row), np.nan), score, np.full(len(row), kind))

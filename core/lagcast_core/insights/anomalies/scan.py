@@ -1,22 +1,28 @@
-"""Looks for anomalies in a span of a history, district by district."""
+"""Looks for the incidents that touch a span of a history, district by district."""
 
 import numpy as np
 
 from lagcast_core.arrays import Ints
 from lagcast_core.cancellation import checkpoint
 from lagcast_core.errors import LimitError
-from lagcast_core.forecasting import Model, PlacedModel
+from lagcast_core.forecasting import Model
 from lagcast_core.history import History
 from lagcast_core.insights.anomalies.districts import districts
-from lagcast_core.insights.anomalies.found import SILENT, Anomalies
-from lagcast_core.insights.anomalies.judging import RECOVERY, judge
+from lagcast_core.insights.anomalies.drifts import find_drifts
+from lagcast_core.insights.anomalies.excuses import is_foreseen, is_routine
+from lagcast_core.insights.anomalies.forecasts import PastForecasts
+from lagcast_core.insights.anomalies.found import ONGOING, SILENT, Anomalies, OddReadings
+from lagcast_core.insights.anomalies.incidents import CALM, find_incidents, longest_incident
+from lagcast_core.insights.anomalies.jumps import find_jumps
+from lagcast_core.insights.anomalies.one_step import Autoregression
 from lagcast_core.insights.anomalies.peers import learn_peers
-from lagcast_core.insights.anomalies.readings import HABIT_ROWS, take_readings
 from lagcast_core.insights.anomalies.runs import silent, stuck
 
 THRESHOLD = 5.0
+HIGHEST_SCORE = 1000.0
 MOST_READINGS = 3_000_000  # judged in one scan, unless the recent rows hold more
 _RECENT_READINGS, _RECENT_ROWS = 100_000, (6, 168)
+_USUAL_ROWS = 1000  # that show what is usual for a series
 _BLOCK_CELLS = 2_000_000
 
 
@@ -28,10 +34,9 @@ def recent_rows(history: History) -> int:
 def find_anomalies(
     model: Model, history: History, series: Ints, first: int, last: int, least: float = THRESHOLD
 ) -> Anomalies:
-    """Of those series in rows `first` to `last`, newest first and then by score.
+    """The incidents of those series that touch rows `first` to `last`: newest first, then by score.
 
-    A series that is stuck or silent is listed once, at the row where that began, even if that is
-    before `first`. It is silent only if it has not come back by `last`.
+    A series counts as silent only if it has not come back by `last`.
     """
     wanted = np.zeros(history.values.shape[1], bool)
     wanted[series] = True
@@ -43,38 +48,56 @@ def find_anomalies(
             "ask for a shorter span",
             field="from",
         )
-    found = [_stopped(history, series, first, last, least)]
-    start = max(1, first - min(RECOVERY, recent_rows(history)))
-    if last >= start:
-        placed = PlacedModel(model, history.until(last))
+    parts = [_stopped(history, series, first, last, least)]
+    if last > 0:
+        whole = until_last = PastForecasts(model, history)
+        if last < len(history.steps) - 1:
+            until_last = PastForecasts(model, history.until(last))
+        odd = []
         for district in chosen:
             checkpoint()
-            odd = _improbable(placed, district.series, last - start + 1, least)
-            listed = district.own[wanted[district.own]]
-            found.append(odd.take((odd.row >= first) & np.isin(odd.series, listed)))
-    anomalies = Anomalies.join(found)
-    anomalies = anomalies.take(np.lexsort((anomalies.series, -anomalies.score, -anomalies.row)))
-    # A reading that is both improbable and the first repeat of a stuck run is listed once.
-    _, kept = np.unique(anomalies.row * len(wanted) + anomalies.series, return_index=True)
-    return anomalies.take(np.sort(kept))
+            found = _odd_readings(until_last, district.series, first, least)
+            odd.append(found.take(np.isin(found.series, district.own[wanted[district.own]])))
+        readings = OddReadings.join(odd)
+        readings = readings.take(~is_routine(whole, readings))
+        parts.append(find_incidents(whole, readings.take(~is_foreseen(whole, readings))))
+    incidents = Anomalies.join(parts)
+    incidents = incidents._replace(score=np.minimum(incidents.score, HIGHEST_SCORE))
+    order = np.lexsort((incidents.series, -incidents.score, -incidents.row))
+    incidents = incidents.take(order[incidents.last[order] >= first])
+    # A reading that is both odd and the first repeat of a stuck run is listed once.
+    _, kept = np.unique(incidents.row * len(wanted) + incidents.series, return_index=True)
+    return incidents.take(np.sort(kept))
 
 
-def _improbable(model: PlacedModel, series: Ints, count: int, least: float) -> Anomalies:
-    history, readings = model.context.history, take_readings(model, series, count)
-    odd = judge(readings, learn_peers(history, series, readings.own_miss[-HABIT_ROWS:]), least)
-    return odd._replace(row=odd.row + len(history.steps) - count, series=series[odd.series])
+def _odd_readings(forecasts: PastForecasts, series: Ints, first: int, least: float) -> OddReadings:
+    """From row `first` on, and those before it that may have begun an incident which reaches it."""
+    history = forecasts.history
+    longest, first = longest_incident(history), max(1, first - CALM - 1)
+    earliest = max(1, first - longest)
+    screen = Autoregression(forecasts, series, max(_USUAL_ROWS, len(history.steps) + 1 - earliest))
+    peers = learn_peers(history, series, screen.errors[-_USUAL_ROWS:])
+    jumps = find_jumps(screen, peers, first, least)
+    drifts = find_drifts(forecasts, series, peers, earliest, longest, least)
+    return OddReadings.join([jumps.take(jumps.row >= earliest), drifts])
 
 
 def _stopped(history: History, series: Ints, first: int, last: int, least: float) -> Anomalies:
-    start, parts = max(0, first - HABIT_ROWS), []
+    start, parts = max(0, first - _USUAL_ROWS), []
     for block in np.array_split(series, 1 + len(series) * (last - start) // _BLOCK_CELLS):
         values, variable = history.values[start : last + 1, block], history.ids.variable[block]
         resting = values == 0
         if history.bounds is not None:
             resting |= (values[..., None] == history.bounds[variable]).any(2)
         runs = Anomalies.join([stuck(values, resting, first - start, least), silent(values, least)])
-        parts.append(runs._replace(row=runs.row + start, series=block[runs.series]))
+        until = runs.last + start * (runs.last != ONGOING)
+        parts.append(runs._replace(row=runs.row + start, series=block[runs.series], last=until))
     found = Anomalies.join(parts)
+    for at in np.flatnonzero((found.last == ONGOING) & (last < len(history.steps) - 1)):
+        # Either kind of run ends before the first reading that differs from its own.
+        values = history.values[found.row[at] :, found.series[at]]
+        if (moved := ~np.isnan(values) & (values != values[0])).any():
+            found.last[at] = found.row[at] + moved.argmax() - 1
     excused = np.zeros(history.values.shape[1], bool) if history.ended is None else history.ended
     if history.early is not None and last == len(history.steps) - 1:
         excused = excused | ~np.isnan(history.early).all(0)

@@ -134,7 +134,7 @@ class _Gauges(Collector):
         first = max(last + 1 - _SCORED_STEPS, 0)
         found = find_anomalies(model, history, self._series, first, last, _LEAST_SCORE)
         np.maximum.at(scores, found.series, found.score)
-        gauge = _gauge("anomaly_score", "The highest of the newest steps; 0 if that is under 3.")
+        gauge = _gauge("anomaly_score", "Of an incident that reaches the newest steps, or else 0.")
         self._add(gauge, scores[self._series])
         return gauge
 

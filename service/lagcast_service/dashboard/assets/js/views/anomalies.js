@@ -1,4 +1,4 @@
-// The stream's recent improbable readings and silent series.
+// The stream's recent incidents: improbable readings, and stuck or silent series.
 
 import { useModelAnswer } from "../answers.js";
 import { count, number } from "../format.js";
@@ -34,6 +34,10 @@ export function Anomalies({ context: { stream, catalog } }) {
   const found = answer.data;
   const [rows, pager] = usePages(found ?? [], ROWS_A_PAGE, stream.name);
   const when = (row) => timeLabel(row.time, stream.step, { year: true });
+  const until = (row) =>
+    row.until == null
+      ? html`<${Badge} tone="bad" label="Ongoing" />`
+      : row.until !== row.time && timeLabel(row.until, stream.step);
   const spell = (key) => (row) =>
     number(row[key], row.expected == null ? row.value : row.value - row.expected);
   const columns = [
@@ -47,10 +51,11 @@ export function Anomalies({ context: { stream, catalog } }) {
           variable=${row.variable}
           changes=${around(row, stream)}
         />
-        <small class="instead">${when(row)}</small>
+        <small class="instead">${when(row)}${row.until == null && ", ongoing"}</small>
       `,
     },
     { name: "When", kind: "left extra", cell: when },
+    { name: "Until", kind: "left extra", cell: until },
     { name: "Seen", cell: spell("value") },
     { name: "Expected", cell: spell("expected") },
     { name: "Kind", cell: (row) => html`<${Badge} ...${KINDS[row.kind]} />` },

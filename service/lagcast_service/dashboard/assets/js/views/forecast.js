@@ -10,7 +10,7 @@ import { lengthLabel } from "../lengths.js";
 import { ActionButton, Figure, Loading, Pending, SeriesName } from "../parts/basics.js";
 import { Segments } from "../parts/fields.js";
 import { HorizonPicker, SeriesPickers } from "../parts/pickers.js";
-import { timeLabel } from "../times.js";
+import { instantOf, timeLabel } from "../times.js";
 import { useThreshold } from "../tools/threshold.js";
 import { useWhatIf } from "../tools/what-if.js";
 import { useWhy } from "../tools/why.js";
@@ -22,15 +22,23 @@ const TOOLS = { why: "Why", threshold: "Threshold", "what-if": "What if" };
 // Judging readings costs the service far more than sending them.
 const MOST_JUDGED_STEPS = 1000;
 
-/** The series' anomalies among the readings on the chart, by time. */
+/** The readings on the chart that belong to an incident, by time. */
 function useFlagged({ stream, location, variable }, range) {
   const seen = range?.rows.filter((row) => row.value !== undefined).slice(-MOST_JUDGED_STEPS) ?? [];
   const query = { location, variable, from: seen[0]?.time, to: seen.at(-1)?.time };
   async function load(get) {
     const rows = await get("/anomalies", query);
-    return new Map(rows.filter((row) => row.kind !== "silent").map((row) => [row.time, row]));
+    return rows.filter((row) => row.kind !== "silent");
   }
-  return useModelAnswer(stream, seen.length > 0 && [location, variable], load, query).data;
+  const found = useModelAnswer(stream, seen.length > 0 && [location, variable], load, query).data;
+  // What was expected is known for an incident's first reading only.
+  const readings = ({ time, until, expected }) => {
+    const [first, last] = [instantOf(time), until == null ? Infinity : instantOf(until)];
+    return seen
+      .filter(({ x }) => first <= x && x <= last)
+      .map((row) => [row.time, row.x === first ? { expected } : {}]);
+  };
+  return found && new Map(found.flatMap(readings));
 }
 
 function Headlines({ fan, context: { stream, catalog, location, variable } }) {
