@@ -26,9 +26,7 @@ def _predictions(task, window):
         time = len(rows) - time.groupby(item).rank(ascending=False).astype(int)
     # Names of our own, as a task's might be any that lagcast reads a role from.
     targets = {f"target{k}": rows[name] for k, name in enumerate(task.target_columns)}
-    inputs = {
-        f"input{k}": _input(rows[name]) for k, name in enumerate(task.known_dynamic_columns)
-    }
+    inputs = {f"input{k}": _input(rows[name]) for k, name in enumerate(task.known_dynamic_columns)}
     table = pd.DataFrame({"time": time, "location": item, **targets, **inputs})
     wanted = table[["time", "location"]][len(past) :]
     model = lagcast.Forecaster(horizon=task.horizon, known_ahead=list(inputs), absent="missing")

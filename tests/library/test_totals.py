@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import lagcast
 from tests.library.shops import readings, shop_sales
 
 SALES = shop_sales()
@@ -126,6 +127,18 @@ def test_the_chances_above_and_below_leave_that_of_the_threshold_itself(shops):
     whole, between = (shops.forecast("7/tea", above=x, below=x, horizon=1) for x in (20, 20.5))
     assert between.p_above[0] + between.p_below[0] == pytest.approx(1)
     assert 0.03 < 1 - whole.p_above[0] - whole.p_below[0] < 0.2
+
+
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
+@pytest.mark.parametrize("size", [1e-200, 1e120, 1e300])
+def test_a_totals_quantiles_are_in_proportion_at_any_size(size):
+    values = np.random.default_rng(0).normal(10, 1, (10, 300))  # more series than one block holds
+    ratios = []
+    for unit in 1, size:
+        (model := lagcast.Forecaster()).observe(readings(values * unit * np.arange(1, 301)))
+        rows = pd.concat([model.total(horizon=2), model.total(over_steps=True)])
+        ratios.append(rows[["mean", "q10", "q90"]].to_numpy() / unit)
+    np.testing.assert_allclose(*ratios, rtol=0.01)
 
 
 def test_a_scenario_gives_totals_and_periods(shops):

@@ -23,10 +23,16 @@ from lagcast_core.forecasting.moments import ratio
 _BIAS = 0.005  # the share of variance that all series have in common, if only as the model errs
 _WEIGHTS = MEAN_WEIGHTS / (MEAN_WEIGHTS @ SCORES**2)  # by which a standard normal's variance is 1
 _SCORES = SCORES[:, None, None]
+# The power of the group's unit that each sum is counted in. The others are in the user's units.
+_POWERS = dict.fromkeys(("centre", "slope", "sized_slope", "bend", "vectors"), 1)
+_POWERS |= {"slope_squared": 2, "bend_variance": 2, "weighted_bend": 3}
 
 
 class Sums(NamedTuple):
-    """Over the series of each of G groups, which are the last axis."""
+    """Over the series of each of G groups, which are the last axis.
+
+    What is squared or cubed is counted in the group's own `unit`, so that it cannot overflow.
+    """
 
     series: Floats
     lowest: Floats
@@ -43,11 +49,16 @@ class Sums(NamedTuple):
     bend: Floats
     weighted_bend: Floats  # by variance
     vectors: Floats  # ORIGINS x H x G, each times its slope
+    unit: Floats  # G: a power of two, by which dividing loses no digit
 
     @classmethod
     def of(cls, each: Distribution, errors: Errors, starts: Ints) -> "Sums":
         """The groups begin at those `starts` among the series."""
-        bend, count = each.limited(each.knots), len(each.whole)
+        count = len(each.whole)
+        group = np.searchsorted(starts, np.arange(count), "right") - 1
+        extreme = np.maximum.reduceat(np.abs(each.knots[[0, -1]]).max((0, 1)), starts)
+        unit = np.ldexp(0.5, np.frexp(extreme)[1])
+        bend = each.limited(each.knots) / unit[group]
         centre = np.tensordot(MEAN_WEIGHTS, bend, 1)
         bend -= centre
         slope = np.tensordot(_WEIGHTS * SCORES, bend, 1)
@@ -59,12 +70,21 @@ class Sums(NamedTuple):
             *(errors.size, slope * (errors.size > 0)),
             *(each.knots, bend, bend * (slope**2 + bend_variance)),
         )
-        group = np.searchsorted(starts, np.arange(count), "right") - 1
         largest = np.maximum.reduceat(slope, starts, -1)  # a unit in which single precision will do
         weights = np.zeros((*slope.shape, len(starts)), np.float32)
         weights[:, np.arange(count), group] = ratio(slope, largest[:, group])
         vectors = (errors.vectors.swapaxes(0, 1) @ weights).swapaxes(0, 1) * largest
-        return cls._make([*(np.add.reduceat(part, starts, -1, float) for part in parts), vectors])
+        sums = (np.add.reduceat(part, starts, -1, float) for part in parts)
+        return cls._make([*sums, vectors, unit])
+
+    def add_to_first(self, earlier: "Sums") -> None:
+        """Add, in place, the earlier series of the first group."""
+        unit = np.maximum(self.unit[:1], earlier.unit)
+        for name, part, other in zip(self._fields[:-1], self, earlier, strict=False):
+            power = _POWERS.get(name, 0)
+            part[..., :1] *= (self.unit[:1] / unit) ** power
+            part[..., :1] += other * (earlier.unit / unit) ** power
+        self.unit[:1] = unit
 
     def take(self, groups: slice) -> "Sums":
         return Sums._make(part[..., groups] for part in self)
@@ -79,8 +99,8 @@ class Sums(NamedTuple):
         own_bend = ratio(self.weighted_bend, np.maximum(variance, own + self.bend_variance))
         bend = together * self.bend + (1 - together) * own_bend
         slope = np.sqrt((variance - _variance(bend)).clip(0))
-        knots = np.maximum.accumulate(self.centre + slope * _SCORES + bend)
-        size = np.where(self.sized_slope > 0, ratio(self.size, self.sized_slope) * slope, self.size)
+        knots = np.maximum.accumulate(self.centre + slope * _SCORES + bend) * self.unit
+        size = np.where(self.sized_slope > 0, self.size * ratio(slope, self.sized_slope), self.size)
         bias = ratio(_BIAS * pairs, own + shared).clip(0, 1)
         return (
             Distribution(
@@ -96,14 +116,14 @@ class Sums(NamedTuple):
 
 def whole_groups(parts: Iterable[tuple[Distribution, Errors]], owner: Ints) -> Iterator[Sums]:
     """`parts` are the series in order, and `owner` their groups, which may span several parts."""
-    begun: Sums | tuple[()] = ()
+    begun: Sums | None = None
     stop = 0
     for each, errors in parts:
         start, stop = stop, stop + len(each.whole)
         sums = Sums.of(each, errors, np.flatnonzero(np.diff(owner[start:stop], prepend=-1)))
-        for part, earlier in zip(sums, begun, strict=False):
-            part[..., :1] += earlier
-        begun = ()
+        if begun:
+            sums.add_to_first(begun)
+        begun = None
         if stop < len(owner) and owner[stop] == owner[stop - 1]:
             begun, sums = sums.take(slice(-1, None)), sums.take(slice(-1))
         if len(sums.series):
