@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar, get_args, get_type_hints
 
 from lagcast.reading import ReadOptions
-from lagcast.reading.options import DateOrder, DecimalMark, TimeFormat, TimeOfDay
+from lagcast.reading.options import ColumnsAre, DateOrder, DecimalMark, TimeFormat, TimeOfDay
 from lagcast.settings import Settings, checked
+from lagcast_client.uploads import as_pairs
 from lagcast_core.window.rules import Absent, Aggregate, Kind
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., object])
@@ -63,6 +64,12 @@ class InputOptions(ReadingSettings, total=False):
     """The columns to read values from."""
     ignore_column: str | Sequence[str]
     """Columns to leave out."""
+    validity_column: str | Sequence[str]
+    """Columns that mark readings as invalid, which are then left out."""
+    columns_are: ColumnsAre
+    """What the columns of values are, in a table with no id column."""
+    rename: Mapping[str, str]
+    """Columns or ids to read under the stream's names for them, as `{"Qty": "Units"}`."""
     count_rows: bool
     """Give each row the value 1."""
     date_order: DateOrder
@@ -101,6 +108,6 @@ def split_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, Settings]:
     for name in fields.keys() & keywords:
         alone = isinstance(keywords[name], str) and fields[name].default == []
         if keywords[name] is not None:
-            reading[name] = [keywords[name]] if alone else keywords[name]
+            reading[name] = [keywords[name]] if alone else as_pairs(keywords[name])
     settings = {name: value for name, value in keywords.items() if name not in fields}
     return checked(ReadOptions, reading), Settings.checked(settings)

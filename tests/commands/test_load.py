@@ -114,7 +114,7 @@ def test_an_unclear_overlap_of_events_is_asked_about(load, stream, answer, added
 def test_a_column_that_the_stream_knows_ahead_is_not_a_location(load, stream):
     stream.configure(known_ahead=["promo"])
     load(pd.DataFrame({"time": [1, 2, 3], "sales": [5, 6, None], "promo": [0, 1, 1]}))
-    assert [row["location"] for row in stream.forecast(horizon=1)] == ["sales"]
+    assert [row["variable"] for row in stream.forecast(horizon=1)] == ["sales"]
     assert len(stream.observations(location="*", variable="promo")) == 3
 
 
@@ -150,4 +150,4 @@ def test_a_log_is_asked_about(load, stream):
     frame = log(100, fare=lambda chance, _: chance.expovariate(0.1), trip_id=lambda _, row: row)
     assert "(--kind) to events" in load(frame, code=1).stderr
     load(frame, "--kind", "events")
-    assert {row["location"] for row in stream.observations()} == {"all", "fare"}
+    assert {row["variable"] for row in stream.observations()} == {"value", "fare"}

@@ -90,7 +90,7 @@ def test_read_takes_an_index_mixed_objects_and_inputs_for_all_locations():
     )
     read = lagcast.read(frame, known_ahead=["promo"])
     assert read.columns == {"time": "time", "sales": "value", "promo": "known_ahead"}
-    assert read.observations.groupby("location").value.sum().to_dict() == {"*": 3, "sales": 3.5}
+    assert read.observations.groupby("location").value.sum().to_dict() == {"*": 3, "all": 3.5}
     assert read.step == "1mo"
 
 

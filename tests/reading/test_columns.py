@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from lagcast.reading import Target
 from lagcast.reading.live_feed import read_live_feed
 from tests.support.reading import read, refusal, rows, rows_of
 
@@ -72,7 +73,7 @@ def test_null_empty_and_nan_mean_not_observed():
 )
 def test_the_short_cut_for_live_feeds_agrees_with_the_general_reader(time):
     table = [GOOD | {"time": time}, {"time": time, "location": "007", "value": 2**60 + 1}]
-    quick = read_live_feed(json.dumps(table).encode(), "Europe/Berlin")
+    quick = read_live_feed(json.dumps(table).encode(), Target("Europe/Berlin"))
     general = read(table, timezone="Europe/Berlin", time_column=["time"])
     assert (rows_of(quick), quick.zone) == (rows_of(general), general.zone)
 
@@ -133,8 +134,6 @@ def test_unused_text_is_reported():
 def test_a_text_column_that_tells_rows_apart_is_not_passed_over():
     table = "time,branch,sales\n1,a,2\n1,b,3\n2,a,4\n2,b,5\n"
     assert [row[1] for row in rows(table)] == ["a", "b"] * 2
-    error = refusal(table, layouts=None)
-    assert (error.field, "--location-column" in error.cause) == ("branch", True)
     assert len(rows(table, location_column=["branch"])) == 4
 
 

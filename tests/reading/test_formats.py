@@ -10,7 +10,6 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
 
-import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -19,7 +18,7 @@ import pytest
 
 from lagcast.reading import read_file
 from lagcast_core.errors import InputError
-from tests.support.reading import read, read_arrow, refusal, rows, rows_of
+from tests.support.reading import read, read_arrow, refusal, rows, rows_of, workbook
 
 EXPECTED = [
     ("2024-01-13T00:00:00", "007", "value", 1234.5),
@@ -43,16 +42,6 @@ def written(write):
     buffer = io.BytesIO()
     write(buffer)
     return buffer.getvalue()
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, table in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in table:
-            sheet.append(row)
-    return written(book.save)
 
 
 def undated_xlsx(frame):
@@ -151,10 +140,9 @@ def test_names_keep_their_letters(name, encoding):
 
 def test_a_stream_keeps_to_its_encoding():
     body = "time,location,v\n1,Łódź,1\n"
-    layouts = [read(body.encode("cp1250"), encoding="cp1250").layout]
+    schemas = [read(body.encode("cp1250"), encoding="cp1250").schema]
     for encoding in "cp1250", "utf-8":
-        assert rows(body.encode(encoding), layouts=layouts)[0][1] == "Łódź"
-    assert rows("time,location,v\n1,Москва,1".encode("cp1251"), layouts=None)[0][1] == "Ìîñêâà"
+        assert rows(body.encode(encoding), schemas=schemas)[0][1] == "Łódź"
 
 
 def test_an_encoding_can_be_stated_and_a_guess_is_reported():
@@ -170,7 +158,6 @@ def test_an_encoding_can_be_stated_and_a_guess_is_reported():
         (CLEAN + "2024-01-15,007,1,2\n", 4, "4 of 3 fields"),
         (CLEAN + "\n2024-01-15,0", 5, "2 of 3 fields"),
         ('time,v,note\n1,1,"open\n2,2,b\n3,3,c\n', 1, "never closed"),
-        (CLEAN + "Total,,1237.25\n", 4, "totals"),
         (CLEAN.split("\n", 1)[1], None, "no row of column names"),
         ("time,v,time,w\n1,2,3,4\n", None, "side by side"),
         ("", None, "empty"),

@@ -23,14 +23,14 @@ def test_it_is_read_with_no_options(name, tmp_path):
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_its_last_row_alone_is_read_alike(name):
     file = PUBLISHED[name]
-    later = rows(file.text(slice(-1, None)), layouts=[read(file.text()).layout])
+    later = rows(file.text(slice(-1, None)), schemas=[read(file.text()).schema])
     assert later and set(later) <= set(file.expected())
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_the_options_that_it_reports_read_it_alike(name):
     file = PUBLISHED[name]
-    options = read(file.text()).layout.as_options()
+    options = read(file.text()).schema.as_options()
     assert rows(file.text(), **vars(options)) == file.expected()
 
 
@@ -60,11 +60,15 @@ EVERYDAY = {
 }
 
 
+OF_ONE_PLACE = {"whole sales", "constants", "flags that are inputs"}  # whose columns are variables
+
+
 @pytest.mark.parametrize("name", EVERYDAY)
 def test_every_column_of_an_everyday_table_is_a_series(name):
     frame = EVERYDAY[name]
     for table in frame.to_csv(index=False), frame.to_parquet():
-        assert series(table, events=None) == {(n, "value") for n in frame if n != "date"}
+        expected = {("all", n) if name in OF_ONE_PLACE else (n, "value") for n in frame}
+        assert series(table, events=None) == expected - {("all", "date"), ("date", "value")}
     shops = pd.concat([frame.assign(branch=branch) for branch in "xy"])
     expected = {(branch, n) for branch in "xy" for n in frame if n != "date"}
     assert series(shops.to_csv(index=False), events=None) == expected
@@ -149,8 +153,8 @@ def test_a_log_is_asked_about_and_then_counted_with_only_its_amounts_summed(name
     frame, amounts = LOGS[name]
     for table in frame.to_csv(index=False), frame.to_parquet():
         assert "(--kind) to events" in refusal(table, ProbablyEvents, events=None).cause
-        totals = pd.DataFrame(rows(table, events=True)).groupby(1)[3].sum().to_dict()
-        assert totals == pytest.approx({"all": len(frame)} | {n: frame[n].sum() for n in amounts})
+        totals = pd.DataFrame(rows(table, events=True)).groupby(2)[3].sum().to_dict()
+        assert totals == pytest.approx({"value": len(frame)} | {n: frame[n].sum() for n in amounts})
 
 
 def test_a_log_by_date_is_not_taken_for_many_sparse_series():

@@ -68,6 +68,10 @@ def by_column(**columns):
     return {(name, "value"): values for name, values in columns.items()}
 
 
+def by_variable(**columns):
+    return {("all", name): values for name, values in columns.items()}
+
+
 HALF_HOURS = [DAYS[13] + timedelta(minutes=30 * step) for step in range(96)]
 LOAD = wave(300, 96)
 TWO_DAYS = [DAYS[13] + timedelta(hours=step) for step in range(48)]
@@ -435,7 +439,7 @@ PROGRAMS = {
     "merged cells": Published(
         ",Bern,,Rome,\ndate,temp,rain,temp,rain",
         lines("{:%F},{},{},{},{}", DAYS, A, B, C, D),
-        by_column(**{"temp Bern": A, "rain Bern": B, "temp Rome": C, "rain Rome": D}),
+        by_variable(**{"temp Bern": A, "rain Bern": B, "temp Rome": C, "rain Rome": D}),
         DAYS,
     ),
     "a transposed frame": Published(

@@ -1,14 +1,16 @@
 """Observations as plain rows, and small tables to read."""
 
+import io
 import json
 import math
 import random
 from datetime import UTC, datetime, timedelta
 
+import openpyxl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from lagcast.reading import ReadOptions, Target, read_body, read_whole
+from lagcast.reading import ReadOptions, Target, read_whole
 from lagcast_core.errors import InputError
 
 
@@ -31,14 +33,20 @@ def spelled(time, clock):
 
 
 def read(
-    content, timezone="UTC", events=False, content_type=None, known_ahead=(), layouts=(), **options
+    content,
+    timezone="UTC",
+    events=False,
+    content_type=None,
+    known_ahead=(),
+    schemas=(),
+    held=(),
+    **options,
 ):
     if isinstance(content, list | dict):
         content = json.dumps(content)
     body = content.encode() if isinstance(content, str) else content
-    return read_body(
-        body, content_type, ReadOptions(**options), timezone, events, known_ahead, layouts
-    )
+    target = Target(timezone, events, known_ahead, schemas, {}, lambda: held)
+    return read_whole(body, content_type, ReadOptions(**options), target)
 
 
 def read_arrow(table, timezone="UTC"):
@@ -53,6 +61,17 @@ def refusal(content, kind=InputError, **options):
     with pytest.raises(kind) as caught:
         read(content, **options)
     return caught.value
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, table in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in table:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def stored(server, stream, **filters):

@@ -101,8 +101,13 @@ def is_many(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
+def as_pairs(value: Any) -> Any:
+    """A mapping, such as that of `rename`, as a list of OLD=NEW. Anything else stays."""
+    return [f"{old}={new}" for old, new in value.items()] if isinstance(value, Mapping) else value
+
+
 def spelled(query: Mapping[str, Any]) -> dict[str, list[Any]]:
-    given = {name: value for name, value in query.items() if value is not None}
+    given = {name: as_pairs(value) for name, value in query.items() if value is not None}
     lists = {name: [*map(plain, v if is_many(v) else [v])] for name, v in given.items()}
     for name, values in lists.items():
         if not values:

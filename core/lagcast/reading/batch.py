@@ -1,15 +1,11 @@
 """What reading gives back."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
-from lagcast.reading.memory import Remembered
+from lagcast.reading.schema import Labels, Role, Schema
 from lagcast_core.observations import Observations
 
 Attributes = dict[str, dict[str, str | float]]  # location -> attribute -> value
-Labels = Mapping[str, tuple[str, ...]]  # input that is text -> the label of each code
-Role = Literal["time", "location", "variable", "value", "known_ahead", "coordinate", "unused"]
 
 
 @dataclass(frozen=True)
@@ -22,10 +18,19 @@ class Batch:
     """
 
     observations: Observations
-    unused_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     attributes: Attributes = field(default_factory=dict)
     zone: str | None = None
-    layout: Remembered | None = None
-    roles: dict[str, Role] = field(default_factory=dict)  # by column
+    schema: Schema | None = None
+    roles: dict[str, Role] = field(default_factory=dict)  # by column, as the table names it
+    renamed: dict[str, str] = field(default_factory=dict)  # column -> the stream's name for it
     labels: Labels = field(default_factory=dict)  # the stream's, and after them the new ones
+    date_order_assumed: bool = False  # the dates fit several, so the stream's usual one was taken
+
+    @property
+    def layout(self) -> Schema | None:
+        return self.schema
+
+    @property
+    def unused_columns(self) -> tuple[str, ...]:
+        return tuple(name for name, role in self.roles.items() if role == "unused")

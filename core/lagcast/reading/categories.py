@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.limits import MAX_ID_LENGTH, MAX_LABELS
-from lagcast.reading.batch import Batch, Labels
+from lagcast.reading.batch import Batch
 from lagcast.reading.ids import tidied
 from lagcast.reading.numbers import NumberReader, Spelling
+from lagcast.reading.schema import Labels
 from lagcast.reading.table import Column, Piece, as_text, listed, shown
 from lagcast_core.arrays import Bools, Floats
 from lagcast_core.errors import InputError, LimitError

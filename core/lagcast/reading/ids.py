@@ -1,7 +1,7 @@
 """Location and variable ids. They are text, whatever they look like."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,11 @@ class Ids:
             return Ids(self.names, codes)
         names = tuple(self.names[code] for code in np.flatnonzero(used))
         return Ids(names, (used.cumsum(dtype=np.int32) - 1)[codes])
+
+    def renamed(self, new_names: Mapping[str, str]) -> "Ids":
+        if not new_names or new_names.keys().isdisjoint(self.names):
+            return self
+        return Ids.of((new_names.get(name, name) for name in self.names), self.codes)
 
     def first_rows(self) -> Ints:
         """Where each name first occurs."""
@@ -98,6 +103,7 @@ def tidied(name: str) -> str:
 def combine(parts: Sequence[Ids]) -> Ids:
     """One id for each row from several, joined by `/`. Different parts give different ids."""
     codes = parts[0].codes.astype(np.int64)
+    first = parts[0].first_rows() if len(parts) == 1 else codes
     for part in parts[1:]:
         _, first, codes = np.unique(
             codes * len(part.names) + part.codes, return_index=True, return_inverse=True

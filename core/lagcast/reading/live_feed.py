@@ -12,12 +12,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from lagcast.reading.apply import DEFAULT_VARIABLE
 from lagcast.reading.batch import Batch
-from lagcast.reading.convert import DEFAULT_VARIABLE
 from lagcast.reading.formats.records import PARSED_AT_ONCE
 from lagcast.reading.ids import id_fault, lookalikes
-from lagcast.reading.memory import Layouts, Remembered
 from lagcast.reading.names import plain
+from lagcast.reading.options import DEFAULTS
+from lagcast.reading.renaming import new_names
+from lagcast.reading.schema import Schema, Target
 from lagcast.reading.times.numeric import COMPACT
 from lagcast.reading.times.reader import read_times
 from lagcast.reading.times.span import EARLIEST, LATEST
@@ -34,12 +36,12 @@ class Row(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 _DECODER = msgspec.json.Decoder(list[Row])
 FIELDS = frozenset(Row.__struct_fields__)
-LAYOUT = Remembered(time_column=["time"], location_column=["location"])
+SCHEMA = Schema(time_column=["time"], location_column=["location"])
 _UTC = pa.timestamp("ns", "UTC")
 
 
-def read_live_feed(body: bytes, timezone: str, layouts: Layouts = ()) -> Batch | None:
-    if len(body) > PARSED_AT_ONCE or not all(map(_is_usual, layouts or ())):
+def read_live_feed(body: bytes, target: Target) -> Batch | None:
+    if len(body) > PARSED_AT_ONCE or not all(map(_is_usual, target.schemas)):
         return None
     try:
         rows = _DECODER.decode(body)
@@ -48,15 +50,17 @@ def read_live_feed(body: bytes, timezone: str, layouts: Layouts = ()) -> Batch |
         ids = locations + variables
         if not rows or any(map(id_fault, ids)) or lookalikes(ids):
             return None
-        clock, time, zone = _times([row.time for row in rows], timezone)
+        if not {*target.labels, *new_names(DEFAULTS, target)}.isdisjoint(ids):
+            return None
+        clock, time, zone = _times([row.time for row in rows], target.timezone)
     except (ValueError, TypeError, OverflowError, msgspec.DecodeError):
         return None
     value = np.fromiter([row.value for row in rows], np.float64, len(rows))
     rows_read = Observations(clock, time, location, variable, value, locations, variables)
-    return Batch(rows_read, zone=zone, layout=LAYOUT)
+    return Batch(rows_read, zone=zone, schema=SCHEMA)
 
 
-def _is_usual(known: Remembered) -> bool:
+def _is_usual(known: Schema) -> bool:
     """Whether it does not apply to such rows, or would read them as they are read here."""
     if not FIELDS.issuperset(map(plain, known.key_columns)):
         return True

@@ -1,12 +1,15 @@
 """The column names that people use, compared in any letter case and spacing."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from lagcast.limits import MAX_COLUMNS
 from lagcast.reading.table import listed, shown
 from lagcast_core.errors import InputError
+
+HEADER = "(column names)"  # the column of times that a table with times as columns is given
+LABEL = "label"  # beside `value`, the text that the code of an input stands for
 
 # Each list is in order of preference.
 TIME = (
@@ -33,7 +36,7 @@ QUANTITY = re.compile(
 )
 COORDINATE = re.compile(rf"(.*_)?({'|'.join(LATITUDE + LONGITUDE)})")
 
-# The rest are matched by the survey, which also looks at a column's values.
+# The rest count only together with what a column holds.
 DATE_PARTS = (
     *("year|yr|yy|yyyy|jahr|año|ano|année|anno", "month|mo|mm|mon|monat|mes|mois|mese"),
     *("day|dy|dd|tag|día|dia|jour|giorno", "hour|hr|hh|stunde|hora|heure", "minute|min|mi|mm|mn"),
@@ -50,9 +53,23 @@ READING = ("value", "y", "state", "reading")
 ID_WORDS = ("id", "code", "key", "zip", "zipcode", "postcode", "fips")
 PLACE_WORDS = {*LOCATION_PARTS, *LOCATION_LAST_RESORTS, "entity", "ticker", "symbol"}
 PLACE_WORDS -= {"id", "name", "state"}
-EVENT_WORDS = {"order", "invoice", "receipt", "ticket", "transaction", "trip", "ride", "booking"}
+EVENT_WORDS = {*"order lineitem invoice receipt ticket transaction trip ride booking".split()}
 CATEGORY_WORDS = {"type", "class", "category", "no", "nr", "number"}
 AMOUNT_WORDS = {"amount", "count", "total", "price", "cost", "fare", "value", "duration"}
+LOG_PLACE_WORDS = {"branch", "outlet", "depot", "warehouse", "borough", "article", "lineitem"}
+PLAN_WORDS = frozenset({"price", "promo", "promotion", "discount", "holiday", "spend", "budget"})
+MEASURE_WORDS = PLAN_WORDS | {
+    *"sales units quantity qty sold demand revenue turnover profit margin cost orders".split(),
+    *"customers visitors visits sessions users clicks impressions stock inventory returns".split(),
+    *"temp temperature humidity pressure wind rain rainfall precipitation snow".split(),
+    *"cpu memory disk latency requests errors voltage current power energy load".split(),
+    *"fare passengers amount duration distance".split(),
+}
+CALENDAR_NUMBERS = {
+    *"weekday dayofweek dow dayofmonth dayofyear doy".split(),
+    *"week weeknumber weeknum weekno weekofyear calendarweek quarter".split(),
+}
+VALIDITY_WORDS = {"valid", "validity"}
 FLAG_WORDS = {"flag", "flags", "quality", "qc", "qa", "qf", "qn", "status", "attributes"}
 
 # Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.
@@ -71,6 +88,32 @@ def words(name: str) -> tuple[str, ...]:
     """`PULocationID` is pu, location, id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     return tuple(re.findall(r"[^\W\d_]+", spaced.casefold())) or ("",)
+
+
+def is_id(name: str) -> bool:
+    return plain(name) == "id" or plain(name).endswith("_id")
+
+
+def is_quantity(name: str) -> bool:
+    return QUANTITY.fullmatch(plain(name)) is not None
+
+
+def is_unit_price(name: str) -> bool:
+    return words(name)[-1] == "price" and {"total", "line", "extended"}.isdisjoint(words(name))
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def may_hold_values(name: str, events: bool) -> bool:
+    """Not a row counter or a part of a date; nor, as events are added up, a coordinate."""
+    if ROW_COUNTER.fullmatch(name) or not name.strip() or plain(name) in CALENDAR:
+        return False
+    return not (events and COORDINATE.fullmatch(plain(name)))
+
+
+def default_column(values: Iterable[str], columns: Collection[str]) -> str | None:
+    """The column of values that is called `value` or stands for it, as `y` does with no `x`."""
+    found = Names(name for name in values if plain(name) in ("value", "y"))
+    return found.find("value") or (found.find("y") if "x" not in map(plain, columns) else None)
 
 
 def unnamed(position: int) -> str:

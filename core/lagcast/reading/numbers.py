@@ -115,6 +115,13 @@ class NumberReader:
                 self._verdicts[column.name] = spelling.is_numbers()
         return self._verdicts[column.name]
 
+    def holds_numbers(self, name: str) -> bool:
+        """Whether `is_numbers` has found that of the column."""
+        return self._verdicts.get(name) is True
+
+    def holds_words(self, name: str) -> bool:
+        return self._verdicts.get(name) is False
+
     def read(self, column: Column, piece: Piece) -> Floats:
         """float64, NaN where not observed."""
         values: Floats

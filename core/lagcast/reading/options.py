@@ -1,13 +1,22 @@
 """What a user can say about a table when it does not speak for itself."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 TimeFormat = Literal["steps", "unix_s", "unix_ms", "unix_us", "unix_ns", "excel", "compact"]
 TimeOfDay = Literal["hour", "hhmm", "hhmmss", "half_hour", "quarter_hour"]
+ColumnsAre = Literal["locations", "variables"]
+
+
+def _pairs(pairs: list[str]) -> list[str]:
+    for pair in pairs:
+        if not re.fullmatch(r"(?s)[^\0]{1,256}=[^\0]{0,255}[^\0\s]", pair):
+            raise ValueError(f"{pair[:60]!r} is not an old and a new name, as Qty=Units is")
+    return pairs
 
 
 class ReadOptions(BaseModel):
@@ -27,6 +36,15 @@ class ReadOptions(BaseModel):
         default=[], description="The columns to read values from. Default: every numeric one."
     )
     ignore_column: list[str] = Field(default=[], description="Columns to leave out.")
+    validity_column: list[str] = Field(
+        default=[], description="Columns that mark readings as invalid, which are then left out."
+    )
+    columns_are: ColumnsAre | None = Field(
+        default=None, description="What the columns of values are, in a table with no id column."
+    )
+    rename: Annotated[list[str], AfterValidator(_pairs)] = Field(
+        default=[], description="OLD=NEW: read this column or id under the stream's name for it."
+    )
     count_rows: bool = Field(
         default=False, description="Give each row the value 1, ignoring numeric columns."
     )

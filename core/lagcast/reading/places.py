@@ -1,6 +1,6 @@
 """The locations table and the edges table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,7 @@ import pyarrow as pa
 from lagcast.limits import MAX_ID_LENGTH, MAX_ROWS
 from lagcast.reading import names
 from lagcast.reading.batch import Attributes
+from lagcast.reading.coordinates import read_coordinates
 from lagcast.reading.formats import Content, open_table
 from lagcast.reading.ids import Ids, combine, read_ids
 from lagcast.reading.names import Names
@@ -75,22 +76,6 @@ def read_edges(
         for start, end, weight in zip(sources.codes, targets.codes, weights.tolist(), strict=True):
             edges[sources.names[start], targets.names[end]] = weight
     return [(*pair, weight) for pair, weight in edges.items()]
-
-
-def read_coordinates(
-    piece: Piece, pair: list[str], numbers: NumberReader
-) -> Callable[[int], dict[str, str | float]]:
-    """Check a latitude and a longitude column, and give a row's as attributes."""
-    if not pair:
-        return lambda row: {}
-    north, east = (piece.columns[name] for name in pair)
-    latitude, longitude = numbers.read(north, piece), numbers.read(east, piece)
-    north.refuse(np.abs(latitude) > 90, "{} is not a latitude between -90 and 90")
-    east.refuse(np.abs(longitude - 90) > 270, "{} is not a longitude between -180 and 360")
-    known = ~np.isnan(latitude + longitude)
-    return lambda row: (
-        {"latitude": float(latitude[row]), "longitude": float(longitude[row])} if known[row] else {}
-    )
 
 
 def _pieces(

@@ -1,48 +1,53 @@
 """The ways in: a request body, a file of any size, a table in memory."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
 
 from lagcast import limits
-from lagcast.reading.batch import Attributes, Batch, Labels
-from lagcast.reading.convert import convert
+from lagcast.reading.apply import apply
+from lagcast.reading.batch import Attributes, Batch
 from lagcast.reading.formats import Content, open_table
+from lagcast.reading.formats.detect import Table
+from lagcast.reading.infer import infer, with_new_columns
 from lagcast.reading.live_feed import read_live_feed
-from lagcast.reading.memory import Layouts, usual_encoding
-from lagcast.reading.names import TIME
-from lagcast.reading.options import DEFAULTS, ReadOptions
-from lagcast.reading.plan import Target
-from lagcast.reading.table import check_rows
+from lagcast.reading.names import LABEL, TIME, Names
+from lagcast.reading.options import DEFAULTS, ReadOptions, option
+from lagcast.reading.parser import Parser
+from lagcast.reading.renaming import ColumnNames, with_column_names
+from lagcast.reading.schema import NO_SCHEMA, Role, Schema, Target
+from lagcast.reading.table import Piece, check_rows, listed
 from lagcast.reading.times.reader import read_times
+from lagcast.reading.totals import without_totals
+from lagcast.reading.unpivot import VALUE, find_unpivot
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Clock, Observations
 from lagcast_core.sorted_ids import SortedIds
 from lagcast_core.window.collisions import check_not_events
 
 NEW_STREAM = Target()
+Progress = Callable[[float], None] | None  # hears which share has been read, from 0 to 1
 
 
-def read_body(
-    body: bytes,
-    content_type: str | None,
-    options: ReadOptions | None = None,
-    timezone: str = "UTC",
-    events: bool | None = False,
-    known_ahead: Collection[str] = (),
-    layouts: Layouts = (),
-    labels: Labels | None = None,
+def read_whole(
+    source: Content,
+    content_type: str | None = None,
+    options: ReadOptions = DEFAULTS,
+    target: Target = NEW_STREAM,
+    progress: Progress = None,
 ) -> Batch:
-    """All of a request's rows or an `InputError`. The format and gzip are told from the bytes."""
-    options = options or DEFAULTS
-    batch = None if any(vars(options).values()) else read_live_feed(body, timezone, layouts)
-    if batch is None or (labels and not labels.keys().isdisjoint(batch.observations.variables)):
-        target = Target(timezone, events, known_ahead, layouts, labels or {})
-        return read_whole(body, content_type, options, target)
-    if events is None:
+    """All rows or an `InputError`. The format and gzip are told from the bytes."""
+    batch = None
+    if isinstance(source, bytes) and not any(vars(options).values()):
+        batch = read_live_feed(source, target)
+    if batch is None:
+        batches = _batches(source, content_type, options, target, progress)
+        batch = _joined(list(_within_limit(batches) if isinstance(source, bytes) else batches))
+    if target.events is None:
         check_not_events(batch.observations)
     return batch
 
@@ -51,12 +56,9 @@ def read_file(
     path: Path | str,
     options: ReadOptions = DEFAULTS,
     target: Target = NEW_STREAM,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress = None,
 ) -> Iterator[Batch]:
-    """A file in bounded memory: the same file and options always give the same batches.
-
-    `progress` hears which share of the file has been read, from 0 to 1.
-    """
+    """A file in bounded memory: the same file and options always give the same batches."""
     empty = True
     for batch in _batches(Path(path), None, options, target, progress):
         if len(batch.observations):
@@ -68,45 +70,14 @@ def read_file(
         progress(1.0)
 
 
-def read_whole(
-    source: Content,
-    content_type: str | None,
-    options: ReadOptions,
-    target: Target,
-    progress: Callable[[float], None] | None = None,
-) -> Batch:
-    batches = _batches(source, content_type, options, target, progress)
-    parts = list(_within_limit(batches) if isinstance(source, bytes) else batches)
-    attributes: Attributes = {}
-    for part in reversed(parts):
-        attributes |= part.attributes
-    observations = Observations.concat([part.observations for part in parts])
-    if target.events is None:
-        check_not_events(observations)
-    last = parts[-1] if parts else Batch(observations)
-    return replace(last, observations=observations, attributes=attributes)
-
-
 def read_examples(
     source: Content, content_type: str | None, options: ReadOptions
 ) -> dict[str, list[str]]:
     """Each column's first cells; no columns if not even those can be read."""
     with suppress(InputError), open_table(source, content_type, options, _key(options)) as table:
         for piece in table.pieces():
-            return {name: column.examples() for name, column in piece.columns.items()}
+            return {name: c.examples() for name, c in without_totals(piece).columns.items()}
     return {}
-
-
-def _batches(
-    source: Content,
-    content_type: str | None,
-    options: ReadOptions,
-    target: Target,
-    progress: Callable[[float], None] | None,
-) -> Iterator[Batch]:
-    usual = usual_encoding(target.layouts)
-    with open_table(source, content_type, options, _key(options), usual) as table:
-        yield from convert(table.pieces(progress), table.pieces, options, target)
 
 
 def read_time(text: str, timezone: str, field: str) -> tuple[Clock, int]:
@@ -116,6 +87,114 @@ def read_time(text: str, timezone: str, field: str) -> tuple[Clock, int]:
     except InputError as error:
         raise InputError(error.cause, field=field) from error
     return times.clock, int(times.instants[0])
+
+
+def _batches(
+    source: Content,
+    content_type: str | None,
+    options: ReadOptions,
+    target: Target,
+    progress: Progress,
+) -> Iterator[Batch]:
+    with open_table(source, content_type, options, _key(options), target.encoding) as opened:
+        table = _TidyTable(opened, options, target, progress)
+        if table.first is None:
+            return
+        columns = Names(table.first.columns)
+        known = target.schema_for(columns) or NO_SCHEMA
+        options = known.complete(table.options, columns, target.known_ahead)
+        parser = Parser(table.reread, options, known, target)
+        schema = infer(table.first, table.has_more, options, parser)
+        for at, piece in enumerate(table.pieces()):
+            schema = with_new_columns(schema, piece, parser) if at else schema
+            for note in piece.notes:
+                parser.note(note)
+            yield _batch(*apply(schema, piece, parser), schema, table, parser)
+        if (held := parser.repeated_hours.release()) is not None:
+            yield _batch(held, {}, schema, table, parser)
+
+
+class _TidyTable:
+    """A table with its columns named as in the stream, no totals, and its times in rows."""
+
+    def __init__(
+        self, table: Table, options: ReadOptions, target: Target, progress: Progress
+    ) -> None:
+        self._table, self._names = table, ColumnNames(options, target)
+        self.columns: dict[str, None] = {}  # as the table names them, so far
+        self._peek(self._tidied(table.pieces(progress)))
+        self.options = with_column_names(options, self.renamed)
+        self.unpivot = find_unpivot(self.first, self.options, target) if self.first else None
+        if self.unpivot:
+            self._peek(self.unpivot.pieces(self.pieces()))
+            stated = {"time_column": self.unpivot.time_column, "value_column": [VALUE]}
+            self.options = self.options.model_copy(update=stated)
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        return self._names.renamed
+
+    def pieces(self) -> Iterator[Piece]:
+        """Once only. It goes on from the pieces that were looked at."""
+        return self._pieces
+
+    def reread(self) -> Iterator[Piece]:
+        pieces = self._tidied(self._table.pieces())
+        return self.unpivot.pieces(pieces) if self.unpivot else pieces
+
+    def _tidied(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        for piece in pieces:
+            if len(piece.rows):
+                self.columns |= dict.fromkeys(piece.columns)
+                yield without_totals(self._names.rename(piece))
+
+    def _peek(self, pieces: Iterator[Piece]) -> None:
+        start = list(islice(pieces, 2))
+        self.first, self.has_more = start[0] if start else None, len(start) > 1
+        self._pieces = chain(iter(start), pieces)
+
+
+def _batch(
+    rows: Observations, attributes: Attributes, schema: Schema, table: _TidyTable, parser: Parser
+) -> Batch:
+    """With what the table has shown so far."""
+    names = {name: table.renamed.get(name, name) for name in table.columns}
+    inputs = {*parser.target.known_ahead, *[LABEL] * bool(parser.inputs.labels)}
+    found = schema.roles([*names.values(), *schema.time_column], inputs)
+    if table.unpivot:
+        found |= dict.fromkeys(table.unpivot.times, "value")
+        schema = schema.model_copy(update={"value_column": []})
+    found |= {name: "unused" for name in schema.values if parser.numbers.holds_words(name)}
+    roles: dict[str, Role] = {name: found.pop(new) for name, new in names.items() if new in found}
+    notes = tuple(parser.notes)
+    if unused := [name for name, role in roles.items() if role == "unused"]:
+        note = f"These columns were not used: {listed(unused)}."
+        if any(parser.numbers.holds_numbers(names[name]) for name in unused):
+            note += f" If numbers among them are quantities, set {option('value_column')}."
+        notes = (note, *notes)
+    times = parser.time_reader
+    assert times is not None
+    settled = {"date_order": times.text.order, "decimal": parser.numbers.mark}
+    return Batch(
+        rows,
+        notes,
+        attributes,
+        times.zone(),
+        schema.model_copy(update=settled),
+        roles | found,
+        dict(table.renamed),
+        parser.inputs.labels,
+        times.text.assumed,
+    )
+
+
+def _joined(parts: list[Batch]) -> Batch:
+    attributes: Attributes = {}
+    for part in reversed(parts):
+        attributes |= part.attributes
+    observations = Observations.concat([part.observations for part in parts])
+    last = parts[-1] if parts else Batch(observations)
+    return replace(last, observations=observations, attributes=attributes)
 
 
 def _key(options: ReadOptions) -> tuple[str, ...]:

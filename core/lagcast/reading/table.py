@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lagcast.limits import MAX_CELLS, MAX_COLUMNS, MAX_ID_LENGTH, MAX_ROWS
+from lagcast.reading.times.dates import looks_like_clock, looks_like_date
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import InputError, LimitError
 
@@ -50,6 +51,26 @@ class Column:
         return (
             self.is_text or self.is_numeric or self.value_type == pa.bool_()
         ) and not self.is_empty
+
+    @property
+    def holds_dates(self) -> bool:
+        if self.is_text:
+            return looks_like_date(self.first_text())
+        return bool(pa.types.is_timestamp(self.value_type) or pa.types.is_date(self.value_type))
+
+    @property
+    def holds_clock(self) -> bool:
+        """Whether its cells are times of day alone."""
+        if self.is_text:
+            return looks_like_clock(self.first_text())
+        return bool(pa.types.is_time(self.value_type))
+
+    def has_clock(self) -> bool:
+        """Whether any of its dates has a time of day."""
+        if not (self.is_text or self.holds_dates):
+            return False
+        texts = self.distinct()[0].cast(pa.string()).drop_null().to_pylist()
+        return any(":" in text and "00:00:00" not in text for text in texts)
 
     def error(self, index: int, cause: str) -> InputError:
         return InputError(cause, row=int(self.rows[index]), field=self.name)
@@ -120,6 +141,13 @@ class Column:
 
     def distinct(self) -> tuple[pa.Array, Ints]:
         """The distinct cells, null among them, and each cell's position in these."""
+        # Kept by hand: before Python 3.12, cached_property makes all threads share one lock.
+        if "_distinct" not in vars(self):
+            vars(self)["_distinct"] = self._encoded()
+        found: tuple[pa.Array, Ints] = vars(self)["_distinct"]
+        return found
+
+    def _encoded(self) -> tuple[pa.Array, Ints]:
         if not pa.types.is_dictionary(self.cells.type):
             encoded = self.cells.dictionary_encode("encode")
             return encoded.dictionary, encoded.indices.to_numpy()
@@ -153,6 +181,10 @@ class Piece:
                 unique = f"{name} ({uses[name] + 1})"
             columns[unique] = Column(unique, cells, rows)
         return cls(columns, rows)
+
+    def take(self, positions: Ints) -> "Piece":
+        columns = {name: column.take(positions) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[positions])
 
     def with_columns(self, names: Sequence[str]) -> "Piece":
         """A key that no JSON row of this piece has is null in all of them."""

@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lagcast.limits import MAX_COLUMNS
-from lagcast.reading.layout import find_time, has_clock, holds_dates
-from lagcast.reading.names import TIME, Names, plain
+from lagcast.reading.infer.panel import ENOUGH
+from lagcast.reading.infer.time import time_columns
+from lagcast.reading.names import HEADER, TIME, Names, plain
 from lagcast.reading.options import ReadOptions
-from lagcast.reading.series import ENOUGH
+from lagcast.reading.schema import NO_SCHEMA, Target
 from lagcast.reading.table import Column, Piece, flags, piece_rows
 from lagcast.reading.times.dates import MONTH_NUMBERS, looks_like_clock, looks_like_date
 from lagcast.reading.times.numeric import COMPACT, YEAR
 
-HEADER = "(column names)"  # the column of times that unpivoting makes
 VALUE = "value"
 MOST_LABELS = 100
 SPELLINGS = {
@@ -48,10 +48,11 @@ class Unpivot:
             times = pa.array([self.times[column.name] for column in timed])
             encoded = [_encoded(column) for column in labels]
             height = len(piece.rows)
-            filled = cells.is_valid().to_numpy(False).reshape(len(timed), height).T
-            if height > 1 and labels and labels[0].take(np.array([height - 1])).all_match(TOTAL):
-                filled = filled[:-1]
-                piece = replace(piece, notes=(*piece.notes, "The row of totals was left out."))
+            filled = flags(cells.is_valid()).reshape(len(timed), height).T
+            for end in (0, height - 1) if height > 1 and labels else ():
+                if labels[0].take(np.array([end])).all_match(TOTAL):
+                    filled[end] = False
+                    piece = replace(piece, notes=(*piece.notes, "The row of totals was left out."))
             rows, columns = np.nonzero(filled)
             size = piece_rows(len(labels) + 2)
             for start in range(0, len(rows), size):
@@ -63,10 +64,12 @@ class Unpivot:
                 yield replace(piece, columns=long.columns, rows=long.rows)
 
 
-def find_unpivot(piece: Piece, options: ReadOptions, time: list[str], least: int) -> Unpivot | None:
-    """`time` are the time columns that are known beforehand. `least` columns must be times."""
+def find_unpivot(piece: Piece, options: ReadOptions, target: Target) -> Unpivot | None:
+    known = target.schema_for(Names([*piece.columns, HEADER])) or NO_SCHEMA
+    time = options.time_column or known.time_column
     if time and HEADER not in time:
         return None
+    least = 1 if time else 2  # columns that must be times
     everything = Names(piece.columns)
     wanted = set(everything.present(options.value_column)) or piece.columns
     ignored = set(everything.present(options.ignore_column))
@@ -79,7 +82,11 @@ def find_unpivot(piece: Piece, options: ReadOptions, time: list[str], least: int
     kind, times = max(kinds.items(), key=lambda entry: len(entry[1]))
     if len(piece.columns) - len(times) > MOST_LABELS:
         return None
-    others = find_time(piece, Names(name for name in piece.columns if name not in times), options)
+    if known is not NO_SCHEMA and not time and times.keys() & target.series_names():
+        return None
+    others = time_columns(
+        piece, Names(name for name in piece.columns if name not in times), options
+    )
     if kind == "number" and len(times) == 31 and len(others) == 2:  # the days of a month
         return (
             Unpivot(times, [*others, HEADER]) if piece.columns[others[0]].all_match(YEAR) else None
@@ -99,7 +106,7 @@ def find_unpivot(piece: Piece, options: ReadOptions, time: list[str], least: int
     hours = (
         kind == "number" and len(times) in (24, 25) and max(map(int, times.values())) <= len(times)
     )
-    if (kind == "clock" or hours) and holds_dates(partner) and not has_clock(partner):
+    if (kind == "clock" or hours) and partner.holds_dates and not partner.has_clock():
         last = next(reversed(times))
         if len(times) > 1 and not times[last].strip("0:"):
             times[last] = "24:00"

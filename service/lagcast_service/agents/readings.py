@@ -8,8 +8,8 @@ from hashlib import blake2b
 import numpy as np
 
 from lagcast.limits import MAX_AGENT_VALUES, MAX_ID_LENGTH
+from lagcast.reading.apply import DEFAULT_LOCATION
 from lagcast.reading.batch import Attributes, Batch
-from lagcast.reading.convert import DEFAULT_LOCATION
 from lagcast.reading.ids import id_fault
 from lagcast.reading.table import check_rows
 from lagcast.reading.times.span import EARLIEST, LATEST, OUT_OF_RANGE

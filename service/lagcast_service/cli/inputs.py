@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 import typer
 
 from lagcast.reading import ReadOptions, options, read_edges, read_locations
-from lagcast.settings import Settings
+from lagcast.settings import Settings, checked
 from lagcast_core.errors import InputError
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Absent, Aggregate, Kind
@@ -74,7 +74,7 @@ def _gather(
         read_side_file(locations, read_locations) if locations else {},
         read_side_file(edges, read_edges) if edges else (),
     )
-    given = ReadOptions(**{name: value for name, value in reading.items() if value})
+    given = checked(ReadOptions, {name: value for name, value in reading.items() if value})
     return Inputs(file, given, Settings.checked(stated), places)
 
 

@@ -109,6 +109,8 @@ def _encoding_of(head: bytes) -> str:
     import chardet  # slow to import
 
     found = chardet.detect(head, max_bytes=HEAD_SIZE, include_encodings=ENCODINGS)
+    if found["encoding"] is None and b"\0" in head:
+        raise InputError("the input is not a table: it is neither text, Parquet nor xlsx")
     return (found["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
@@ -208,8 +210,13 @@ def _parse(block: str, rest: Iterable[str], dialect: Dialect, before: int) -> li
         chain(lines, rest), delimiter=dialect.separator, skipinitialspace=True, strict=True
     )
     cells: list[str] = []
+    in_footer = False
     try:
         for row in reader:
+            # Below an empty line or a footnote, a sentence may hold a separator.
+            if in_footer and 1 < len(row) != width and REMARK.fullmatch(row[0]):
+                row = [dialect.separator.join(row)]
+            in_footer = not any(row) or _is_footnote(row)
             if len(row) != width:
                 check_shape(len(cells) // width + 1, width)
                 row = _fitted(row, dialect, before + len(cells) // width + 1)

@@ -23,6 +23,9 @@ FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not"
 UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
     b"ARROW1": "an Arrow file",
+    b"\x89PNG": "a picture, not a table",
+    b"\xff\xd8\xff": "a picture, not a table",
+    b"GIF8": "a picture, not a table",
     b"%PDF": "a PDF file",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"\xfd7zXZ": "compressed with xz",

@@ -9,7 +9,13 @@ from typing import IO, Any, BinaryIO
 from xml.parsers import expat
 
 from lagcast.reading.formats.cells import column_of
-from lagcast.reading.formats.header import SEARCHED_ROWS, find_header, read_header, sheet_piece
+from lagcast.reading.formats.header import (
+    NUMERAL,
+    SEARCHED_ROWS,
+    find_header,
+    read_header,
+    sheet_piece,
+)
 from lagcast.reading.formats.source import Source, check_decompressed
 from lagcast.reading.options import ReadOptions, option
 from lagcast.reading.table import (
@@ -21,6 +27,7 @@ from lagcast.reading.table import (
     row_numbers,
     shown,
 )
+from lagcast.reading.times.dates import looks_like_date
 from lagcast.zips import damage_as_bad_zip
 from lagcast_core.errors import InputError
 
@@ -72,15 +79,15 @@ def _find_table(
     workbook: Any, names: list[str], key: tuple[str, ...]
 ) -> tuple[str, list[list[Any]], int]:
     """The one sheet with the table: its name, its rows, and the position of its header."""
-    headers: dict[bool, dict[str, int]] = {True: {}, False: {}}
+    headers: dict[tuple[bool, ...], dict[str, int]] = {}
     for name in names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if top := _texts(sheet.to_python(nrows=SEARCHED_ROWS)):
             position, named = find_header(top, key)
-            headers[named][name] = position
-    tables = headers[True] or headers[False]
-    if not tables:
+            headers.setdefault(_merit(top[position:], named), {})[name] = position
+    if not headers:
         raise InputError("the workbook is empty")
+    tables = headers[max(headers)]
     if len(tables) > 1:
         raise InputError(f"the sheets {listed(list(tables))} all hold data. Set {option('sheet')}")
     name, position = tables.popitem()
@@ -88,6 +95,16 @@ def _find_table(
         sheet if sheet.name == name else workbook.get_sheet_by_name(name, load_merged_cells=False)
     )
     return name, last_read.to_python(), position
+
+
+def _merit(rows: list[list[str]], named: bool) -> tuple[bool, ...]:
+    """Whether a sheet is a table at all, whether it has times, and whether numbers with them."""
+    wide = [row for row in rows if sum(map(bool, row)) > 1]
+    numbered = [row for row in wide[1:] if any(map(NUMERAL.fullmatch, row[:100]))]
+    dated = [row for row in wide[1:] if any(map(looks_like_date, row[:100]))]
+    # Notes have a heading and a text in each row, and one of them may be the date of the export.
+    timed = named or 2 * len(dated) >= len(wide) > 2
+    return len(wide) > 1, timed, timed and 2 * len(numbered) >= len(wide)
 
 
 def _check_size(file: BinaryIO, limited: bool) -> None:

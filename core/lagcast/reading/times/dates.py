@@ -103,6 +103,7 @@ def looks_like_date(text: str) -> bool:
     text = text.strip().lower()
     if len(text) > 80 or re.fullmatch(r"[\d.]*", text) and text.count(".") < 2:  # noqa: RUF021
         return False
+    text = re.sub(r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _:]\d{4}(\d\d)?z?$", r"\1-\2-\3", text)
     day = re.split(r"(?:t|_|,? +)\d\d?:\d\d", re.sub(RANGE_START, r"\1\2", text))[0]
     readings = read_date(day).values()
     year_stated = re.search(r"(?<!\d)(1[89]|2[01])\d\d(?!\d)|^\w+([/-])\w+\2\d\d$|\.\d\d\.", day)

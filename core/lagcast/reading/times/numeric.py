@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lagcast.reading.names import plain
 from lagcast.reading.options import TimeFormat, option
 from lagcast.reading.table import Column, matches
 from lagcast.reading.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
@@ -73,9 +72,6 @@ class Numbers:
                 "{} and the first row's time are not of one kind: numbers from 1e9 up are Unix "
                 f"time, and smaller ones are steps. If both are one, set {option('time_format')}",
             )
-            if plain(column.name) == "date" and 20_000 < whole.min() <= whole.max() < 70_000:
-                fix = option("time_format", "excel", "steps")
-                raise column.error(0, f"{column.show(0)} may be a spreadsheet's date. Set {fix}")
         if spelling == "steps" or (spelling is None and whole[0] < UNIX_FROM):
             fix = option("time_format", "excel")
             cause = f"{{}} is not a whole step number. If it is a spreadsheet's date, set {fix}"

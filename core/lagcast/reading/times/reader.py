@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lagcast.reading.names import PARTS_OF_A_YEAR, plain
 from lagcast.reading.options import DEFAULTS, ReadOptions, TimeOfDay
-from lagcast.reading.table import Column, Reread, row_numbers
+from lagcast.reading.table import Column, Piece, Reread, row_numbers
 from lagcast.reading.times.numeric import NUMBER, Numbers
 from lagcast.reading.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
 from lagcast.reading.times.text import TextReader, Written, read_iso
@@ -49,7 +49,7 @@ class TimeReader:
         self._format, self._timezone, self._reread = options.time_format, timezone, reread
         self._time_of_day = options.time_of_day
         self.text = TextReader(options.date_order, usual.date_order, self._whole_column)
-        self._parts: list[str] = []
+        self._parts = options.time_column
         self._clock: Clock | None = None
         self._offsets = OffsetsSeen()
         self._named_zone: str | None = None
@@ -57,8 +57,11 @@ class TimeReader:
     def zone(self) -> str | None:
         return self._named_zone or self._offsets.zone()
 
+    def read_piece(self, piece: Piece) -> Times:
+        columns = piece.with_columns(self._parts).columns
+        return self.read([columns[name] for name in self._parts])
+
     def read(self, parts: list[Column]) -> Times:
-        self._parts = [part.name for part in parts]
         for part in parts:
             part.refuse_nulls("the time is missing")
         times = self._read(_joined(parts, self._time_of_day))

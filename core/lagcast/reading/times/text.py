@@ -17,7 +17,11 @@ from lagcast.reading.times.span import FIRST_YEAR, LAST_YEAR, OUT_OF_RANGE
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.window.steps import DAY, SECOND
 
-BASIC_CLOCK = r"^(\d{8})[t _](\d\d)(\d\d)(\d\d)"
+# 20240131T143000 and 20240131:1430
+BASIC_CLOCKS = (
+    (r"^(\d{8})[t _:-](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r"^(\d{8})[t _:-](\d\d)(\d\d)", r"\1 \2:\3"),
+)
 EXAMPLE = "write it like 2024-01-31T14:30:00Z"
 
 
@@ -66,6 +70,7 @@ class TextReader:
         self._stated, self._usual, self._whole = order, usual, whole
         self._orders = [order] if order else list(ORDERS)
         self._surveyed = False
+        self.assumed = False  # whether the usual order had to settle it
 
     @property
     def order(self) -> DateOrder | None:
@@ -131,8 +136,8 @@ class TextReader:
             readings.append(reading)
         if self._first_doubt(readings) is not None:
             self._survey()
-            if self._usual in self._orders:
-                self._orders = [self._usual]
+            if self._usual in self._orders and len(self._orders) > 1:
+                self._orders, self.assumed = [self._usual], True
         if (doubt := self._first_doubt(readings)) is not None:
             ways = " or ".join(f"{readings[doubt][order]:%d %B %Y}" for order in self._orders)
             fix = option("date_order", *self._orders)
@@ -177,5 +182,6 @@ def _split(cells: pa.Array) -> pa.StructArray:
     texts = pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")))
     if len(texts) and re.match(RANGE_START, texts[0].as_py()[:200]):
         texts = pc.replace_substring_regex(texts, RANGE_START, r"\1\2")
-    texts = pc.replace_substring_regex(texts, BASIC_CLOCK, r"\1 \2:\3:\4")
+    for pattern, replacement in BASIC_CLOCKS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
     return pc.extract_regex(texts, f"(?s){DATE_AND_CLOCK}")

@@ -2,7 +2,7 @@
 
 import { zoneName } from "../regions.js";
 
-const KEY_ROLES = ["time", "location", "variable"];
+const KEY_ROLES = ["time", "location", "variable", "validity"];
 const NUMERIC_ROLES = ["value", "known_ahead"];
 const CALENDAR = ["year", "month", "day", "hour", "minute", "second"];
 const CLOCK = /^\d\d?(:\d\d)*( ?[ap]m)?$/i;

@@ -9,6 +9,7 @@ export const ROLES = {
   value: "Value to forecast",
   known_ahead: "Input known ahead",
   coordinate: "Coordinate",
+  validity: "Marks invalid readings",
   unused: "Not used",
 };
 

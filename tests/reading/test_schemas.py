@@ -1,19 +1,20 @@
 """A stream reads a later table as it read the first of that kind."""
 
-from lagcast.reading import remember
+from lagcast.reading import Schema, remember
+from lagcast.reading.schema import SCHEMA_OF_STORED_SERIES
 from tests.support.published import DAYS, A, N, lines
 from tests.support.reading import read, refusal, rows, rows_of
 
 
 class Stream:
     def __init__(self, *tables, **options):
-        self.layouts = []
+        self.schemas = []
         for table in tables:
             self.send(table, **options)
 
     def send(self, table, **options):
-        batch = read(table, layouts=self.layouts, **options)
-        self.layouts = remember(self.layouts, batch.layout)
+        batch = read(table, schemas=self.schemas, **options)
+        self.schemas = remember(self.schemas, batch.schema)
         return [row[1:] for row in rows_of(batch)]
 
 
@@ -39,22 +40,22 @@ def test_options_are_remembered_and_stated_ones_win():
 
 
 def test_the_date_order_and_the_decimal_mark_settle_only_what_is_open():
-    layouts = Stream("date;v\n13/01/2024;0,5").layouts
-    assert rows("date;v\n01/02/2024;1.234", layouts=layouts) == [
+    schemas = Stream("date;v\n13/01/2024;0,5").schemas
+    assert rows("date;v\n01/02/2024;1.234", schemas=schemas) == [
         ("2024-02-01T00:00:00", "v", "value", 1234)
     ]
-    assert rows("date;v\n02/13/2024;1.5", layouts=layouts) == [
+    assert rows("date;v\n02/13/2024;1.5", schemas=schemas) == [
         ("2024-02-13T00:00:00", "v", "value", 1.5)
     ]
 
 
 def test_numbers_stay_the_kind_of_time_that_they_were():
     row = [{"time": 2024050100, "location": "a", "value": 1}]
-    unix = Stream([row[0] | {"time": 2024049999}]).layouts
+    unix = Stream([row[0] | {"time": 2024049999}]).schemas
     assert rows(row)[0][0] == "2024-05-01T00:00:00"
-    assert rows(row, layouts=unix)[0][0] == "2034-02-20T12:08:20"
-    seconds = Stream([row[0] | {"time": 0}], time_format="unix_s").layouts
-    assert rows([row[0] | {"time": 60}], layouts=seconds)[0][0] == "1970-01-01T00:01:00"
+    assert rows(row, schemas=unix)[0][0] == "2034-02-20T12:08:20"
+    seconds = Stream([row[0] | {"time": 0}], time_format="unix_s").schemas
+    assert rows([row[0] | {"time": 60}], schemas=seconds)[0][0] == "1970-01-01T00:01:00"
 
 
 def test_each_kind_of_table_has_its_own_layout():
@@ -89,13 +90,13 @@ def test_a_short_first_batch_of_a_live_feed_settles_no_more_than_it_shows():
 
 def test_a_log_is_still_counted_when_a_row_lacks_its_id():
     stream = Stream("time,trip_id,fare\n1,7,2.5", events=True)
-    assert stream.send("time,fare\n2,4", events=True) == [("all", "value", 1), ("fare", "value", 4)]
+    assert stream.send("time,fare\n2,4", events=True) == [("all", "fare", 4), ("all", "value", 1)]
 
 
 def test_a_file_for_each_branch_does_not_replace_the_first():
     soho, camden = (table("date,branch,units", "{:%F}," + name + ",{}") for name in ("S", "C"))
     stream = Stream(soho)
-    assert "(--location-column) to 'branch'" in refusal(camden, layouts=stream.layouts).cause
+    assert "(--location-column) to 'branch'" in refusal(camden, schemas=stream.schemas).cause
     assert stream.send("date,branch,units\n2024-06-01,renamed,1") == [("units", "value", 1)]
     assert stream.send("date,branch,units\n2020-01-01,archive,1") == [("units", "value", 1)]
     assert stream.send(camden, location_column=["branch"])[0][0] == "C"
@@ -107,11 +108,52 @@ def test_files_of_other_stations_may_have_other_labels():
     assert stream.send(table("date,station,town,rain", "{:%F},2,Rome,{}"))[0][0] == "2"
 
 
-def test_a_stream_that_remembers_nothing_goes_by_names_alone():
+def test_a_stream_from_before_schemas_goes_on_with_its_series():
+    def ids(table, *held):
+        return [row[1] for row in rows(table, schemas=[SCHEMA_OF_STORED_SERIES], held=held)]
+
     feed = "entity_id,state,QN,last_changed\nsensor.a,2,3,2024-05-01"
-    assert [row[1] for row in rows(feed, layouts=None)] == ["QN", "state"]
-    assert [row[1] for row in rows("date,00:30,01:00\n2024-05-01,1,2", layouts=None)] == [
-        "00:30",
-        "01:00",
+    assert ids(feed, "state", "QN", "value") == ["QN", "state"]
+    assert ids("date,00:30,01:00\n2024-05-01,1,2", "00:30", "01:00") == ["00:30", "01:00"]
+    assert ids("date,units,price\n2024-05-01,1,2", "units", "price") == ["price", "units"]
+    assert ids("time,location,v\n1,Москва,1".encode("cp1251")) == ["Ìîñêâà"]
+    assert rows("time,v\n2024050100,1", schemas=[SCHEMA_OF_STORED_SERIES])[0][0].startswith("2034")
+
+
+def test_a_layout_as_it_was_first_stored_is_a_schema():
+    stored = {"time_column": ["date"], "unused": ["branch"], "labels": {"branch": "S"}}
+    known = {"schemas": [Schema(**stored, span=(0, 2**62))], "held": ["units", "price", "value"]}
+    later = "Date,Branch,Units,Price\n2024-05-01,{},1,2"
+    assert [row[1:3] for row in rows(later.format("S"), **known)] == [
+        ("price", "value"),
+        ("units", "value"),
     ]
-    assert rows("time,v\n2024050100,1", layouts=None)[0][0].startswith("2034")
+    assert "could replace" in refusal(later.format("C"), **known).cause
+
+
+def test_a_name_that_differs_only_in_case_or_spacing_is_the_same_column():
+    stream = Stream("Date,Shop,Product,Units sold,A+\n1,a,b,2,3")
+    batch = read(
+        "date,SHOP,product,units_sold,A-,PRICE\n2,a,b,4,5,6",
+        schemas=stream.schemas,
+        known_ahead=["price"],
+    )
+    assert batch.observations.variables == ("Units sold", "A-", "price")
+    assert batch.attributes == {"a/b": {"Shop": "a", "Product": "b"}}
+    assert batch.roles["PRICE"] == "known_ahead"
+
+
+def test_names_that_a_stream_or_a_table_has_in_both_cases_stay_apart():
+    assert Stream("time,site,CO,Co\n1,a,2,3").send("time,site,Co\n2,a,4") == [("a", "Co", 4)]
+    both = Stream("time,site,CO\n1,a,2").send("time,site,Co,CO\n2,a,4,5")
+    assert both == [("a", "CO", 5), ("a", "Co", 4)]
+
+
+def test_a_column_or_an_id_is_renamed_now_and_in_later_tables():
+    stream = Stream("date,shop,product,units\n1,Café,tea,2")
+    later = "date,Filiale,product,Qty\n2,Cafe,tea,3"
+    pairs = ["Filiale=shop", "Qty=units", "Cafe=Café"]
+    assert stream.send(later, rename=pairs) == stream.send(later) == [("Café/tea", "units", 3)]
+    assert stream.send([{"time": 3, "location": "Cafe", "value": 1}]) == [("Café", "value", 1)]
+    assert stream.send("time,site,a=b\n1,x,2", rename=["a=b=c=d"]) == [("x", "c=d", 2)]
+    assert "two columns" in refusal("time,a,b\n1,2,3", rename=["a=b"]).cause

@@ -14,7 +14,7 @@ MOST_IDS = 12
 
 
 @dataclass(frozen=True)
-class Sample:
+class Panel:
     time: Ints
     labels: dict[str, Ints]  # by column; equal numbers stand for equal cells
     values: Floats = field(default_factory=lambda: np.empty(0))  # of one column
@@ -23,7 +23,7 @@ class Sample:
         return len(self.time)
 
     @classmethod
-    def latest(cls, parts: Iterator["Sample"], size: int) -> "Sample":
+    def latest(cls, parts: Iterator["Panel"], size: int) -> "Panel":
         """The rows of the latest times, which show every series however a file is sorted."""
         kept = next(parts)
         for part in parts:
@@ -68,7 +68,7 @@ class Sample:
                 chosen.remove(name)
         return chosen
 
-    def is_panel(self, ids: list[str]) -> bool:
+    def is_complete(self, ids: list[str]) -> bool:
         """Whether series have one row a time by design. A log's rows would collide by chance."""
         fill, collisions = self.fill(ids), 1 - self.count(ids, by_time=True) / len(self)
         return collisions <= fill / 10 and (fill > 0.5 or fill * len(self) >= 10)
