@@ -84,7 +84,7 @@ def forecast(context: Context, cells: Cells) -> BaseForecast:
         if place[rows - 1] != rows - 1 or not (np.diff(place[:rows]) == 1).all():
             values = _scattered(values, place[:rows], rows == context.rows)
         regions = calendar.region[context.ids.location[series]]
-        table = Table.of(values, context.periods, day_off.take(regions, 1))
+        table = Table.of(values, (context.periods[0], context.periods[1]), day_off.take(regions, 1))
         ahead = (place[some.target] - place[origin]).clip(1)
         shared = partial(_jump_is_shared, context, some.series, origin)
         seen = describe(table, column, place[origin], ahead, shared)
