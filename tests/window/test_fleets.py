@@ -131,6 +131,18 @@ def test_a_sensor_that_is_merely_late_stays_live(others):
     assert (window.live[at], window.ended[at]) == (True, False)
 
 
+@pytest.mark.parametrize(("size", "late"), [(5, 1), (5, 20), (1000, 1), (1000, 2)])
+def test_a_late_meter_is_not_replaced_by_a_stranger(size, late):
+    meter = series(minutes(400 - late), 1000, "meter")
+    new = series(minutes(400 - late, 400), size, "new")
+    assert load(fleet(minutes(400), "host", 4), meter, new).window.live.all()
+
+
+def test_a_single_pod_is_replaced_by_one_of_its_size_after_three_steps():
+    old, new = series(minutes(397), 100, "old"), series(minutes(397, 400), 120, "new")
+    assert live(load(fleet(minutes(400), "host", 4), old, new)) == {"host": 4, "new": 1}
+
+
 def test_a_series_that_reports_now_and_then_is_not_replaced_in_between():
     slow, new = (
         series(minutes(0, 400, 10), location="slow"),

@@ -121,6 +121,11 @@ def test_jittered_readings_land_on_round_times(step, early, late):
     assert (feed.values[:, :, 0].T == np.arange(100) + 0.5).all()
 
 
+def test_a_second_of_jitter_is_no_finer_step():
+    late = SECOND * (np.arange(200) % 4 == 0)
+    assert Feed(series(START + 5 * MINUTE * np.arange(200) + late)).step == "5min"
+
+
 def test_the_step_is_the_gap_within_a_series_not_between_rows():
     staggered = [series(hours(50) + 10 * MINUTE * p, location=str(p)) for p in range(6)]
     feed = Feed(*staggered)

@@ -40,6 +40,12 @@ def test_a_code_is_a_gap(values, code):
         np.where(SOME, 999, 50 * WAVE),
         np.round(-90 - WAVE),  # signal strength
         np.where(np.arange(240) == 7, -999, WAVE),  # once is an anomaly
+        np.where(np.arange(240) > 200, 99.99, WAVE),  # a disk that is full
+        np.where(SOME, 99.99, WAVE / 10),
+        np.where(np.arange(240) > 200, 9999, WAVE),  # requests that have begun to time out
+        np.where(np.arange(240) % 100 // 5 == 10, 65535, WAVE),  # a counter that was full twice
+        np.where(SOME, 999, 20 * WAVE),  # good days
+        np.where(np.arange(240) % 100 == 50, -200, 20 * WAVE),  # two refunds
     ],
 )
 def test_other_values_stay(values):

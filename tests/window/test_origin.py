@@ -34,6 +34,28 @@ def test_series_that_stay_silent_stop_being_live_and_release_the_origin():
     assert len(feed.window.live) == 4
 
 
+@pytest.mark.parametrize("step", [HOUR, DAY])
+@pytest.mark.parametrize("open_shops", ["a", "abc"])
+def test_shops_that_closed_long_ago_do_not_hold_the_origin(step, open_shops):
+    times = START + step * np.arange(260)
+    feed = Feed(panel(times[:200], map(str, range(100))), panel(times, open_shops))
+    assert (feed.origin, feed.window.live.sum()) == (times[-1], len(open_shops))
+
+
+@pytest.mark.parametrize("apart", [2, 5, 30])
+def test_the_newest_of_series_that_end_on_different_dates_has_a_future(apart):
+    days = START + DAY * np.arange(300)
+    feed = Feed(*(series(days[: 300 - apart * at], location=str(at)) for at in range(5)))
+    assert feed.origin == days[-1]
+
+
+@pytest.mark.parametrize(("ahead", "origin"), [(7, 99), (8, 107)])
+def test_series_that_are_late_together_are_awaited_for_half_a_horizon(ahead, origin):
+    days = START + DAY * np.arange(100 + ahead)
+    feed = Feed(panel(days[:100]), series(days))
+    assert (feed.origin, feed.window.live.all()) == (days[origin], True)
+
+
 def test_an_outage_of_all_series_ends_no_life():
     feed = Feed(panel(hours(100)), panel([hour(400)], "abc"), now=lambda: hour(400))
     assert (feed.origin, feed.window.live.all()) == (hour(400), True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lagcast_core.observations import Observations
-from lagcast_core.window import layout, origin, sample
+from lagcast_core.window import arrangement, origin, sample
 from lagcast_core.window.steps import HOUR, MINUTE
 from tests.support.windows import Feed, assert_same_window, ns
 
@@ -16,8 +16,8 @@ def short_memories(monkeypatch):
         (sample, "ROWS", 300),
         (sample, "STEPS", 32),
         (origin, "LOOK_BACK", 70),
-        (layout, "STOPPED_SERIES", 3),
-        (layout, "STOPPED_CELLS", 0),
+        (arrangement, "STOPPED_SERIES", 3),
+        (arrangement, "STOPPED_CELLS", 0),
     ]:
         monkeypatch.setattr(module, name, value)
 

@@ -97,9 +97,37 @@ def test_days_without_a_sale_are_zero_from_the_first_row_on():
     assert np.isfinite(feed.values[first:, -2]).all()
     assert np.nanmean(feed.values[:, -1]) == pytest.approx(0.1, abs=0.04)
     assert feed.window.status()["settings"]["absent"] == "zero"
-    # One written zero shows that zeros are written.
+    # One written zero may be a sale and its refund, but many show that zeros are written.
     feed.send(series([START + 5 * DAY], 0, "rare", "sold"))
-    assert np.nanmean(feed.values[:, -1]) > 0.9
+    assert np.nanmean(feed.values[:, -1]) == pytest.approx(0.1, abs=0.04)
+    feed.send(series(START + DAY * np.arange(0, 300, 3), 0, "rare", "sold"))
+    assert np.isnan(feed.values[:, -1]).sum() > 100
+
+
+@pytest.mark.parametrize("odd", [0.5, 1.5, -1, -2.5])
+@pytest.mark.parametrize("count", [1, 20])
+def test_some_halves_or_refunds_among_sparse_sales_leave_their_zeros_zeros(odd, count):
+    random = np.random.default_rng(0)
+    rows = Observations.concat([sales(random, 0.2, str(item)) for item in range(count)])
+    rows.value[::8], rows.value[-1] = odd, odd
+    assert Feed(rows).window.zero.all()
+
+
+@pytest.mark.parametrize("weekdays", [(2, 5), (0, 2, 4), (4, 5), (1, 3), (0, 1, 3, 4), range(6)])
+@pytest.mark.parametrize(("noise", "zero"), [(15, True), (1, False)], ids=["takings", "a gauge"])
+def test_a_market_on_fixed_weekdays_has_daily_steps(weekdays, noise, zero):
+    days = np.flatnonzero(np.isin(np.arange(280) % 7, weekdays))
+    values = np.random.default_rng(0).normal(100, noise, len(days)).round(2)
+    feed = Feed(series(START + DAY * days, values))
+    expected = np.full(days[-1] + 1, 0.0 if zero else np.nan)
+    expected[days] = values
+    assert feed.step == "1d"
+    np.testing.assert_array_equal(feed.values.ravel(), expected[days[0] :])
+
+
+def test_an_hour_that_a_noisy_gauge_skips_each_night_is_a_gap():
+    times = hours(500)[np.arange(500) % 24 != 2]
+    assert not Feed(series(times, np.random.default_rng(0).lognormal(3, 1, len(times)))).window.zero
 
 
 def test_a_return_among_slow_sales_leaves_their_zeros_zeros():

@@ -1,70 +1,97 @@
-"""Infer which variables leave out their zeros, as tables of sales do."""
+"""Infers which variables leave out their zeros, as tables of sales do.
+
+There are two signs. Counts of slow sellers have many gaps but no written zeros. And a shop has no
+rows at the same hours of each day, or on the same days of each week.
+"""
 
 import numpy as np
 
-from lagcast_core.arrays import Bools, Ints
-from lagcast_core.window.sheet import Sheet
-from lagcast_core.window.tensor import Tensor, blocks
+from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.window.buffer import Buffer
+from lagcast_core.window.tensor import RollingArray, batches
 
-STEPS = 512
+STEPS = 512  # the newest, which decide
 SERIES = 256  # of each variable
-SMALL = 12  # a series' mean, up to which a zero now and then is to be expected
-MANY_GAPS = 0.1
+_FIRST_LOOK = 32  # steps, which rule out nearly all other data
+# Shares of a variable's readings, which allow for half units and refunds among counts.
+_MOST_FRACTIONS, _MOST_NEGATIVE = 0.25, 0.25
+_MOST_ZEROS = 0.02  # for each gap: a sale and its refund on one day are written as zero
+_SMALL = 12  # a series' mean, up to which a zero now and then is to be expected
+_MANY_GAPS = 0.1  # of a series' steps
+_RECURRING = 0.9  # the share of gaps that must have been gaps a cycle earlier too
+_LEAST_NOISE = 0.08  # of amounts that are not counts, against their size; gauges are smoother
 
 
-def zero_variables(sheet: Sheet, steps: Ints, series: Ints) -> Bools:
-    """By variable code: whole counts, never zero, whose gaps lie mostly in series of small ones."""
-    table, width = sheet.series, len(sheet.series.variables.names)
-    variable = table.variable[series]
+def zero_variables(buffer: Buffer, steps: Ints, series: Ints) -> Bools:
+    """By variable code: whether a step without a row is a zero, judged by some of these series."""
+    index, width = buffer.series, len(buffer.series.variables.names)
+    variable = index.variable[series]
     share = SERIES / np.bincount(variable)[variable]
-    series = series[table.locations.hashes[table.location[series]] < share * 2**32]
-    variable = table.variable[series]
-    # A look at the last rows settles nearly all other data.
-    zero = np.bincount(variable, ~_are_counts(sheet.block(steps[-4:], series)), width) == 0
-    steps, sums = steps[-STEPS:], np.zeros((6, width))
-    turn = round(min(sheet.grid.cycles().values(), default=0))
-    for some in blocks(series[zero[variable]], len(steps)):
-        sums += [
-            np.bincount(table.variable[some], each, width)
-            for each in _signs(sheet.block(steps, some), turn)
-        ]
-    other, runs, broken, telling_gaps, gaps, slow = sums
-    enough = (runs >= np.maximum(3, 1.5 * broken)) & (2 * telling_gaps >= gaps)
-    return np.asarray((other == 0) & (enough | (slow > 0)))
+    series = series[index.locations.hashes[index.location[series]] < share * 2**32]
+    steps = steps[-STEPS:]
+    cycles = [round(one) for one in buffer.grid.cycles().values() if 1.5 * one <= len(steps)]
+
+    def by_variable(some: Ints, figures: list[Ints | Bools]) -> Floats:
+        return np.array([np.bincount(index.variable[some], each, width) for each in figures])
+
+    newest = buffer.block(steps[-max(_FIRST_LOOK, *cycles[:2], 0) :], series)
+    readings, fractions, _, _, gaps = by_variable(series, _tallies(newest))
+    possible = (2 * fractions <= readings) | (gaps >= _MANY_GAPS * readings)
+    sums = np.zeros((10, width))
+    for some in batches(series[possible[index.variable[series]]], len(steps)):
+        block = buffer.block(steps, some)
+        sums += by_variable(some, [*_tallies(block), *_signs(block, cycles)])
+
+    readings, fractions, negative, zeros, gaps, small, runs, small_gaps, slow, closed = sums
+    amounts = (negative <= 1 + _MOST_NEGATIVE * readings) & (zeros <= _MOST_ZEROS * gaps)
+    counts = fractions <= _MOST_FRACTIONS * readings
+    # One long outage is no sign, so the gaps must come in several runs. Slow sellers settle it
+    # also where most gaps are those of busy ones.
+    sparse = (runs >= np.maximum(3, 1.5 * small)) & (2 * small_gaps >= gaps) | (slow > 0)
+    closes = (closed > 0) & (counts | (2 * closed >= gaps) & (gaps >= _MANY_GAPS * readings))
+    return np.asarray(amounts & (counts & sparse | closes))
 
 
-def _signs(block: Tensor, turn: int) -> tuple[Bools | Ints, ...]:
+def _gaps(block: RollingArray) -> Bools:
+    """The empty cells between each series' first and last reading."""
     seen = block.counts > 0
-    readings = seen.sum(axis=0)
-    span = len(seen) - seen[::-1].argmax(axis=0) - seen.argmax(axis=0)
-    gaps = np.where(readings > 0, span - readings, 0)
-    # One long outage is no sign of left-out zeros, so count the runs too.
-    runs = np.maximum((seen[:-1] & ~seen[1:]).sum(axis=0) - ~seen[-1], 0)
-    total = np.where(seen, block.values.clip(0, 1e9), 0).sum(axis=0)
-    telling = (total <= SMALL * readings) & (gaps >= MANY_GAPS * span)
-    # Slow sellers settle it, also where most gaps are the closing days of busy ones.
+    begun, goes_on = np.logical_or.accumulate(seen), np.logical_or.accumulate(seen[::-1])[::-1]
+    return np.asarray(~seen & begun & goes_on)
+
+
+def _tallies(block: RollingArray) -> list[Ints | Bools]:
+    """By series: its readings; those that are fractions, negative and zero; and its gaps."""
+    seen, values = block.counts > 0, block.values
+    kinds = seen, seen & (values != np.floor(values)), seen & (values < 0), seen & (values == 0)
+    return [cells.sum(0) for cells in (*kinds, _gaps(block))]
+
+
+def _signs(block: RollingArray, cycles: list[int]) -> list[Ints | Bools]:
+    """Five figures for each series.
+
+    Whether it is small and has many gaps; if so, its runs of gaps and their steps; whether it is a
+    slow seller; and the steps of its gaps if it closes regularly.
+    """
+    seen, gap = block.counts > 0, _gaps(block)
+    readings, gaps, runs = seen.sum(0), gap.sum(0), (gap[1:] & ~gap[:-1]).sum(0)
+    total = np.where(seen, block.values.clip(0, 1e9), 0).sum(0)
+    small = (total <= _SMALL * readings) & (gaps >= _MANY_GAPS * (readings + gaps)) & (runs > 0)
     slow = (total <= 2 * readings) & (gaps >= readings) & (runs >= 5)
-    slow |= (runs >= 3) & _closes_regularly(block, turn)
-    return ~_are_counts(block), runs * telling, telling & (runs > 0), gaps * telling, gaps, slow
+    closing = np.zeros(len(runs), bool)
+    for cycle in cycles:
+        closing |= (gap[cycle:] & gap[:-cycle]).sum(0) > _RECURRING * gap[cycle:].sum(0)
+    closing &= runs >= 3
+    for column in np.flatnonzero(closing):
+        closing[column] = _are_amounts(block.values[seen[:, column], column])
+    return [small, runs * small, gaps * small, slow, gaps * closing]
 
 
-def _closes_regularly(block: Tensor, turn: int) -> Bools:
-    """As noisy as counts are, and without rows at the same hours of each day, or weekdays."""
-    gap = block.counts == 0
-    gap &= np.logical_or.accumulate(~gap) & np.logical_or.accumulate(~gap[::-1])[::-1]
-    recurs = (
-        (gap[turn:] & gap[: len(gap) - turn]).sum(0) > 0.9 * gap[turn:].sum(0)
-        if 0 < turn < len(gap)
-        else False
-    )
-    values = np.where(block.counts > 0, block.values.clip(0, 1e9), np.nan)
-    return np.asarray(
-        recurs & (np.nansum(np.diff(values, 2, 0) ** 2, 0) >= 2 * np.nansum(values, 0))
-    )
-
-
-def _are_counts(block: Tensor) -> Bools:
-    """Whole and never zero; negative only now and then, as returns are."""
-    values, seen = block.values, block.counts > 0
-    whole = (~seen | (values != 0) & (values == np.floor(values))).all(0)
-    return np.asarray(whole & ((seen & (values < 0)).sum(0) <= 1 + 0.1 * seen.sum(0)))
+def _are_amounts(readings: Floats) -> bool:
+    """Whether they vary from one to the next as sales do, and not smoothly as a gauge does."""
+    if np.mean(readings < 0) > _MANY_GAPS:
+        return False
+    readings = readings.clip(0, 1e100)
+    variance = np.mean(np.diff(readings, 2) ** 2) / 6  # of the noise around a smooth curve
+    if np.mean(readings % 1 > 0) <= _MOST_FRACTIONS and 3 * variance >= readings.mean():
+        return True  # a Poisson count's variance is its mean
+    return bool(variance > (_LEAST_NOISE * readings.mean()) ** 2)

@@ -6,10 +6,10 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.observations import positions
+from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.origin import SILENCE
 from lagcast_core.window.rules import EVERY
-from lagcast_core.window.sheet import Sheet
-from lagcast_core.window.tensor import Tensor
+from lagcast_core.window.tensor import RollingArray
 
 MAX_AHEAD = 1024
 
@@ -23,7 +23,7 @@ class Plans(NamedTuple):
 
 
 def arrange_inputs(
-    inputs: Sheet, first: int, top: int, locations: tuple[str, ...], origin: int, horizon: int
+    inputs: Buffer, first: int, top: int, locations: tuple[str, ...], origin: int, horizon: int
 ) -> None:
     """Hold inputs from the step `first` to well after `top`.
 
@@ -33,7 +33,7 @@ def arrange_inputs(
         inputs.clear()
     inputs.cover(lambda _: inputs.since <= first)
     inputs.admit(top + MAX_AHEAD)
-    series, filled = inputs.series, inputs.census.steps
+    series, filled = inputs.series, inputs.per_step.steps
     wanted = np.isin(series.location, series.locations.find((*locations, EVERY)))
     lately = max(origin - horizon, first + 1)
     established = np.isin(series.location, series.location[series.first < lately])
@@ -44,16 +44,16 @@ def arrange_inputs(
 
 
 def gather_inputs(
-    inputs: Sheet, steps: Ints, locations: tuple[str, ...], horizon: int
+    inputs: Buffer, steps: Ints, locations: tuple[str, ...], horizon: int
 ) -> Floats | None:
     """(T + at least `horizon`) x (P or 1) x A. A location's own value overrides that of `*`."""
-    ids, tensor = inputs.ids, inputs.tensor
+    ids, array = inputs.ids, inputs.array
     if not ids.variables:
         return None
     newest = int(inputs.series.last[inputs.columns].max())
     ahead = max(horizon, min(newest - int(steps[-1]), MAX_AHEAD))
-    rows = tensor.rows_of(np.append(steps, steps[-1] + 1 + np.arange(ahead)))
-    values = tensor.values[rows]
+    rows = array.rows_of(np.append(steps, steps[-1] + 1 + np.arange(ahead)))
+    values = array.values[rows]
     values[rows < 0] = np.nan
     own = positions(ids.locations, locations)[ids.location]
     for_all = positions(ids.locations, (EVERY,))[ids.location] == 0
@@ -67,36 +67,36 @@ def gather_inputs(
     return gathered
 
 
-def gather_plans(inputs: Sheet, origin: int, locations: tuple[str, ...]) -> Plans | None:
+def gather_plans(inputs: Buffer, origin: int, locations: tuple[str, ...]) -> Plans | None:
     """Of the locations other than these."""
-    ids, tensor = inputs.ids, inputs.tensor
+    ids, array = inputs.ids, inputs.array
     own = set(ids.locations) - {EVERY}
     if not (new := own and tuple(sorted(own.difference(locations)))):
         return None
     location = positions(ids.locations, new)[ids.location]
     columns = np.flatnonzero(location >= 0)
     ahead = min(int(inputs.series.last[inputs.columns[columns]].max()) - origin, MAX_AHEAD)
-    rows = tensor.rows_of(origin + 1 + np.arange(max(ahead, 1)))
+    rows = array.rows_of(origin + 1 + np.arange(max(ahead, 1)))
     values = np.full((len(rows), len(new), len(ids.variables)), np.nan)
-    values[:, location[columns], ids.variable[columns]] = tensor.values[np.ix_(rows, columns)]
+    values[:, location[columns], ids.variable[columns]] = array.values[np.ix_(rows, columns)]
     values[rows < 0] = np.nan
     return Plans(new, values, values)
 
 
-def early_values(tensor: Tensor, row: int, zero: Bools) -> Floats | None:
+def early_values(array: RollingArray, row: int, zero: Bools) -> Floats | None:
     """F x S complete values in the steps that follow `row`, or None if there are none."""
-    steps = tensor.steps[row + 1 : row + 1 + SILENCE]
-    ahead = np.count_nonzero(steps - tensor.steps[row] == np.arange(1, len(steps) + 1))
+    steps = array.steps[row + 1 : row + 1 + SILENCE]
+    ahead = np.count_nonzero(steps - array.steps[row] == np.arange(1, len(steps) + 1))
     if not ahead:
         return None
     rows = slice(row + 1, row + 1 + ahead)
-    complete = (tensor.counts[rows] >= np.maximum(_usual_readings(tensor, row + 1), 1)) & ~zero
-    return np.where(complete, tensor.values[rows], np.nan) if complete.any() else None
+    complete = (array.counts[rows] >= np.maximum(_usual_readings(array, row + 1), 1)) & ~zero
+    return np.where(complete, array.values[rows], np.nan) if complete.any() else None
 
 
-def _usual_readings(tensor: Tensor, row: int) -> Ints:
+def _usual_readings(array: RollingArray, row: int) -> Ints:
     """Each series' usual number of readings in the steps before `row` in which it had any."""
-    counts = tensor.counts[max(0, row - 9) : row]
+    counts = array.counts[max(0, row - 9) : row]
     if counts.max(initial=0) <= 1:
         return np.ones(counts.shape[1], np.int64)
     ranked, silent = np.sort(counts, axis=0), (counts == 0).sum(axis=0)

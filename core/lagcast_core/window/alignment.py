@@ -9,7 +9,7 @@ from lagcast_core.observations import Clock
 from lagcast_core.window.cadence import calendar_step, first_workday, integer_step
 from lagcast_core.window.grid import MONDAY, MONTH_END, Grid, month_of, month_start
 from lagcast_core.window.rules import Rules
-from lagcast_core.window.sample import TimeSample, commonest, middle
+from lagcast_core.window.sample import TimeSample, commonest, lower_median
 from lagcast_core.window.steps import DAY, HOUR, MINUTE, SECOND, Step
 from lagcast_core.window.zones import offsets, to_wall
 
@@ -30,7 +30,7 @@ def infer_grid(sample: TimeSample, clock: Clock, rules: Rules) -> Grid:
     step = rules.step or calendar_step(wall, gaps, events=rules.events)
     # Short steps run on through clock changes, which keeps both repeated hours.
     grid = Grid(step, zone, frame=zone if step.length >= 2 * HOUR else "UTC")
-    one_a_step = not rules.events and (not len(gaps) or middle(gaps) >= 0.7 * step.length)
+    one_a_step = not rules.events and (not len(gaps) or lower_median(gaps) >= 0.7 * step.length)
     if step.unit == "mo":
         return _align_months(grid, wall, one_a_step)
     period = DAY if step.unit == "bd" else step.length

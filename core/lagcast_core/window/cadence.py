@@ -4,7 +4,7 @@ import numpy as np
 
 from lagcast_core.arrays import Ints
 from lagcast_core.window.grid import MONDAY, month_of, month_start
-from lagcast_core.window.sample import commonest, middle
+from lagcast_core.window.sample import commonest, lower_median
 from lagcast_core.window.steps import DAY, HOUR, MINUTE, MONTH, SECOND, Step
 
 _ROUND_LENGTHS = np.array(
@@ -23,7 +23,7 @@ def calendar_step(wall: Ints, gaps: Ints, *, events: bool) -> Step:
     dates_only = not (wall % DAY).any()
     if not len(gaps):
         return Step(1, "d") if dates_only else Step(HOUR, "ns")
-    typical = middle(gaps)
+    typical = lower_median(gaps)
     if typical > 120 * MONTH:  # likelier a wrong clock among the first rows
         return calendar_step(wall, gaps[gaps < typical], events=events)
     if events and not dates_only:
@@ -32,7 +32,7 @@ def calendar_step(wall: Ints, gaps: Ints, *, events: bool) -> Step:
         return Step(_lattice(_whole(gaps, MONTH)), "mo")
     if typical >= 20 * HOUR and _share_near(gaps, DAY, DAY // 4) >= 0.8:
         days = _whole(gaps, DAY)
-        weekly = middle(days) == 7 and _share_near(days, 7, 1) >= 0.9
+        weekly = lower_median(days) == 7 and _share_near(days, 7, 1) >= 0.9
         count = 7 if weekly else _lattice(days)
         return Step(1, "bd") if count == 1 and _works_five_days(wall) else Step(count, "d")
     length = _length(gaps, typical, min(len(gaps), len(np.unique(wall)) - 1))
@@ -71,12 +71,17 @@ def _length(gaps: Ints, typical: int, intervals: int) -> int:
 
 
 def _lattice(gaps: Ints) -> int:
-    """The usual gap among exact ones. Without a usual one, rows are sparse on a finer grid."""
+    """The longest step of which the usual gaps are all multiples. `gaps` are in time order."""
     kinds, counts = np.unique(gaps, return_counts=True)
     usual = kinds[counts.argmax()]
-    if counts.max() < 0.5 * len(gaps):
+    if counts.max() < 0.5 * len(gaps):  # rows are sparse on a finer grid
         return int(np.gcd.reduce(kinds[counts >= 0.02 * counts.max()]))
-    return int(kinds[(counts >= 0.25 * len(gaps)) & (usual % kinds == 0)][0])
+    common = kinds[counts >= 0.25 * len(gaps)]
+    # Wednesdays and Saturdays are 3 and 4 days apart by turns, so their step is a day. Gaps that
+    # are nearly equal are jitter, and those that do not take turns are a change of pace.
+    if np.mean(gaps != np.roll(gaps, 1)) >= 0.4:
+        return int(np.gcd.reduce(common[(common == usual) | (np.abs(common / usual - 1) > 0.15)]))
+    return int(common[usual % common == 0][0])
 
 
 def _whole(gaps: Ints, unit: int) -> Ints:
@@ -101,7 +106,8 @@ def _works_five_days(wall: Ints) -> bool:
     days = np.unique(wall // DAY)
     rows = _weekend_rows(days * DAY)
     enough = 8 if rows.argmin() == 0 else 20
-    return len(days) >= enough and bool(rows.min() <= 0.02 * len(days))
+    open_days = int(np.count_nonzero(np.bincount(days % 7) > 0.02 * len(days)))
+    return len(days) >= enough and open_days >= 5 and bool(rows.min() <= 0.02 * len(days))
 
 
 def _weekend_rows(wall: Ints) -> Ints:

@@ -38,7 +38,7 @@ def in_order(rows: Observations, events: bool) -> Observations:
 
 
 @dataclass(frozen=True)
-class Cells:
+class SparseCells:
     """In order of step. Step `steps[i]` has the next `sizes[i]` entries of the other arrays."""
 
     steps: Ints
@@ -51,14 +51,14 @@ class Cells:
         return len(self.series)
 
     @classmethod
-    def of(cls, step: Ints, series: Ints, values: Floats, counts: Counts) -> "Cells":
+    def of(cls, step: Ints, series: Ints, values: Floats, counts: Counts) -> "SparseCells":
         """From each cell's step, which must rise."""
         starts = np.flatnonzero(np.append(True, step[1:] != step[:-1])[: len(step)])
         sizes = np.diff(starts, append=len(step))
         return cls(step[starts], sizes, series.astype(np.int32, copy=False), values, counts)
 
     @classmethod
-    def join(cls, parts: list["Cells"]) -> "Cells":
+    def join(cls, parts: list["SparseCells"]) -> "SparseCells":
         columns = zip(*((c.step, c.series, c.values, c.counts) for c in parts), strict=True)
         step, series, values, counts = map(np.concatenate, columns)
         order = np.argsort(step, kind="stable")
@@ -74,13 +74,13 @@ class Cells:
         """In each step."""
         return np.add.reduceat(self.counts, self.sizes.cumsum() - self.sizes, dtype=np.int64)
 
-    def within(self, chosen: Bools) -> "Cells":
+    def within(self, chosen: Bools) -> "SparseCells":
         """The cells of the chosen `steps`."""
         if chosen.all():
             return self
         keep = chosen.repeat(self.sizes)
         cells = self.series[keep], self.values[keep], self.counts[keep]
-        return Cells(self.steps[chosen], self.sizes[chosen], *cells)
+        return SparseCells(self.steps[chosen], self.sizes[chosen], *cells)
 
 
 class Placed(NamedTuple):
@@ -95,7 +95,7 @@ class Placed(NamedTuple):
         return Placed(self.step[keep], self.series[keep], self.total[keep], self.readings[keep])
 
 
-def combine(chunks: Iterable[Placed], aggregate: Aggregate, overlap: int) -> Iterator[Cells]:
+def combine(chunks: Iterable[Placed], aggregate: Aggregate, overlap: int) -> Iterator[SparseCells]:
     """The cells of chunks that follow each other in time, and reach back up to `overlap` steps.
 
     A cell that spans chunks is added up row by row, so its digits do not depend on the cuts.
@@ -132,10 +132,10 @@ def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
     return Placed(step[new], series[new], totals, np.add.reduceat(rows.readings[order], starts))
 
 
-def _finished(cells: Placed, aggregate: Aggregate) -> Cells:
+def _finished(cells: Placed, aggregate: Aggregate) -> SparseCells:
     # All cells of a new window wait at once, so their counts take no memory if they can help it.
     values, counts = cells.total, np.broadcast_to(np.uint16(1), len(cells.step))
     if (cells.readings > 1).any():
         values = values / cells.readings if aggregate == "mean" else values
         counts = np.minimum(cells.readings, _MAX_COUNT).astype(np.uint16)
-    return Cells.of(cells.step, cells.series, values.clip(-_MAX_FLOAT, _MAX_FLOAT), counts)
+    return SparseCells.of(cells.step, cells.series, values.clip(-_MAX_FLOAT, _MAX_FLOAT), counts)

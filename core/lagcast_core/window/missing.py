@@ -1,7 +1,8 @@
 """Codes such as -999, which stand in a column of readings for a reading that is missing.
 
-Being repeated and far from the rest is not enough: so is the 0 of a closed shop. A code also
-looks like one.
+A code looks like one, is repeated, and lies far outside its series' other values. Most look-alikes
+can also be real, as 999 sales or a timeout of 9999 ms are. Those count as codes only in a series
+that has shown them, and come back, several times. The stored rows are never changed.
 """
 
 from typing import NamedTuple
@@ -10,23 +11,27 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.observations import Observations
+from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.rules import Aggregate, Rules
-from lagcast_core.window.sheet import Sheet
-from lagcast_core.window.tensor import Tensor
+from lagcast_core.window.tensor import RollingArray
 
 _NINES = [
     float(f"{'9' * whole}.{'9' * decimals}") for whole in range(1, 10) for decimals in range(5)
 ]
-_SURE = [
+_UNMISTAKABLE = [
     *(-nines for nines in _NINES if nines >= 99),
-    *(nines for nines in _NINES if nines >= 999),
-    *(-999.25, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1),
+    *(-999.25, -32767, -32768, -(2**31)),
     *(sign * huge for sign in (1, -1) for huge in (1e20, 1e30, 9.96921e36)),
 ]
-# These are also the ordinary values of something that has only a few.
-_POSSIBLE = [-9, -9.9, -9.99, 99.99, -127, -888, -7777, -8888, -1000, *range(-900, 0, 100)]
-FEW_VALUES = 5
-_NEWEST_STEPS = 32
+_AMBIGUOUS = [
+    *(nines for nines in _NINES if nines >= 999),
+    *(32767, 65535, 2**31 - 1, 2**32 - 1),
+    *(-9, -9.9, -9.99, -127, -888, -7777, -8888, -1000, *range(-900, 0, 100)),
+]
+_LEAST_SPELLS = 3  # of an ambiguous code, that the series has come back from
+_LEAST_VALUES = 5  # other ones; a series with fewer may be a switch between a few states
+_FAR_ABOVE = 5  # times the series' largest reading
+_FIRST_LOOK = 32  # steps, which clear nearly all suspects at little cost
 
 
 def _bits(values: Floats | list[float]) -> Ints:
@@ -35,7 +40,7 @@ def _bits(values: Floats | list[float]) -> Ints:
         return np.asarray(values, np.float32).view(np.uint32)
 
 
-_SURE_BITS, _CODE_BITS = _bits(_SURE), _bits([*_SURE, *_POSSIBLE])
+_UNMISTAKABLE_BITS, _CODE_BITS = _bits(_UNMISTAKABLE), _bits([*_UNMISTAKABLE, *_AMBIGUOUS])
 _MAY_BEGIN_A_CODE = np.isin(np.arange(1 << 16), _CODE_BITS >> 16)
 
 
@@ -46,19 +51,19 @@ def _look_like_codes(values: Floats) -> Bools:
     return found
 
 
-class Readings(NamedTuple):
-    """Single readings, by their cell in a tensor."""
+class Codes(NamedTuple):
+    """Single readings, by their cell in an array."""
 
     row: Ints
     column: Ints
     value: Floats
 
-    def take(self, keep: Bools) -> "Readings":
-        return Readings(self.row[keep], self.column[keep], self.value[keep])
+    def take(self, keep: Bools) -> "Codes":
+        return Codes(self.row[keep], self.column[keep], self.value[keep])
 
 
 class Suspects:
-    """The rows that look like codes, among those that a sheet has taken in."""
+    """The rows that look like codes, among those that a buffer has taken in."""
 
     def __init__(self) -> None:
         self._rows = Observations.empty()
@@ -77,59 +82,82 @@ class Suspects:
     def forget(self, before: int) -> None:
         self._rows = self._rows.take(self._rows.time >= before)
 
-    def codes(self, sheet: Sheet, rules: Rules) -> Readings:
-        """Those in the sheet's tensor that are repeated and far outside their series' values."""
-        steps = sheet.grid.index(self._rows.time)
-        self._rows, steps = self._rows.take(steps >= sheet.since), steps[steps >= sheet.since]
-        rows, tensor = self._rows, sheet.tensor
-        every = Readings(tensor.rows_of(steps), sheet.columns_of(rows), rows.value)
-        every = every.take((every.row >= 0) & (every.column >= 0))
-        found = every
-        if (bounds := rules.bounds_of(sheet.ids.variables)) is not None:
-            low, high = bounds[sheet.ids.variable[found.column]].T
+    def codes(self, buffer: Buffer, rules: Rules) -> Codes:
+        """Those of the suspects in the buffer's array that are codes."""
+        steps = buffer.grid.index(self._rows.time)
+        self._rows, steps = self._rows.take(steps >= buffer.since), steps[steps >= buffer.since]
+        rows, array = self._rows, buffer.array
+        suspects = Codes(array.rows_of(steps), buffer.columns_of(rows), rows.value)
+        found = suspects = suspects.take((suspects.row >= 0) & (suspects.column >= 0))
+        if (bounds := rules.bounds_of(buffer.ids.variables)) is not None:
+            low, high = bounds[buffer.ids.variable[found.column]].T
             inside = (low <= found.value) & (found.value <= high)
             found = found.take(~(inside & np.isfinite(np.where(found.value < 0, low, high))))
-        # The newest steps clear nearly all suspects, at little cost.
-        for first in max(len(tensor.steps) - _NEWEST_STEPS, 0), 0:
+        for first in max(len(array.steps) - _FIRST_LOOK, 0), 0:
             if not len(found.row):
                 return found
             columns, position = np.unique(found.column, return_inverse=True)
-            others = tensor.copy(tensor.steps[first:], columns, len(tensor.steps) - first)
-            own = every.take(np.isin(every.column, columns) & (every.row >= first))
-            own = Readings(own.row - first, np.searchsorted(columns, own.column), own.value)
-            _take_out(others, own, rules.combine)
-            values = others.values / (np.maximum(others.counts, 1) if rules.combine == "sum" else 1)
-            low, high = np.fmin.reduce(values)[position], np.fmax.reduce(values)[position]
-            distance = np.maximum(low - found.value, found.value - high)
-            near = (distance <= high - low) & ~((found.value < 0) & (low >= 0))
-            found, position = found.take(~near), position[~near]
-        kinds = (np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0) + 1
-        sure = np.isin(_bits(found.value), _SURE_BITS) & ~np.isnan(low[~near])
-        found = found.take(sure | (kinds[position] >= FEW_VALUES))
+            others = _other_readings(array, suspects, first, columns, rules.combine)
+            far = ~_is_near(found.value, others, position)
+            found, position = found.take(far), position[far]
+        distinct = (np.diff(np.sort(others, axis=0), axis=0) > 0).sum(axis=0) + 1
+        usual = (distinct >= _LEAST_VALUES)[position]
+        usual &= _spells(found, position, others) >= _LEAST_SPELLS
+        unmistakable = np.isin(_bits(found.value), _UNMISTAKABLE_BITS)
+        found = found.take(usual | unmistakable & np.isfinite(np.fmax.reduce(others))[position])
         _, code, counts = np.unique(found.value, return_inverse=True, return_counts=True)
         return found.take(counts[code] > 1)
 
 
-def without(tensor: Tensor, codes: Readings, aggregate: Aggregate) -> Tensor:
-    """The tensor as if these readings had not been sent."""
+def _other_readings(
+    array: RollingArray, suspects: Codes, first: int, columns: Ints, aggregate: Aggregate
+) -> Floats:
+    """These columns from row `first` on, without the suspects, at the size of single readings."""
+    others = array.copy(array.steps[first:], columns, len(array.steps) - first)
+    own = suspects.take(np.isin(suspects.column, columns) & (suspects.row >= first))
+    own = Codes(own.row - first, np.searchsorted(columns, own.column), own.value)
+    _take_out(others, own, aggregate)
+    return others.values / (np.maximum(others.counts, 1) if aggregate == "sum" else 1)
+
+
+def _is_near(values: Floats, others: Floats, column: Ints) -> Bools:
+    """Whether each value could be one more of the other readings in its column."""
+    low, high = np.fmin.reduce(others)[column], np.fmax.reduce(others)[column]
+    near = np.maximum(low - values, values - high) <= high - low
+    return np.asarray(np.where(values < 0, near & (low < 0), near | (values < _FAR_ABOVE * high)))
+
+
+def _spells(found: Codes, column: Ints, others: Floats) -> Ints:
+    """For each one: how often its series has gone from that value back to other readings."""
+    so_far = np.cumsum(~np.isnan(others), 0, np.int32)
+    readings_before = so_far[found.row, column]
+    kind = np.unique([column, found.value], axis=1, return_inverse=True)[1].ravel()
+    ended = readings_before < so_far[-1, column]
+    spells = np.unique([kind[ended], readings_before[ended]], axis=1)[0]
+    counts: Ints = np.bincount(spells, minlength=len(kind))[kind]
+    return counts
+
+
+def without(array: RollingArray, codes: Codes, aggregate: Aggregate) -> RollingArray:
+    """The array as if these readings had not been sent."""
     if len(codes.row):
-        tensor = tensor.copy(tensor.steps, np.arange(tensor.values.shape[1]), len(tensor.steps))
-        _take_out(tensor, codes, aggregate)
-    return tensor
+        array = array.copy(array.steps, np.arange(array.values.shape[1]), len(array.steps))
+        _take_out(array, codes, aggregate)
+    return array
 
 
-def _take_out(tensor: Tensor, readings: Readings, aggregate: Aggregate) -> None:
-    width = tensor.values.shape[1]
-    order = np.argsort(readings.value)  # so that sums round alike
-    cells, cell = np.unique((readings.row * width + readings.column)[order], return_inverse=True)
+def _take_out(array: RollingArray, codes: Codes, aggregate: Aggregate) -> None:
+    width = array.values.shape[1]
+    order = np.argsort(codes.value)  # so that sums round alike
+    cells, cell = np.unique((codes.row * width + codes.column)[order], return_inverse=True)
     row, column = np.divmod(cells, width)
-    values, counts = tensor.values[row, column], tensor.counts[row, column].astype(np.int64)
-    left, total = counts - np.bincount(cell), np.bincount(cell, readings.value[order])
+    values, counts = array.values[row, column], array.counts[row, column].astype(np.int64)
+    left, total = counts - np.bincount(cell), np.bincount(cell, codes.value[order])
     if aggregate in ("mean", "sum"):
         lost = np.abs(total) > 1e12  # the other readings were rounded away
         with np.errstate(all="ignore"):
             values = values - total if aggregate == "sum" else (values * counts - total) / left
     else:
-        lost = np.bincount(cell, values[cell] == readings.value[order]) > 0
+        lost = np.bincount(cell, values[cell] == codes.value[order]) > 0
     gaps = lost | (left <= 0)
-    tensor.write(row, column, np.where(gaps, np.nan, values), np.where(gaps, 0, left))
+    array.write(row, column, np.where(gaps, np.nan, values), np.where(gaps, 0, left))

@@ -73,11 +73,7 @@ class Rules:
         if self.horizon:
             steps = self.horizon.in_steps(step, "horizon")
             return min(steps, self.max_horizon or steps)
-        if step.unit == "mo":
-            return max(4, 12 // step.count)
-        if step.unit == "d":
-            return 14 if step.count == 1 else 8
-        return {"ns": 24, "bd": 10, "step": 12}[step.unit]
+        return default_horizon(step)
 
     def bounds_of(self, variables: Sequence[str]) -> Floats | None:
         """M x 2, infinite where none is stated."""
@@ -85,3 +81,11 @@ class Rules:
             return None
         default = self.bounds.get(EVERY, (-np.inf, np.inf))
         return np.array([self.bounds.get(name, default) for name in variables])
+
+
+def default_horizon(step: Step) -> int:
+    if step.unit == "mo":
+        return max(4, 12 // step.count)
+    if step.unit == "d":
+        return 14 if step.count == 1 else 8
+    return {"ns": 24, "bd": 10, "step": 12}[step.unit]

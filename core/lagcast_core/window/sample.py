@@ -150,7 +150,7 @@ def _at_usual_pace(times: Ints, later: Ints) -> TimeSample:
     owners, starts, counts = np.unique(owner, return_index=True, return_counts=True)
     pace = gaps[np.lexsort((gaps, owner))][starts + (counts - 1) // 2]
     votes = np.minimum(counts, _VOTES)
-    usual = np.abs(pace / middle(pace.repeat(votes)) - 1) <= 0.125
+    usual = np.abs(pace / lower_median(pace.repeat(votes)) - 1) <= 0.125
     if 2 * votes[usual].sum() <= votes.sum():
         return TimeSample(times, gaps)
     return TimeSample(times[np.isin(series, owners[usual])], gaps[usual.repeat(counts)])
@@ -167,6 +167,6 @@ def commonest(values: Ints) -> tuple[int, float]:
     return int(kinds[counts.argmax()]), counts.max() / len(values)
 
 
-def middle(values: Ints) -> int:
+def lower_median(values: Ints) -> int:
     """The lower median, which is one of the values."""
     return int(np.sort(values)[(len(values) - 1) // 2])

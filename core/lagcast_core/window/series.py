@@ -45,7 +45,7 @@ class Names:
         return ids, position.astype(np.int64)
 
 
-class Series:
+class SeriesIndex:
     """Arrays by series number. Steps after the newest one `admit`ted count only for `newest`."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ _BLOCK_CELLS = 1 << 21  # scratch arrays stay this small
 Counts = NDArray[np.uint16]
 
 
-class Tensor:
+class RollingArray:
     """Row r of `values` and `counts` is grid step `steps[r]`, and each column is a series.
 
     A cell without readings has count 0 and is NaN, or zero once `fill_zeros` says so. Rows never
@@ -54,7 +54,7 @@ class Tensor:
         self._clear(np.arange(kept, len(steps)))
         return True
 
-    def copy(self, steps: Ints, columns: Ints, capacity: int) -> "Tensor":
+    def copy(self, steps: Ints, columns: Ints, capacity: int) -> "RollingArray":
         """These steps of these columns. A column of -1, like an unknown step, is empty."""
         new = columns < 0
 
@@ -63,11 +63,11 @@ class Tensor:
             result[..., new] = fill
             return result
 
-        copy, rows = Tensor(len(columns), capacity), np.full(len(steps), -1)
+        copy, rows = RollingArray(len(columns), capacity), np.full(len(steps), -1)
         copy.steps = steps
         if not new.all():
             rows, copy._zero_since = self.rows_of(steps), chosen(self._zero_since, NEVER)
-        for block in blocks(np.flatnonzero(rows >= 0), max(len(columns), len(self._zero_since))):
+        for block in batches(np.flatnonzero(rows >= 0), max(len(columns), len(self._zero_since))):
             copy.values[block] = chosen(self.values[rows[block]], np.nan)
             copy.counts[block] = chosen(self.counts[rows[block]], 0)
         copy._clear(np.flatnonzero(rows < 0))
@@ -98,7 +98,7 @@ class Tensor:
         """Make each series' empty cells zero from its step in `since` on, and NaN before."""
         before, after = (np.maximum(each, self.steps[0]) for each in (self._zero_since, since))
         changed, self._zero_since = np.flatnonzero(before != after), since
-        for series in blocks(changed, len(self.steps)):
+        for series in batches(changed, len(self.steps)):
             rows = slice(np.searchsorted(self.steps, np.maximum(before, after)[series].max()))
             values, counts = self.values[rows], self.counts[rows]
             blank = self._blank(self.steps[rows], series)
@@ -108,11 +108,11 @@ class Tensor:
         return np.where(steps[:, None] >= self._zero_since[series], 0.0, np.nan)
 
     def _clear(self, rows: Ints) -> None:
-        for block in blocks(rows, len(self._zero_since)):
+        for block in batches(rows, len(self._zero_since)):
             self.values[block] = self._blank(self.steps[block])
             self.counts[block] = 0
 
 
-def blocks(items: Ints, cells_each: int) -> list[Ints]:
+def batches(items: Ints, cells_each: int) -> list[Ints]:
     size = max(1, _BLOCK_CELLS // max(1, cells_each))
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -18,15 +18,15 @@ from lagcast_core.window.ahead import (
     gather_plans,
 )
 from lagcast_core.window.alignment import infer_grid
+from lagcast_core.window.arrangement import Arrangement, Arranger
+from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.intake import in_order, inputs_of, readings_of, split_inputs
-from lagcast_core.window.layout import Layout, Planner
-from lagcast_core.window.missing import Readings, Suspects, without
-from lagcast_core.window.origin import silence
+from lagcast_core.window.missing import Codes, Suspects, without
+from lagcast_core.window.origin import silence_limit
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.sample import Sampler
-from lagcast_core.window.sheet import Sheet
 from lagcast_core.window.source import MemorySource, Source
 from lagcast_core.window.tensor import NEVER
 
@@ -44,12 +44,12 @@ class Window:
     def __init__(self, rules: Rules, source: Source, now: Callable[[], int] | None = None) -> None:
         self.rules, self._source, self._now = rules, source, now
         self._sampler = Sampler(source, rules)
-        self._sheets: tuple[Sheet, Sheet] | None = None  # of readings, and of inputs
+        self._buffers: tuple[Buffer, Buffer] | None = None  # of readings, and of inputs
         self._ends = Observations.empty()
         self._suspects = Suspects()
-        self._found_codes: Readings | None = None
+        self._found_codes: Codes | None = None
         self._pinned: int | None = None
-        self._laid_out: Layout | None = None
+        self._arranged: Arrangement | None = None
         self._history: tuple[Places, History] | None = None
         self._graph: tuple[Places, tuple[str, ...], dict[str, Any]] | None = None
         self._infer_grid()
@@ -61,17 +61,17 @@ class Window:
         if len(rows):
             self._sampler.add(self._watched(rows))
             self._infer_grid()
-        for sheet, picked in zip(self._sheets or (), (rows, inputs), strict=False):
-            sheet.add(picked)
+        for buffer, picked in zip(self._buffers or (), (rows, inputs), strict=False):
+            buffer.add(picked)
 
     def expire(self, before: int) -> None:
         """Take note that the source's rows before this time have been deleted."""
         if any(map(len, self._source.read(-NEVER, before))):  # late ones have come since
-            self._sampler, self._sheets = Sampler(self._source, self.rules), None
+            self._sampler, self._buffers = Sampler(self._source, self.rules), None
         self._sampler.forget(before)
         self._suspects.forget(before)
-        for sheet in self._sheets or ():
-            sheet.forget(before)
+        for buffer in self._buffers or ():
+            buffer.forget(before)
         self._infer_grid()
 
     def mark_ends(self, ends: Observations) -> None:
@@ -86,7 +86,7 @@ class Window:
     @property
     def ready(self) -> bool:
         """Whether there is anything to forecast. All that follows needs it, but for `status`."""
-        return self._sheets is not None
+        return self._buffers is not None
 
     @property
     def grid(self) -> Grid:
@@ -99,7 +99,7 @@ class Window:
 
     @property
     def origin(self) -> int:
-        return self._layout.origin
+        return self._arrangement.origin
 
     @property
     def horizon(self) -> int:
@@ -120,37 +120,37 @@ class Window:
     @property
     def live(self) -> Bools:
         """Per series: whether it still reports, and so counts in totals."""
-        return self._layout.lives.live
+        return self._arrangement.lives.live
 
     @property
     def ended(self) -> Bools:
         """Per series: whether it is known to be over, so that its silence is no fault."""
-        return self._layout.lives.ended
+        return self._arrangement.lives.ended
 
     @property
     def full(self) -> bool:
         """Whether the source may hold earlier steps than there is room for."""
-        return len(self._readings.tensor.steps) >= self._layout.limit
+        return len(self._readings.array.steps) >= self._arrangement.limit
 
     @property
     def zero(self) -> Bools:
         """Per series: whether a step without a row counts as zero."""
-        return self._layout.zero
+        return self._arrangement.zero
 
     def last_seen(self) -> tuple[Ints, Floats]:
         """Per series: its newest step and the value there."""
-        sheet = self._readings
-        steps = sheet.series.last[sheet.columns]
-        values = sheet.tensor.values[sheet.tensor.rows_of(steps), np.arange(len(steps))]
+        buffer = self._readings
+        steps = buffer.series.last[buffer.columns]
+        values = buffer.array.values[buffer.array.rows_of(steps), np.arange(len(steps))]
         return steps, values
 
     def end_markers(
         self, locations: Collection[str] | None, variables: Collection[str] | None
     ) -> Observations:
         """Markers that end these series where they stand, until they report again."""
-        sheet, ids = self._readings, self.ids
+        buffer, ids = self._readings, self.ids
         chosen = select_series(ids, locations, variables)
-        series, numbers = sheet.series, sheet.columns[chosen]
+        series, numbers = buffer.series, buffer.columns[chosen]
         time = np.maximum(self.grid.starts(series.last[numbers] + 1), series.newest[numbers] + 1)
         location, variable = np.array([ids.location[chosen], ids.variable[chosen]], np.int32)
         names = ids.locations, ids.variables
@@ -160,12 +160,18 @@ class Window:
         """Which rows are of series that fit `max_series`. Those that have stopped take no room."""
         room, series, new = self.rules.max_series, rows.series, ~self._awaits(rows)
         if self.ready:
-            layout, (sheet, inputs) = self._layout, self._both
-            room -= int(layout.lives.awaited.sum()) + len(inputs.columns)
+            arrangement, (buffer, inputs) = self._arrangement, self._both
+            room -= int(arrangement.lives.awaited.sum()) + len(inputs.columns)
             # A series is known to be replaced only once its successor is in, so lend it the room.
-            step = self.grid.index_of(int(rows.time.max())) - (room < 0) * silence(self.grid.step)
-            behind = layout.lives.awaited & ~layout.zero & (sheet.series.last[sheet.columns] < step)
-            sent = sheet.columns_of(rows)
+            step = self.grid.index_of(int(rows.time.max())) - (room < 0) * silence_limit(
+                self.grid.step
+            )
+            behind = (
+                arrangement.lives.awaited
+                & ~arrangement.zero
+                & (buffer.series.last[buffer.columns] < step)
+            )
+            sent = buffer.columns_of(rows)
             room += int(np.delete(behind, sent[sent >= 0]).sum())
         if len(np.unique(series[new])) > room:
             alone = Window(self.rules, MemorySource(rows, events=self.rules.events))
@@ -174,26 +180,26 @@ class Window:
 
     def retention_floor(self) -> int | None:
         """The time before which rows are past `retention`."""
-        oldest = self._layout.oldest_kept if self.ready and self.rules.retention else None
+        oldest = self._arrangement.oldest_kept if self.ready and self.rules.retention else None
         return None if oldest is None else self.grid.start_of(oldest)
 
     def history(self, places: Places | None = None) -> History:
-        """Views of the tensor up to the origin. A later update may correct cells in place."""
+        """Views of the array up to the origin. A later update may correct cells in place."""
         places = places or _NO_PLACES
         if not self._history or self._history[0] is not places:
-            layout, known = self._layout, self._both[1]
-            tensor = without(self._readings.tensor, self._codes, self.rules.combine)
-            rows = layout.rows
-            values, early = tensor.values[rows], early_values(tensor, rows.stop - 1, layout.zero)
+            arrangement, known = self._arrangement, self._both[1]
+            array = without(self._readings.array, self._codes, self.rules.combine)
+            rows = arrangement.rows
+            values, early = array.values[rows], early_values(array, rows.stop - 1, arrangement.zero)
             values.flags.writeable = False
             history = History(
                 values=values,
-                steps=tensor.steps[rows],
+                steps=array.steps[rows],
                 ids=self.ids,
                 timeline=self.grid,
                 early=early,
-                ended=layout.lives.ended,
-                inputs=gather_inputs(known, tensor.steps[rows], self.locations, self.horizon),
+                ended=arrangement.lives.ended,
+                inputs=gather_inputs(known, array.steps[rows], self.locations, self.horizon),
                 input_names=known.ids.variables,
                 input_labels={
                     name: places.input_labels[name]
@@ -212,7 +218,7 @@ class Window:
     def status(self) -> dict[str, Any]:
         """The settings in force, which of them were inferred, and the window's size."""
         rules, ready = self.rules, self.ready
-        codes = np.unique(self.ids.variable[self._layout.zero]).tolist() if ready else []
+        codes = np.unique(self.ids.variable[self._arrangement.zero]).tolist() if ready else []
         zero = [self.variables[code] for code in codes]
         inferable: dict[str, object] = {"step": rules.step, "horizon": rules.horizon}
         inferable |= {} if rules.events else {"absent": rules.absent}
@@ -221,7 +227,7 @@ class Window:
                 "step": str(self.grid.step) if ready else rules.step and str(rules.step),
                 "timezone": rules.timezone,
                 "horizon": self.horizon if ready else None,
-                "window": self._layout.limit if ready else None,
+                "window": self._arrangement.limit if ready else None,
                 "kind": rules.kind,
                 "absent": rules.stated_absent or ("zero" if zero else "missing"),
                 "aggregate": rules.combine,
@@ -229,39 +235,37 @@ class Window:
             "inferred": [name for name, stated in inferable.items() if stated is None],
             "zero_variables": zero,
             "missing_codes": np.unique(self._codes.value).tolist() if ready else [],
-            "steps": len(self._readings.tensor.steps[self._layout.rows]) if ready else 0,
+            "steps": len(self._readings.array.steps[self._arrangement.rows]) if ready else 0,
             "locations": len(self.locations) if ready else 0,
             "variables": len(self.variables) if ready else 0,
             "series": len(self.ids.location) if ready else 0,
-            "live_series": int(self._layout.lives.live.sum()) if ready else 0,
-            "rows_far_ahead": self._layout.rows_far_ahead if ready else 0,
+            "live_series": int(self._arrangement.lives.live.sum()) if ready else 0,
+            "rows_far_ahead": self._arrangement.rows_far_ahead if ready else 0,
         }
 
     @property
     def cells(self) -> int:
         """How many are held."""
         return (
-            self._readings.tensor.values.size + self._both[1].tensor.values.size
-            if self.ready
-            else 0
+            self._readings.array.values.size + self._both[1].array.values.size if self.ready else 0
         )
 
     def _awaits(self, rows: Observations) -> Bools:
         """Which rows are of series that take up room."""
         if not self.ready:
             return np.zeros(len(rows), bool)
-        awaited, (sheet, inputs) = np.append(self._layout.lives.awaited, False), self._both
-        return np.asarray(awaited[sheet.columns_of(rows)] | (inputs.columns_of(rows) >= 0))
+        awaited, (buffer, inputs) = np.append(self._arrangement.lives.awaited, False), self._both
+        return np.asarray(awaited[buffer.columns_of(rows)] | (inputs.columns_of(rows) >= 0))
 
     def _changed(self, pinned: int | None = None) -> None:
-        self._pinned, self._laid_out, self._history = pinned, None, None
+        self._pinned, self._arranged, self._history = pinned, None, None
         self._found_codes = None
 
     def _watched(self, rows: Observations) -> Observations:
         return rows if self.rules.events else self._suspects.see(rows)
 
     @property
-    def _codes(self) -> Readings:
+    def _codes(self) -> Codes:
         if self._found_codes is None:
             self._found_codes = self._suspects.codes(self._readings, self.rules)
         return self._found_codes
@@ -270,52 +274,52 @@ class Window:
         self._changed()
         self._sample, rules, source = self._sampler.sample(), self.rules, self._source
         if not len(self._sample.times):
-            self._sheets = None
+            self._buffers = None
             return
         grid = infer_grid(self._sample, self._sampler.clock, rules)
-        if not self._sheets or self.grid != grid:
-            self._sheets = (
-                Sheet(
+        if not self._buffers or self.grid != grid:
+            self._buffers = (
+                Buffer(
                     source,
                     lambda rows: self._watched(in_order(readings_of(rows, rules), rules.events)),
                     grid,
                     rules.combine,
                 ),
-                Sheet(source, lambda rows: inputs_of(rows, rules).ordered(), grid, "mean"),
+                Buffer(source, lambda rows: inputs_of(rows, rules).ordered(), grid, "mean"),
             )
 
     @property
-    def _both(self) -> tuple[Sheet, Sheet]:
-        if not self._sheets:
+    def _both(self) -> tuple[Buffer, Buffer]:
+        if not self._buffers:
             raise InputError("there are no observations to forecast yet")
-        return self._sheets
+        return self._buffers
 
     @property
-    def _readings(self) -> Sheet:
-        """Its sheet, once arranged."""
-        _ = self._layout
+    def _readings(self) -> Buffer:
+        """Its buffer, once arranged."""
+        _ = self._arrangement
         return self._both[0]
 
     @property
-    def _layout(self) -> Layout:
-        if self._laid_out:
-            return self._laid_out
-        (sheet, inputs), grid = self._both, self.grid
+    def _arrangement(self) -> Arrangement:
+        if self._arranged:
+            return self._arranged
+        (buffer, inputs), grid = self._both, self.grid
         today = grid.index_of(self._now()) if self._now and grid.clock == "utc" else None
         try:
-            layout = Planner(sheet, self.rules, self._ends, today, self._pinned).lay_out(
+            arrangement = Arranger(buffer, self.rules, self._ends, today, self._pinned).arrange(
                 self._sample
             )
             if self.rules.known_ahead:
-                first = int(sheet.tensor.steps[layout.rows.start])
-                known = sheet.ids.locations
-                arrange_inputs(inputs, first, sheet.top, known, layout.origin, self.horizon)
-        except BaseException:  # a read that broke off leaves the sheets half filled
-            sheet.clear()
+                first = int(buffer.array.steps[arrangement.rows.start])
+                known = buffer.ids.locations
+                arrange_inputs(inputs, first, buffer.top, known, arrangement.origin, self.horizon)
+        except BaseException:  # a read that broke off leaves the buffers half filled
+            buffer.clear()
             inputs.clear()
             raise
-        self._laid_out = layout
-        return layout
+        self._arranged = arrangement
+        return arrangement
 
     def _neighbours(self, places: Places) -> dict[str, Any]:
         ids = self.locations

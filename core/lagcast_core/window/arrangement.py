@@ -8,6 +8,7 @@ from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import LimitError
 from lagcast_core.observations import Observations
 from lagcast_core.window.absent import zero_variables
+from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.lives import Lives, find_lives
 from lagcast_core.window.origin import (
     OriginRule,
@@ -15,12 +16,11 @@ from lagcast_core.window.origin import (
     first_trusted,
     has_passed,
     has_usual_readings,
-    silence,
+    silence_limit,
     step_before,
 )
 from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
 from lagcast_core.window.sample import TimeSample
-from lagcast_core.window.sheet import Sheet
 from lagcast_core.window.tensor import NEVER
 
 LONG_OUTAGE = 1000  # more empty steps than this in a row are cut short...
@@ -30,11 +30,11 @@ _ROWS_PER_FILLED = 4  # the most rows, gaps included, for each step of the windo
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Arrays are by column of the sheet's tensor."""
+class Arrangement:
+    """Arrays are by column of the buffer's array."""
 
     origin: int
-    rows: slice  # of the tensor, ending with the origin
+    rows: slice  # of the array, ending with the origin
     limit: int  # the most steps at this width
     oldest_kept: int | None  # by `retention`
     rows_far_ahead: int
@@ -42,31 +42,36 @@ class Layout:
     lives: Lives
 
 
-class Planner:
-    """One layout in the making. Masks are by the sheet's series. `pinned` is a given origin."""
+class Arranger:
+    """Makes one arrangement. Masks are by the buffer's series. `pinned` is a given origin."""
 
     def __init__(
-        self, sheet: Sheet, rules: Rules, ends: Observations, today: int | None, pinned: int | None
+        self,
+        buffer: Buffer,
+        rules: Rules,
+        ends: Observations,
+        today: int | None,
+        pinned: int | None,
     ) -> None:
-        self._sheet, self._rules, self._ends = sheet, rules, ends
+        self._buffer, self._rules, self._ends = buffer, rules, ends
         self._today, self._pinned = today, pinned
-        self._rule = OriginRule(sheet.grid, today, sheet.grid.index(ends.time), rules.max_cells)
-        self._limit = rules.window_steps(sheet.grid.step)
-        self._silence = silence(sheet.grid.step)
+        self._rule = OriginRule(buffer.grid, today, buffer.grid.index(ends.time), rules.max_cells)
+        self._limit = rules.window_steps(buffer.grid.step)
+        self._silence = silence_limit(buffer.grid.step)
         self._patience = min(self._silence, self._limit // 2)  # a window knows what it holds
         self._reached, self._top = self._progress()
         # The window can be no longer than the series that still report allow.
         self._longest = min(self._limit, self._most_rows(self._reporting(self._silence)))
         self._cover(self._longest)
-        filled = sheet.census.until(self._reached).take(slice(-self._longest, None))
+        filled = buffer.per_step.until(self._reached).take(slice(-self._longest, None))
         oldest = first_trusted(filled) if len(filled.steps) else self._reached
-        steps = sheet.census.steps
+        steps = buffer.per_step.steps
         # A pinned step may be empty.
         self._filled = np.append(steps[(steps >= oldest) & (steps < self._top)], self._top)
 
-    def lay_out(self, sample: TimeSample) -> Layout:
-        """Arrange the sheet's tensor."""
-        sheet, series, census = self._sheet, self._sheet.series, self._sheet.census
+    def arrange(self, sample: TimeSample) -> Arrangement:
+        """Arrange the buffer's array."""
+        buffer, series, per_step = self._buffer, self._buffer.series, self._buffer.per_step
         present, marked = series.last >= self._filled[0], self._marked()
         chosen = present & self._reporting(self._longest)
         chosen |= self._stopped_last(present & ~chosen, int(chosen.sum()))
@@ -80,52 +85,58 @@ class Planner:
             most := self._rules.max_cells // MIN_WINDOW_STEPS
         ):
             raise LimitError(f"{count:,} series are more than the {most:,} that one window holds")
-        sheet.arrange(steps, chosen & (series.last >= steps[0]), limit)
+        buffer.arrange(steps, chosen & (series.last >= steps[0]), limit)
 
-        columns = sheet.columns
-        first, zero = sheet.tensor.first_rows(series.first[columns]), zero[columns]
+        columns = buffer.columns
+        first, zero = buffer.array.first_rows(series.first[columns]), zero[columns]
         since = -NEVER if self._rules.events else steps[first]
-        sheet.tensor.fill_zeros(np.where(zero, since, NEVER))
+        buffer.array.fill_zeros(np.where(zero, since, NEVER))
         stop = int(np.searchsorted(steps, origin, "right"))
-        layout = Layout(
+        arrangement = Arrangement(
             origin,
             slice(int(first.min(initial=stop - 1)), stop),
             limit,
-            self._oldest_kept(origin) if len(census.steps) >= 3 else None,
-            int(census.readings[census.steps > min(self._top, origin + self._silence)].sum()),
+            self._oldest_kept(origin) if len(per_step.steps) >= 3 else None,
+            int(per_step.readings[per_step.steps > min(self._top, origin + self._silence)].sum()),
             zero,
-            find_lives(sheet, steps[first], origin, self._patience, zero, marked[columns]),
+            find_lives(buffer, steps[first], origin, self._patience, zero, marked[columns]),
         )
-        needed = np.searchsorted(census.steps, self._reached) - max(self._longest, self._silence)
-        if (unneeded := min(self._rule.look_back(census), int(needed)) - 1) > 0:
-            sheet.release(int(census.steps[unneeded]))
-        return layout
+        needed = np.searchsorted(per_step.steps, self._reached) - max(self._longest, self._silence)
+        if (unneeded := min(self._rule.look_back(per_step), int(needed)) - 1) > 0:
+            buffer.release(int(per_step.steps[unneeded]))
+        return arrangement
 
     def _progress(self) -> Progress:
-        sheet, pinned = self._sheet, self._pinned
-        sheet.cover(lambda census: self._rule.look_back(census) > 0)
-        progress = self._rule.progress(sheet.census) if pinned is None else Progress(pinned, pinned)
-        if progress.top < sheet.top:  # later rows have shown that admitted ones had a wrong clock
-            sheet.clear()
+        buffer, pinned = self._buffer, self._pinned
+        buffer.cover(lambda per_step: self._rule.look_back(per_step) > 0)
+        progress = (
+            self._rule.progress(buffer.per_step) if pinned is None else Progress(pinned, pinned)
+        )
+        if progress.top < buffer.top:  # later rows have shown that admitted ones had a wrong clock
+            buffer.clear()
             return self._progress()
         self._reached, self._top = progress
         self._cover(self._silence)
         return progress
 
     def _cover(self, count: int) -> None:
-        """Have the sheet follow this many steps before the one that the stream has reached."""
-        self._sheet.cover(lambda held: bool(np.searchsorted(held.steps, self._reached) > count))
-        self._sheet.admit(self._top)
+        """Have the buffer follow this many steps before the one that the stream has reached."""
+        self._buffer.cover(lambda held: bool(np.searchsorted(held.steps, self._reached) > count))
+        self._buffer.admit(self._top)
 
     def _reporting(self, within: int) -> Bools:
         """Of the series with a reading `within` so many steps, those that have not stopped."""
-        now = np.searchsorted(self._sheet.census.steps, self._reached)
-        age = now - np.searchsorted(self._sheet.census.steps, self._sheet.series.last, "right") + 1
-        reporting = age - self._sheet.steps_ahead() <= self._patience
+        now = np.searchsorted(self._buffer.per_step.steps, self._reached)
+        age = (
+            now
+            - np.searchsorted(self._buffer.per_step.steps, self._buffer.series.last, "right")
+            + 1
+        )
+        reporting = age - self._buffer.steps_ahead() <= self._patience
         return np.asarray(reporting & (age <= min(within, now)))
 
     def _marked(self) -> Bools:
-        series = self._sheet.series
+        series = self._buffer.series
         ended = np.full(len(series) + 1, -NEVER)
         np.maximum.at(ended, series.find(self._ends), self._ends.time)
         return ended[:-1] > series.newest
@@ -134,38 +145,38 @@ class Planner:
         """As many as there is room for. Series that stopped together leave together."""
         room = max(STOPPED_SERIES, STOPPED_CELLS // len(self._filled))
         room = max(0, min(room, self._rules.max_series - others))
-        last = self._sheet.series.last
+        last = self._buffer.series.last
         if room >= np.count_nonzero(stopped):
             return stopped
         return np.asarray(stopped & (last > np.partition(last[stopped], -1 - room)[-1 - room]))
 
     def _zero(self, chosen: Bools, present: Bools) -> Bools:
-        series, stated = self._sheet.series, self._rules.stated_absent
+        series, stated = self._buffer.series, self._rules.stated_absent
         if stated:
             return np.full(len(series), stated == "zero")
         # From steps that the window will have even if every series stays.
         steps = self._steps(self._top, self._top, present)
         witnesses = np.flatnonzero(chosen & (series.last >= steps[0]))
-        return zero_variables(self._sheet, steps, witnesses)[series.variable]
+        return zero_variables(self._buffer, steps, witnesses)[series.variable]
 
     def _origin(self, sample: TimeSample, zero: Bools) -> tuple[int, int]:
         """The newest step that counts, and the newest that is complete."""
         if self._pinned is not None:
             return self._pinned, self._pinned
-        sheet, newest = self._sheet, self._reached
+        buffer, newest = self._buffer, self._reached
         if mostly := 2 * np.count_nonzero(zero) > len(zero):  # then a quiet step is no minority
             newest = self._top if self._today is None else min(self._top, max(self._today, newest))
-        census = sheet.census.until(newest)
-        census = census.take(census.steps >= self._filled[0])
-        head = int(census.steps[-1])
-        if len(census.steps) < 2:
+        per_step = buffer.per_step.until(newest)
+        per_step = per_step.take(per_step.steps >= self._filled[0])
+        head = int(per_step.steps[-1])
+        if len(per_step.steps) < 2:
             return head, head
-        complete = mostly or has_usual_readings(census)
+        complete = mostly or has_usual_readings(per_step)
         if complete and zero.any():
-            times = sheet.series.newest
-            last_row = int(times.max(where=times < sheet.grid.start_of(head + 1), initial=-NEVER))
-            complete = has_passed(census, sheet.grid, sample, last_row, self._rules.events)
-        return head, head if complete else step_before(census, bool(zero.any()))
+            times = buffer.series.newest
+            last_row = int(times.max(where=times < buffer.grid.start_of(head + 1), initial=-NEVER))
+            complete = has_passed(per_step, buffer.grid, sample, last_row, self._rules.events)
+        return head, head if complete else step_before(per_step, bool(zero.any()))
 
     def _steps(self, head: int, origin: int, series: Bools) -> Ints:
         """Those that a window of these series has, up to `head`."""
@@ -181,8 +192,8 @@ class Planner:
     def _oldest_kept(self, origin: int) -> int | None:
         if not (retention := self._rules.retention):
             return None
-        steps = retention.in_steps(self._sheet.grid.step)
-        return self._rule.oldest_kept(self._sheet.census, origin, steps)
+        steps = retention.in_steps(self._buffer.grid.step)
+        return self._rule.oldest_kept(self._buffer.per_step, origin, steps)
 
 
 def _with_gaps(filled: Ints, most: int) -> Ints:

@@ -9,46 +9,46 @@ import numpy as np
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.intake import Cells, Placed, combine
+from lagcast_core.window.intake import Placed, SparseCells, combine
 from lagcast_core.window.rules import Aggregate
-from lagcast_core.window.series import Series
+from lagcast_core.window.series import SeriesIndex
 from lagcast_core.window.source import Source, newest_first
 from lagcast_core.window.steps import HOUR
-from lagcast_core.window.tensor import NEVER, Tensor
+from lagcast_core.window.tensor import NEVER, RollingArray
 
 _NOTHING: Ints = np.empty(0, np.int64)
 
 
-class Census(NamedTuple):
+class StepCounts(NamedTuple):
     """The steps that hold data, rising, and how many series and readings each has."""
 
     steps: Ints = _NOTHING
     series: Ints = _NOTHING
     readings: Ints = _NOTHING
 
-    def take(self, index: Ints | Bools | slice) -> "Census":
-        return Census(self.steps[index], self.series[index], self.readings[index])
+    def take(self, index: Ints | Bools | slice) -> "StepCounts":
+        return StepCounts(self.steps[index], self.series[index], self.readings[index])
 
-    def until(self, step: int) -> "Census":
+    def until(self, step: int) -> "StepCounts":
         return self.take(slice(np.searchsorted(self.steps, step, "right")))
 
-    def plus(self, parts: list[Cells]) -> "Census":
+    def plus(self, parts: list[SparseCells]) -> "StepCounts":
         added = [(cells.steps, cells.sizes, cells.readings) for cells in parts]
         steps, series, readings = map(np.concatenate, zip(self, *added, strict=True))
         if not len(steps) or (steps[1:] > steps[:-1]).all():
-            return Census(steps, series, readings)
+            return StepCounts(steps, series, readings)
         order = np.argsort(steps, kind="stable")
         steps = steps[order]
         starts = np.flatnonzero(np.append(True, steps[1:] != steps[:-1]))
-        return Census(
+        return StepCounts(
             steps[starts], *(np.add.reduceat(a[order], starts) for a in (series, readings))
         )
 
 
-class Sheet:
-    """`census` and `series` are exact from the step `since` on, whatever else is held.
+class Buffer:
+    """`per_step` and `series` are exact from the step `since` on, whatever else is held.
 
-    Cells wait in a sparse form until `arrange` says which of them make up `tensor`. Those after
+    Cells wait in a sparse form until `arrange` says which of them make up `array`. Those after
     the step `top` go on waiting, so rows far ahead cost no more than their own size.
     """
 
@@ -59,7 +59,7 @@ class Sheet:
         grid: Grid,
         aggregate: Aggregate,
     ) -> None:
-        """`pick` gives this sheet's share of any rows, ordered."""
+        """`pick` gives this buffer's share of any rows, ordered."""
         self._source, self._pick, self.grid, self._aggregate = source, pick, grid, aggregate
         # On a wall clock, a repeated hour can put rows outside their step's span.
         self._margin = 0 if grid.frame == "UTC" else HOUR
@@ -67,9 +67,9 @@ class Sheet:
 
     def clear(self) -> None:
         self.since, self.top = NEVER, -NEVER
-        self.census, self.series, self.tensor = Census(), Series(), Tensor()
-        self.columns, self.ids = self.series.sort(_NOTHING)  # the tensor's series
-        self._waiting: list[Cells] = []
+        self.per_step, self.series, self.array = StepCounts(), SeriesIndex(), RollingArray()
+        self.columns, self.ids = self.series.sort(_NOTHING)  # the array's series
+        self._waiting: list[SparseCells] = []
         self._stale: list[Ints] = []
 
     def add(self, rows: Observations) -> None:
@@ -86,19 +86,19 @@ class Sheet:
             self._stale.append(np.unique(steps[met]))
         self._hold(list(self._cells([self._placed(rows, steps, series)])))
 
-    def cover(self, enough: Callable[[Census], bool]) -> None:
-        """Bring the census up to date, and read back until it is long `enough` or whole."""
+    def cover(self, enough: Callable[[StepCounts], bool]) -> None:
+        """Bring the per_step up to date, and read back until it is long `enough` or whole."""
         if self._stale:
             self._read_again(np.unique(np.concatenate(self._stale)))
             self._stale = []
-        if self.since == -NEVER or (self.since < NEVER and enough(self.census)):
+        if self.since == -NEVER or (self.since < NEVER and enough(self.per_step)):
             return
         first, last = self._source.extent() or (0, 0)
         extent = self.grid.index_of(first), self.grid.index_of(last)
         for start, parts in newest_first(self._read, extent, self.since):
             self.since = start
             self._hold(parts)
-            if enough(self.census):
+            if enough(self.per_step):
                 return
 
     def admit(self, top: int) -> None:
@@ -113,52 +113,52 @@ class Sheet:
         ahead = [c.within(c.steps > self.top).series for c in self._waiting]
         return np.bincount(np.concatenate([_NOTHING, *ahead]), minlength=len(self.series))
 
-    def block(self, steps: Ints, series: Ints, capacity: int = 0) -> Tensor:
+    def block(self, steps: Ints, series: Ints, capacity: int = 0) -> RollingArray:
         """A copy of some rising steps of some series."""
         self._recover(steps, series)
         columns = self._positions_in(self.columns)[series]
-        block = self.tensor.copy(steps, columns, max(capacity, len(steps)))
+        block = self.array.copy(steps, columns, max(capacity, len(steps)))
         self._write(block, series)
         return block
 
     def arrange(self, steps: Ints, chosen: Bools, most: int) -> None:
-        """Make `tensor` these steps, up to `top`, of the chosen series. It may grow to `most`."""
+        """Make `array` these steps, up to `top`, of the chosen series. It may grow to `most`."""
         series = self.series
         same = np.count_nonzero(chosen) == len(self.columns) and chosen[self.columns].all()
-        if same and self.tensor.slide(steps):
+        if same and self.array.slide(steps):
             self._recover(steps, self.columns)
-            self._write(self.tensor, self.columns)
+            self._write(self.array, self.columns)
         else:
             columns, ids = (self.columns, self.ids) if same else series.sort(np.flatnonzero(chosen))
             wanted = max(len(steps), most) if 16 * len(steps) > most else 8 * len(steps)
-            self.tensor = self.block(steps, columns, wanted * 9 // 8 + 16)
+            self.array = self.block(steps, columns, wanted * 9 // 8 + 16)
             self.columns, self.ids = columns, ids
         series.dropped = np.where(chosen, np.minimum(series.last, steps[0] - 1), series.last)
         self._keep_waiting(lambda held: held > self.top)
         if len(self._waiting) > 1:
-            self._waiting = [Cells.join(self._waiting)]
+            self._waiting = [SparseCells.join(self._waiting)]
 
     def release(self, since: int) -> None:
-        """Stop following the steps before this one, which `tensor` must not hold."""
+        """Stop following the steps before this one, which `array` must not hold."""
         if since > self.since:
-            self.since, self.census = since, self.census.take(self.census.steps >= since)
+            self.since, self.per_step = since, self.per_step.take(self.per_step.steps >= since)
             self._prune(since)
 
     def forget(self, before: int) -> None:
         """The rows before this time have been deleted."""
-        step, held = self.grid.index_of(before), self.tensor.steps
+        step, held = self.grid.index_of(before), self.array.steps
         if self.grid.start_of(step) != before or not (held >= step).any():
             self.clear()
         elif self.since <= step:
-            self.since, self.census = -NEVER, self.census.take(self.census.steps >= step)
-            self.tensor.slide(held[held >= step])
+            self.since, self.per_step = -NEVER, self.per_step.take(self.per_step.steps >= step)
+            self.array.slide(held[held >= step])
             self._keep_waiting(lambda steps: steps >= step)
             self.series.last[self.series.last < step] = -NEVER
             self.series.newest[self.series.newest < before] = -NEVER
             self._prune(step)
 
     def columns_of(self, rows: Observations) -> Ints:
-        """Each row's column in `tensor`, or -1."""
+        """Each row's column in `array`, or -1."""
         return self._positions_in(self.columns)[self.series.find(rows)]
 
     def _positions_in(self, numbers: Ints) -> Ints:
@@ -176,42 +176,42 @@ class Sheet:
             self.columns = numbers[self.columns]
             self._waiting = [replace(c, series=numbers[c.series]) for c in self._waiting]
 
-    def _write(self, tensor: Tensor, series: Ints) -> None:
+    def _write(self, array: RollingArray, series: Ints) -> None:
         columns = self._positions_in(series)
         for cells in self._waiting:
-            if ((rows := tensor.rows_of(cells.steps)) >= 0).any():
+            if ((rows := array.rows_of(cells.steps)) >= 0).any():
                 rows = rows.repeat(cells.sizes)
-                tensor.write(rows, columns[cells.series], cells.values, cells.counts)
+                array.write(rows, columns[cells.series], cells.values, cells.counts)
 
     def _recover(self, steps: Ints, series: Ints) -> None:
         """Read the cells that were dropped, as those of a series that is back after a long time."""
         first, dropped = self.series.first, self.series.dropped
         series = series[(dropped[series] >= steps[0]) & (first[series] <= dropped[series])]
         if len(series):
-            start, filled = max(first[series].min(), steps[0]), self.census.steps
+            start, filled = max(first[series].min(), steps[0]), self.per_step.steps
             self._read_again(filled[(filled >= start) & (filled <= dropped[series].max())])
             dropped[series] = steps[0] - 1
 
     def _read_again(self, steps: Ints) -> None:
-        """Replace what is known of some rising steps of the census."""
-        rows = np.searchsorted(self.census.steps, steps)
+        """Replace what is known of some rising steps of the per_step."""
+        rows = np.searchsorted(self.per_step.steps, steps)
         runs = np.split(steps, np.flatnonzero(np.diff(rows) > 16) + 1) if len(steps) else []
         read = (cells for run in runs for cells in self._read(int(run[0]), int(run[-1]) + 1))
         parts = [cells.within(np.isin(cells.steps, steps)) for cells in read]
         self._keep_waiting(lambda held: ~np.isin(held, steps))
-        self.census = self.census.take(~np.isin(self.census.steps, steps))
+        self.per_step = self.per_step.take(~np.isin(self.per_step.steps, steps))
         self._hold(parts)
 
     def _keep_waiting(self, wanted: Callable[[Ints], Bools]) -> None:
         kept = (cells.within(wanted(cells.steps)) for cells in self._waiting)
         self._waiting = [cells for cells in kept if len(cells)]
 
-    def _hold(self, parts: list[Cells]) -> None:
+    def _hold(self, parts: list[SparseCells]) -> None:
         parts = [cells for cells in parts if len(cells)]
         self._waiting += parts
-        self.census = self.census.plus(parts)
+        self.per_step = self.per_step.plus(parts)
 
-    def _read(self, start: int, stop: int) -> Iterator[Cells]:
+    def _read(self, start: int, stop: int) -> Iterator[SparseCells]:
         """The cells of the steps from `start` up to `stop`."""
 
         def placed() -> Iterator[Placed]:
@@ -230,7 +230,7 @@ class Sheet:
         np.maximum.at(self.series.newest, series, rows.time)
         return Placed(steps, series, rows.value, np.broadcast_to(np.int64(1), len(rows)))
 
-    def _cells(self, chunks: Iterable[Placed]) -> Iterator[Cells]:
+    def _cells(self, chunks: Iterable[Placed]) -> Iterator[SparseCells]:
         return combine(chunks, self._aggregate, overlap=bool(self._margin))
 
     def _start_of(self, steps: Ints) -> Ints:
