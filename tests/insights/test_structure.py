@@ -60,7 +60,7 @@ def test_a_lone_series_has_no_influences():
     ("east", "north", "var"), [(0.7, 0.3, None), (-0.2, -0.4, None), (-0.5, 0.5, VarOptions())]
 )
 def test_the_flow_is_the_simulated_wind(east, north, var):
-    history = wind(east, north, side=6, steps=300)
+    history = wind(east, north, side=6, steps=900)
     history.coordinates[:, 1] = (history.coordinates[:, 1] + 359.75) % 360 - 180  # the date line
     locations, velocity = find_flow(predict(fit(history, 1, var=var), history).model, np.arange(36))
     relative = velocity @ [1, 1j] / (CELL_KM * complex(east, north))

@@ -227,8 +227,8 @@ class _Spectrum:
 def _innovations(values: Floats) -> Floats:
     """Series x rows: what an AR(1) model leaves, with a variance of 1. Constants are left out."""
     values = without_outliers(values)
-    held = np.nan_to_num(carried_forward(values) - mean_of(values)).T
-    held = ratio(held, np.abs(held).max(1, keepdims=True))
+    centred = np.nan_to_num(carried_forward(values) - mean_of(values)).T
+    held = ratio(centred, np.abs(centred).max(1, keepdims=True))
     left: Floats = np.zeros(held.shape)
     left[:, 1:] = held[:, 1:] - _persistence(held)[:, None] * held[:, :-1]
     seen = ~np.isnan(values.T)
