@@ -38,20 +38,23 @@ class Fences(NamedTuple):
         return (values < self.low) | (values > self.high)
 
 
-def find_outliers(values: Floats) -> Bools:
-    """The outliers of a T x S array, as judged from its last row.
+def fences_of(values: Floats) -> Fences:
+    """Of a T x S array, as judged from its last row.
 
-    Two or more far readings at the end are none, since they may be a new level.
+    Two or more far readings at the end lie inside, since they may be a new level.
     """
-    found = np.zeros(values.shape, bool)
-    if not len(values):
-        return found
-    for block in blocks(values.shape[1], _BLOCK_CELLS // len(values)):
+    low, high = np.full((2, values.shape[1]), [[-np.inf], [np.inf]])
+    for block in blocks(values.shape[1] if len(values) else 0, _BLOCK_CELLS // (len(values) or 1)):
         some = values[:, block]
         series = np.arange(some.shape[1])
         older = older_extremes(some, series, np.full(len(series), len(some) - 1))
-        found[:, block] = find_fences(some[::-1][:RECENT_STEPS], older).exclude(some)
-    return found
+        low[block], high[block] = find_fences(some[::-1][:RECENT_STEPS], older)
+    return Fences(low, high)
+
+
+def find_outliers(values: Floats) -> Bools:
+    """The mask of a T x S array's outliers."""
+    return fences_of(values).exclude(values)
 
 
 def without_outliers(values: Floats) -> Floats:
@@ -69,6 +72,7 @@ def older_extremes(values: Floats, series: Ints, origins: Ints) -> Floats:
     return np.where(np.arange(count)[:, None] < ended, extremes[..., series], np.nan)
 
 
+@np.errstate(over="ignore")  # an infinite fence is no fence
 def find_fences(recent: Floats, older: Floats, trust_newest: Bools | bool = False) -> Fences:
     """From up to `RECENT_STEPS` x N values, the newest first, and their `older_extremes`.
 
