@@ -19,6 +19,7 @@ MAX_NESTING = 32  # levels of JSON
 MAX_ID_LENGTH = 256  # characters in a location or variable id
 MAX_SETTINGS_BYTES = 1 * MIB
 MAX_QUANTILES = 99
+MAX_PERIODS = 100_000  # rows of one series or total
 MAX_GROUP_BY = 16  # attributes
 MAX_LISTED_ROWS = 100_000  # anomalies or influences
 MAX_INFLUENCED = 200  # series

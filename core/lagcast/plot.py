@@ -68,8 +68,9 @@ def plot_forecasts(view: View, query: ForecastQuery, path: Path | None) -> Figur
     """The first series that the query selects, step by step to the end of what it asks about."""
     asked = Reach.of(view, query)  # which has no newcomers, as they have no history to draw
     steps = ForecastQuery(horizon=str(asked.horizon), quantile=list(LEVELS))
-    reach, series = Reach.of(asked.view, steps), view.select(query)[:MAX_PANELS]
-    past = history_table(reach.view.grid, reach.view.history, series, max(36, 3 * reach.horizon))
+    reach, series = Reach.of(view, steps), view.select(query)[:MAX_PANELS]
+    longest, _, horizon = reach.legs[-1].ahead(view)
+    past = history_table(longest.grid, longest.history, series, max(36, 3 * horizon))
     return draw_fans(past, series_table(reach, series, steps), path)
 
 

@@ -43,9 +43,11 @@ def test_it_shows_which_series_lead_and_where_patterns_travel(visit, server, gri
 
 def test_a_far_horizon_names_its_longer_step_and_the_limit_of_the_record(visit, server, grid):
     page = visit(server, f"stream={grid.name}&horizon=60+days")
-    step = grid.forecast("alpha", "load", horizon="60d")[0]["step"]
+    step = grid.forecast("alpha", "load", horizon="60d")[-1]["step"]
     words = step.replace("h", " hours").replace("1d", "1 day")
     expect(page.locator("#forecast .legend")).to_contain_text(f"in steps of {words}")
+    expect(page.locator("#forecast header")).to_contain_text("Longer steps from 24 Feb")
+    expect(page.locator("#tool .sum")).to_contain_text("Level, trend and seasons")
     expect(page.locator("#forecast dd").first).to_contain_text("13 Jan, 11:00")
     expect(page.locator("#trust")).to_contain_text("They looked only 24 hours ahead")
 

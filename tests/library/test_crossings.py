@@ -71,14 +71,12 @@ def test_two_weeks_ahead_of_15_second_samples_come_from_hours_beyond_the_window(
     model.configure(window=2000)  # which keeps the fit that the service starts short
     model.observe(frame)
     rows = model.forecast("load", horizon="2w")
-    assert (len(rows), set(rows.step), str(rows.time[0])) == (
-        336,
-        {"1h"},
-        "2024-01-22 00:00:00+00:00",
-    )
+    assert rows.step.value_counts().to_dict() == {"15s": 1200, "1h": 331}
     last_week = (50 + daily - weekend)[-7 * 5760 :].reshape(168, -1).mean(1)
-    forecast, actual = rows["mean"].to_numpy(), np.tile(last_week, 2)
-    by_last_day = np.abs(np.tile(last_week[-24:], 14) - actual).mean()  # all that a day could tell
+    forecast, actual = rows["mean"].to_numpy()[1200:], np.tile(last_week, 2)[5:]
+    by_last_day = np.abs(
+        np.tile(last_week[-24:], 14)[5:] - actual
+    ).mean()  # all that a day could tell
     assert np.abs(forecast - actual).mean() < by_last_day / 3
     assert np.corrcoef(forecast, actual)[0, 1] > 0.98
     full = model.crossing("disk", above=70, horizon="2w")
@@ -87,8 +85,25 @@ def test_two_weeks_ahead_of_15_second_samples_come_from_hours_beyond_the_window(
     )
 
     model.observe(readings({"load": [50.5] * 240, "disk": 60.1}, "15s", "2024-01-22"))
-    assert str(model.forecast("load", horizon="2w").time[0]) == "2024-01-22 01:00:00+00:00"
+    assert str(model.forecast("load", horizon="2w").time[1200]) == "2024-01-22 06:00:00+00:00"
     assert "step" not in model.forecast("load", horizon=1000)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_brief_peak_is_not_averaged_away_far_ahead(sign):
+    peak = np.isin(np.arange(288 * 21) % 288, [150, 151])
+    (model := lagcast.Forecaster()).observe(
+        readings({"a": sign * (60 * peak + noise(288 * 21))}, "5min")
+    )
+    asked = {"above" if sign > 0 else "below": sign * 40}
+    (far,) = model.crossing(start="2024-01-28", end="2024-01-29", **asked).itertuples()
+    assert (far.p_crossing > 0.8, far.basis, far.time_q50.hour) == (True, "coarse", 12)
+
+
+def test_a_stock_runs_out_on_the_right_day_far_ahead():
+    (model := lagcast.Forecaster()).observe(readings({"a": 10 + noise(24 * 60)}))
+    (far,) = model.crossing(above=10 * 24 * 70, cumulative=True, horizon="100d").itertuples()
+    assert (far.time_q50 - far.origin).days == pytest.approx(70, abs=2)
 
 
 @pytest.mark.parametrize("kind", ["readings", "events"])
@@ -97,7 +112,7 @@ def test_far_sums_count_the_streams_own_steps(model, kind):
     model.configure(step="1h", kind=kind)
     model.observe(frame)
     rows = model.total(period="1mo", horizon="3mo")
-    assert set(rows.step) == {"1d"}
+    assert rows.step.tolist() == ["1h", "6h", "6h", "6h"]
     assert rows["mean"].tolist() == pytest.approx(2.5 * np.array([743, 720, 744, 720]))
     assert rows.observed[0] == pytest.approx(600)
     assert model.total(horizon=1201, over_steps=True)["mean"][0] == pytest.approx(2.5 * 1201)
@@ -105,14 +120,14 @@ def test_far_sums_count_the_streams_own_steps(model, kind):
 
 def test_what_cannot_be_rolled_up_is_refused(model, refused):
     model.observe(readings({"a": [2.5] * 30}, "15s"))
-    with refused(None, "a history of 3 steps of 1h"):
+    with refused(None, "a history of 2 whole steps of 5min"):
         model.forecast(horizon="2w")
-    with refused("horizon", "1,000 steps"):
-        model.scenario({"time": "2024-01-01T00:10", "location": "a", "value": 1}, horizon="2w")
+    with refused("time", "1,000 steps"):
+        model.scenario({"time": "2024-01-02", "location": "a", "value": 1}, horizon="2w")
 
 
 def test_one_call_takes_a_far_horizon_and_a_setting_says_that_it_is_cut():
     frame = readings({"a": [2.5] * 2000}, "15s")
-    assert set(lagcast.forecast(frame, "2w").step) == {"1h"}
+    assert set(lagcast.forecast(frame, "2w").step) == {"15s", "15min", "1h"}
     with pytest.warns(UserWarning, match="cut to 1,000 steps"):
         lagcast.Forecaster(horizon="2w").observe(frame)

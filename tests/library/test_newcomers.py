@@ -62,6 +62,7 @@ def test_it_counts_in_totals_crossings_scenarios_and_far_horizons(shop):
     far = shop.forecast(where={"category": "tea"}, horizon="3y").pivot(
         index="time", columns="sku", values="mean"
     )
+    far = far[-10:]  # in weeks
     assert far.pop("new tea").tolist() == pytest.approx(far.mean(axis=1).tolist(), rel=1e-3)
     assert len(shop.past("new tea")) == 14
 

@@ -123,6 +123,74 @@ def test_a_period_that_began_before_the_window_is_whole(model):
     assert model.total(period="1y").observed[0] == pytest.approx(SALES.units.sum())
 
 
+def test_pods_that_left_the_window_count_in_their_period_and_their_group(model):
+    model.configure(window=20)
+    requests = np.full((100, 4), np.nan)
+    for pod, life in enumerate([slice(0, 30), slice(30, 60), slice(60, 100), slice(0, 100)]):
+        requests[life, pod] = 10.5 + pod
+    model.observe(readings(requests, start="2024-03-01"))
+    model.set_locations([{"location": pod, "app": app} for pod, app in enumerate("abbc")])
+    assert len(model.series()) == 2
+    assert model.total(period="1mo").observed[0] == np.nansum(requests)
+    by_app = model.total(period="1mo", group_by="app").set_index("app").observed
+    assert by_app.to_dict() == {"a": 30 * 10.5, "b": 30 * 11.5 + 40 * 12.5, "c": 100 * 13.5}
+    assert model.total(period="1mo", where={"app": "b"}).observed[0] == by_app["b"]
+
+
+@pytest.mark.parametrize("window", [None, 40])
+def test_a_code_is_in_what_was_observed_but_not_in_the_estimate(model, window):
+    rain = 2 + np.sin(np.arange(100))
+    rain[[3, 70, 80, 99]] = -999
+    model.configure(window=window)
+    model.observe(readings({"a": rain}))
+    (month,) = model.forecast(period="1mo", aggregate="mean").itertuples()
+    assert (month.observed, month.gaps) == (pytest.approx(rain.mean()), 4)
+    assert month.mean == pytest.approx(2, abs=0.5)
+    model.refit()
+    assert set(model.forecast().basis) == {"missing_code"}
+
+
+def regions(**extra):
+    sales = pd.DataFrame(np.random.default_rng(0).normal([100, 300, 50], 9, (15, 3)).round())
+    sales.columns = ["North", "South", "West"]
+    return readings(sales.assign(**extra), "D"), sales.sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "factor"), [("Total", 1), ("Grand total", 1.1), ("ALL", 1), ("World", 1)]
+)
+def test_a_series_that_is_the_total_of_the_others_is_not_counted_twice(model, name, factor):
+    rows, sums = regions(**{name: lambda sales: factor * sales.sum(axis=1)})
+    model.observe(rows)
+    (month,) = model.total(period="1mo").itertuples()
+    assert (month.locations, month.observed) == (3, sums.sum())
+    assert model.series().query("subtotal").location.tolist() == [name]
+    assert model.total(name, horizon=1)["mean"][0] == pytest.approx(450 * factor, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [{"Total": 120}, {"Big": 450}, {"North": 1, "South": 1, "West": 1, "Big": 3}],
+    ids=["a brand", "as large as the rest", "constants that add up"],
+)
+def test_other_series_are_no_totals(extra):
+    (model := lagcast.Forecaster()).observe(regions(**extra)[0])
+    assert model.total(horizon=1).locations[0] == 4
+
+
+def test_the_margins_of_a_pivot_table_are_left_out():
+    sales = shop_sales(15).astype({"shop": str})
+    for column in "shop", "product":
+        margin = sales.assign(**{column: "Total"}).groupby(["date", "shop", "product"]).sum()
+        sales = pd.concat([sales, margin.reset_index()])
+    (model := lagcast.Forecaster()).observe(sales)
+    by_shop = model.total(period="1mo", group_by="shop").set_index("shop").observed
+    assert (
+        by_shop.to_dict()
+        == shop_sales(15).astype({"shop": str}).groupby("shop").units.sum().to_dict()
+    )
+
+
 def test_the_chances_above_and_below_leave_that_of_the_threshold_itself(shops):
     whole, between = (shops.forecast("7/tea", above=x, below=x, horizon=1) for x in (20, 20.5))
     assert between.p_above[0] + between.p_below[0] == pytest.approx(1)
@@ -172,7 +240,7 @@ def test_one_new_product_does_not_make_a_total_simple(model):
         ({"start": "2024-06-02", "end": "2024-06-01"}, "from", "later than"),
         ({"start": "2024-06-01", "horizon": 3}, "from", "past the horizon"),
         ({"end": 200}, "to", "are dates"),
-        ({"period": "1d", "horizon": "4y"}, "horizon", "the limit is 1,000"),
+        ({"period": "1d", "start": "1700-01-01"}, "period", "the limit is 100,000"),
         ({"below": float("inf")}, "below", "finite"),
     ],
     ids=str,

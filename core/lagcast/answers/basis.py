@@ -22,6 +22,7 @@ class Basis(IntEnum):
     OBSERVED = 0
     MODEL = auto()
     SILENT = auto()
+    MISSING_CODE = auto()
     PRIOR = auto()
     COARSE = auto()
     PEERS = auto()
@@ -30,6 +31,7 @@ class Basis(IntEnum):
 # For each basis that is a guess, what a person should know about it.
 NOTES = {
     Basis.SILENT: "the series has stopped reporting, and is forecast as if it had not",
+    Basis.MISSING_CODE: "a value such as -999 is taken for a missing reading",
     Basis.PRIOR: "a simple forecast, as there is too little history for a model",
     Basis.COARSE: "far ahead, so forecast in longer steps and without inputs",
     Basis.PEERS: "no readings yet, so forecast from similar locations",

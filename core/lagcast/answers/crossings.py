@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from lagcast.answers.basis import basis_column
+from lagcast.answers.basis import Basis, basis_column
+from lagcast.answers.legs import Leg
 from lagcast.answers.places import labels
 from lagcast.answers.queries import CrossingQuery
 from lagcast.answers.reach import Reach
@@ -13,6 +14,8 @@ from lagcast.answers.view import View
 from lagcast.tables import id_columns, number_column, quantile_name, step_column, time_column
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import Conflict, InputError
+from lagcast_core.forecasting import MAX_HORIZON
+from lagcast_core.window.stored import Statistic
 
 _OTHER_COLUMNS = 7
 
@@ -35,14 +38,15 @@ def crossing(view: View, query: CrossingQuery) -> pa.Table:
     )
 
     order = np.lexsort((-chance, rows[levels.index(0.1)], rows[levels.index(0.5)]))[: query.limit]
-    series, grid = series[order], reach.view.grid
-    soonest = reach.times.clip(view.grid.time_of(view.origin + 1))  # a longer step begins earlier
-    times = pa.concat_arrays(
-        [labelled := time_column(soonest, grid.clock, grid.timezone), pa.nulls(1, labelled.type)]
-    )
+    series, grid = series[order], view.grid
+    labelled = time_column(reach.times, grid.clock, grid.timezone)
+    times = pa.concat_arrays([labelled, pa.nulls(1, labelled.type)])
+    simple, basis = view.outlook.simple[series], view.basis(min(reach.horizon, MAX_HORIZON), series)
+    if reach.rolled:
+        basis = basis.clip(Basis.COARSE)
     return pa.table(
         {
-            "origin": step_column(grid, np.full(len(order), reach.view.origin)),
+            "origin": step_column(grid, np.full(len(order), view.origin)),
             **id_columns(view.ids, series),
             "last_value": number_column(view.last_seen[1][series]),
             "p_crossing": chance[order],
@@ -50,11 +54,9 @@ def crossing(view: View, query: CrossingQuery) -> pa.Table:
                 f"time_{quantile_name(level)}": times.take(row[order])
                 for level, row in zip(levels, rows, strict=True)
             },
-            "simple": reach.view.outlook.simple[series],
-            "basis": basis_column(
-                reach.view.basis(reach.horizon, series)[reach.start - 1 :].max(0)
-            ),
-            **reach.step_column(len(order)),
+            "simple": simple | reach.rolled,
+            "basis": basis_column(basis.max(0)),
+            **reach.step_column(np.full(len(series), len(reach.times) - 1)),
         }
     )
 
@@ -67,16 +69,63 @@ def first_crossings(
     levels: Sequence[float],
     cumulative: bool = False,
 ) -> tuple[Floats, Ints]:
-    """Each series' chance, and levels x series places among the steps; past them if later."""
-    reach.view.expect_paths(len(series), reach.horizon)
-    weights = reach.weights if cumulative else None
-    chances, quantiles = [], []
-    for first in reach.view.outlook.first_crossings(
-        reach.start, reach.horizon, series, low, high, weights
-    ):
-        chances.append((first < len(reach.steps)).mean(0))
-        quantiles.append(np.quantile(first, levels, 0, method="inverted_cdf"))
-    return np.concatenate(chances), np.hstack(quantiles)
+    """Each series' chance, and levels x series rows of the reach; past them if later.
+
+    Each leg gives the chance of staying within the band, given that the series has so far. These
+    multiply, so a chance never falls with the horizon.
+    """
+    view, first_step = reach.view, int(reach.edges[0])
+    view.expect_paths(len(series), reach.forecast_steps)
+    staying, rows = np.ones(len(series)), np.zeros((len(levels), len(series)), np.int64)
+    earlier_sum, never = np.zeros(len(series)), np.full(len(series), np.inf)
+    for leg in reach.legs:
+        # A later leg's paths begin where the question does, as they must have stayed within too.
+        whole = Leg.between(view.grid, leg.grid, first_step, int(leg.edges[-1]))
+        if cumulative:
+            ahead, start, horizon = whole.ahead(view)
+            means = ahead.outlook.distribution(horizon, series).mean[start - 1 :]
+            own_sum = leg.weights @ means[-len(leg) :]
+            # Up to this leg, the running sum is expected to be what the finer legs say.
+            shift = whole.weights @ means - own_sum - earlier_sum
+            share = _staying(view, whole, "sum", series, low + shift, high + shift, whole.weights)
+            earlier_sum += own_sum
+        elif leg.grid == view.grid:
+            share = _staying(view, whole, "sum", series, low, high)
+        else:  # a mean over a long step would hide a brief peak
+            share = _staying(view, whole, "max", series, -never, high)
+            share *= _staying(view, whole, "min", series, low, never)
+        before, share = share[-len(leg) - 1], share[-len(leg) :]
+        # Where none of its paths has lasted, the leg is taken to be as risky as those before it.
+        share = staying * np.divide(
+            share, before, np.tile(staying, (len(leg), 1)), where=before > 0
+        )
+        rows += np.array([(1 - share < level - 1e-9).sum(0) for level in levels]).reshape(
+            rows.shape
+        )
+        staying = share[-1]
+    return 1 - staying, rows
+
+
+def _staying(
+    view: View,
+    leg: Leg,
+    statistic: Statistic,
+    series: Ints,
+    low: Floats,
+    high: Floats,
+    weights: Floats | None = None,
+) -> Floats:
+    """The share of each series' paths that stay within its band for 0, 1, 2, ... of the steps."""
+    if np.isinf(low).all() and np.isinf(high).all():
+        return np.ones((len(leg) + 1, len(series)))
+    view, start, horizon = leg.ahead(view, statistic)
+    shares = []
+    for first in view.outlook.first_crossings(start, horizon, series, low, high, weights):
+        draws, count = first.shape
+        cells = first.astype(np.int64) * count + np.arange(count)
+        leaving = np.bincount(cells.ravel(), minlength=(len(leg) + 1) * count).reshape(-1, count)
+        shares.append(leaving[::-1].cumsum(0)[::-1] / draws)
+    return np.hstack(shares)
 
 
 def _thresholds(

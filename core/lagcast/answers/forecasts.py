@@ -1,15 +1,17 @@
 """Forecasts: of single series, of totals, and under a scenario."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from lagcast.answers.basis import basis_column
+from lagcast.answers.legs import Leg
 from lagcast.answers.queries import ForecastQuery, TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.scenarios import assume
-from lagcast.answers.totals import Groups, Totals
+from lagcast.answers.totals import Totals
 from lagcast.answers.view import View
 from lagcast.tables import distribution_columns, id_columns
 from lagcast_core.arrays import Ints
@@ -28,8 +30,7 @@ def forecast(view: View, query: ForecastQuery) -> pa.Table:
 
 def total(view: View, query: TotalQuery) -> pa.Table:
     view = view.with_newcomers()
-    groups = Groups.by(view, view.select(query), query.group_by)
-    return Totals(Reach.of(view, query), groups, query).table()
+    return Totals.of_groups(Reach.of(view, query), view.select(query), query).table()
 
 
 def each_or_total(view: View, query: TotalQuery) -> pa.Table:
@@ -38,7 +39,6 @@ def each_or_total(view: View, query: TotalQuery) -> pa.Table:
 
 
 def scenario(view: View, query: TotalQuery, assumed: Observations) -> pa.Table:
-    Reach.of(view, query, may_roll_up=False)  # the prior alone would ignore what is assumed
     return each_or_total(assume(view, assumed), query)
 
 
@@ -47,33 +47,48 @@ def table_size(
 ) -> tuple[int, int, Sequence[str], Sequence[str]]:
     """Of a `series_table` that joins no steps: its rows, its columns, and the ids in it."""
     ids = reach.view.ids
-    rows, columns = len(series) * reach.horizon, _OTHER_COLUMNS + len(query.levels)
+    rows, columns = len(series) * len(reach.times), _OTHER_COLUMNS + len(query.levels)
     return rows, columns, query.location or ids.locations, query.variable or ids.variables
 
 
 def series_table(reach: Reach, series: Ints, query: ForecastQuery) -> pa.Table:
     """Rows go series by series, each in time order."""
-    view, horizon, levels, count = reach.view, reach.horizon, query.levels, len(reach.times)
     if query.joins_steps:
-        return Totals(reach, Groups.singly(view, series), query).table()
+        return Totals.of_series(reach, series, query).table()
+    view, count = reach.view, len(reach.times)
     view.expect_table(*table_size(reach, series, query))
-    parts = [
-        distribution_columns(
-            view.outlook.distribution(horizon, series[block]),
-            levels,
-            query.above,
-            query.below,
-            reach.start,
-        )
-        for block in blocks(len(series), _BLOCK_CELLS // horizon)
-    ]
+    first, *others = (_leg_columns(view, leg, series, query) for leg in reach.legs)
+    columns = {
+        name: np.hstack([cells, *(one[name] for one in others)]) if others else cells
+        for name, cells in first.items()
+    }
     return pa.table(
         {
             **reach.time_columns(len(series)),
             **id_columns(view.ids, series, count),
-            **{name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
-            "simple": view.outlook.simple[series].repeat(count),
-            "basis": basis_column(view.basis(horizon, series)[reach.start - 1 :].ravel("F")),
-            **reach.step_column(len(series) * count),
+            **{name: cells.ravel() for name, cells in columns.items()},
+            "basis": basis_column(columns["basis"].ravel()),
+            **reach.step_column(np.tile(np.arange(count), len(series) * reach.rolled)),
         }
     )
+
+
+def _leg_columns(view: View, leg: Leg, series: Ints, query: ForecastQuery) -> dict[str, Any]:
+    """Each is series x the leg's steps."""
+    view, start, horizon = leg.ahead(view)
+    parts = [
+        distribution_columns(
+            view.outlook.distribution(horizon, series[block]),
+            query.levels,
+            query.above,
+            query.below,
+            start,
+        )
+        for block in blocks(len(series), _BLOCK_CELLS // horizon)
+    ]
+    columns: dict[str, Any] = {
+        name: np.concatenate([part[name] for part in parts]).reshape(len(series), -1)
+        for name in parts[0]
+    }
+    columns["simple"] = view.outlook.simple[series, None].repeat(len(leg), 1)
+    return columns | {"basis": view.basis(horizon, series)[start - 1 :].T}

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +19,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.cancellation import checkpoint
 from lagcast_core.errors import Conflict
 from lagcast_core.forecasting import Model
-from lagcast_core.observations import positions
-from lagcast_core.window.steps import Step
+from lagcast_core.history import Ids
 
 _FIRST_REPLAYS, _FIRST_ROWS = 12, 50_000  # at most, so that the first model is not held up
 _MOST_REPLAYS = 100  # for the steps that came between two refits
@@ -146,14 +144,24 @@ def _chosen(
 
 
 def _outcomes(view: View, rows: pa.Table, times: Ints) -> Floats:
-    history, steps = view.history, view.grid.index(times)
-    if view.full and (first := int(steps.min(initial=view.origin))) < history.steps[0]:
-        # Of a few lengths only, so that such windows are used again.
-        window = Step(1 << (view.origin - first).bit_length(), "step")
-        history = view.reread(replace(view.rules, step=view.grid.step, window=window))[1]
-    codes = []
-    for name, ids in ("location", history.locations), ("variable", history.variables):
+    """From the window, and from the store for the steps before it."""
+    steps, names, codes = view.grid.index(times), [], []
+    for name in "location", "variable":
         coded = rows[name].combine_chunks().dictionary_encode()
-        codes.append(positions(coded.dictionary.to_pylist(), ids)[coded.indices.to_numpy()])
-    series = history.ids.find(*codes)
-    return np.where(series >= 0, history.at(steps, series), np.nan)
+        names.append(tuple(coded.dictionary.to_pylist()))
+        codes.append(coded.indices.to_numpy())
+    ids = Ids(names[0], names[1], *codes)
+    series = ids.among(view.history.ids)
+    outcomes = np.where(series >= 0, view.history.at(steps, series), np.nan)
+    beyond = steps < np.where(series >= 0, view.holds_from, view.holds_all_from)
+    wanted = np.unique(steps[beyond])
+    for run in np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1) if len(wanted) else ():
+        stored = view.stored.sums(np.append(run, run[-1] + 1), view.codes)
+        if len(stored.first):
+            at = np.flatnonzero(beyond & (run[0] <= steps) & (steps <= run[-1]))
+            values = np.full((len(run), len(stored.first) + 1), np.nan)
+            values[stored.entries.step, stored.entries.series] = stored.entries.total
+            own = ids._replace(location=ids.location[at], variable=ids.variable[at])
+            outcomes[at] = values[steps[at] - run[0], own.among(stored.ids)]
+    outcomes[beyond & np.isnan(outcomes) & (series >= 0) & view.zero[series]] = 0
+    return outcomes

@@ -6,28 +6,24 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from lagcast.answers.legs import Leg, legs_between
 from lagcast.answers.queries import AheadQuery, ForecastQuery, later
 from lagcast.answers.view import View
+from lagcast.limits import MAX_PERIODS
 from lagcast.tables import spell_time, step_column, time_column
-from lagcast_core.arrays import Floats, Ints
+from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting import MAX_HORIZON
 from lagcast_core.window.alignment import calendar_grid
-from lagcast_core.window.rollup import longer_step
 from lagcast_core.window.steps import Step
-
-_MOST_OBSERVED_STEPS = 100_000
 
 
 @dataclass(frozen=True)
 class Reach:
-    """Consecutive steps of `view`, which is rolled up if the stream's own would be too many."""
+    """Row r of a series has the stream's steps from `edges[r]` up to `edges[r + 1]`."""
 
     view: View
-    rolled: bool
-    steps: Ints
-    rows: Ints  # of each step, rising
-    weights: Floats  # how many of the stream's own steps each stands for
+    legs: tuple[Leg, ...]  # of the steps after the origin
+    edges: Ints
     times: Ints  # of each row
     until: Ints | None  # its last step's, where a row joins steps
 
@@ -36,45 +32,30 @@ class Reach:
         grid, joins = view.grid, isinstance(query, ForecastQuery) and query.joins_steps
         period = _period(view, query) if isinstance(query, ForecastQuery) else None
         first, last = _first_and_last(view, query, period, joins)
+        times, edges = None, np.array([first, last + 1])
         if period:
-            ends = grid.times(np.array([first, last]))
-            calendar = calendar_grid(period, grid.timezone, int(ends[0]))
-            periods = calendar.index(ends)
-            first, stop = grid.first_from(calendar.starts(periods + np.arange(2))).tolist()
-            last = stop - 1
-        own, steps, weights = _steps(view, first, last, period, may_roll_up)
+            times, edges = _periods(view, period, first, last)
+        legs = tuple(legs_between(view, max(int(edges[0]), view.origin + 1), int(edges[-1])))
         if not joins:
-            steps, weights = steps[steps > own.origin], weights[steps > own.origin]
-            rows, times, until = steps - steps[0], own.grid.times(steps), None
-        elif period:
-            periods, rows = np.unique(calendar.index(own.grid.times(steps)), return_inverse=True)
-            times = calendar.starts(periods)
-            until = grid.times(grid.first_from(calendar.starts(periods + 1)) - 1)
-        else:
-            rows = np.zeros(len(steps), np.int64)
-            times, until = np.split(grid.times(np.array([first, last])), 2)
-        return cls(own, own is not view, steps, rows, weights, times, until)
-
-    @property
-    def observed(self) -> int:
-        """How many of the steps are at or before the origin."""
-        return max(0, self.view.origin + 1 - int(self.steps[0]))
-
-    @property
-    def start(self) -> int:
-        """The first step ahead."""
-        return int(self.steps[0]) + self.observed - self.view.origin
+            edges = np.concatenate([edges[:1], *(leg.edges[1:] for leg in legs)])
+        times = grid.times(edges[:-1]) if times is None else times
+        return cls(view, legs, edges, times, grid.times(edges[1:] - 1) if joins else None)
 
     @property
     def horizon(self) -> int:
-        return int(self.steps[-1]) - self.view.origin
+        """In the stream's own steps."""
+        return int(self.edges[-1]) - 1 - self.view.origin
 
-    def add_up(self, values: Floats, steps: slice) -> Floats:
-        """Rows x N sums of the steps x N values that some of the steps have."""
-        sums = np.zeros((len(self.times), values.shape[1]))
-        rows, starts = np.unique(self.rows[steps], return_index=True)
-        sums[rows] = np.add.reduceat(values * self.weights[steps, None], starts)
-        return sums
+    @property
+    def rolled(self) -> bool:
+        """Whether some of it is forecast in longer steps."""
+        return self.legs[-1].grid != self.view.grid
+
+    @property
+    def forecast_steps(self) -> int:
+        """How many it takes to forecast a series, as each leg is forecast from the origin on."""
+        own, start = self.view.grid, self.view.origin + 1
+        return sum(len(Leg.between(own, leg.grid, start, int(leg.edges[-1]))) for leg in self.legs)
 
     def time_columns(self, repeats: int) -> dict[str, pa.Array]:
         """`origin`, `time` and perhaps `until`, for so many series."""
@@ -85,9 +66,26 @@ class Reach:
                 columns[name] = time_column(times, grid.clock, grid.timezone).take(rows)
         return columns
 
-    def step_column(self, rows: int) -> dict[str, pa.Array]:
-        """`step`, if it is not the stream's own."""
-        return {"step": pa.repeat(str(self.view.grid.step), rows)} if self.rolled else {}
+    def step_column(self, rows: Ints) -> dict[str, pa.Array]:
+        """If the answer is `rolled`, the longest `step` in which each of these rows is forecast."""
+        if not self.rolled:
+            return {}
+        grids, starts = [leg.grid for leg in self.legs], [leg.edges[0] for leg in self.legs]
+        steps = pa.array([str(grid.step) for grid in (self.view.grid, *grids)])
+        return {"step": steps.take(np.searchsorted(starts, self.edges[1:])[rows])}
+
+
+def _periods(view: View, period: Step, first: int, last: int) -> tuple[Ints, Ints]:
+    """Of the periods that these steps touch and that have steps: their starts, and their edges."""
+    ends = view.grid.times(np.array([first, last]))
+    calendar = calendar_grid(period, view.grid.timezone, int(ends[0]))
+    low, high = calendar.index(ends).tolist()
+    if high - low >= MAX_PERIODS:
+        cause = f"that is {high + 1 - low:,} periods of {period}, and the limit is {MAX_PERIODS:,}"
+        raise InputError(cause, field="period")
+    starts = calendar.starts(np.arange(low, high + 2))
+    edges = view.grid.first_from(starts)
+    return starts[:-1][np.diff(edges) > 0], np.unique(edges)
 
 
 def _period(view: View, query: ForecastQuery) -> Step | None:
@@ -135,23 +133,3 @@ def _first_and_last(
         field = "start" if start is None else "from"
         raise InputError(f"it is past the horizon of {last - origin:,} steps", field=field)
     return first if joins else max(first, origin + 1), last
-
-
-def _steps(
-    view: View, first: int, last: int, period: Step | None, may_roll_up: bool
-) -> tuple[View, Ints, Floats]:
-    origin, grid = view.origin, view.grid
-    in_window = first >= view.history.steps[0] or not view.full
-    if last - origin <= MAX_HORIZON and in_window and origin - first < _MOST_OBSERVED_STEPS:
-        return view, np.arange(first, last + 1), np.ones(last + 1 - first)
-    if not may_roll_up:
-        raise InputError(
-            f"here the limit is {MAX_HORIZON:,} steps ahead, and the window's steps back",
-            field="horizon" if period is None else "period",
-        )
-    step = longer_step(grid.step, last + 1 - min(first, origin + 1), period, MAX_HORIZON)
-    rolled = view.rolled_up(step)
-    low, high = rolled.grid.index(grid.times(np.array([first, last]))).tolist()
-    steps = np.arange(low, max(high, rolled.origin + 1) + 1)
-    edges = grid.first_from(rolled.grid.starts(np.append(steps, steps[-1] + 1)))
-    return rolled, steps, np.diff(edges.clip(first, last + 1)).astype(float)

@@ -24,6 +24,7 @@ def series(view: View, query: SeriesQuery) -> pa.Table:
             "last_value": values[chosen],
             "live": view.live[chosen],
             "ended": view.ended[chosen],
+            "subtotal": view.subtotals[chosen],
         }
     )
 

@@ -1,72 +1,32 @@
 """Sums and means over series and steps, with quantiles of their own."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lagcast.answers.basis import basis_column, basis_of_groups
-from lagcast.answers.places import attribute_names, labels
-from lagcast.answers.queries import ForecastQuery
+from lagcast.answers.basis import Basis, basis_column, basis_of_groups
+from lagcast.answers.groups import Groups
+from lagcast.answers.legs import Leg
+from lagcast.answers.observed import Observed, Sums
+from lagcast.answers.queries import ForecastQuery, TotalQuery
 from lagcast.answers.reach import Reach
-from lagcast.answers.view import View
-from lagcast.tables import distribution_columns, id_columns, number_column
+from lagcast.tables import distribution_columns, number_column
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.errors import Conflict
-from lagcast_core.forecasting.moments import blocks
+from lagcast_core.forecasting import Distribution
+
+__all__ = ["Groups", "Totals"]
 
 _OTHER_COLUMNS = 10
-_BLOCK_CELLS = 1 << 22
 
 
-@dataclass(frozen=True)
-class Groups:
-    """Of `series`, which stand group by group. Only those that are `forecast` have a future."""
+class _Future(NamedTuple):
+    """Rows x groups, of the steps after the origin."""
 
-    series: Ints
-    starts: Ints
-    forecast: Bools
-    attributes: dict[str, pa.Array]  # a value for each group
-    columns: dict[str, pa.Array]  # likewise
-
-    @classmethod
-    def singly(cls, view: View, series: Ints) -> Self:
-        everyone = np.ones(len(series), bool)
-        return cls(series, np.arange(len(series)), everyone, {}, id_columns(view.ids, series))
-
-    @classmethod
-    def by(cls, view: View, series: Ints, attributes: Sequence[str]) -> Self:
-        """And by variable. Locations that lack an attribute form a group."""
-        ids, live = view.ids, view.live[series]
-        if not live.any():
-            raise Conflict(
-                "none of these series is live, and totals leave out those that fell silent"
-            )
-        names, keys = {}, []
-        for attribute in dict.fromkeys(attributes):
-            if attribute == "variable" and attribute not in attribute_names(view.places):
-                continue
-            found = pa.array(labels(view.places, attribute, ids.locations, "group_by"), pa.string())
-            names[attribute] = found.take(ids.location[series])
-            keys.append(_ranks(found)[ids.location[series]])
-        keys.append(ids.variable[series])
-        order = np.lexsort(keys[::-1])
-        starts = np.flatnonzero(np.diff(np.stack(keys)[:, order], prepend=-1).any(0))
-        firsts = order[starts]
-        columns = {
-            "variable": id_columns(ids, series[firsts])["variable"],
-            "locations": pa.array(np.add.reduceat(live[order], starts, dtype=np.int64)),
-        }
-        named = {name: values.take(firsts) for name, values in names.items()}
-        return cls(series[order], starts, live[order], named, columns)
-
-    def add_up(self, each: Floats | Bools) -> Floats:
-        """Along the last axis, which has the series."""
-        return np.add.reduceat(each, self.starts, -1, float)
+    total: Distribution
+    simple: Floats  # how many of the steps of all its series have a simple forecast
+    basis: Ints
 
 
 @dataclass(frozen=True)
@@ -76,100 +36,139 @@ class Totals:
     reach: Reach
     groups: Groups
     query: ForecastQuery
+    given: Observed | None = None
+
+    @property
+    def observed(self) -> Observed:
+        return self.given or Observed(self.reach.view, self.reach.edges, departed=False)
+
+    @classmethod
+    def of_series(cls, reach: Reach, series: Ints, query: ForecastQuery) -> Self:
+        observed = Observed(reach.view, reach.edges, departed=False)
+        return cls(reach, Groups.singly(reach.view, series), query, observed)
+
+    @classmethod
+    def of_groups(cls, reach: Reach, series: Ints, query: TotalQuery) -> Self:
+        view, observed = reach.view, Observed(reach.view, reach.edges, departed=True)
+        if ids := observed.stored_ids():
+            chosen = view.select_present(query, ids)
+            ids = ids._replace(location=ids.location[chosen], variable=ids.variable[chosen])
+        return cls(reach, Groups.by(view, series, query.group_by, ids), query, observed)
 
     def table(self) -> pa.Table:
         reach, groups, query, view = self.reach, self.groups, self.query, self.reach.view
-        count, ahead, sizes = len(reach.times), slice(reach.observed, None), self._sizes
+        count, sizes = len(reach.times), groups.sizes
         texts = (column.drop_null().to_pylist() for column in groups.attributes.values())
         ids = *texts, view.ids.variables, view.ids.locations if "location" in groups.columns else ()
-        view.expect_paths(int(sizes.sum()), len(reach.steps) + reach.start - 1)
+        view.expect_paths(int(sizes.sum()), reach.forecast_steps)
         view.expect_table(len(sizes) * count, _OTHER_COLUMNS + len(query.levels), *ids)
 
-        future = view.outlook.sums(
-            groups.series[groups.forecast],
-            sizes.astype(np.int64),
-            reach.start,
-            reach.rows[ahead],
-            reach.weights[ahead],
-            count,
-        )
-        total = future.scaled(self._past[0], self._divisor)
-        group = np.arange(len(sizes)).repeat(count)
-        simple = groups.add_up(view.outlook.simple[groups.series] & groups.forecast)
+        past, future = self._past(with_codes=False), self._future()
+        as_sent = self._past(with_codes=True) if view.codes else past
+        has_codes = (as_sent.total != past.total) | (as_sent.steps != past.steps)
+        basis = np.maximum(future.basis, Basis.MISSING_CODE * has_codes)
+        total = future.total.scaled(past.total, self._divisor(past))
         numbers = distribution_columns(total, query.levels, query.above, query.below)
-        by_step = view.basis(reach.horizon, groups.series[groups.forecast])[reach.start - 1 :]
-        basis = np.zeros((count, by_step.shape[1]), np.int8)
-        rows, starts = np.unique(reach.rows[ahead], return_index=True)
-        basis[rows] = np.maximum.reduceat(by_step, starts)
-        empty = (self._cells == 0).ravel("F")
+        empty, group = (self._cells(past) == 0).ravel("F"), np.arange(len(sizes)).repeat(count)
         columns = {
             **{name: values.take(group) for name, values in groups.columns.items()},
-            **(self._observed_columns() if query.period or reach.observed else {}),
+            **self._observed_columns(as_sent, past),
             **{name: pa.array(values, mask=empty) for name, values in numbers.items()},
-            "simple": (2 * simple > sizes)[group],
-            "basis": basis_column(basis_of_groups(basis, sizes.astype(np.int64)).ravel("F")),
-            **reach.step_column(len(group)),
+            "simple": (2 * future.simple > np.outer(self._steps_ahead, sizes)).ravel("F"),
+            "basis": basis_column(basis.ravel("F")),
+            **reach.step_column(np.tile(np.arange(count), len(sizes))),
         }
         table = reach.time_columns(len(sizes))
         for name, values in groups.attributes.items():
             while name in table or name in columns:
                 name = "group" if "group" not in table else f"{name}_"
             table[name] = values.take(group)
-        return pa.table(table | columns).filter(self._listed)
+        return pa.table(table | columns).filter(self._listed(past))
 
     def outcomes(self, future: Floats) -> Floats:
         """The table's values, were all series to take these H x S values. NaN if one is missing."""
-        reach, groups = self.reach, self.groups
-        values = np.where(groups.forecast, future[reach.start - 1 :, groups.series], 0)
-        sums = groups.add_up(reach.add_up(values, slice(reach.observed, None)))
-        return np.ravel((sums + self._past[0]) / self._divisor, "F")[self._listed]
+        groups, origin, past = self.groups, self.reach.view.origin, self._past(with_codes=False)
+        by_group = groups.add_up(np.where(groups.forecast, future[:, groups.series], 0))
+        edges, rows = (self.reach.edges - origin - 1).clip(0), np.flatnonzero(self._steps_ahead)
+        sums = past.total.copy()
+        sums[rows] += np.add.reduceat(by_group[: edges[-1]], edges[rows])
+        return np.ravel(sums / self._divisor(past), "F")[self._listed(past)]
 
-    def _observed_columns(self) -> dict[str, pa.Array]:
-        sums, readings, gaps = self._past
+    def _past(self, *, with_codes: bool) -> Sums:
+        members = self.groups.ids, self.groups.series, self.groups.group, self.groups.forecast
+        return self.observed.sums(*members, with_codes=with_codes)
+
+    def _observed_columns(self, as_sent: Sums, past: Sums) -> dict[str, pa.Array]:
+        if not (self.query.period or self.observed.steps.any()):
+            return {}
         with np.errstate(invalid="ignore"):
-            observed = sums / readings if self.query.aggregate == "mean" else sums
+            observed = as_sent.total / (as_sent.steps if self.query.aggregate == "mean" else 1)
+        gaps = np.outer(self.observed.steps, self.groups.sizes) - past.live_steps
         return {
             "observed": number_column(observed.ravel("F")),
             "gaps": pa.array(gaps.ravel("F").astype(np.int64)),
         }
 
-    @cached_property
-    def _sizes(self) -> Floats:
-        return self.groups.add_up(self.groups.forecast)
+    def _future(self) -> _Future:
+        """Where a row has parts in several legs, their errors are taken to go the same way."""
+        shape = len(self.reach.times), len(self.groups.sizes)
+        total, whole = Distribution.zeros(*shape), np.ones(shape, bool)
+        simple, basis = np.zeros(shape), np.zeros(shape, np.int8)
+        for leg in self.reach.legs:
+            stretches, row, stretch, share = _stretches(leg, self.reach.edges)
+            part = self._over_stretches(leg, stretches)
+            rows, starts = np.unique(row, return_index=True)
+            sums = total.mean, total.knots, total.lowest, total.highest, simple
+            found = part.total.mean, part.total.knots, part.total.lowest, part.total.highest
+            for of_rows, each in zip(sums, (*found, part.simple), strict=True):
+                shares = each[..., stretch, :] * share[:, None]
+                of_rows[..., rows, :] += np.add.reduceat(shares, starts, -2)
+            whole[rows] &= part.total.whole & (leg.grid == self.reach.view.grid)
+            basis[rows] = np.maximum(basis[rows], np.maximum.reduceat(part.basis[stretch], starts))
+        total = Distribution(total.mean, total.knots, total.lowest, total.highest, whole)
+        return _Future(total, simple, basis)
 
-    @cached_property
-    def _past(self) -> Floats:
-        """3 x rows x groups: the observed sum, its readings, and the live series' gaps."""
-        reach, groups, past = self.reach, self.groups, slice(self.reach.observed)
-        sums = np.zeros((3, len(reach.times), len(groups.starts)))
-        owner = np.searchsorted(groups.starts, np.arange(len(groups.series)), "right") - 1
-        for block in blocks(len(owner), _BLOCK_CELLS // reach.observed) if reach.observed else ():
-            values = reach.view.observed(reach.steps[past], groups.series[block])
-            seen = np.isfinite(values)
-            parts = np.where(seen, values, 0), seen, ~seen & groups.forecast[block]
-            present, starts = np.unique(owner[block], return_index=True)
-            for total, part in zip(sums, parts, strict=True):
-                total[:, present] += np.add.reduceat(reach.add_up(part, past), starts, 1)
-        return sums
+    def _over_stretches(self, leg: Leg, stretches: Ints) -> _Future:
+        """As `_future`, with a row for each of the leg's stretches, which begin at these steps."""
+        groups, (view, start, horizon) = self.groups, leg.ahead(self.reach.view)
+        series, sizes = groups.series[groups.forecast], groups.sizes
+        stretch = np.searchsorted(stretches, np.arange(len(leg)), "right") - 1
+        weights = leg.weights if self.query.joins_steps else np.ones(len(leg))
+        total = view.outlook.sums(series, sizes, start, stretch, weights, len(stretches))
+        simple = groups.add_up(view.outlook.simple[groups.series] & groups.forecast)
+        basis = np.maximum.reduceat(view.basis(horizon, series)[start - 1 :], stretches)
+        steps = np.add.reduceat(weights, stretches)
+        return _Future(total, np.outer(steps, simple), basis_of_groups(basis, sizes))
 
-    @cached_property
-    def _cells(self) -> Floats:
+    @property
+    def _steps_ahead(self) -> Ints:
+        """In each row. One that does not join steps is their mean, and counts as one."""
+        steps = np.diff(self.reach.edges) - self.observed.steps
+        return steps if self.query.joins_steps else np.ones_like(steps)
+
+    def _cells(self, past: Sums) -> Floats:
         """Rows x groups: how many values each holds, observed or forecast."""
-        reach, ahead = self.reach, slice(self.reach.observed, None)
-        steps = np.bincount(reach.rows[ahead], reach.weights[ahead], len(reach.times))
-        cells: Floats = self._past[1] + np.outer(steps, self._sizes)
+        cells: Floats = past.steps + np.outer(self._steps_ahead, self.groups.sizes)
         return cells
 
-    @property
-    def _divisor(self) -> Floats | float:
-        return self._cells.clip(1) if self.query.aggregate == "mean" else 1.0
+    def _divisor(self, past: Sums) -> Floats | float:
+        return self._cells(past).clip(1) if self.query.aggregate == "mean" else 1.0
 
-    @property
-    def _listed(self) -> Bools:
+    def _listed(self, past: Sums) -> Bools:
         """A group that has fallen silent has rows only where something was observed."""
-        return np.ravel((self._cells > 0) | (self._sizes > 0), "F")
+        return np.ravel((self._cells(past) > 0) | (self.groups.sizes > 0), "F")
 
 
-def _ranks(texts: pa.Array) -> Ints:
-    """Null comes last."""
-    return np.asarray(pc.rank(texts, tiebreaker="dense").to_numpy(), np.int64)
+def _stretches(leg: Leg, edges: Ints) -> tuple[Ints, Ints, Ints, Floats]:
+    """Cuts a leg where the rows with these `edges` begin. A step that rows share stands alone.
+
+    Gives the step at which each stretch begins; and for each overlap of a row and a stretch, in
+    time order, the row, the stretch, and the share of the stretch that lies in the row.
+    """
+    inner = edges[(leg.edges[0] < edges) & (edges < leg.edges[-1])]
+    around = np.searchsorted(leg.edges, inner, "right") - 1, np.searchsorted(leg.edges, inner)
+    cuts = np.unique(np.concatenate([[0, len(leg)], *around]))
+    bounds = leg.edges[cuts]
+    pieces = np.union1d(bounds, inner)
+    row, stretch = (np.searchsorted(among, pieces[:-1], "right") - 1 for among in (edges, bounds))
+    return cuts[:-1], row, stretch, np.diff(pieces) / np.diff(bounds)[stretch]

@@ -1,9 +1,8 @@
 """What a question may read of one stream: its history, its model and their forecasts."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
-from dataclasses import replace
-from typing import NoReturn, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,25 +10,24 @@ from lagcast.answers.basis import Basis
 from lagcast.answers.newcomers import add_newcomers
 from lagcast.answers.places import chosen_locations, matching
 from lagcast.answers.queries import SeriesQuery
+from lagcast.answers.subtotals import find_subtotals
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import Conflict, InputError, NotFound
 from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, PlacedModel, predict
 from lagcast_core.forecasting.distribution.newcomers import WithNewcomers
-from lagcast_core.history import History
+from lagcast_core.forecasting.moments import mean_of
+from lagcast_core.history import History, Ids
 from lagcast_core.window.ahead import Plans
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.places import Places
-from lagcast_core.window.rollup import roll_up
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.steps import Step
+from lagcast_core.window.stored import Statistic
 from lagcast_core.window.window import Window, select_series
 
-# The same rows under other rules: the grid, and a history that no later write changes.
-Reread = Callable[[Rules], tuple[Grid, History]]
-
-
-def _never(rules: Rules) -> NoReturn:
-    raise AssertionError("this view sees nothing but its window")
+Reread = object  # unused
+_LEAST_COARSE_STEPS = 2  # of history
+_RECENT_STEPS = 48  # that stand in for a series without a whole coarse step
 
 
 class View:
@@ -39,18 +37,24 @@ class View:
     """
 
     def __init__(
-        self, window: Window, places: Places, model: Model | None, reread: Reread = _never
+        self, window: Window, places: Places, model: Model | None, reread: Reread = None
     ) -> None:
         self.rules, self.grid, self.usual_horizon = window.rules, window.grid, window.horizon
         self.places, self.history, self.model = places, window.history(places), model
         self.live, self.ended, self.last_seen = window.live, window.ended, window.last_seen()
-        self.full, self._zero, self.reread = window.full, window.zero, reread
+        self.zero, self.stored, self._full = window.zero, window.stored, window.full
+        self.codes, self._ends_in_code = window.codes, window.ends_in_code
+        self._with_codes = window.with_codes()
+        # From these steps on, the history has every reading of its own series, and of any series.
+        self.holds_from, self.holds_all_from = int(self.history.steps[0]), window.holds_all_from
         self.ids, self.plans = self.history.ids, window.plans()
         self._first_ahead, self._own_grid = self.origin + 1, self.grid
         self._established: Self | None = None  # the view that this one adds newcomers to
         self._with_newcomers: Self | None = None
         # Before Python 3.12, cached_property would make all streams share one lock.
         self._outlook: Outlook | None = None
+        self._subtotals: Bools | None = None
+        self._rolled: dict[tuple[Grid, Statistic], Self] = {}
 
     @property
     def origin(self) -> int:
@@ -76,6 +80,7 @@ class View:
         """Steps ahead x series: what each forecast rests on. Weaker ones are written last."""
         outlook, codes = self.outlook, np.full((horizon, len(series)), Basis.MODEL, np.int8)
         codes[:, ~self.live[series] & (self.last_seen[0][series] <= self.origin)] = Basis.SILENT
+        codes[:, self._ends_in_code[series]] = Basis.MISSING_CODE
         codes[:, outlook.simple[series]] = Basis.PRIOR
         if self.grid != self._own_grid:
             codes[:] = Basis.COARSE
@@ -83,11 +88,27 @@ class View:
             codes[:, outlook.source[series] < 0] = Basis.PEERS
         return codes
 
+    @property
+    def subtotals(self) -> Bools:
+        """Which series are the sum of others."""
+        if self._subtotals is None:
+            self._subtotals = find_subtotals(self.history)
+        return self._subtotals
+
+    @property
+    def stored_steps(self) -> int:
+        """How many steps the stored rows span, up to the origin."""
+        return self.origin + 1 - (self.stored.first_step() if self._full else self.holds_from)
+
     def why_no_model(self) -> str:
         return "the history is too short for a model; forecasts are simple until it grows"
 
     def expect(self, cells: int) -> None:
         """Told, before the work, for how many series x steps it is. A service may refuse."""
+
+    def expect_store_scan(self) -> None:
+        """The same, for reading the store, which may take any time."""
+        self.expect(10**9)
 
     def expect_paths(self, series: int, steps: int) -> None:
         """The same, for sample paths."""
@@ -103,19 +124,30 @@ class View:
     def until(self, row: int, model: Model) -> Self:
         """With an earlier origin, and a model that had seen nothing after it."""
         view = self._changed(self.history.until(row), model)
-        view.plans = None
+        view.plans, view._with_codes = None, self._with_codes[: row + 1]
         return view
 
-    def rolled_up(self, step: Step) -> Self:
-        """The same series as means over longer steps, which the prior alone forecasts."""
+    def rolled_up(self, grid: Grid, statistic: Statistic) -> Self:
+        """The same series in longer steps, which the prior alone forecasts."""
         if self._established:
-            return self._established.rolled_up(step).with_newcomers()
-        self.expect(10**9)  # it may read the whole store
-        grid, rolled = roll_up(self.reread, self.rules, self.grid, self.ids, self._zero, step)
-        history = replace(rolled, bounds=self.history.bounds, holidays=self.history.holidays)
-        view = self._changed(history, None)
-        view.grid = grid
-        return view
+            return self._established.rolled_up(grid, statistic).with_newcomers()
+        if (grid, statistic) not in self._rolled:
+            self.expect_store_scan()
+            last, own = grid.index_of(self.grid.time_of(self.origin + 1)) - 1, self.history
+            values = self.stored.rolled_up(grid, statistic, last, self.ids, self.zero, self.codes)
+            if len(values) < _LEAST_COARSE_STEPS:
+                needed = f"{_LEAST_COARSE_STEPS} whole steps of {grid.step}"
+                raise Conflict(f"a forecast so far ahead takes a history of {needed}")
+            young = np.isnan(values).all(0)
+            values[-1, young] = mean_of(own.values[-_RECENT_STEPS:, young], empty=np.nan)
+            steps = np.arange(last + 1 - len(values), last + 1)
+            rolled = History(
+                values, steps, self.ids, grid, holidays=own.holidays, bounds=own.bounds
+            )
+            view = self._changed(rolled, None)
+            view.grid = grid
+            self._rolled[grid, statistic] = view
+        return self._rolled[grid, statistic]
 
     def with_newcomers(self) -> Self:
         """For forecasts: also the series of locations that have a plan of inputs but no readings.
@@ -136,6 +168,10 @@ class View:
                 copy(self),
             )
             view.last_seen = steps[outlook.source], np.where(new, np.nan, values[outlook.source])
+            view.zero, view._ends_in_code, view._subtotals = (
+                mask[outlook.source] & ~new
+                for mask in (self.zero, self._ends_in_code, self.subtotals)
+            )
             self._with_newcomers = view
         return self._with_newcomers
 
@@ -147,12 +183,13 @@ class View:
             begun[self._outlook.source] if isinstance(self._outlook, WithNewcomers) else begun[:-1]
         )
 
-    def observed(self, steps: Ints, series: Ints) -> Floats:
-        """Steps x series, NaN in a gap. A newcomer has been zero."""
+    def past(self, rows: slice, series: Ints, with_codes: bool) -> Floats:
+        """Those rows of the history x series, NaN in a gap. A newcomer has been zero."""
+        values = (self._with_codes if with_codes else self.history.values)[rows]
         if not isinstance(outlook := self._outlook, WithNewcomers):
-            return self.history.at(steps[:, None], series)
+            return values[:, series]
         source = outlook.source[series]
-        return np.where(source < 0, 0, self.history.at(steps[:, None], source))
+        return np.where(source < 0, 0, values[:, source])
 
     def select(self, query: SeriesQuery) -> Ints:
         """The series that it names. No ids means all."""
@@ -165,18 +202,15 @@ class View:
             raise NotFound("these locations have no readings of these variables")
         return series
 
-    def select_present(self, query: SeriesQuery) -> Ints:
-        """As `select`, but ids that the stream lacks select nothing."""
-        named = (
-            matching(self.places, query.where, query.location) if query.where else query.location
-        )
-        locations = set(named).intersection(self.ids.locations if named else ())
-        variables = set(query.variable).intersection(self.ids.variables)
-        if ((query.location or query.where) and not locations) or (
-            query.variable and not variables
-        ):
+    def select_present(self, query: SeriesQuery, ids: Ids | None = None) -> Ints:
+        """As `select`, but ids that the stream lacks select nothing. `ids` replace its own."""
+        ids, named = ids or self.ids, query.location
+        chosen = matching(self.places, query.where, named) if query.where else set(named)
+        locations = chosen.intersection(ids.locations if chosen else ())
+        variables = set(query.variable).intersection(ids.variables)
+        if ((named or query.where) and not locations) or (query.variable and not variables):
             return np.empty(0, np.int64)
-        return select_series(self.ids, locations, variables)
+        return select_series(ids, locations, variables)
 
     def horizon(self, asked: str | None) -> int:
         """A count of steps or a duration, as a count of steps. The stream's own by default."""
@@ -186,6 +220,7 @@ class View:
     def _changed(self, history: History, model: Model | None) -> Self:
         view = copy(self)
         view.history, view.model, view._outlook, view._with_newcomers = history, model, None, None
+        view._rolled = {}
         return view
 
     def _series_of(self, locations: Collection[str] | None, variables: Collection[str]) -> Ints:

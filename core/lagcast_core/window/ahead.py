@@ -11,7 +11,7 @@ from lagcast_core.window.origin import SILENCE
 from lagcast_core.window.rules import EVERY
 from lagcast_core.window.tensor import RollingArray
 
-MAX_AHEAD = 1024
+MAX_AHEAD = 1250  # steps; a forecast at the stream's own step reaches no further
 
 
 class Plans(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.intake import Placed, SparseCells, combine
+from lagcast_core.window.intake import Placed, SparseCells, combine, finished
 from lagcast_core.window.rules import Aggregate
 from lagcast_core.window.series import SeriesIndex
 from lagcast_core.window.source import Source, newest_first
@@ -95,7 +95,7 @@ class Buffer:
             return
         first, last = self._source.extent() or (0, 0)
         extent = self.grid.index_of(first), self.grid.index_of(last)
-        for start, parts in newest_first(self._read, extent, self.since):
+        for start, parts in newest_first(self.read, extent, self.since):
             self.since = start
             self._hold(parts)
             if enough(self.per_step):
@@ -196,7 +196,7 @@ class Buffer:
         """Replace what is known of some rising steps of the per_step."""
         rows = np.searchsorted(self.per_step.steps, steps)
         runs = np.split(steps, np.flatnonzero(np.diff(rows) > 16) + 1) if len(steps) else []
-        read = (cells for run in runs for cells in self._read(int(run[0]), int(run[-1]) + 1))
+        read = (cells for run in runs for cells in self.read(int(run[0]), int(run[-1]) + 1))
         parts = [cells.within(np.isin(cells.steps, steps)) for cells in read]
         self._keep_waiting(lambda held: ~np.isin(held, steps))
         self.per_step = self.per_step.take(~np.isin(self.per_step.steps, steps))
@@ -211,7 +211,7 @@ class Buffer:
         self._waiting += parts
         self.per_step = self.per_step.plus(parts)
 
-    def _read(self, start: int, stop: int) -> Iterator[SparseCells]:
+    def read(self, start: int, stop: int) -> Iterator[SparseCells]:
         """The cells of the steps from `start` up to `stop`."""
 
         def placed() -> Iterator[Placed]:
@@ -231,7 +231,8 @@ class Buffer:
         return Placed(steps, series, rows.value, np.broadcast_to(np.int64(1), len(rows)))
 
     def _cells(self, chunks: Iterable[Placed]) -> Iterator[SparseCells]:
-        return combine(chunks, self._aggregate, overlap=bool(self._margin))
+        parts = combine(chunks, self._aggregate, overlap=bool(self._margin))
+        return (finished(part, self._aggregate) for part in parts)
 
     def _start_of(self, steps: Ints) -> Ints:
         """No row of a step is earlier than this."""

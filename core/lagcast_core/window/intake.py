@@ -91,28 +91,37 @@ class Placed(NamedTuple):
     total: Floats
     readings: Ints
 
+    @classmethod
+    def none(cls) -> "Placed":
+        whole = np.zeros(0, np.int64)
+        return cls(whole, whole, np.zeros(0), whole)
+
+    @classmethod
+    def join(cls, parts: list["Placed"]) -> "Placed":
+        return cls._make(map(np.concatenate, zip(*parts or [cls.none()], strict=True)))
+
     def take(self, keep: Bools) -> "Placed":
         return Placed(self.step[keep], self.series[keep], self.total[keep], self.readings[keep])
 
 
-def combine(chunks: Iterable[Placed], aggregate: Aggregate, overlap: int) -> Iterator[SparseCells]:
-    """The cells of chunks that follow each other in time, and reach back up to `overlap` steps.
+def combine(chunks: Iterable[Placed], aggregate: Aggregate, overlap: int) -> Iterator[Placed]:
+    """One entry for each step and series, of chunks in time order that overlap by so many steps.
 
-    A cell that spans chunks is added up row by row, so its digits do not depend on the cuts.
+    For a mean an entry holds the sum. One that spans chunks is added up row by row, so its digits
+    do not depend on the cuts.
     """
     held: Placed | None = None
     for chunk in chunks:
         if held is not None:
             done = held.step < chunk.step.min() - overlap
             if done.all():
-                yield _finished(held, aggregate)
+                yield held
             else:
-                yield _finished(held.take(done), aggregate)
-                pairs = zip(held.take(~done), chunk, strict=True)
-                chunk = Placed._make(map(np.concatenate, pairs))
+                yield held.take(done)
+                chunk = Placed.join([held.take(~done), chunk])
         held = _combined(chunk, aggregate)
     if held is not None:
-        yield _finished(held, aggregate)
+        yield held
 
 
 def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
@@ -132,7 +141,7 @@ def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
     return Placed(step[new], series[new], totals, np.add.reduceat(rows.readings[order], starts))
 
 
-def _finished(cells: Placed, aggregate: Aggregate) -> SparseCells:
+def finished(cells: Placed, aggregate: Aggregate) -> SparseCells:
     # All cells of a new window wait at once, so their counts take no memory if they can help it.
     values, counts = cells.total, np.broadcast_to(np.uint16(1), len(cells.step))
     if (cells.readings > 1).any():

@@ -28,6 +28,7 @@ from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.sample import Sampler
 from lagcast_core.window.source import MemorySource, Source
+from lagcast_core.window.stored import StoredSteps
 from lagcast_core.window.tensor import NEVER
 
 _NO_PLACES = Places()
@@ -40,6 +41,8 @@ class Window:
     Series are sorted by location, then variable. After rows are retracted or rules change, build a
     new one. Not thread-safe. `now` gives the real time in nanoseconds, at or after the last write.
     """
+
+    stored: StoredSteps  # once it is ready
 
     def __init__(self, rules: Rules, source: Source, now: Callable[[], int] | None = None) -> None:
         self.rules, self._source, self._now = rules, source, now
@@ -61,6 +64,8 @@ class Window:
         if len(rows):
             self._sampler.add(self._watched(rows))
             self._infer_grid()
+        if len(rows) and self._buffers:
+            self.stored.changed(int(rows.time[0]))
         for buffer, picked in zip(self._buffers or (), (rows, inputs), strict=False):
             buffer.add(picked)
 
@@ -136,6 +141,29 @@ class Window:
     def zero(self) -> Bools:
         """Per series: whether a step without a row counts as zero."""
         return self._arrangement.zero
+
+    @property
+    def holds_all_from(self) -> int:
+        """The step from which no series that has left the window has a reading."""
+        buffer = self._readings
+        departed = np.delete(buffer.series.last, buffer.columns)
+        return max(int(departed.max(initial=-NEVER)) + 1, int(self._array_steps[0]))
+
+    @property
+    def codes(self) -> tuple[float, ...]:
+        """The values that are taken for codes for a missing reading."""
+        return tuple(np.unique(self._codes.value).tolist())
+
+    @property
+    def ends_in_code(self) -> Bools:
+        """Per series: whether its newest reading is one of those."""
+        buffer, codes = self._readings, self._codes
+        newest = buffer.array.steps[codes.row] == buffer.series.last[buffer.columns[codes.column]]
+        return np.bincount(codes.column[newest], minlength=len(buffer.columns)) > 0
+
+    def with_codes(self) -> Floats:
+        """The history's values as they were sent."""
+        return self._readings.array.values[self._arrangement.rows]
 
     def last_seen(self) -> tuple[Ints, Floats]:
         """Per series: its newest step and the value there."""
@@ -234,8 +262,8 @@ class Window:
             },
             "inferred": [name for name, stated in inferable.items() if stated is None],
             "zero_variables": zero,
-            "missing_codes": np.unique(self._codes.value).tolist() if ready else [],
-            "steps": len(self._readings.array.steps[self._arrangement.rows]) if ready else 0,
+            "missing_codes": list(self.codes) if ready else [],
+            "steps": len(self._array_steps) if ready else 0,
             "locations": len(self.locations) if ready else 0,
             "variables": len(self.variables) if ready else 0,
             "series": len(self.ids.location) if ready else 0,
@@ -246,9 +274,15 @@ class Window:
     @property
     def cells(self) -> int:
         """How many are held."""
+        if not self.ready:
+            return 0
         return (
-            self._readings.array.values.size + self._both[1].array.values.size if self.ready else 0
+            self._readings.array.values.size + self._both[1].array.values.size + self.stored.cells
         )
+
+    @property
+    def _array_steps(self) -> Ints:
+        return self._readings.array.steps[self._arrangement.rows]
 
     def _awaits(self, rows: Observations) -> Bools:
         """Which rows are of series that take up room."""
@@ -278,6 +312,7 @@ class Window:
             return
         grid = infer_grid(self._sample, self._sampler.clock, rules)
         if not self._buffers or self.grid != grid:
+            self.stored = StoredSteps(source, rules, grid)
             self._buffers = (
                 Buffer(
                     source,

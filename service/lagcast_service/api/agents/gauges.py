@@ -86,35 +86,37 @@ class _Gauges(Collector):
         if "anomaly" in self._only and view.model:
             yield self._anomaly_scores()
         simple = _gauge("simple", "1 while no fitted model covers the series.")
-        self._add(simple, self._reach.view.outlook.simple[self._series].astype(float))
+        self._add(simple, view.outlook.simple[self._series].astype(float))
         yield simple
 
     def _by_step(self) -> Iterator[Metric]:
-        reach = self._reach
-        step = {"step": str(reach.view.grid.step)} if reach.rolled else {}
-
-        def add(gauge: Metric, values: Floats, **more: str) -> None:
-            for ahead, row in enumerate(values, 1):
-                self._add(gauge, row, horizon=str(ahead), **step, **more)
-
-        distribution = reach.view.outlook.distribution(reach.horizon, self._series)
         mean = _gauge("mean", "The expected value, `horizon` steps after the origin.")
-        add(mean, distribution.mean)
         quantile = _gauge("quantile", "A quantile of the forecast.")
-        values = distribution.quantiles(self._levels)
-        for position, level in enumerate(self._levels):
-            add(quantile, values[..., position], quantile=_label(level))
-        yield from (mean, quantile)
-        for side, chance in ("above", distribution.p_above), ("below", distribution.p_below):
-            gauge = _gauge(f"p_{side}", f"The chance of a value {side} `threshold`.")
-            for threshold in self._thresholds[side]:
-                add(gauge, chance(threshold), threshold=_label(threshold))
-            yield gauge
+        chances = {
+            side: _gauge(f"p_{side}", f"The chance of a value {side} `threshold`.")
+            for side in self._thresholds
+        }
+        for leg in self._reach.legs:
+            view, start, horizon = leg.ahead(self._view)
+            found = view.outlook.distribution(horizon, self._series)
+            step = {} if view is self._view else {"step": str(leg.grid.step)}
+            samples: list[tuple[Metric, Floats, dict[str, str]]] = [(mean, found.mean, {})]
+            values = found.quantiles(self._levels)
+            for at, level in enumerate(self._levels):
+                samples.append((quantile, values[..., at], {"quantile": _label(level)}))
+            for side, chance in ("above", found.p_above), ("below", found.p_below):
+                for threshold in self._thresholds[side]:
+                    about = {"threshold": _label(threshold)}
+                    samples.append((chances[side], chance(threshold), about))
+            for gauge, values, about in samples:
+                for ahead in range(start, horizon + 1):
+                    self._add(gauge, values[ahead - 1], horizon=str(ahead), **step, **about)
+        yield from (mean, quantile, *chances.values())
 
     def _crossings(self) -> Iterator[Metric]:
         reach, grid, count = self._reach, self._view.grid, len(self._series)
         unit, size = ("seconds", SECOND) if grid.clock == "utc" else ("steps", 1)
-        waits = np.append((reach.times - grid.time_of(self._view.origin)).clip(0) / size, np.inf)
+        waits = np.append((reach.times - grid.time_of(self._view.origin)) / size, np.inf)
         chance = _gauge("p_crossing", "The chance of passing `threshold` within the horizon.")
         wait = _gauge(f"crossing_{unit}", "From the origin to the first crossing; +Inf if later.")
         for side, thresholds in self._thresholds.items():
@@ -139,7 +141,7 @@ class _Gauges(Collector):
         return gauge
 
     def _check_size(self) -> None:
-        series, horizon, only = len(self._series), self._reach.horizon, self._only
+        series, horizon, only = len(self._series), len(self._reach.times), self._only
         levels, thresholds = len(self._levels), sum(map(len, self._thresholds.values()))
         crossings = thresholds * ("crossing" in only)
         each = horizon * (1 + levels + thresholds) * ("steps" in only) + crossings * (1 + levels)

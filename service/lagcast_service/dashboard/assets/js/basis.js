@@ -10,6 +10,10 @@ const GUESSES = {
     tone: "plain",
     title: "It has stopped reporting, and totals leave it out",
   },
+  missing_code: {
+    label: "Code for a gap",
+    title: "A value such as -999 is taken for a missing reading, and left out",
+  },
   prior: {
     label: "Simple forecast",
     title: "A fitted model takes over when it is ready, given enough history",

@@ -16,6 +16,10 @@ const BANDS = [
 ];
 const RECENT_HORIZONS = 3;
 const [LEAST_RECENT_STEPS, MOST_RECENT_STEPS] = [42, 5000];
+const MOST_NEAR_STEPS = 1000;
+
+/** Of one series' forecast, the rows that can be explained, changed by a what-if or mapped. */
+export const nearRows = (future) => future.slice(0, MOST_NEAR_STEPS);
 
 export const fanQuery = ({ location, variable, horizon }) => ({
   location,
@@ -31,14 +35,14 @@ export function useFan(context, from = boundsOf(context.view, context.stream).fr
     const future = placed(await get("/forecast", fanQuery(context)));
     // A far horizon comes in longer steps than the history's.
     const ahead =
-      (future.length * usualLength(future[0].step ?? stream.step)) / usualLength(stream.step);
+      d3.sum(future, (row) => usualLength(row.step ?? stream.step)) / usualLength(stream.step);
     const recent = Math.max(
       LEAST_RECENT_STEPS,
       Math.min(Math.round(RECENT_HORIZONS * ahead), MOST_RECENT_STEPS),
     );
     const steps = Math.max(recent, from == null ? 0 : stepsBackTo(from, stream));
     const history = placed(await get("/history", { location, variable, steps }));
-    // A step may have come between the two answers, and a longer step begins earlier.
+    // A step may have come between the two answers.
     const past = history.filter((row) => row.x <= instantOf(future[0].origin));
     const usual = past.slice(-recent);
     const values = [
@@ -50,6 +54,7 @@ export function useFan(context, from = boundsOf(context.view, context.stream).fr
     return {
       past,
       future,
+      near: nearRows(future),
       rows,
       last,
       usualStart: (usual[0] ?? future[0]).wall,

@@ -4,7 +4,7 @@ import { useAnswer } from "../answers.js";
 import { withJson } from "../api.js";
 import { variablesAt } from "../catalog.js";
 import { opened } from "../charts/fan.js";
-import { NUMBER_ADVICE, number, parseNumber, signed } from "../format.js";
+import { NUMBER_ADVICE, count, number, parseNumber, signed } from "../format.js";
 import { Figure, Hint, Pending, Table } from "../parts/basics.js";
 import { ParsedField, SelectField, named } from "../parts/fields.js";
 import { placed } from "../times.js";
@@ -54,7 +54,7 @@ function expectedNote(values, planned) {
   return `${planned ? "Planned" : "Forecast"}: ${ends.join(" to ")}`;
 }
 
-function Comparison({ before, after, spell }) {
+function Comparison({ before, after, spell, span }) {
   const [was, is] = [before, after].map((rows) => d3.sum(rows, (row) => row.mean));
   const spread = Math.max(10 * Math.abs(is - was), Math.abs(was) / 100);
   const rows = [
@@ -72,7 +72,7 @@ function Comparison({ before, after, spell }) {
     was > 0 && is >= 0 ? d3.format("+,.1%")(is / was - 1) : signed((is - was) / before.length);
   return html`
     <dl class="figures single">
-      <${Figure} name="Change over the horizon" value=${same ? "None" : change} />
+      <${Figure} name="Change over ${span}" value=${same ? "None" : change} />
     </dl>
     <${Table} columns=${columns} rows=${rows} />
     <${Hint} text=${[same ? noEffect : LEARNT, "Nothing is stored."]} />
@@ -80,15 +80,16 @@ function Comparison({ before, after, spell }) {
 }
 
 export function useWhatIf(context, fan) {
-  const { stream, catalog, location, variable, horizon } = context;
-  const { inputs, input, value, first, last } = fan ? assumptionOf(context, fan.future) : {};
-  const times = fan ? fan.future.slice(first - 1, last).map((row) => row.time) : [];
+  const { stream, catalog, location, variable } = context;
+  const horizon = fan ? fan.near.length : null;
+  const { inputs, input, value, first, last } = fan ? assumptionOf(context, fan.near) : {};
+  const times = fan ? fan.near.slice(first - 1, last).map((row) => row.time) : [];
   const query = { location, variable, horizon };
   const subject = Boolean(fan) && [query, input, first, last];
   const expected = useAnswer(
     stream,
     subject,
-    (get) => loadExpected(get, context, input, times),
+    (get) => loadExpected(get, { ...context, horizon }, input, times),
     times[0],
   );
   const load = async (get) => {
@@ -98,8 +99,9 @@ export function useWhatIf(context, fan) {
   const answer = useAnswer(stream, value != null && [subject, value], load, times[0]);
   if (!fan) return null;
 
-  const steps = stepChoices(fan.future, stream.step);
+  const steps = stepChoices(fan.near, stream.step);
   const after = answer.data;
+  const span = horizon < fan.future.length ? `the first ${count(horizon)} steps` : "the horizon";
   const panel = html`
     <div class="pair">
       <${SelectField}
@@ -134,7 +136,7 @@ export function useWhatIf(context, fan) {
       value == null
         ? html`<${Hint} text=${[INVITATION, !catalog.inputs.length && NO_INPUTS]} />`
         : after
-          ? html`<${Comparison} before=${fan.future} after=${after} spell=${fan.spell} />`
+          ? html`<${Comparison} before=${fan.near} after=${after} spell=${fan.spell} span=${span} />`
           : html`<${Pending} answer=${answer} />`
     }
   `;

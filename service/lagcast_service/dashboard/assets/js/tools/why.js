@@ -85,8 +85,8 @@ function Leaders({ rows, context: { stream, catalog } }) {
 }
 
 function Why({ context, future, step }) {
-  const { stream, location, variable, horizon } = context;
-  const series = { location, variable };
+  const { stream, location, variable } = context;
+  const [series, horizon] = [{ location, variable }, future.length];
   const splits = useAnswer(stream, [series, horizon], (get) =>
     get("/explain", { ...series, horizon }),
   );
@@ -123,7 +123,7 @@ export const stepMarker = (row) => ({
 
 export function useWhy(context, fan) {
   if (!fan) return null;
-  const { future } = fan;
+  const future = fan.near;
   const step = stepWithin(context.view.step, future.length);
   return {
     panel: html`<${Why} ...${{ context, future, step }} />`,

@@ -88,10 +88,10 @@ export function Forecast({ context }) {
 
   const download = () =>
     saveAnswer(stream, "/forecast", fanQuery(context), [location, variable, "forecast"]);
-  const longerStep = fan?.future[0].step;
+  const longerStep = fan?.future.findLast((row) => row.step && row.step !== stream.step)?.step;
   const legend = [
     ["observed", "Observed"],
-    ["mean", longerStep ? `Forecast, in steps of ${lengthLabel(longerStep)}` : "Forecast"],
+    ["mean", longerStep ? `Forecast, later in steps of ${lengthLabel(longerStep)}` : "Forecast"],
     ["band", "50, 80 and 95% ranges"],
     flagged?.size > 0 && ["flagged", "Anomaly"],
     ...(tool?.overlay?.legend ?? []),

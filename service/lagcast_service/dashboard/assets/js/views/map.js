@@ -1,9 +1,8 @@
 // One variable's forecast at all locations, with a slider through the horizon.
 
 import { useAnswer, useModelAnswer } from "../answers.js";
-import { ApiError } from "../api.js";
 import { seriesRow } from "../catalog.js";
-import { FanChart, useFan } from "../charts/fan.js";
+import { FanChart, nearRows, useFan } from "../charts/fan.js";
 import { heatMap } from "../charts/heat-map.js";
 import { geoMap } from "../charts/map.js";
 import { number, plural } from "../format.js";
@@ -29,8 +28,7 @@ function block({ catalog, view }, horizon) {
 async function loadField(get, context) {
   const { catalog, location, variable } = context;
   const own = await get("/forecast", { location, variable, horizon: context.horizon });
-  if (own[0].step) throw new ApiError(422, "The map needs a shorter horizon");
-  const horizon = own.length;
+  const horizon = nearRows(own).length;
   const [start, end] = block(context, horizon);
   const rows = await get("/forecast", { variable, start, horizon: Math.min(end, horizon) });
   // Forecasts from readings long past would distort the picture.
@@ -205,7 +203,7 @@ function ChosenSeries({ context }) {
   const answer = useFan(context, null);
   const fan = answer.data;
   const overlay =
-    fan && stepMarker(fan.future[stepWithin(context.view.step, fan.future.length) - 1]);
+    fan && stepMarker(fan.near[stepWithin(context.view.step, fan.near.length) - 1]);
   return html`
     <header>
       <h2><${SeriesLink} ...${context} /></h2>

@@ -48,6 +48,10 @@ export function seriesColumns({ catalog, variable }) {
   const known = ({ keys }) => seriesRow(catalog, keys[0], variable);
   const cell = (line) => html`
     ${opening({ tab: null, location: line.keys[0], variable }, line.keys[0])}
+    ${
+      known(line).subtotal &&
+      html`<${Badge} tone="plain" label="A total" title="It is the sum of others, so totals leave it out" />`
+    }
     ${!known(line).live && html`<${Badge} tone="plain" label="Silent" />`}
   `;
   return [
