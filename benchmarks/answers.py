@@ -55,10 +55,10 @@ def replayed(folder, name):
     stream = read_dataset(folder, name, known_ahead=inputs)
     steps = 2 * Step.parse(period).in_steps(stream.window().grid.step) + 1
     rules = replace(stream.settings.rules(), horizon=Step(steps, "step"))
-    truth = stream.window_under(rules)
+    truth = stream.window_under(stream.settings.model_copy(update={"horizon": steps}))
     scorecard = Scorecard(truth)
-    for at in replay(stream.rows, rules, spread_origins(truth), stream.places):
-        view = View(at.window, stream.places, None).given(at.outlook)
+    for at in replay(stream.rows, rules, spread_origins(truth), stream.all_places()):
+        view = View(at.window, stream.all_places(), None).given(at.outlook)
         yield view, scorecard.outcomes(at, steps)[0]
 
 

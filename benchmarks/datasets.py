@@ -19,4 +19,4 @@ def read_history(folder, name, **settings):
     """Its history and its horizon."""
     dataset = read_dataset(folder, name, **settings)
     window = dataset.window()
-    return window.history(dataset.places), window.horizon
+    return window.history(dataset.all_places()), window.horizon

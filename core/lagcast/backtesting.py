@@ -58,9 +58,11 @@ class Replay:
         if query.period:
             query = query.model_copy(update={"horizon": str(rules.horizon or self.horizon)})
             rules = replace(rules, horizon=Step(reach, "step"))
-        self._query, self._rules = query, rules
-        truth = stream.window_under(replace(rules, window=None, retention=None))
-        View(truth, stream.places, None).select(query)  # a mistake shows at once
+        self._query, self._rules, self._places = query, rules, stream.all_places()
+        truth = stream.window_under(
+            stream.settings.model_copy(update={"window": None, "retention": None, "horizon": reach})
+        )
+        View(truth, self._places, None).select(query)  # a mistake shows at once
         self.origins = spread_origins(truth) if origins is None else origins
         self._scorecard = Scorecard(truth, sorted(query.quantile))
 
@@ -71,7 +73,7 @@ class Replay:
         paced = settings.refit_every and stream.rows.clock == "utc"
         pace = Step.parse(settings.refit_every or "").length if paced else None
         options, answered = settings.var_options(), False
-        for at in replay(stream.rows, self._rules, self.origins, stream.places, options, pace):
+        for at in replay(stream.rows, self._rules, self.origins, self._places, options, pace):
             if (table := self._answer(at, query)) is not None:
                 answered = True
                 yield table
@@ -112,7 +114,7 @@ class Replay:
         return "\n".join(lines)
 
     def _answer(self, at: Replayed, query: TotalQuery) -> pa.Table | None:
-        view = View(at.window, self._stream.places, None).given(at.outlook)
+        view = View(at.window, self._places, None).given(at.outlook)
         series = view.select_present(query)
         if not len(series) or (query.group_by and not view.live[series].any()):
             return None

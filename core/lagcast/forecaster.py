@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -10,16 +11,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from lagcast import readout
-from lagcast.answers import crossings, forecasts, insights, past, places, queries, series
+from lagcast.answers import crossings, forecasts, insights, places, queries, series
 from lagcast.answers.queries import query_of
 from lagcast.answers.view import View
 from lagcast.arguments import AllSettings, InputOptions, spelled_out, split_options
 from lagcast.frames import Source, content_of
-from lagcast.reading import ReadOptions, Remembered, Target, read_edges, read_locations, read_whole
-from lagcast.reading.categories import refuse_new_labels
-from lagcast.settings import READING_SETTINGS, Settings, checked
+from lagcast.reading import ReadOptions, Schema, read_edges, read_locations, read_whole
+from lagcast.settings import READING_SETTINGS, checked
 from lagcast.stream import MemoryStream
-from lagcast.tables import encode, observations_table
+from lagcast.stream.model import on_grid
+from lagcast.stream.settings import inferred_in, stated_in
+from lagcast.tables import encode
 from lagcast.threads import one_thread
 from lagcast_client import Receipt, Table
 from lagcast_client.frames import Framing, Library, id_columns_of, library_of
@@ -67,7 +69,8 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
     @spelled_out
     def __init__(self, *, frames: Library | None = None, **settings: Unpack[AllSettings]) -> None:
-        self._stream = MemoryStream(Settings.checked(settings))
+        self._stream = MemoryStream()
+        self._stream.configure(dict(settings))
         self._framing = Framing(frames) if frames else None
 
     def observe(self, rows: Source, /, **options: Unpack[InputOptions]) -> Receipt:
@@ -75,7 +78,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
         The receipt's `notes` say what to know about how they were read.
         """
-        stream, first = self._stream, not len(self._stream.rows)
+        stream, first = self._stream, not self._stream.head().rows
         receipt = stream.observe(content_of(rows), *_reading(options))
         if first and not self._framing:
             library = "pyarrow" if isinstance(rows, str | PathLike) else library_of(rows)
@@ -93,7 +96,8 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
     def inspect(self, table: Source | bytes, /, **options: Unpack[InputOptions]) -> Document:
         """How a table would be read into this stream. Its `refusal` says why that would fail."""
         reading, stated = _reading(options)
-        preview = readout.inspect(content_of(table), reading, *self._stream.target(stated))
+        intake = self._stream.intake(stated)
+        preview = readout.inspect(content_of(table), reading, intake.settings, intake.schemas)
         return preview.model_dump(mode="json")
 
     def configure(self, /, *, confirm: bool = False, **settings: Unpack[AllSettings]) -> Document:
@@ -106,17 +110,20 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
     def status(self) -> Document:
         """The settings in force, which were inferred, the size and the origin."""
-        stream, window = self._stream, self._stream.window()
-        return series.window_status(window, stream.stated, stream.inferred) | {
-            "state": "ready" if stream.model else "simple" if window.ready else "empty",
-            "observations": len(stream.rows),
-            "model_is_current": stream.model_is_current,
+        window, head = self._stream.window(), self._stream.head()
+        fitted = window.ready and on_grid(head.model, window.signature)
+        return series.window_status(
+            window, stated_in(head.settings), inferred_in(head.settings)
+        ) | {
+            "state": "ready" if fitted else "simple" if window.ready else "empty",
+            "observations": head.rows,
+            "model_is_current": head.is_fitted_through(head.revision),
         }
 
     def refit(self) -> Document:
         """Refit now if anything has changed, and return the model's summary."""
         with one_thread():
-            return insights.model_summary(self._stream.view(refit=True))
+            return insights.model_summary(self._stream.fitted_view(refit=True))
 
     def wait_for_model(self) -> Document:
         """Fit a model if there is none, and return its summary."""
@@ -138,8 +145,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
     ) -> int:
         """Retract the matching rows and count them. With no filter, `everything` must be set."""
         asked = chosen(location, variable, where, all=everything) | between(start, end)
-        (query := query_of(queries.RetractQuery, asked)).check()
-        return self._stream.retract(**self._selection(query))
+        return self._stream.retract(query_of(queries.RetractQuery, asked))
 
     def set_locations(self, rows: Source) -> None:
         """Replace the table of `location, latitude, longitude` and any attributes."""
@@ -155,10 +161,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
     def set_layouts(self, layouts: list[Document]) -> None:
         """Replace them. With an empty list, the next table is read as if it were the first."""
-        known = [checked(Remembered, layout) for layout in layouts]
-        self._stream.set_places(
-            layouts=[layout.model_dump(mode="json", exclude_defaults=True) for layout in known]
-        )
+        self._stream.set_layouts([checked(Schema, layout) for layout in layouts])
 
     def plot(
         self,
@@ -177,7 +180,9 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
 
         query = query_of(queries.ForecastQuery, chosen(location, variable, where, horizon=horizon))
         with one_thread():
-            return plot_forecasts(self._stream.view(), query, None if file is None else Path(file))
+            return plot_forecasts(
+                self._stream.fitted_view(), query, None if file is None else Path(file)
+            )
 
     def __repr__(self) -> str:
         status = self.status()
@@ -202,42 +207,21 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
         with one_thread():
             match path:
                 case "/locations":
-                    return places.locations_table(stream.places)
+                    return places.locations_table(stream.all_places())
                 case "/edges":
-                    return places.edges_table(stream.places)
+                    return places.edges_table(stream.all_places())
                 case "/observations":
-                    kept = stream.rows.matches(
-                        **self._selection(query_of(queries.RowsQuery, query))
-                    )
-                    labels = stream.places.input_labels
-                    return observations_table(stream.rows.take(kept), stream.settings.zone, labels)
+                    tables = stream.observations(query_of(queries.RowsQuery, query))
+                    return pa.concat_tables(tables).combine_chunks()
                 case "/past":
-                    return self._past(query_of(queries.PastQuery, query))
+                    return stream.past(stream.fitted_view(), query_of(queries.PastQuery, query))
                 case "/scenario" if body is not None:
-                    return self._scenario(query_of(queries.TotalQuery, query), body)
+                    read = partial(read_whole, content_of(body), None, ReadOptions())
+                    asked, assumed = query_of(queries.TotalQuery, query), stream.assumed(read)
+                    return forecasts.scenario(stream.fitted_view(), asked, assumed)
             kind, answer, fitted = _ANSWERS[path]
-            asked = query_of(kind, query)
-            return answer(stream.view(fitted=fitted), asked)
-
-    def _past(self, query: queries.PastQuery) -> pa.Table:
-        stream = self._stream
-        view, budget = stream.view(), stream.settings.past_budget
-        return past.past(view, query, stream.kept, lambda one: stream.tables[one.key], budget)
-
-    def _scenario(self, query: queries.TotalQuery, body: Rows) -> pa.Table:
-        settings, layouts = self._stream.target({})
-        labels = self._stream.places.input_labels
-        target = Target(settings.zone, False, settings.inputs, layouts, labels)
-        assumed = read_whole(content_of(body), None, ReadOptions(), target)
-        refuse_new_labels(assumed, labels)
-        return forecasts.scenario(self._stream.view(), query, assumed.observations)
-
-    def _selection(self, query: queries.RowsQuery) -> dict[str, Any]:
-        stream = self._stream
-        start, stop = query.times(stream.rows.clock if stream.rows else None, stream.settings.zone)
-        locations = places.chosen_locations(stream.places, query.location, query.where)
-        variables = query.variable or None
-        return {"locations": locations, "variables": variables, "start": start, "stop": stop}
+            question = query_of(kind, query)
+            return answer(stream.fitted_view() if fitted else stream.view(), question)
 
 
 def _reading(options: Mapping[str, Any]) -> tuple[ReadOptions, Document]:

@@ -11,12 +11,13 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from lagcast.limits import MIB
+from lagcast_core.cache import CACHE
 from lagcast_core.errors import InputError
 from lagcast_service.api.access import Keys, is_loopback
 from lagcast_service.api.app import create_app
+from lagcast_service.backends import is_shared, open_store
 from lagcast_service.logs import configure_logging
 from lagcast_service.refits.service import Refits
-from lagcast_service.store import is_shared, open_store
 from lagcast_service.streams.streams import Streams
 
 GRACE_SECONDS = 8  # within the 10 s that container engines allow
@@ -42,17 +43,13 @@ def run(
             "set LAGCAST_API_KEY, or listen on 127.0.0.1"
         )
     configure_logging(log_level)
+    CACHE.budget = cache_mib * MIB
     # uvicorn raises the signal again once it has stopped, which would skip closing the store.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     sys.setswitchinterval(0.0002)  # the longest that a busy thread keeps the event loop waiting
     threadpool_limits(1)  # requests run side by side already
     with _listen(host, port) as listener, open_store(store_url, accept_loss=accept_loss) as store:
-        streams = Streams(
-            store,
-            remote=is_shared(store_url),
-            idle_seconds=idle_seconds,
-            memory_bytes=cache_mib * MIB,
-        )
+        streams = Streams(store, remote=is_shared(store_url), idle_seconds=idle_seconds)
         config = uvicorn.Config(
             create_app(streams, Refits(store, store_url), keys),
             lifespan="on",

@@ -1,7 +1,7 @@
 """Fleets through a real server: retiring, the limit on series, and replicas that must agree."""
 
-from lagcast_service.store import open_store
-from lagcast_service.store.archive import export_stream, import_stream
+from lagcast.store.archive import export_stream, import_stream
+from lagcast_service.backends import open_store
 from tests.api.samples import Stream, column, reading
 from tests.support.redis_servers import RedisServer
 from tests.support.server import Server, eventually

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from lagcast import limits
 from lagcast_core.cancellation import checkpoint
-from lagcast_service.store import open_store
+from lagcast_service.backends import open_store
 from lagcast_service.streams.sharing import expect
 from lagcast_service.streams.streams import Streams
 from tests.api.samples import Stream, column, field, reading
@@ -57,7 +57,7 @@ def test_heavy_reads_hold_up_nothing_cheap_and_stop_when_they_are_cancelled(tmp_
     with open_store(str(tmp_path / "store.db")) as store:
         for name in "s", "other":
             store.append(name, table(ramp(0, 9)))
-        streams = Streams(store, remote=False, idle_seconds=60, memory_bytes=1 << 30)
+        streams = Streams(store, remote=False, idle_seconds=60)
         asyncio.run(asyncio.wait_for(scenario(streams), 120))
 
 
@@ -100,7 +100,7 @@ def test_an_idle_connection_outlasts_the_pause_between_prometheus_sends(server):
 
 @pytest.mark.parametrize(
     "config",
-    [{"format": 2}, {"format": 1, "incarnation": "x", "settings": {"of_a_later_release": 1}}, []],
+    [{"format": 99}, {"format": 1, "incarnation": "x", "settings": {"of_a_later_release": 1}}, []],
     ids=["a later format", "a later setting", "damaged"],
 )
 def test_a_stream_that_cannot_be_read_stops_no_other_and_can_be_deleted(tmp_path, config):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from lagcast_service.store import open_store
-from lagcast_service.store.models import MODEL_KEY, pack
+from lagcast.store.models import MODEL_KEY, pack
+from lagcast_service.backends import open_store
 from tests.api.samples import Stream, column, reading
 from tests.store.rows import ramp, table
 from tests.support.server import Server, eventually

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import httpx
 
+from lagcast.store import compaction
 from lagcast_service.cli import main
-from lagcast_service.store import compaction
 from tests.support.server import clean_environment, eventually
 
 LOG_BATCHES, SEGMENT_ROWS = 32, 2048  # far below the real sizes, so compaction is frequent

@@ -16,7 +16,8 @@ from pathlib import Path
 
 import httpx
 
-from lagcast_service.store import StoreUnavailable, open_store
+from lagcast.store import StoreUnavailable
+from lagcast_service.backends import open_store
 from tests.faults.forking import LOG_BATCHES, Forked
 from tests.faults.writers import Writer, check_rows
 from tests.support.redis_servers import RedisCluster, RedisServer

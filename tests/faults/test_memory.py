@@ -9,7 +9,7 @@ import pytest
 SCRIPT = """
 import resource, numpy as np, psutil
 from lagcast_core.observations import Observations
-from lagcast_service.store.parts import decode, encode
+from lagcast.store.parts import decode, encode
 
 codes, values = np.zeros(1 << 20, np.int32), np.random.default_rng(0).random(1 << 20)
 rows = Observations("steps", np.arange(1 << 20), codes, codes, values, ("a",), ("v",))

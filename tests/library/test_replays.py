@@ -26,7 +26,7 @@ def hours(ragged):
 @pytest.mark.parametrize("ragged", [False, True])
 def test_together_as_alone(ragged):
     (forecaster := lagcast.Forecaster()).observe(hours(ragged))
-    view, models = forecaster._stream.view(fitted=False), []
+    view, models = forecaster._stream.view(), []
     fit(view.history, horizon := view.usual_horizon, on_the_way=models.append)
     origins = [(375, models[1]), (351, models[1]), (327, models[0]), (303, models[0])]
     series = np.array([3, 0, 2, 1])

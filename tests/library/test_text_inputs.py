@@ -97,6 +97,6 @@ def test_a_scenario_takes_labels(model, refused):
 def test_the_model_is_told_the_labels():
     model = lagcast.Forecaster(known_ahead="promo")
     model.observe(days(["none", "tv", "none"]))
-    history = model._stream.view(fitted=False).history
+    history = model._stream.view().history
     assert history.input_labels == {"promo": ("none", "tv")}
     assert list(history.inputs[:3, 0, 0]) == [0, 1, 0]

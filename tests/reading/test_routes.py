@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from lagcast_client import Client, InvalidInput, NotFound
-from lagcast_service.store import open_store
+from lagcast_service.backends import open_store
 from tests.support.published import PUBLISHED, log
 from tests.support.reading import read, stored
 from tests.support.server import Server
@@ -105,9 +105,9 @@ def test_layouts_outlast_a_restart_and_older_streams_read_as_before(tmp_path):
         client.stream("new").observe_bytes(SALES.text().encode())
         server.kill()
         with open_store(str(server.store)) as store:
-            store.append("old", read(feed, layouts=None).observations)
+            store.append("old", read("time,location,value\n2024-05-01,state,2").observations)
         server.start()
         client = Client(server.url)
         assert client.stream("new").observe_bytes(SALES.text(slice(1)).encode()).replaced == 1
-        assert client.stream("old").observe_bytes(feed).replaced == 1
         assert client.stream("old").layouts() is None
+        assert client.stream("old").observe_bytes(feed).replaced == 1

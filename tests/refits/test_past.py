@@ -3,12 +3,10 @@
 import zipfile
 
 from lagcast.answers.queries import SeriesQuery
+from lagcast.store.contents import PAST
 from lagcast_client import Client
-from lagcast_service.refits.fitting import Fitting
-from lagcast_service.refits.messages import Job
-from lagcast_service.store import open_store
-from lagcast_service.store.past import NewPast
-from lagcast_service.streams.serving import ServingReplica
+from lagcast_service.backends import open_store
+from lagcast_service.streams.serving import ServedStream
 from tests.library.shops import shop_sales
 from tests.store.rows import table
 from tests.support.commands import lagcast
@@ -52,20 +50,16 @@ def test_a_fit_that_rows_overtake_keeps_what_was_served_meanwhile(tmp_path):
         return store.head("s")
 
     def refit(head):
-        outcome = Fitting().run(Job(url, "s", dict(head.stored)))
-        past = NewPast(outcome.past, outcome.past_budget)
-        assert store.publish("s", head, outcome.model, outcome.grid, (0, 0), past)
-        return store.past("s")[-1]
+        assert stream.publish(head, ServedStream(store, "s").fit(head), (0, 0))
+        return store.document("s", PAST)[-1]
 
-    with open_store(url := str(tmp_path / "store.db")) as store:
-        head, _ = append(0, 100), append(100, 101)
-        assert (refit(head).origin, store.past("s")[-1].source) == (99, "replayed")
-        head, replica = append(101, 120), ServingReplica(store, "s")
-        replica.refresh()
-        served = replica.view.outlook.distribution(
-            12, replica.view.select(SeriesQuery())
-        ).mean.ravel()
+    with open_store(str(tmp_path / "store.db")) as store:
+        stream, head, _ = ServedStream(store, "s"), append(0, 100), append(100, 101)
+        kept = refit(head)
+        assert (kept.origin, kept.source) == (99, "replayed")
+        head, view = append(101, 120), stream.view()
+        served = view.outlook.distribution(12, view.select(SeriesQuery())).mean.ravel()
         append(120, 121)
         kept = refit(head)
         assert (kept.origin, kept.source) == (119, "served")
-        assert store.past_table("s", kept)["mean"].to_pylist() == served.tolist()
+        assert store.stream("s").table(PAST, kept)["mean"].to_pylist() == served.tolist()

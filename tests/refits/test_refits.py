@@ -7,11 +7,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lagcast_core.errors import InputError
+from lagcast_service.backends import open_store
 from lagcast_service.refits import processes, service
 from lagcast_service.refits.pace import needs_refit
 from lagcast_service.refits.service import Refits
-from lagcast_service.store import open_store
+from lagcast_service.streams.serving import ServedStream
 from tests.store.rows import stored, table
 from tests.support.redis_servers import RedisCluster, RedisServer
 from tests.support.server import Server, eventually
@@ -60,7 +60,7 @@ def test_models_follow_data_settings_places_and_deletions(refitting):
         changes = [
             lambda: store.append("s", table(wave(3, 150))),
             lambda: store.put_settings("s", {"horizon": 3, "retention": 120}),
-            lambda: store.update_places("s", lambda _: {"edges": [["a", "b", 1.0]]}),
+            lambda: ServedStream(store, "s").set_places(edges=[["a", "b", 1.0]]),
             lambda: store.retract("s", locations=["c"]),
         ]
         for version, change in enumerate(changes, 1):
@@ -141,7 +141,7 @@ def test_a_refit_that_is_asked_for_overtakes_those_that_are_due(refitting):
     refitting(scenario)
 
 
-def test_refits_work_without_info_and_say_so_if_channels_are_forbidden(tmp_path):
+def test_refits_work_for_a_user_without_info_or_channels(tmp_path):
     async def refit(url):
         with open_store(url) as store:
             store.append("s", table(wave(0, 60)))
@@ -151,9 +151,6 @@ def test_refits_work_without_info_and_say_so_if_channels_are_forbidden(tmp_path)
     with RedisServer(tmp_path) as redis:
         url = redis.url.replace("//", "//app:secret@")
         redis.client.execute_command("ACL SETUSER app on >secret ~* +@all -info resetchannels")
-        with pytest.raises(InputError, match=r"channels \(&\*\)"):
-            asyncio.run(refit(url))
-        redis.client.execute_command("ACL SETUSER app &*")
         assert asyncio.run(refit(url)).model
 
 

@@ -6,7 +6,8 @@ import time
 
 import numpy as np
 
-from lagcast_service.refits import fitter, fitting
+from lagcast.stream import fitting
+from lagcast_service.refits import fitter
 
 fit = fitting.fit
 

@@ -1,6 +1,7 @@
 import pytest
 
-from lagcast_service.store import compaction, deletion, models, open_store
+from lagcast.store import MemoryBackend, Store, compaction, deletion, models
+from lagcast_service.backends import open_store
 from tests.support.redis_servers import RedisCluster, RedisServer
 
 
@@ -16,16 +17,21 @@ def redis_cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture(params=["sqlite", "redis_server", "redis_cluster"])
-def url(request, tmp_path):
+@pytest.fixture(params=["memory", "sqlite", "redis_server", "redis_cluster"])
+def connect(request, tmp_path):
+    """Opens one store, each time as a further process would."""
+    if request.param == "memory":
+        backend = MemoryBackend()
+        return lambda: Store(backend)
     if request.param == "sqlite":
-        return str(tmp_path / "store.db")
-    return request.getfixturevalue(request.param).url
+        return lambda: open_store(str(tmp_path / "store.db"))
+    url = request.getfixturevalue(request.param).url
+    return lambda: open_store(url)
 
 
 @pytest.fixture
-def store(url):
-    with open_store(url) as opened:
+def store(connect):
+    with connect() as opened:
         yield opened
         for name in opened.names():
             opened.delete(name)
@@ -33,9 +39,9 @@ def store(url):
 
 
 @pytest.fixture
-def other(url):
+def other(connect):
     """The same store, as a second process sees it."""
-    with open_store(url) as opened:
+    with connect() as opened:
         yield opened
 
 

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from lagcast.store import LossyStore, StoreUnavailable, UnreadableStore
 from lagcast_core.errors import InputError
-from lagcast_service.store import LossyStore, StoreUnavailable, UnreadableStore, open_store
+from lagcast_service.backends import open_store
 from tests.store.rows import ramp, stored, table
 from tests.support.redis_servers import DURABLE, RedisCluster, RedisServer
 from tests.support.server import eventually, free_port

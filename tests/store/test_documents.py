@@ -5,8 +5,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from lagcast_service.store import UnreadableStore, WouldDiscard
-from lagcast_service.store.models import pack
+from lagcast.store import UnreadableStore, WouldDiscard
+from lagcast.store.contents import LAYOUTS, PLACES
+from lagcast.store.models import pack, unpack
 from tests.store.rows import ramp, stored, table
 
 pytestmark = pytest.mark.usefixtures("tiny_segments")
@@ -18,8 +19,8 @@ def publish(store, head, weight):
 
 
 def served(store):
-    info, groups = store.model("s")
-    return info.version, groups["model"]["a/b"].item()
+    info, data = store.model("s")
+    return info.version, unpack(data)["model"]["a/b"].item()
 
 
 def test_streams_are_listed_and_deleted(store, other):
@@ -42,13 +43,26 @@ def test_discarding_a_model_makes_a_refit_due_and_spares_a_newer_one(store, othe
     assert served(store) == (2, 2.0)
 
 
-def test_versions_rise_only_with_a_change(store, other):
+def test_settings_rise_in_version_only_with_a_change(store, other):
     for _ in range(2):
         store.put_settings("s", {"horizon": 3})
-        store.update_places("s", lambda places: places | {"edges": [["a", "b", 1.0]]})
-    head = other.update_places("s", lambda places: places | {"locations": {"a": {}}})
-    assert (head.settings, head.settings_version, head.places_version) == ({"horizon": 3}, 1, 2)
-    assert store.places("s") == {"edges": [["a", "b", 1.0]], "locations": {"a": {}}}
+    assert (other.head("s").settings, other.head("s").settings_version) == ({"horizon": 3}, 1)
+
+
+def test_documents_change_together_or_not_at_all(store, other):
+    def edit(change, edges, refuse=False):
+        change.put(PLACES, {"edges": edges})
+        change.put(LAYOUTS, [{"time_column": edges[0][:1]}])
+        if refuse:
+            raise ValueError
+
+    with pytest.raises(ValueError):
+        store.change("s", lambda change: edit(change, [["a", "b", 1]], True), create=True)
+    assert store.names() == []
+    for name in "cd":
+        store.change("s", lambda change, name=name: edit(change, [[name, "b", 1]]), create=True)
+        assert other.document("s", PLACES) == {"edges": [[name, "b", 1]]}
+        assert other.document("s", LAYOUTS) == [{"time_column": [name]}]
 
 
 def test_a_retention_that_discards_rows_needs_confirming(store):
@@ -121,7 +135,7 @@ def test_a_failed_refit_leaves_the_old_model_serving(store):
 
 def test_a_later_format_is_refused_not_misread(store):
     head = store.create("s")
-    store.stream("s").commit(head, [], {"config": {"format": 2, "incarnation": "x"}})
+    store.stream("s").commit(head, [], {"config": b'{"format": 99, "incarnation": "x"}'})
     with pytest.raises(UnreadableStore, match="upgrade"):
         store.head("s")
 

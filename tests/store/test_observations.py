@@ -1,4 +1,4 @@
-"""The contract for rows, on SQLite, Redis and Redis Cluster."""
+"""The contract for rows, on every backend."""
 
 import random
 import threading
@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import pytest
 
+from lagcast.store import Receipt, UnknownStream, races, receipts
 from lagcast_core.errors import InputError, LimitError
-from lagcast_service.store import Receipt, UnknownStream, races, receipts
 from tests.store.rows import listed, ramp, stored, table
 
 pytestmark = pytest.mark.usefixtures("tiny_segments")
@@ -218,7 +218,7 @@ def test_a_slow_write_gets_through_a_stream_of_quick_ones(store, other, monkeypa
 
 
 def test_a_dead_writers_request_for_a_pause_runs_out(store):
-    note = {races.NOTE_KEY: {"author": "dead", "seconds": 0.05}}
+    note = {races.NOTE_KEY: b'{"author": "dead", "seconds": 0.05}'}
     store.stream("s").commit(store.create("s"), [], note)
     assert store.append("s", table(ramp(0, 1))).accepted == 1
     assert store.stream("s").read([races.NOTE_KEY]) == [None]

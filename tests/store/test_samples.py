@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from lagcast_service.store import open_store
-from lagcast_service.store.archive import import_stream
+from lagcast.store.archive import import_stream
+from lagcast_service.backends import open_store
 from tests.support.server import Server, eventually
 
 SAMPLES = Path(__file__).with_name("samples")

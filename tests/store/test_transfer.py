@@ -5,10 +5,12 @@ import subprocess
 import numpy as np
 import pytest
 
+from lagcast.store import archive
+from lagcast.store.archive import export_stream, import_stream
+from lagcast.store.contents import PLACES
+from lagcast.store.models import pack, unpack
 from lagcast_core.errors import InputError
-from lagcast_service.store import archive, open_store
-from lagcast_service.store.archive import export_stream, import_stream
-from lagcast_service.store.models import pack
+from lagcast_service.backends import open_store
 from tests.store.rows import ramp, stored, table
 from tests.support.server import LAGCAST, clean_environment
 
@@ -20,21 +22,22 @@ def source(tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "BYTES_AT_ONCE", 500)
     with open_store(str(tmp_path / "source.db")) as store:
         store.put_settings("s", {"kind": "events"}, events=True)
-        store.update_places("s", lambda _: {"edges": [["a", "b", 2.0]]})
+        store.change("s", lambda change: change.put(PLACES, {"edges": [["a", "b", 2.0]]}))
         for start in range(0, 200, 20):
             store.append("s", table(ramp(start, start + 20)), key=str(start))
         store.publish("s", store.head("s"), pack({"model": {"w": np.ones(2)}}), "1", (1, 1))
         yield store
 
 
+@pytest.mark.parametrize("connect", ["sqlite", "redis_server", "redis_cluster"], indirect=True)
 def test_a_whole_stream_moves_to_any_store(source, store, tmp_path):
     before = export_stream(source.stream("s"), tmp_path / "file")
     after = import_stream(store.stream("t"), tmp_path / "file")
     assert after == store.head("t") and after.incarnation != before.incarnation
     assert (after.settings, after.events, after.model) == ({"kind": "events"}, True, before.model)
     assert after.is_fitted_through(after.revision)
-    assert store.places("t") == source.places("s")
-    assert store.model("t")[1]["model"]["w"].tolist() == [1, 1]
+    assert store.document("t", PLACES) == source.document("s", PLACES)
+    assert unpack(store.model("t")[1])["model"]["w"].tolist() == [1, 1]
     assert store.append("t", table(ramp(20, 40)), key="20").repeated
     assert stored(store, "t") == ramp(0, 200)
     with pytest.raises(InputError, match="exists already"):

@@ -1,49 +1,13 @@
-"""What a stream knows of its locations, and selecting and grouping them by it.
+"""What a stream knows of its locations, and selecting and grouping them by it."""
 
-The document keeps what was stated apart from what came with the rows.
-"""
-
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 
 from lagcast_core.errors import InputError, NotFound
 from lagcast_core.window.places import Places
 
-INFERRED = "inferred"
-# Kept with the places, as a change of settings would make the next refit start afresh.
-LAYOUTS = "layouts"
-LABELS = "labels"  # of the inputs that are text
 _EDGE = pa.struct({"source": pa.string(), "target": pa.string(), "weight": pa.float64()})
-
-Document = dict[str, Any]
-Attributes = Mapping[str, Mapping[str, Any]]
-
-
-def places_in_force(document: Document) -> Places:
-    keys = (layout.get("location_column", ()) for layout in document.get(LAYOUTS, ()))
-    return Places(
-        _overlay(document.get(INFERRED, {}), document.get("locations", {})),
-        [(source, target, weight) for source, target, weight in document.get("edges", ())],
-        tuple(names[0] for names in keys if len(names) == 1),
-        labels_of(document),
-    )
-
-
-def labels_of(document: Document) -> dict[str, tuple[str, ...]]:
-    return {name: tuple(labels) for name, labels in document.get(LABELS, {}).items()}
-
-
-def with_inferred_attributes(document: Document, attributes: Attributes) -> Document:
-    """The first value seen stays, so that a location does not change its group or position."""
-    known = document.get(INFERRED, {})
-    again = {name: known[name] for name in attributes if name in known}
-    return document | {INFERRED: known | _overlay(attributes, again)}
-
-
-def _overlay(under: Attributes, over: Attributes) -> Document:
-    return {name: {**under.get(name, {}), **over.get(name, {})} for name in {**over, **under}}
 
 
 def attribute_names(places: Places) -> list[str]:
@@ -60,7 +24,7 @@ def locations_table(places: Places) -> pa.Table:
 
 
 def edges_table(places: Places) -> pa.Table:
-    return pa.Table.from_struct_array(pa.array(places.edges, _EDGE))
+    return pa.Table.from_struct_array(pa.array(list(map(tuple, places.edges)), _EDGE))
 
 
 def labels(places: Places, attribute: str, ids: Sequence[str], field: str) -> list[str | None]:

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import msgspec
 
+from lagcast.store.memos import Memos, Values
 from lagcast_service.agents.readings import Tags
 from lagcast_service.agents.remote_write import Sample
-from lagcast_service.store.memos import Memos, Values
 
 # Many small buckets keep a write's cost in step with its size; their cap bounds the store.
 BUCKETS = 4096

@@ -7,12 +7,12 @@ from dataclasses import replace
 import msgspec
 
 from lagcast.reading.table import shown
+from lagcast.store import Store
+from lagcast.store.memos import Memos, Values
 from lagcast_service.agents.counters import LastSamples, counter_key, dips, rates
 from lagcast_service.agents.metric_types import MetricTypes
 from lagcast_service.agents.readings import Readings
 from lagcast_service.agents.remote_write import Sample, Write, read_write
-from lagcast_service.store import Store
-from lagcast_service.store.memos import Memos, Values
 
 TYPES_MEMO = "metric-types-v1"
 

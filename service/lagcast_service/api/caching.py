@@ -4,12 +4,12 @@ from collections.abc import Callable, Coroutine
 from typing import Any, get_origin
 from urllib.parse import parse_qsl
 
-from cachetools import LRUCache
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from lagcast.limits import MIB
+from lagcast_core.cache import Section
 from lagcast_service.api.context import check_parameters, streams_of
 from lagcast_service.streams.status import answer_version
 
@@ -20,10 +20,8 @@ _ENTRY_BYTES = 1_000
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
-# (path, query, Accept) -> (stream version, answer, bytes held)
-_answers: LRUCache[tuple[str, bytes, str], tuple[str, Response, int]] = LRUCache(
-    _CACHE_BYTES, getsizeof=lambda entry: entry[2]
-)
+# (path, query, Accept) -> (stream version, answer)
+_answers: Section[tuple[str, Response]] = Section(most_bytes=_CACHE_BYTES)
 
 
 class CachedRoute(APIRoute):
@@ -52,7 +50,7 @@ class CachedRoute(APIRoute):
             response: Response = await self.endpoint(request, stream, *queries)
             size = _ENTRY_BYTES + sum(map(len, key)) + len(response.body)
             if response.status_code == 200 and response.body and size <= _LARGEST_ANSWER:
-                _answers[key] = version, response, size
+                _answers.put(key, (version, response), size)
             return response
 
         return answer

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lagcast_service.store import Head, Store, StoreUnavailable
+from lagcast.store import Head, Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from lagcast.store import StoreUnavailable, UnknownStream, UnreadableStore
 from lagcast_core.errors import Conflict, InputError, LimitError, NotFound
-from lagcast_service.store import StoreUnavailable, UnknownStream, UnreadableStore, WouldDiscard
 from lagcast_service.streams.sharing import Overloaded
 
 PROBLEM_JSON = "application/problem+json"
@@ -23,7 +23,6 @@ _STATUSES = {
     NotFound: 404,
     UnknownStream: 404,
     Conflict: 409,
-    WouldDiscard: 409,
     LimitError: 413,
     InputError: 422,
 }

@@ -97,7 +97,7 @@ def _view(inputs: Inputs, query: "AheadQuery") -> "View":
     from lagcast_service.cli import files
 
     stream = files.read_stream(inputs)
-    unfitted = stream.view(fitted=False)
+    unfitted = stream.view()
     series, reach = unfitted.with_newcomers().select(query), Reach.of(unfitted, query)
     grid = reach.view.grid
     origin = spell_time(grid.time_of(reach.view.origin), grid.clock, grid.timezone)

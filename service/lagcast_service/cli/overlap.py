@@ -12,13 +12,13 @@ import numpy as np
 from pyarrow.parquet import read_metadata
 
 from lagcast.reading import ReadOptions, read_file
+from lagcast.store.parts import reading_marks
 from lagcast.tables import spell_time
 from lagcast_client import Stream
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock, Observations
 from lagcast_core.window.tensor import NEVER
-from lagcast_service.store.parts import reading_marks
 
 
 @dataclass

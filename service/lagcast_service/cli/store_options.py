@@ -12,7 +12,8 @@ StoreOption = Annotated[
         "--store",
         envvar="LAGCAST_STORE",
         metavar="FILE|URL",
-        help="A SQLite file, redis://HOST:PORT or redis+cluster://HOST:PORT.",
+        help="A SQLite file, redis://HOST:PORT, redis+sentinel://HOST:PORT/NAME "
+        "or redis+cluster://HOST:PORT.",
     ),
 ]
 AcceptDataLoss = Annotated[

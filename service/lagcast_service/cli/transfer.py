@@ -16,18 +16,18 @@ def export(
     stream: Annotated[str, typer.Option(help="The stream to export.")],
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    from lagcast_service.store import is_shared, open_store
-    from lagcast_service.store.archive import export_stream
+    from lagcast.store.archive import export_stream
+    from lagcast_service.backends import is_shared, open_store
 
     if not is_shared(store) and not Path(store).exists():
         raise InputError(f"there is no store at {store}: name it with --store")
     if file.resolve() == Path(store).resolve():
         raise InputError(f"{file} is the store itself: name another file to write")
     with open_store(store, accept_loss=True) as source:
-        if source.head(stream) is None:
+        if stream not in source.names():
             known = ", ".join(source.names()[:20]) or "none"
             raise InputError(f"there is no stream {stream!r} in this store, which has: {known}")
-        head = export_stream(source.stream(stream), file)
+        head = export_stream(source.stream(stream, as_it_is=True), file)
     print(f"Exported {head.rows:,} observations of {stream!r} to {file}")
 
 
@@ -39,8 +39,8 @@ def import_(
     store: StoreOption = DEFAULT_STORE,
     accept_data_loss: AcceptDataLoss = False,
 ) -> None:
-    from lagcast_service.store import open_store
-    from lagcast_service.store.archive import archived_name, import_stream
+    from lagcast.store.archive import archived_name, import_stream
+    from lagcast_service.backends import open_store
 
     name = stream or archived_name(file)
     if not re.fullmatch(STREAM_NAME_PATTERN, name):

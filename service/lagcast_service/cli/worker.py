@@ -20,9 +20,9 @@ def worker(
     ] = 2,
     accept_data_loss: AcceptDataLoss = False,
 ) -> None:
+    from lagcast_service.backends import is_shared, open_store
     from lagcast_service.logs import configure_logging
     from lagcast_service.refits.service import Refits
-    from lagcast_service.store import is_shared, open_store
 
     if not is_shared(store):
         raise InputError(

@@ -12,9 +12,10 @@ from queue import SimpleQueue
 import msgspec
 
 from lagcast_service.logs import configure_logging
-from lagcast_service.refits.messages import LENGTH, Job, frame
+from lagcast_service.refits import LENGTH
 
 NICENESS = 10
+CACHE_BYTES = 1 << 30  # mostly for the windows of streams that it fitted lately
 
 
 def main() -> None:
@@ -22,19 +23,20 @@ def main() -> None:
     _give_way()
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not garble an answer
-    jobs: SimpleQueue[Job] = SimpleQueue()
+    jobs: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_receive, args=[jobs], daemon=True).start()
     configure_logging()
 
-    from lagcast_service.refits.fitting import Fitting  # slow to import, so at low priority
+    # These are slow to import, so that is done at low priority.
+    from lagcast_core.cache import CACHE
+    from lagcast_service.refits.fitting import Fitting
+    from lagcast_service.refits.messages import Job, Outcome, frame
 
-    fitting = Fitting()
+    CACHE.budget, fitting = CACHE_BYTES, Fitting()
     while True:
-        job = jobs.get()
+        job = msgspec.msgpack.decode(jobs.get(), type=Job)
         started = time.process_time()
-        outcome = fitting.run(job)
-        outcome.cpu_seconds = time.process_time() - started
-        answers.write(frame(outcome))
+        answers.write(frame(Outcome(fitting.run(job), time.process_time() - started)))
         answers.flush()
 
 
@@ -46,12 +48,11 @@ def _give_way() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def _receive(jobs: SimpleQueue[Job]) -> None:
+def _receive(jobs: SimpleQueue[bytes]) -> None:
     """The pipe closes however the parent ends, `kill -9` included: then end too, even mid-fit."""
     try:
         while header := sys.stdin.buffer.read(LENGTH.size):
-            data = sys.stdin.buffer.read(*LENGTH.unpack(header))
-            jobs.put(msgspec.msgpack.decode(data, type=Job))
+            jobs.put(sys.stdin.buffer.read(*LENGTH.unpack(header)))
     finally:
         os._exit(0)
 

@@ -1,12 +1,9 @@
 """What a worker and its fitting process say to each other, over the latter's standard streams."""
 
-import struct
-
 import msgspec
 
-from lagcast.kept import Kept
-
-LENGTH = struct.Struct("<Q")
+from lagcast.stream.fitting import Fitted
+from lagcast_service.refits import LENGTH
 
 
 class Job(msgspec.Struct):
@@ -16,12 +13,7 @@ class Job(msgspec.Struct):
 
 
 class Outcome(msgspec.Struct):
-    model: bytes | None = None  # None without an error: too little history
-    past: list[tuple[Kept, bytes]] = []  # the forecasts to keep, as Parquet
-    past_budget: int = 0
-    grid: str = ""
-    retention_floor: int | None = None
-    error: str | None = None
+    fitted: Fitted
     cpu_seconds: float = 0.0
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from lagcast.store import Head
+from lagcast.stream.settings import settings_in_force
 from lagcast_core.errors import InputError
-from lagcast_service.store import Head
-from lagcast_service.streams.documents import settings_in_force
 
 CPU_SHARE = 0.1  # of a core for each worker, over all streams
 SHORTEST_PAUSE = 2.0

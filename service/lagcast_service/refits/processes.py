@@ -9,7 +9,9 @@ from contextlib import suppress
 
 import msgspec
 
-from lagcast_service.refits.messages import LENGTH, Job, Outcome, frame
+from lagcast.stream.fitting import Fitted
+from lagcast_service.refits import LENGTH
+from lagcast_service.refits.messages import Job, Outcome, frame
 
 COMMAND = (sys.executable, "-P", "-m", "lagcast_service.refits.fitter")
 IDLE_SECONDS = 900
@@ -34,11 +36,11 @@ class _Fitter:
         except asyncio.IncompleteReadError:
             code = await self.process.wait()
             hint = ", as when memory runs out" if code == -9 else ""
-            return Outcome(error=f"the fitting process ended with code {code}{hint}")
+            return Outcome(Fitted(error=f"the fitting process ended with code {code}{hint}"))
         except TimeoutError:
             await self.kill()
             error = f"the fit was stopped after {LONGEST_FIT_SECONDS:,} s"
-            return Outcome(error=error, cpu_seconds=LONGEST_FIT_SECONDS)
+            return Outcome(Fitted(error=error), LONGEST_FIT_SECONDS)
         except asyncio.CancelledError:
             await self.kill()  # or its late answer would be taken for the next job's
             raise
@@ -50,7 +52,7 @@ class _Fitter:
 
 
 class FittingProcesses:
-    """As many as there are fits at once, which the task engine keeps to `concurrency`."""
+    """As many as there are fits at once, which a worker keeps to `concurrency`."""
 
     def __init__(self) -> None:
         # The model's products are small, and more threads only spin.

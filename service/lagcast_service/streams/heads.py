@@ -3,7 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from lagcast_service.store import Head, Store
+from lagcast.store import Head, Store
 
 _THREADS = 8
 

@@ -6,12 +6,10 @@ usually reads the next. Cutting from a page is quicker than the hand-over to a t
 
 from collections.abc import Hashable, Sequence
 from itertools import repeat
-from threading import Lock
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from cachetools import LRUCache
 
 from lagcast.answers.forecasts import series_table
 from lagcast.answers.queries import ForecastQuery
@@ -19,11 +17,12 @@ from lagcast.answers.reach import Reach
 from lagcast.answers.view import View
 from lagcast.limits import MIB
 from lagcast.tables import json_cells, json_rows
+from lagcast_core.cache import Section
 
 _PAGE_ROWS = 1920
 _MOST_ROWS = 500  # in an answer
 _CACHE_BYTES = 128 * MIB
-_KINDS_OF_QUERY = 256
+_KINDS_BYTES = 256_000  # of queries that have come before: a few hundred
 
 
 class _Page:
@@ -53,24 +52,17 @@ class Pages:
     """Those of one view. A series is always on the same page, so its digits never vary."""
 
     def __init__(self) -> None:
-        self._lock = Lock()
-        self._steps: LRUCache[Hashable, int] = LRUCache(_KINDS_OF_QUERY)
-        self._pages: LRUCache[Hashable, _Page] = LRUCache(_CACHE_BYTES, lambda page: page.size)
-
-    @property
-    def size(self) -> int:
-        return int(self._pages.currsize)
+        self._steps: Section[int] = Section(most_bytes=_KINDS_BYTES)
+        self._pages: Section[_Page] = Section(most_bytes=_CACHE_BYTES)
 
     def cut(self, view: View, query: ForecastQuery) -> bytes | None:
         """The answer, if it is a short one whose pages have been made. Never slow."""
         if not _is_simple(view, query):
             return None
-        with self._lock:
-            steps = self._steps.get(kind := _kind(query))
+        steps = self._steps.get(kind := _kind(query))
         if steps is None or (places := _places(view, query, steps)) is None:
             return None
-        with self._lock:
-            pages = [(self._pages.get((kind, number)), at) for number, at in places]
+        pages = [(self._pages.get((kind, number)), at) for number, at in places]
         rows = [page.json(at) for page, at in pages if page]
         return b"[%b]" % b",".join(rows) if len(rows) == len(pages) else None
 
@@ -79,8 +71,8 @@ class Pages:
         view, steps, kind = reach.view, len(reach.times), _kind(query)
         if reach.rolled or not _is_simple(view, query):
             return None
-        with self._lock:
-            seen, self._steps[kind] = kind in self._steps, steps
+        seen = kind in self._steps
+        self._steps.put(kind, steps, 500)
         if not seen:  # such as a threshold of one series' own
             return None
         width, count = _width(steps), len(view.live)
@@ -90,8 +82,7 @@ class Pages:
             if (kind, number) not in self._pages:
                 members = np.arange(number * width, min((number + 1) * width, count))
                 page = _Page(series_table(reach, members, query), steps)
-                with self._lock:
-                    self._pages[kind, number] = page
+                self._pages.put((kind, number), page, page.size)
         return self.cut(view, query)
 
 

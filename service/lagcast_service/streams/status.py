@@ -10,9 +10,11 @@ from pydantic import BaseModel, Field
 
 from lagcast.answers.series import window_status
 from lagcast.limits import MAX_STREAMS
-from lagcast_service.store import Head
-from lagcast_service.streams.documents import inferred_settings, stated_settings
-from lagcast_service.streams.serving import ServingReplica, on_grid
+from lagcast.store import Head
+from lagcast.stream.model import on_grid
+from lagcast.stream.replica import Replica
+from lagcast.stream.settings import inferred_in, stated_in
+from lagcast_service.streams.serving import ServedStream
 from lagcast_service.streams.streams import Streams
 
 State = Literal["empty", "simple", "ready", "failing", "unreadable"]
@@ -82,9 +84,12 @@ def answer_version(head: Head) -> str:
     return ".".join(map(str, (*head.version, model)))
 
 
-def _window_facts(replica: ServingReplica, try_model: bool) -> _WindowFacts:
-    if try_model:
-        replica.load_model()
-    window, head = replica.window, replica.head
-    fields = window_status(window, stated_settings(head), inferred_settings(head))
-    return _WindowFacts(head, fields, window.signature if window.ready else None)
+def _window_facts(stream: ServedStream, try_model: bool) -> _WindowFacts:
+    def look(replica: Replica) -> _WindowFacts:
+        if try_model:
+            stream.load_model(replica)
+        window, head = replica.window, replica.head
+        fields = window_status(window, stated_in(head.settings), inferred_in(head.settings))
+        return _WindowFacts(head, fields, window.signature if window.ready else None)
+
+    return stream.inspect(look)

@@ -3,31 +3,26 @@
 from collections.abc import Sequence
 
 from lagcast import limits
-from lagcast.answers.view import Reread, View
+from lagcast.answers.view import Reread
+from lagcast.stream import StreamView
+from lagcast.stream.replica import Replica
 from lagcast_core.errors import LimitError
 from lagcast_core.forecasting import Model
 from lagcast_core.sorted_ids import once_for_ids
+from lagcast_core.window.places import Places
 from lagcast_service.streams.pages import Pages
-from lagcast_service.streams.replica import Replica
 from lagcast_service.streams.sharing import expect
 
 _USUAL_COLUMNS = 9  # of a forecast
 _PATHS_COST = 4  # of a cell's sample paths, beside its forecast
 
 
-class ServedView(View):
-    def __init__(self, replica: Replica, model: Model | None, reread: Reread) -> None:
-        super().__init__(replica.window, replica.places, model, reread)
-        self.name, self.head, self.settings = replica.name, replica.head, replica.settings
+class ServedView(StreamView):
+    def __init__(
+        self, name: str, replica: Replica, places: Places, model: Model | None, reread: Reread
+    ) -> None:
+        super().__init__(name, replica, places, model, reread)
         self.pages = Pages()
-
-    def why_no_model(self) -> str:
-        attempt = self.head.attempt
-        if attempt and attempt.error:
-            return f"there is no model, as the last refit failed: {attempt.error}"
-        if not self.head.is_fitted_through(self.head.revision):
-            return "there is no model yet; forecasts are simple until the next refit"
-        return super().why_no_model()
 
     def expect(self, cells: int) -> None:
         expect(cells)

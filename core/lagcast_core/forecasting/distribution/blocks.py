@@ -8,15 +8,14 @@ from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 
 from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.cache import Section
 from lagcast_core.cancellation import checkpoint
 from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Distribution
 from lagcast_core.forecasting.moments import blocks
 
 BLOCK_CELLS = 8192
-_MOST_BYTES = 2 << 30  # a million series x 24 steps take 1.8 GB
 _MOST_WASTE = 4  # times the cells asked for
 
 Make = Callable[[int, Ints], Distribution]
@@ -50,10 +49,8 @@ class Blocks:
     """Of `count` series, each to `horizon` steps at least. Safe to share between threads."""
 
     def __init__(self, count: int, horizon: int) -> None:
-        self._count, self._horizon, self._lock = count, horizon, Lock()
-        self._kept: LRUCache[tuple[int, int], _Block] = LRUCache(
-            _MOST_BYTES, lambda block: sum(part.nbytes for part in block)
-        )
+        self._count, self._horizon = count, horizon
+        self._kept: Section[_Block] = Section()
         self._making = [Lock() for _ in range(16)]
 
     def get(self, horizon: int, series: Ints, make: Make) -> Distribution:
@@ -75,19 +72,14 @@ class Blocks:
 
     def _block(self, steps: int, number: int, width: int, make: Make) -> _Block:
         checkpoint()
-        if (block := self._found(key := (steps, number))) is not None:
+        if (block := self._kept.get(key := (steps, number))) is not None:
             return block
         with self._making[number % len(self._making)]:  # a second asker waits for the first
-            if (block := self._found(key)) is None:
+            if (block := self._kept.get(key)) is None:
                 series = np.arange(number * width, min((number + 1) * width, self._count))
                 block = _Block.of(make(steps, series))
-                with self._lock:
-                    self._kept[key] = block
+                self._kept.put(key, block, sum(part.nbytes for part in block))
         return block
-
-    def _found(self, key: tuple[int, int]) -> _Block | None:
-        with self._lock:
-            return self._kept.get(key)
 
 
 def unkept(horizon: int, series: Ints, make: Make) -> Distribution:

@@ -12,7 +12,6 @@ from lagcast_service.agents.remote_write import unpacked_size
 from lagcast_service.api.agents.storing import SMALL_BYTES, PartlyStored, store_what_fits
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.problems import problem
-from lagcast_service.streams.writing import check_room_for_a_stream
 
 router = APIRouter(prefix=PREFIX, tags=["integrations"])
 
@@ -31,12 +30,12 @@ async def remote_write(request: Request, stream: StreamName) -> Response:
     streams, body = streams_of(request), await request.body()
 
     def read() -> tuple[Batch, Dropped, Callable[[], None]]:
-        if streams.store.head(stream) is None:
-            check_room_for_a_stream(streams.store)
+        served.check_room(served.head_or_new())
         readings, conclude = read_remote_write(body, streams.store, stream)
         return readings.batch(), readings.dropped, conclude
 
     try:
+        served = streams[stream]
         small = unpacked_size(body) <= SMALL_BYTES
         batch, dropped, conclude = await streams.change(stream, read, small=small)
         await store_what_fits(streams, stream, batch, dropped)

@@ -1,11 +1,11 @@
 """Storing what an agent sent, where a series that does not fit must not cost the others."""
 
+from functools import partial
 from hashlib import blake2b
 
 from lagcast.reading import Batch
 from lagcast_core.errors import InputError
 from lagcast_service.agents.readings import Dropped
-from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.streams import Streams
 
 SMALL_ROWS = 20_000
@@ -27,9 +27,10 @@ async def store_what_fits(streams: Streams, name: str, batch: Batch, dropped: Dr
     if not len(batch.observations):
         return
     # Agents send no idempotency key. A reading sent again replaces itself; an event would not.
-    key = _fingerprint(batch) if settings_in_force(head).events else None
+    key = _fingerprint(batch) if head and head.events else None
     small = len(batch.observations) < SMALL_ROWS
-    await streams.observe(name, lambda _: batch, key, small=small, on_dropped=dropped.add)
+    write = partial(streams[name].write, lambda _: batch, None, key, dropped.add)
+    await streams.change(name, write, small=small)
 
 
 def _fingerprint(batch: Batch) -> str:

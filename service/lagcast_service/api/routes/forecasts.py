@@ -9,12 +9,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from lagcast import limits
 from lagcast.answers import crossings, forecasts
-from lagcast.answers import past as past_forecasts
 from lagcast.answers.queries import CrossingQuery, ForecastQuery, PastQuery, TotalQuery
 from lagcast.answers.reach import Reach
-from lagcast.kept import Kept
-from lagcast.reading import Batch, read_body
-from lagcast.reading.categories import refuse_new_labels
+from lagcast.reading import read_whole
+from lagcast.reading.options import DEFAULTS
 from lagcast_core.forecasting.moments import blocks
 from lagcast_service.api import examples
 from lagcast_service.api.answers import (
@@ -28,8 +26,6 @@ from lagcast_service.api.answers import (
 from lagcast_service.api.caching import HEAD, CachedRoute
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.routes.models import wait_for_first_model
-from lagcast_service.streams.documents import settings_in_force
-from lagcast_service.streams.learning import labels_in_force, layouts_in_force
 from lagcast_service.streams.view import ServedView, answer_bytes, check_answer_size
 
 router = APIRouter(prefix=PREFIX, tags=["forecasts"], route_class=CachedRoute, responses=TABLE)
@@ -89,17 +85,9 @@ async def scenario(
     With `group_by` it gives totals; `group_by=variable` is that of all locations.
     """
     streams, body = streams_of(request), await request.body()
-    head, kind = await streams.head(stream), request.headers.get("content-type")
-    settings = settings_in_force(head)
-
-    def read() -> Batch:
-        layouts = layouts_in_force(streams.store, stream, head)
-        labels = labels_in_force(streams.store, stream, head)
-        batch = read_body(body, kind, None, settings.zone, False, settings.inputs, layouts, labels)
-        refuse_new_labels(batch, labels)
-        return batch
-
-    assumed = (await streams.compute(stream, read)).observations
+    await streams.head(stream)
+    read = partial(read_whole, body, request.headers.get("content-type"), DEFAULTS)
+    assumed = await streams.compute(stream, partial(streams[stream].assumed, read))
     compute = partial(forecasts.scenario, query=query, assumed=assumed)
     return await table_response(request, await streams.study(stream, compute))
 
@@ -126,12 +114,5 @@ async def past(
     """
     await wait_for_first_model(request, stream)
     streams = streams_of(request)
-
-    def load(kept: Kept) -> pa.Table | None:
-        return streams.store.past_table(stream, kept)
-
-    def compute(view: ServedView) -> pa.Table:
-        kept, budget = streams.store.past(stream), view.settings.past_budget
-        return past_forecasts.past(view, query, kept, load, budget)
-
+    compute = partial(streams[stream].past, query=query)
     return await table_response(request, await streams.study(stream, compute))

@@ -6,9 +6,9 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from lagcast.store import StoreUnavailable
 from lagcast_service.api.context import streams_of
 from lagcast_service.api.metrics import exposition
-from lagcast_service.store import StoreUnavailable
 
 router = APIRouter(tags=["health"])
 
@@ -34,5 +34,5 @@ async def readyz(request: Request) -> dict[str, str]:
 async def metrics(request: Request) -> Response:
     """The service's own metrics, for Prometheus."""
     streams = streams_of(request)
-    text = await to_thread(exposition, streams.store, len(streams.replicas))
+    text = await to_thread(exposition, streams.store, len(streams.in_memory))
     return Response(text, media_type=CONTENT_TYPE_LATEST)

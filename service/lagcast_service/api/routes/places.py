@@ -1,5 +1,6 @@
 """What is known about locations: their coordinates and attributes, and the edges between them."""
 
+from collections.abc import Callable, Sized
 from functools import partial
 from typing import Annotated
 
@@ -7,8 +8,9 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from lagcast.answers.places import attribute_names, edges_table, locations_table, places_in_force
+from lagcast.answers.places import attribute_names, edges_table, locations_table
 from lagcast.reading import ReadOptions, read_edges, read_locations
+from lagcast.store.contents import PLACES
 from lagcast_core.window.places import Places
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, table_response
@@ -30,7 +32,7 @@ async def put_locations(
     """Replace the table of `location`, optionally `latitude, longitude`, and any attributes."""
     body, content_type = await request.body(), request.headers.get("content-type")
     read = partial(read_locations, body, content_type, options)
-    return Stored(rows=await streams_of(request).replace_places(stream, "locations", read))
+    return Stored(rows=await _replace(request, stream, "locations", read))
 
 
 @router.put("/{stream}/edges", openapi_extra=examples.table_body(examples.EDGES))
@@ -40,15 +42,16 @@ async def put_edges(
     """Replace the table of `source, target` and, optionally, `weight`."""
     body, content_type = await request.body(), request.headers.get("content-type")
     read = partial(read_edges, body, content_type, options)
-    return Stored(rows=await streams_of(request).replace_places(stream, "edges", read))
+    return Stored(rows=await _replace(request, stream, "edges", read))
 
 
 @router.get("/{stream}/locations", responses=TABLE)
 async def locations(request: Request, stream: StreamName) -> Response:
     """The locations table, with the attributes that came with observations."""
+    served = streams_of(request)[stream]
 
     def compute() -> pa.Table:
-        places = _places(request, stream)
+        places = served.all_places()
         check_answer_size(len(places.locations), len(attribute_names(places)))
         return locations_table(places)
 
@@ -58,12 +61,21 @@ async def locations(request: Request, stream: StreamName) -> Response:
 @router.get("/{stream}/edges", responses=TABLE)
 async def edges(request: Request, stream: StreamName) -> Response:
     """`source, target, weight`"""
+    streams = streams_of(request)
 
     def compute() -> pa.Table:
-        return edges_table(_places(request, stream))
+        return edges_table(Places(edges=streams.store.document(stream, PLACES).get("edges", ())))
 
-    return await table_response(request, await streams_of(request).compute(stream, compute))
+    return await table_response(request, await streams.compute(stream, compute))
 
 
-def _places(request: Request, stream: str) -> Places:
-    return places_in_force(streams_of(request).store.places(stream))
+async def _replace(request: Request, stream: str, part: str, read: Callable[[], Sized]) -> int:
+    """Replace the `locations` or the `edges` with what `read` gives, and count its rows."""
+    streams = streams_of(request)
+    served = streams[stream]
+
+    def replace() -> int:
+        served.set_places(**{part: (table := read())})
+        return len(table)
+
+    return await streams.change(stream, replace)

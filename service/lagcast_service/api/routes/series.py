@@ -1,5 +1,6 @@
 """The series as the model sees them."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -31,7 +32,9 @@ async def retire(
     request: Request, stream: StreamName, query: Annotated[SeriesQuery, Query()]
 ) -> Retired:
     """End these series: they keep their rows, and leave the totals until they report again."""
-    return Retired(retired=await streams_of(request).retire(stream, query))
+    streams = streams_of(request)
+    await streams.head(stream)
+    return Retired(retired=await streams.change(stream, partial(streams[stream].retire, query)))
 
 
 @router.get("/{stream}/history", responses=TABLE)

@@ -9,15 +9,13 @@ from fastapi import APIRouter, Query, Request, Response
 
 from lagcast.limits import MAX_SETTINGS_BYTES
 from lagcast.settings import Settings
+from lagcast.store import UnknownStream, UnreadableStore
 from lagcast_core.errors import InputError, LimitError, NotFound
 from lagcast_service.api import examples
 from lagcast_service.api.access import HAS_READ_KEY
 from lagcast_service.api.answers import format_of, table_response
 from lagcast_service.api.context import PREFIX, StreamName, statuses_of, streams_of
-from lagcast_service.store import UnknownStream, UnreadableStore
-from lagcast_service.streams.documents import settings_in_force
 from lagcast_service.streams.status import Status, Summary
-from lagcast_service.streams.writing import change_settings
 
 router = APIRouter(prefix=PREFIX, tags=["streams"])
 
@@ -68,9 +66,7 @@ async def configure(
         mode="json", exclude_unset=True
     )
     streams = streams_of(request)
-    floor = await streams.retention_floor(stream, settings_in_force(await streams.find(stream)))
-    change = partial(change_settings, streams.store, stream, changes, floor=floor, confirm=confirm)
-    await streams.change(stream, change)
+    await streams.change(stream, partial(streams[stream].configure, changes, confirm=confirm))
     return await status(request, stream)
 
 

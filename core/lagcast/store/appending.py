@@ -1,0 +1,193 @@
+"""Durable appends. Requests that arrive during a commit share the next one."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from msgspec.structs import replace
+
+from lagcast.store import compaction
+from lagcast.store.change import Change
+from lagcast.store.counting import Known, Run, series_in
+from lagcast.store.errors import Outdated, TooManySeries
+from lagcast.store.head import Head
+from lagcast.store.keys import StoredStream
+from lagcast.store.parts import batch, encode
+from lagcast.store.races import retrying
+from lagcast.store.receipts import Checksums, Receipt, Receipts, checksums, receipt_key
+from lagcast_core.errors import InputError
+from lagcast_core.observations import Clock, Observations
+
+GROUP_REQUESTS = 64
+GROUP_ROWS = 1 << 20
+
+CLOCK_NAMES = {"steps": "step numbers", "utc": "dates"}
+
+
+class Append:
+    """One request, with all the work done that needs no lock."""
+
+    def __init__(
+        self,
+        stream: StoredStream,
+        rows: Observations,
+        key: str | None,
+        cutoff: int | None,
+        max_series: int | None,
+        also: Callable[[Change, Observations], None] | None,
+    ) -> None:
+        self.key = receipt_key(key) if key else None
+        rows = rows.trimmed()
+        self.checksums = checksums(rows) if key else Checksums(0, 0)
+        self.clock = rows.clock if len(rows) else None
+        kept = rows if cutoff is None else rows.take(rows.time >= cutoff)
+        self.rows = kept.ordered(keep_repeats=True)  # once here, and not in every reader
+        self.too_old = len(rows) - len(self.rows)
+        self.max_series, self.also = max_series, also
+        self.encoded = None if stream.backend.holds_objects else encode(self.rows)
+        self.settled = self.rows.rises()
+        self.series = series_in(self.rows)
+        self.run = Run.of(self.rows) if len(self.rows) else None
+        self.answer: Future[Receipt]
+
+
+class Appender:
+    """One stream's writer in this process. Other processes are kept in line by compare-and-set."""
+
+    def __init__(self, stream: StoredStream) -> None:
+        self._turn = threading.Condition()
+        self.stream = stream
+        self._waiting: deque[Append] = deque()
+        self._committing = False
+
+    def append(self, request: Append) -> Receipt:
+        request.answer = Future()
+        self._waiting.append(request)
+        while group := self._next_group(request):
+            try:
+                for member, outcome in zip(group, self._commit(group), strict=True):
+                    if isinstance(outcome, Receipt):
+                        member.answer.set_result(outcome)
+                    else:
+                        member.answer.set_exception(outcome)
+            except BaseException as error:
+                for member in group:
+                    member.answer.set_exception(error)
+            finally:
+                with self._turn:
+                    self._committing = False
+                    self._turn.notify_all()
+        return request.answer.result()
+
+    def _next_group(self, request: Append) -> list[Append]:
+        """What this thread is to commit; nothing once its own request has been answered."""
+        with self._turn:
+            self._turn.wait_for(lambda: request.answer.done() or not self._committing)
+            if request.answer.done():
+                return []
+            self._committing = True
+            group: list[Append] = []
+            rows = 0
+            while self._waiting and len(group) < GROUP_REQUESTS and rows < GROUP_ROWS:
+                group.append(self._waiting.popleft())
+                rows += len(group[-1].rows)
+            return group
+
+    def _commit(self, group: list[Append]) -> list[Receipt | Exception]:
+        return retrying(self.stream, lambda head: self._try_commit(head, group), or_new=True)
+
+    def _try_commit(self, head: Head, group: list[Append]) -> list[Receipt | Exception]:
+        stream = self.stream
+        known = self._known_at(head)
+        if compaction.log_is_long(head, len(known.series)):
+            compaction.compact(stream, head)
+            known = self._known_at(head := stream.head_with([], or_new=True)[0])
+        keys = [request.key for request in group if request.key]
+        receipts = Receipts(head, dict(zip(keys, stream.read(keys), strict=True)))
+        draft = _Draft(Change(stream, head), known, receipts)
+        outcomes: list[Receipt | Exception] = []
+        for request in group:
+            try:
+                outcomes.append(draft.add(request))
+            except (InputError, Outdated) as refusal:
+                outcomes.append(refusal)
+        if any(isinstance(outcome, Receipt) for outcome in outcomes):
+            draft.commit()
+            self._remember(draft.known)
+        return outcomes
+
+    def _known_at(self, head: Head) -> Known:
+        known = Known.at(
+            self.stream, head, self.stream.cache.other.get(("known", self.stream.name))
+        )
+        self._remember(known)
+        return known
+
+    def _remember(self, known: Known) -> None:
+        self.stream.cache.other.put(("known", self.stream.name), known, known.size)
+
+
+class _Draft:
+    """The requests that share one commit. One that is refused leaves no trace in it."""
+
+    def __init__(self, change: Change, known: Known, receipts: Receipts) -> None:
+        self.change, self.known, self.receipts = change, known, receipts
+        self.clock: Clock | None = change.head.clock
+        self.batches: dict[int, Append] = {}
+        self.added = 0
+
+    def add(self, request: Append) -> Receipt:
+        if request.key and (earlier := self.receipts.recall(request.key, request.checksums)):
+            return earlier
+        if self.clock and request.clock and request.clock != self.clock:
+            raise InputError(
+                f"the stream's times are {CLOCK_NAMES[self.clock]}, "
+                f"but these are {CLOCK_NAMES[request.clock]}",
+                field="time",
+            )
+        rows, run, change = request.rows, request.run, self.change
+        known = self.known.plus(request.series, run) if run else self.known
+        if request.max_series and len(known.series) > max(
+            len(self.known.series), request.max_series
+        ):
+            raise TooManySeries(f"past the limit of {request.max_series:,} series in a stream")
+        if request.also:
+            request.also(change := change.fork(), rows)
+        self.change = change
+        if run is None:
+            return Receipt(0, 0, request.too_old)
+        new = len(rows)
+        if not change.config.events:
+            new = self.known.count_new(change.stream, change.head, rows, run)
+        receipt = Receipt(len(rows), len(rows) - new, request.too_old)
+        self.known, self.clock, change.has_rows = known, rows.clock, True
+        self.batches[known.sequence] = request
+        self.added += new
+        if request.key:
+            self.receipts.remember(request.key, request.checksums, receipt)
+        return receipt
+
+    def commit(self) -> None:
+        """Also with nothing new: a repeated answer must wait until the first write is durable."""
+        change, head, now = self.change, self.change.head, time.time()
+        parts = {at: batch(r.rows, at, settled=r.settled) for at, r in self.batches.items()}
+        for at, request in self.batches.items():
+            change.values[head.log_key(at)] = request.encoded or parts[at]
+        if rows := sum(map(len, parts.values())):
+            self.receipts.store(change)
+            log = replace(
+                head.log,
+                sequence=self.known.sequence,
+                clock=self.clock,
+                written=head.log.written + rows,
+                added=head.log.added + self.added,
+                receipts=self.receipts.count,
+                written_at=now,
+                burst=head.log.burst_at(now) + rows,
+            )
+            change.write_json("log", log)
+        change.commit("log", "segments")
+        for at, part in parts.items():
+            change.stream.keep_part(head, head.log_key(at), part)

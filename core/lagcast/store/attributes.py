@@ -1,0 +1,115 @@
+"""The attributes that came with rows, such as a pod's labels, in buckets by location.
+
+A fleet may have had a hundred times the locations that it has now. A write or a window reads only
+the buckets of its own locations.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from lagcast.serialising import to_json
+from lagcast.store.change import Change
+from lagcast.store.head import Head
+from lagcast.store.keys import StoredStream
+
+BUCKETS = 4096
+KEYS = tuple(f"attributes/{number}" for number in range(BUCKETS))
+
+Row = dict[str, Any]  # attribute -> value
+Bucket = dict[str, tuple[int, Row]]  # location -> its place in the order of arrival, and its row
+
+_DECODER = msgspec.json.Decoder(Bucket)
+_MARK_BYTES = 80
+_SPARE_MARKS = 50_000
+
+
+def of(stream: StoredStream, head: Head, locations: Iterable[str]) -> dict[str, Row]:
+    """Of those that have any."""
+    by_key = _by_key(locations) if head.config.located else {}
+    buckets = map(_decoded, stream.read(list(by_key)))
+    return {
+        location: bucket[location][1]
+        for wanted, bucket in zip(by_key.values(), buckets, strict=True)
+        for location in wanted
+        if location in bucket
+    }
+
+
+def every(stream: StoredStream, head: Head) -> dict[str, Row]:
+    """Of all locations that have rows, in the order they came."""
+    buckets = map(_decoded, stream.read(KEYS if head.config.located else ()))
+    entries = [entry for bucket in buckets for entry in bucket.items()]
+    return {location: row for location, (_, row) in sorted(entries, key=lambda entry: entry[1][0])}
+
+
+def learn(change: Change, attributes: Mapping[str, Mapping[str, Any]]) -> None:
+    """The first value seen stays, so that a location does not change its group or position."""
+    marks = _stored_marks(change, len(attributes))
+    unsure = [name for name, row in attributes.items() if hash((name, *row)) not in marks]
+    if not unsure:
+        return
+    by_key, config = _by_key(unsure), change.config
+    order = dict(zip(unsure, range(config.located, config.located + len(unsure)), strict=True))
+    added = extended = False
+    for key, bucket in _buckets(change, by_key).items():
+        changed: Bucket = {}
+        for location in by_key[key]:
+            given = attributes[location]
+            number, row = bucket.get(location) or (order[location], {})
+            if not given.keys() <= row.keys():
+                changed[location] = number, {**given, **row}
+                added, extended = True, extended or location in bucket
+            elif key not in change.values:
+                marks.add(hash((location, *given)))
+        if changed:
+            change.write(key, bucket | changed, to_json)
+    change.stream.cache.other.put(_marks_key(change), marks, _MARK_BYTES * len(marks))
+    if added:
+        change.configure(
+            located=config.located + len(unsure),
+            attributes_revised=config.attributes_revised + extended,
+            places_version=config.places_version + 1,
+        )
+
+
+def forget(change: Change, locations: Collection[str]) -> None:
+    by_key, config = _by_key(locations) if change.config.located else {}, change.config
+    for key, bucket in _buckets(change, by_key).items():
+        leaving = set(by_key[key])
+        if len(kept := {n: e for n, e in bucket.items() if n not in leaving}) < len(bucket):
+            change.write(key, kept, to_json) if kept else change.drop([key])
+            change.configure(attributes_revised=config.attributes_revised + 1)
+
+
+def _stored_marks(change: Change, count: int) -> set[int]:
+    """Hashes of locations with the names of attributes that they were found to have stored.
+
+    They spare a steady feed the reading of any bucket. Those of long ago are not kept for ever.
+    """
+    marks: set[int] | None = change.stream.cache.other.get(_marks_key(change))
+    return marks if marks and len(marks) <= _SPARE_MARKS + 100 * count else set()
+
+
+def _marks_key(change: Change) -> tuple[object, ...]:
+    return "attributes", change.head.history, change.config.attributes_revised
+
+
+def _buckets(change: Change, keys: Collection[str]) -> dict[str, Bucket]:
+    unread = [key for key in keys if key not in change.values] if change.head.config.located else []
+    stored = dict(zip(unread, change.stream.read(unread), strict=True)) | change.values
+    return {key: _decoded(stored.get(key)) for key in keys}
+
+
+def _by_key(locations: Iterable[str]) -> dict[str, list[str]]:
+    by_key = defaultdict(list)
+    for location in locations:
+        by_key[KEYS[crc32(location.encode()) % BUCKETS]].append(location)
+    return by_key
+
+
+def _decoded(stored: Bucket | bytes | None) -> Bucket:
+    return _DECODER.decode(stored) if isinstance(stored, bytes) else stored or {}

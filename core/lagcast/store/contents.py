@@ -1,0 +1,81 @@
+"""What a stream stores beside its rows, its model and the attributes of its locations.
+
+A line here is all that a further kind needs: it is then written by `Change.put`, atomically with
+anything else, and is exported, imported and reached by deletion, in memory as in a database.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lagcast.kept import Kept
+from lagcast.store import parts
+from lagcast.store.documents import Document, Erasure, Remains, Tables
+from lagcast_core.observations import Observations
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Rows(Document[Observations]):
+    def encode(self, value: Observations) -> bytes:
+        return parts.encode(value)
+
+    def decode(self, data: bytes) -> Observations:
+        return parts.decode(data).rows
+
+
+def _erase_layouts(layouts: list[Json] | None, _: Erasure, remains: Remains) -> list[Json] | None:
+    """A stream that has lost all its rows starts anew.
+
+    A schema names the locations that were columns, and keeps the texts of a table of one location.
+    """
+    if remains.nothing:
+        return []
+    ids = {part for location in remains.locations for part in (location, *location.split("/"))}
+
+    def erased(schema: Json) -> Json:
+        texts = (schema.get("constants") or schema.get("labels") or {}).values()
+        dropped = () if ids.isdisjoint(texts) else ("constants", "labels", "span")
+        kept = {name: value for name, value in schema.items() if name not in dropped}
+        if "values" in kept:
+            kept["values"] = [name for name in kept["values"] if name not in remains.locations]
+        return kept
+
+    return layouts and [*map(erased, layouts)]
+
+
+def _erase_labels(
+    labels: dict[str, tuple[str, ...]], _: Erasure, remains: Remains
+) -> dict[str, tuple[str, ...]]:
+    kept = () if remains.nothing else (name for name in labels if name not in remains.variables)
+    return {name: labels[name] for name in kept}
+
+
+def _erase_ends(ends: Observations, erasure: Erasure, _: Remains) -> Observations:
+    ids = {
+        "location": pa.array(ends.locations, pa.string()).take(ends.location),
+        "variable": pa.array(ends.variables, pa.string()).take(ends.variable),
+    }
+    taken = erasure.matches(pa.table(ids), ends.time)
+    return ends.take(~taken).trimmed() if np.any(taken) else ends
+
+
+# The `locations` and `edges` that the user stated.
+PLACES: Document[Json] = Document("places", Json, {}, shapes_model=True)
+# The schema of each kind of table. None: the stream is from before they were stored.
+LAYOUTS: Document[list[Json] | None] = Document("layouts", list[Json], None, _erase_layouts)
+# The label of each code, for the inputs that are text.
+LABELS: Document[dict[str, tuple[str, ...]]] = Document(
+    "labels", dict[str, tuple[str, ...]], {}, _erase_labels
+)
+# The time at which each series was last said to have ended.
+ENDS = _Rows("ends", Observations, Observations.empty(), _erase_ends)
+# Past forecasts.
+PAST: Tables[Kept] = Tables("past", list[Kept], [], derived_at=lambda kept: kept.origin)
+# Deletions whose rows are gone, and which have yet to reach all of the above.
+ERASURES: Document[list[Erasure]] = Document("erasures", list[Erasure], [])
+
+CONTENTS: tuple[Document[Any], ...] = (PLACES, LAYOUTS, LABELS, ENDS, PAST, ERASURES)

@@ -1,0 +1,118 @@
+"""What a writer remembers of a stream, to count replaced readings without reading it all."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lagcast.store.head import Head
+from lagcast.store.keys import StoredStream
+from lagcast.store.manifest import Piece
+from lagcast.store.parts import distinct, reading_marks, series_marks
+from lagcast.store.spans import SpanIndex
+from lagcast_core.arrays import Bools, Ints
+from lagcast_core.observations import Observations
+
+MAX_RUNS = 8
+
+
+class Run(NamedTuple):
+    """The sorted marks of readings between two times."""
+
+    first: int
+    last: int
+    marks: Ints
+
+    @classmethod
+    def of(cls, rows: Observations) -> "Run":
+        return cls(int(rows.time.min()), int(rows.time.max()), distinct(reading_marks(rows)))
+
+
+@dataclass(frozen=True)
+class Known:
+    """A stream up to `sequence`. Immutable, so that a failed commit leaves nothing to undo."""
+
+    layout: tuple[str, str | None, int]
+    sequence: int
+    series: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # sorted marks
+    log: tuple[Run, ...] = ()
+    pieces: tuple[Piece, ...] = ()
+    last_compacted: int = 0
+    spans: SpanIndex | None = None
+
+    @classmethod
+    def at(cls, stream: StoredStream, head: Head, earlier: "Known | None") -> "Known":
+        layout = head.history, head.segments.manifest, head.segments.sequence
+        known = earlier
+        if known is None or known.layout != layout or known.sequence > head.sequence:
+            known = cls(layout, head.segments.sequence)
+            manifest = stream.manifest(head)
+            if manifest.spans:
+                spans = stream.parts(head, [manifest.spans])[0].rows
+                known = replace(
+                    known,
+                    series=series_in(spans),
+                    pieces=tuple(manifest.pieces()),
+                    last_compacted=manifest.segments[-1].last,
+                    spans=SpanIndex(spans),
+                )
+        for part in stream.log(head, known.sequence):
+            known = known.plus(series_in(part.rows), Run.of(part.rows))
+        return known
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes held."""
+        spans = 150 * len(self.series) if self.spans else 0
+        return spans + self.series.nbytes + sum(run.marks.nbytes for run in self.log)
+
+    def plus(self, series: Ints, run: Run) -> "Known":
+        """After one more batch."""
+        log = [*self.log, run]
+        # Merging neighbours of like size keeps both the runs and the copying few.
+        while len(log) > MAX_RUNS:
+            sizes = [len(run.marks) for run in log]
+            at = min(range(len(log) - 1), key=lambda at: sizes[at] + sizes[at + 1])
+            a, b = log[at : at + 2]
+            marks = np.sort(np.concatenate([a.marks, b.marks]), kind="stable")
+            log[at : at + 2] = [Run(min(a.first, b.first), max(a.last, b.last), marks)]
+        if np.array_equal(self.series, series):
+            series = self.series
+        elif len(self.series):
+            new = series[~_contains(self.series, series)]
+            series = (
+                np.insert(self.series, self.series.searchsorted(new), new)
+                if len(new)
+                else self.series
+            )
+        return replace(self, sequence=self.sequence + 1, series=series, log=tuple(log))
+
+    def count_new(self, stream: StoredStream, head: Head, rows: Observations, run: Run) -> int:
+        """How many distinct readings among `rows` the stream does not hold."""
+        new = run.marks
+        for logged in self.log:
+            if logged.first <= run.last and run.first <= logged.last:
+                new = new[~_contains(logged.marks, new)]
+        if self.spans is None or run.first > self.last_compacted or not len(new):
+            return len(new)
+        suspects = np.flatnonzero(self.spans.covers(rows))
+        if not len(suspects):
+            return len(new)
+        suspects = suspects[np.argsort(rows.time[suspects])]
+        time, marks = rows.time[suspects], reading_marks(rows)[suspects]
+        held = np.zeros(len(marks), bool)
+        first, last = int(time[0]), int(time[-1])
+        for piece in [p for p in self.pieces if p.first <= last and first <= p.last]:
+            within = slice(time.searchsorted(piece.first), time.searchsorted(piece.last, "right"))
+            if not held[within].all():
+                held[within] |= _contains(stream.marks(head, piece), marks[within])
+        return len(new) - int(_contains(new, distinct(marks[held])).sum())
+
+
+def _contains(ordered: Ints, wanted: Ints) -> Bools:
+    found: Bools = ordered.take(ordered.searchsorted(wanted), mode="clip") == wanted
+    return found
+
+
+def series_in(rows: Observations) -> Ints:
+    return distinct(series_marks(rows))

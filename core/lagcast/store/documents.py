@@ -1,0 +1,128 @@
+"""The kinds of thing that a stream stores beside its rows. `contents.py` declares each one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lagcast.serialising import to_json
+from lagcast.store.parts import Selection
+from lagcast_core.arrays import Bools, Ints
+
+T = TypeVar("T")
+
+_BETWEEN = "\0"  # a location and a variable; no id may hold it
+
+
+class Erasure(msgspec.Struct, frozen=True):
+    """What a deletion or `retention` took from the rows, and must take from all derived from them.
+
+    That is whatever has its ids and times, and all of a series that has no rows left.
+    """
+
+    locations: list[str] | None
+    variables: list[str] | None
+    start: int | None
+    stop: int | None
+    gone: list[tuple[str, str]] = []  # those series; not listed if the stream was emptied
+    emptied: bool = False
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.locations, self.variables, self.start, self.stop)
+
+    def matches(self, table: pa.Table, time: Ints | int) -> Bools:
+        """Which rows of a table of `location` and `variable` it takes, if they have these times."""
+        taken = np.ones(len(table), bool)
+        if self.emptied:
+            return taken
+        taken &= (self.start is None or time >= self.start) & (
+            self.stop is None or time < self.stop
+        )
+        location, variable = table["location"], table["variable"]
+        for column, ids in (location, self.locations), (variable, self.variables):
+            if ids is not None:
+                taken &= _among(column, ids)
+        if self.gone:
+            rows = np.flatnonzero(_among(location, [name for name, _ in self.gone]))
+            series = pc.binary_join_element_wise(location.take(rows), variable.take(rows), _BETWEEN)
+            taken[rows] |= _among(series, list(map(_BETWEEN.join, self.gone)))
+        return taken
+
+
+def _among(column: pa.ChunkedArray, ids: list[str]) -> Bools:
+    return np.asarray(pc.is_in(column, pa.array(ids, pa.string())))
+
+
+@dataclass(frozen=True)
+class Remains:
+    """The ids that an erasure has left without rows, and that have had no new ones since."""
+
+    locations: frozenset[str]
+    variables: frozenset[str]
+    nothing: bool  # the stream has no rows at all
+
+
+@dataclass(frozen=True)
+class Document(Generic[T]):
+    """One value under the key `name`, replaced as a whole, and stored as JSON of the type `kind`.
+
+    `erase` gives what a deletion leaves of it. Without one it is the user's own, and stays.
+    A change of one that `shapes_model` makes a refit due at once.
+    """
+
+    name: str
+    kind: Any
+    default: T
+    erase: Callable[[T, Erasure, Remains], T] | None = None
+    shapes_model: bool = False
+
+    def encode(self, value: T) -> bytes:
+        return to_json(value)
+
+    def decode(self, data: bytes) -> T:
+        value: T = msgspec.json.decode(data, type=self.kind)
+        return value
+
+
+class Entry(Protocol):
+    """A frozen `msgspec.Struct` that says what a stored table is."""
+
+    @property
+    def key(self) -> str:
+        """Random, and never used for another table."""
+
+    @property
+    def rows(self) -> int: ...
+
+
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass(frozen=True)
+class Tables(Document[list[E]]):
+    """A list of entries, each with a Parquet table that has the columns `location` and `variable`.
+
+    A deletion takes its rows out of every table, and a table that is left empty off the list.
+    `derived_at` gives the time of the rows that a whole table was made from, as a forecast's
+    origin. Without it, each row goes by its own `time` column of integers.
+    """
+
+    derived_at: Callable[[E], int] | None = None
+
+    def key_of(self, entry: Entry) -> str:
+        return f"{self.name}/{entry.key}"
+
+    def encode_table(self, table: pa.Table) -> bytes:
+        from lagcast.tables import encode
+
+        return encode(table, "parquet")
+
+    def decode_table(self, data: bytes) -> pa.Table:
+        from pyarrow.parquet import ParquetFile
+
+        return ParquetFile(pa.BufferReader(data)).read(use_threads=False)

@@ -1,0 +1,101 @@
+"""Taking deleted rows out of all that was derived from them.
+
+The commit that deletes the last of the rows notes an `Erasure`, and the one that ends this work
+takes the note away. So whoever deletes or refits next finishes what a crash interrupted.
+"""
+
+import uuid
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from lagcast.store import attributes
+from lagcast.store.change import Change
+from lagcast.store.contents import CONTENTS, ERASURES
+from lagcast.store.documents import Erasure, Remains, Tables
+from lagcast.store.head import Head
+from lagcast.store.keys import StoredStream
+from lagcast.store.races import retrying
+from lagcast.store.snapshot import Snapshot
+
+REWRITE_ROWS = 1 << 21  # of tables, in one commit
+
+
+def finish(stream: StoredStream) -> None:
+    while pending := stream.document(stream.head(), ERASURES):
+        clean: set[str] = set()  # the keys of tables that have been seen to
+        while not retrying(stream, partial(_erase_tables, stream, pending[0], clean)):
+            pass
+        retrying(stream, partial(_conclude, stream, pending[0]))
+
+
+def _erase_tables(stream: StoredStream, erasure: Erasure, clean: set[str], head: Head) -> bool:
+    """Whether that was all of them."""
+    change, allowance = Change(stream, head), REWRITE_ROWS
+    if erasure not in change.get(ERASURES):  # another process has finished it
+        return True
+    for tables in (content for content in CONTENTS if isinstance(content, Tables)):
+        entries, new = [], {}
+        for entry in change.get(tables):
+            if entry.key in clean or allowance <= 0 or _spares(erasure, tables, entry):
+                entries.append(entry)
+            elif (kept := _remainder(stream, erasure, tables, entry)) is not None:
+                allowance -= max(entry.rows, 1)
+                if len(kept) < entry.rows:
+                    entry = replace(entry, key=uuid.uuid4().hex, rows=len(kept))
+                    new[entry] = kept
+                entries.append(entry)
+                clean.add(entry.key)
+        change.put_tables(tables, entries, new)
+    if change.values:
+        change.commit()
+    return allowance > 0
+
+
+def _spares(erasure: Erasure, tables: Tables[Any], entry: Any) -> bool:
+    """Whether it is plain, without reading the table, that nothing is to be taken from it."""
+    if erasure.emptied or erasure.gone or tables.derived_at is None:
+        return False
+    return not erasure.selection.overlaps(time := tables.derived_at(entry), time)
+
+
+def _remainder(
+    stream: StoredStream, erasure: Erasure, tables: Tables[Any], entry: Any
+) -> pa.Table | None:
+    """None if nothing is left of it."""
+    if erasure.emptied or (table := stream.table(tables, entry)) is None:
+        return None
+    time = tables.derived_at(entry) if tables.derived_at else table["time"].to_numpy()
+    kept = table.filter(~erasure.matches(table, time))
+    return kept if len(kept) else None
+
+
+def _conclude(stream: StoredStream, erasure: Erasure, head: Head) -> None:
+    change = Change(stream, head)
+    if erasure in (pending := change.get(ERASURES)):
+        remains = _remains(stream, head, erasure)
+        attributes.forget(change, remains.locations)
+        for document in CONTENTS:
+            before = change.get(document) if document.erase else None
+            if document.erase and (after := document.erase(before, erasure, remains)) is not before:
+                if document.encode(after) != document.encode(before):
+                    change.put(document, after)
+        change.put(ERASURES, [other for other in pending if other != erasure])
+        change.allow_when_full()
+        # Rows that arrive meanwhile may need what would be forgotten.
+        in_question = remains.locations or remains.variables or remains.nothing
+        change.commit(*(["log"] if in_question else []))
+
+
+def _remains(stream: StoredStream, head: Head, erasure: Erasure) -> Remains:
+    """Ids that were named count too, as an earlier release may have left their traces."""
+    locations = {location for location, _ in erasure.gone}.union(erasure.locations or ())
+    variables = {variable for _, variable in erasure.gone}.union(erasure.variables or ())
+    if erasure.emptied:
+        locations.update(attributes.every(stream, head))
+    if locations or variables:
+        with_rows = Snapshot(stream, head).ids()
+        locations, variables = locations - with_rows[0], variables - with_rows[1]
+    return Remains(frozenset(locations), frozenset(variables), erasure.emptied and not head.rows)
