@@ -7,7 +7,6 @@ Each set is replayed from the backtest's default origins, with one period as the
 
 import sys
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +18,9 @@ from lagcast.answers.crossings import first_crossings
 from lagcast.answers.queries import TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.totals import Groups, Totals
-from lagcast.answers.view import View
+from lagcast.stream.replay import replay
 from lagcast.tables import aligned
-from lagcast_core.backtest import Scorecard, replay, spread_origins
+from lagcast_core.backtest import Scorecard, spread_origins
 from lagcast_core.window.steps import Step
 
 PERIODS = {
@@ -54,12 +53,10 @@ def replayed(folder, name):
     period, inputs = PERIODS[name], SETS.known_ahead[name].split()
     stream = read_dataset(folder, name, known_ahead=inputs)
     steps = 2 * Step.parse(period).in_steps(stream.window().grid.step) + 1
-    rules = replace(stream.settings.rules(), horizon=Step(steps, "step"))
-    truth = stream.window_under(stream.settings.model_copy(update={"horizon": steps}))
-    scorecard = Scorecard(truth)
-    for at in replay(stream.rows, rules, spread_origins(truth), stream.all_places()):
-        view = View(at.window, stream.all_places(), None).given(at.outlook)
-        yield view, scorecard.outcomes(at, steps)[0]
+    settings = stream.settings.model_copy(update={"horizon": steps})
+    scorecard = Scorecard(truth := stream.window_under(settings))
+    for view in replay(stream.rows, settings, spread_origins(truth), stream.all_places()):
+        yield view, scorecard.outcomes(view.history, view.grid, steps)[0]
 
 
 def held(view, groups, query, future):

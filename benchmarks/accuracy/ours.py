@@ -10,7 +10,7 @@ import pandas as pd
 import lagcast
 from benchmarks.accuracy.protocol import DECILES
 from lagcast.reading import read_locations
-from lagcast_core.backtest import replay
+from lagcast.stream.replay import replay
 from lagcast_core.forecasting import forecaster
 from lagcast_core.forecasting.experts.inputs.expert import Inputs
 from lagcast_core.forecasting.experts.tensor.expert import Tensor
@@ -65,11 +65,11 @@ def backtest(task, variant):
 
 def _replayed(task):
     read = lagcast.read(task.table, step=task.step, known_ahead=task.known_ahead)
-    rules = read.settings.model_copy(update={"horizon": task.horizon}).rules()
+    settings = read.settings.model_copy(update={"horizon": task.horizon})
     file, origins = task.locations_file, task.times[list(task.cases)]
     places = Places(read_locations(file)) if file.exists() else Places()
     origins = origins if task.step == "1" else origins.as_unit("ns").asi8
-    return replay(read.rows, rules, origins.tolist(), places)
+    return replay(read.rows, settings, origins.tolist(), places)
 
 
 def _numbers(task, ids):
@@ -89,7 +89,8 @@ def _totals_held(at, outcomes, turn):
     groups = [np.flatnonzero(complete & (ids.variable == one)) for one in variables]
     if not (groups := [group for group in groups if len(group)]):
         return np.zeros(0, bool)
+    horizon = at.usual_horizon
     sums = np.column_stack([outcomes[:, group].sum(1) for group in groups])
-    sizes, steps = np.array([len(group) for group in groups]), np.arange(at.horizon)
-    totals = at.outlook.sums(np.hstack(groups), sizes, 1, steps, np.ones(at.horizon), at.horizon)
+    sizes, steps = np.array([len(group) for group in groups]), np.arange(horizon)
+    totals = at.outlook.sums(np.hstack(groups), sizes, 1, steps, np.ones(horizon), horizon)
     return _held(totals.quantiles([0.1, 0.9]), sums)

@@ -1,7 +1,7 @@
 """Replays a stream, asks one question at each origin, and scores the answers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
 
@@ -15,8 +15,9 @@ from lagcast.answers.reach import Reach
 from lagcast.answers.totals import Groups, Totals
 from lagcast.answers.view import View
 from lagcast.stream import MemoryStream
+from lagcast.stream.replay import replay
 from lagcast.tables import aligned, number_column, quantile_name
-from lagcast_core.backtest import Replayed, Scorecard, replay, spread_origins
+from lagcast_core.backtest import Scorecard, spread_origins
 from lagcast_core.errors import Conflict, InputError
 from lagcast_core.forecasting import MAX_HORIZON
 from lagcast_core.window.steps import Step
@@ -47,7 +48,8 @@ class Replay:
     def __init__(
         self, stream: MemoryStream, query: TotalQuery, origins: Sequence[int] | None = None
     ) -> None:
-        rules, window = stream.settings.rules(), stream.window()
+        settings, window = stream.settings, stream.window()
+        rules = settings.rules()
         self._stream, self.step = stream, window.grid.step
         self.horizon = reach = rules.horizon_steps(self.step)
         if query.period:  # the last period is forecast to its end
@@ -57,24 +59,19 @@ class Replay:
             raise InputError(cause, field="horizon")
         if query.period:
             query = query.model_copy(update={"horizon": str(rules.horizon or self.horizon)})
-            rules = replace(rules, horizon=Step(reach, "step"))
-        self._query, self._rules, self._places = query, rules, stream.all_places()
-        truth = stream.window_under(
-            stream.settings.model_copy(update={"window": None, "retention": None, "horizon": reach})
-        )
+            settings = settings.model_copy(update={"horizon": reach})
+        self._query, self._settings, self._places = query, settings, stream.all_places()
+        truth = stream.window_under(settings.model_copy(update={"window": None, "retention": None}))
         View(truth, self._places, None).select(query)  # a mistake shows at once
         self.origins = spread_origins(truth) if origins is None else origins
         self._scorecard = Scorecard(truth, sorted(query.quantile))
 
     def tables(self, more_levels: Sequence[float] = ()) -> Iterator[pa.Table]:
         """Each origin's answer with its outcomes, scored on the way."""
-        stream, settings = self._stream, self._stream.settings
         query = self._query.model_copy(update={"quantile": [*self._query.quantile, *more_levels]})
-        paced = settings.refit_every and stream.rows.clock == "utc"
-        pace = Step.parse(settings.refit_every or "").length if paced else None
-        options, answered = settings.var_options(), False
-        for at in replay(stream.rows, self._rules, self.origins, self._places, options, pace):
-            if (table := self._answer(at, query)) is not None:
+        answered = False
+        for view in replay(self._stream.rows, self._settings, self.origins, self._places):
+            if (table := self._answer(view, query)) is not None:
                 answered = True
                 yield table
         if not answered:
@@ -113,13 +110,12 @@ class Replay:
             )
         return "\n".join(lines)
 
-    def _answer(self, at: Replayed, query: TotalQuery) -> pa.Table | None:
-        view = View(at.window, self._places, None).given(at.outlook)
+    def _answer(self, view: View, query: TotalQuery) -> pa.Table | None:
         series = view.select_present(query)
         if not len(series) or (query.group_by and not view.live[series].any()):
             return None
         reach = Reach.of(view, query, may_roll_up=False)
-        outcomes = self._scorecard.outcomes(at, reach.horizon)
+        outcomes = self._scorecard.outcomes(view.history, view.grid, reach.horizon)
         if query.group_by or query.joins_steps:
             grouped = query.group_by
             groups = Groups.by(view, series, grouped) if grouped else Groups.singly(view, series)

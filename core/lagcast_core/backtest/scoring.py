@@ -7,8 +7,9 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.backtest.naive import naive_at, naive_season
-from lagcast_core.backtest.replay import Replayed
 from lagcast_core.errors import InputError
+from lagcast_core.history import History
+from lagcast_core.window.grid import Grid
 from lagcast_core.window.window import Window
 
 ORIGINS = 32
@@ -48,11 +49,11 @@ class Scorecard:
         self.variables, self.season = truth.variables, 1
         self._sums = np.zeros((6 + 2 * len(levels), len(self.variables)))
 
-    def outcomes(self, replayed: Replayed, horizon: int) -> tuple[Floats, Floats]:
+    def outcomes(self, history: History, grid: Grid, horizon: int) -> tuple[Floats, Floats]:
         """H x S: what happened, and the seasonal-naive forecast. NaN where there is none."""
-        history, truth = replayed.history, self._truth
+        truth = self._truth
         known = history.ids.among(truth.ids)
-        times = replayed.grid.times(history.steps[-1] + 1 + np.arange(horizon))
+        times = grid.times(history.steps[-1] + 1 + np.arange(horizon))
         actual = np.where(known >= 0, truth.at(self._grid.index(times)[:, None], known), np.nan)
         ahead, series = np.indices(actual.shape).reshape(2, -1)
         naive = naive_at(history, np.full(actual.size, len(history.steps) - 1), ahead + 1, series)
