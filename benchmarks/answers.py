@@ -17,7 +17,7 @@ from benchmarks.datasets import read_dataset
 from lagcast.answers.crossings import first_crossings
 from lagcast.answers.queries import TotalQuery
 from lagcast.answers.reach import Reach
-from lagcast.answers.totals import Groups, Totals
+from lagcast.answers.totals import Totals
 from lagcast.stream.replay import replay
 from lagcast.tables import aligned
 from lagcast_core.backtest import Scorecard, spread_origins
@@ -59,10 +59,10 @@ def replayed(folder, name):
         yield view, scorecard.outcomes(view.history, view.grid, steps)[0]
 
 
-def held(view, groups, query, future):
+def held(view, make_totals, series, query, future):
     """Whether each period's 80% interval held its outcome."""
     reach = Reach.of(view, query)
-    totals = Totals(reach, groups, query)
+    totals = make_totals(reach, series, query)
     table, actual = totals.table(), totals.outcomes(future[: reach.horizon])
     low, high = (table[name].to_numpy() for name in ("q10", "q90"))
     return ((low <= actual) & (actual <= high))[np.isfinite(actual)]
@@ -92,10 +92,10 @@ def score(period, origins):
     for view, future in origins:
         live = np.flatnonzero(view.live)
         series = np.sort(random.permutation(live)[:SCORED_SERIES])
-        found["series"].append(held(view, Groups.singly(view, series), query, future))
+        found["series"].append(held(view, Totals.of_series, series, query, future))
         # A total has an outcome only where none of its series has a gap.
         if len(complete := live[np.isfinite(future[:, live]).all(0)]):
-            found["total"].append(held(view, Groups.by(view, complete, []), query, future))
+            found["total"].append(held(view, Totals.of_groups, complete, query, future))
         found["crossings"] += crossings(view, series, query.horizon, future)
     return {name: np.concatenate(parts) for name, parts in found.items()}
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from lagcast.answers.forecasts import series_table
 from lagcast.answers.queries import TotalQuery
 from lagcast.answers.reach import Reach
-from lagcast.answers.totals import Groups, Totals
+from lagcast.answers.totals import Totals
 from lagcast.answers.view import View
 from lagcast.stream import MemoryStream
 from lagcast.stream.replay import replay
@@ -114,12 +114,11 @@ class Replay:
         series = view.select_present(query)
         if not len(series) or (query.group_by and not view.live[series].any()):
             return None
-        reach = Reach.of(view, query, may_roll_up=False)
+        reach = Reach.of(view, query)
         outcomes = self._scorecard.outcomes(view.history, view.grid, reach.horizon)
         if query.group_by or query.joins_steps:
-            grouped = query.group_by
-            groups = Groups.by(view, series, grouped) if grouped else Groups.singly(view, series)
-            totals = Totals(reach, groups, query)
+            make = Totals.of_groups if query.group_by else Totals.of_series
+            totals = make(reach, series, query)
             table, (actual, naive) = totals.table(), map(totals.outcomes, outcomes)
         else:
             table = series_table(reach, series, query)

@@ -1,15 +1,18 @@
 """The list of a stream's past forecasts, and which of them its budget has room for."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lagcast_core.observations import Clock
 
 PAST_ROWS = 2_000_000  # the default budget, at about 32 bytes a row
 LEAST_ROWS = 1000  # that a forecast counts as, which keeps the list short
+
+# "revised": it was served, but inputs were then revised at its origin, and no later one was kept.
+Provenance = Literal["served", "revised", "replayed"]
 
 
 class Kept(Struct, frozen=True):
@@ -21,20 +24,33 @@ class Kept(Struct, frozen=True):
     origin: int  # a time, as is
     until: int  # the last that it is for
     rows: int
-    source: Literal["served", "replayed"]
+    source: Provenance
+    revision: tuple[int, ...] = ()  # of the stream when it was made, ending with the sequence
 
-    def as_replayed(self) -> "Kept":
-        return replace(self, source="replayed")
+    @property
+    def size(self) -> int:
+        """The rows that it counts as."""
+        return max(self.rows, LEAST_ROWS)
 
 
 def keep(kept: Iterable[Kept], new: Iterable[Kept], budget: int) -> list[Kept]:
-    """By origin. None is replaced. The oldest leave, except the first one served."""
-    every = {(one.clock, one.origin): one for one in [*new, *kept]}
-    newest_first = sorted(every.values(), key=lambda one: -one.origin)
-    first = [one for one in newest_first if one.source == "served"][-1:]
+    """By origin. A new one replaces any of the same origin.
+
+    Over the budget, those leave first whose neighbours cover all their times, and then the oldest.
+    The first one served and the newest leave last.
+    """
+    every = {(one.clock, one.origin): one for one in [*kept, *new]}
+    ordered = sorted(every.values(), key=lambda one: one.origin)
+    first = [one for one in ordered if one.source != "replayed"][:1]
+    excess, thinned = sum(one.size for one in ordered) - budget, ordered[:1]
+    for one, following in pairwise(ordered[1:]):
+        if excess > 0 and thinned[-1].until >= following.origin and one not in first:
+            excess -= one.size
+        else:
+            thinned.append(one)
     staying = []
-    for one in dict.fromkeys([*newest_first[:1], *first, *newest_first]):
-        if (budget := budget - max(one.rows, LEAST_ROWS)) < 0:
+    for one in dict.fromkeys([*ordered[-1:], *first, *reversed(thinned)]):
+        if (budget := budget - one.size) < 0:
             break
         staying.append(one)
     return sorted(staying, key=lambda one: one.origin)

@@ -167,13 +167,14 @@ def test_the_manuals_alerts_fire_for_the_right_hosts(server, stream_name, tmp_pa
     config = {"global": pace, "rule_files": ["forecasts.yml"], "scrape_configs": [job]}
     with prometheus(tmp_path, config) as query:
         eventually(lambda: query('ALERTS{alertname="ForecastIsOld"}'))
-        for alert, host in [
+        for alert, hosts in [
             ("DiskMayFill", "filling"),
             ("DiskFullWithinAnHour", "filling"),
-            ("OddReading", "odd"),
+            ("OddReading", "odd filling"),  # a disk that was steady and has begun to fill drifts
         ]:
-            eventually(partial(query, f'ALERTS{{alertname="{alert}",instance="{host}"}}'))
-            assert query(f'ALERTS{{alertname="{alert}"}}') == [1]
+            for host in hosts.split():
+                eventually(partial(query, f'ALERTS{{alertname="{alert}",instance="{host}"}}'))
+            assert len(query(f'ALERTS{{alertname="{alert}"}}')) == len(hosts.split())
         assert len(query('lagcast_forecast_anomaly_score{job="node"}')) == 3
 
 

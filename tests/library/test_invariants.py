@@ -123,6 +123,24 @@ def test_totals_are_the_sums_of_the_rows_that_are_shown(case, stream):
     np.testing.assert_allclose(each, stream.total(horizon=case.far)["mean"], rtol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_date_stays_that_date_whatever_the_zone_is_or_becomes(seed):
+    random = np.random.default_rng(seed)
+    zones = [None, "America/New_York", "Europe/Berlin", "Pacific/Auckland", "America/Santiago"]
+    dates = pd.date_range("2023-01-01", periods=40, freq=random.choice(["D", "9D", "MS", "B"]))
+    model, sent = lagcast.Forecaster(frames="pandas"), {}
+    for stop in range(10, 41, 10):
+        model.configure(timezone=zones[random.integers(len(zones))])
+        new = {f"{date:%F}": random.random() for date in dates[max(stop - 13, 0) : stop - 1]}
+        receipt = model.observe(pd.DataFrame({"date": list(new), "sales": list(new.values())}))
+        assert receipt.replaced == len(new.keys() & sent.keys())
+        sent |= new
+        stored = model.observations()
+        assert dict(zip(stored.time.dt.strftime("%F"), stored.value, strict=True)) == sent
+        assert model.status()["observations"] == len(sent)
+        assert model.forecast(horizon=1).time[0].date() == dates[stop - 1].date()
+
+
 def test_an_answer_that_rests_on_a_guess_says_so_in_its_own_row(case, stream):
     rows = stream.forecast(horizon=case.far).merge(stream.series()[["location", "live"]])
     far = rows.step != stream.status()["step"]

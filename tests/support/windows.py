@@ -73,6 +73,9 @@ class Feed:
             self.rows_read += len(chunk)
             yield from chunk.chunks(997)  # which splits steps, as a store's segments do
 
+    def read_uploads(self, start, stop):
+        return ()
+
     def rebuilt(self):
         window = Window(self.rules, self, self.now)
         window.mark_ends(self.ends)

@@ -34,9 +34,7 @@ class Groups:
         return cls(_some(view.ids, series), series, everyone, own, {}, id_columns(view.ids, series))
 
     @classmethod
-    def by(
-        cls, view: View, series: Ints, attributes: Sequence[str], others: Ids | None = None
-    ) -> Self:
+    def by(cls, view: View, series: Ints, attributes: Sequence[str], others: Ids | None) -> Self:
         """And by variable. Locations that lack an attribute form a group.
 
         `others` may name series that are no longer in the window, whose past counts too.

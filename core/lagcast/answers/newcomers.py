@@ -12,7 +12,7 @@ from lagcast_core.forecasting.distribution.newcomers import Newcomer, WithNewcom
 from lagcast_core.forecasting.moments import mean_of, spaced
 from lagcast_core.history import Ids
 from lagcast_core.observations import positions
-from lagcast_core.window.ahead import Plans
+from lagcast_core.window.ahead import NewcomerInputs
 from lagcast_core.window.places import Places
 
 _LEAST_PEERS, _MOST_PEERS = 2, 12
@@ -20,11 +20,11 @@ _RECENT_STEPS = 100
 
 
 def add_newcomers(
-    outlook: Outlook, live: Bools, places: Places, plans: Plans, launches: Ints
+    outlook: Outlook, live: Bools, places: Places, planned: NewcomerInputs, launches: Ints
 ) -> tuple[Ids, WithNewcomers]:
     """The series of both kinds, and their outlook. `launches` are in steps ahead."""
     old = outlook.model.context.ids
-    found = list(_newcomers(outlook, live, places, plans, launches))
+    found = list(_newcomers(outlook, live, places, planned, launches))
     locations = tuple(sorted({*old.locations, *(name for name, _, _ in found)}))
     location = np.append(
         positions(old.locations, locations)[old.location],
@@ -39,12 +39,12 @@ def add_newcomers(
 
 
 def _newcomers(
-    outlook: Outlook, live: Bools, places: Places, plans: Plans, launches: Ints
+    outlook: Outlook, live: Bools, places: Places, planned: NewcomerInputs, launches: Ints
 ) -> Iterator[tuple[str, int, Newcomer]]:
     """Peers share the most attributes. Of many, those whose inputs are most alike are taken."""
     history = outlook.model.context.history
     ids, rows, level = history.ids, len(history.steps), mean_of(history.values[-_RECENT_STEPS:])
-    recent = np.full((1, 1, plans.values.shape[2]), np.nan)
+    recent = np.full((1, 1, planned.values.shape[2]), np.nan)
     recent = recent if history.inputs is None else history.inputs[:rows][-_RECENT_STEPS:]
     usual = np.broadcast_to(_usual(recent), (len(ids.locations), recent.shape[2]))
 
@@ -52,13 +52,13 @@ def _newcomers(
     def values_of(attribute: str) -> Floats:
         return np.array(labels(places, attribute, ids.locations, "where"), object)
 
-    for at, name in enumerate(plans.locations if live.any() else ()):
+    for at, name in enumerate(planned.locations if live.any() else ()):
         shared = np.zeros(len(ids.locations), np.int64)
         for attribute, value in places.locations.get(name, {}).items():
             shared += values_of(attribute) == str(value)
-        shared, plan = np.where(live, shared[ids.location], -1), plans.values[:, at]
+        shared, plan = np.where(live, shared[ids.location], -1), planned.values[:, at]
         # A price counts against the usual one: a dear product is not a cheap one after a rise.
-        scale = np.nan_to_num(usual / _usual(plans.posted[:, at]), nan=1.0)
+        scale = np.nan_to_num(usual / _usual(planned.posted[:, at]), nan=1.0)
         distance = np.abs(np.log(scale)).sum(1)[ids.location]
         for variable in np.unique(ids.variable[shared == shared.max()]).tolist():
             peers = np.flatnonzero(live & (ids.variable == variable))

@@ -13,7 +13,7 @@ from lagcast.answers.queries import ForecastQuery, PastQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.replays import earlier_views
 from lagcast.answers.view import View
-from lagcast.kept import LEAST_ROWS, Kept
+from lagcast.kept import LEAST_ROWS, Kept, Provenance
 from lagcast.tables import number_column, time_column
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.cancellation import checkpoint
@@ -35,18 +35,25 @@ def due_forecasts(
 ) -> Iterator[tuple[Kept, pa.Table]]:
     """The view's own if it is time for one, and replays so that no horizon's worth goes without.
 
-    `earlier` models make the replays, each from its own origin on. The next chance to keep one is
-    expected in `stride` steps.
+    One is due each day, and before the last would fall more than a horizon behind: the next chance
+    is expected in `stride` steps. It is also due in place of one from the same origin. `earlier`
+    models make the replays, each from its own origin on.
     """
     grid, steps, horizon = view.grid, view.history.steps, view.usual_horizon
     now = grid.time_of(view.origin)
     before = [one.origin for one in kept if one.clock == grid.clock and one.origin <= now]
     last = grid.index_of(max(before)) if before else None
     rows = _budgeted_rows(view)
-    if rows > budget or last == view.origin:
+    if rows > budget:
         return
-    if last is not None and view.origin - last + max(stride, 1) <= horizon:
+    if last == view.origin:
+        # Once some series have reported later steps, a forecast holds a part of its own outcome.
+        if view.last_seen[0].max() <= view.origin:
+            yield from _forecast(view, "served")
         return
+    if last is not None and view.origin - last < grid.cycles().get("day", 1):
+        if view.origin - last + max(stride, 1) <= horizon:
+            return
     most = min(_FIRST_REPLAYS, max(_FIRST_ROWS // rows, 1)) if last is None else _MOST_REPLAYS
     models, origin = sorted(earlier, key=lambda model: model.origin_step), view.origin
     replays: list[tuple[int, Model]] = []
@@ -61,8 +68,8 @@ def due_forecasts(
         model = next(model for model in reversed(models) if model.origin_step <= origin)
         replays.append((row, model))
     for then in earlier_views(view, replays):
-        yield from _forecast(then, replayed=True)
-    yield from _forecast(view, replayed=False)
+        yield from _forecast(then, "replayed")
+    yield from _forecast(view, "served")
 
 
 def _budgeted_rows(view: View) -> int:
@@ -70,7 +77,7 @@ def _budgeted_rows(view: View) -> int:
     return max(int(view.live.sum()) * view.usual_horizon, LEAST_ROWS)
 
 
-def _forecast(view: View, *, replayed: bool) -> Iterator[tuple[Kept, pa.Table]]:
+def _forecast(view: View, source: Provenance) -> Iterator[tuple[Kept, pa.Table]]:
     """Of the series that had begun and had not stopped."""
     view, query = view.with_newcomers(), ForecastQuery()
     reporting = view.live | (view.last_seen[0] >= view.origin)
@@ -79,8 +86,7 @@ def _forecast(view: View, *, replayed: bool) -> Iterator[tuple[Kept, pa.Table]]:
         reach, grid = Reach.of(view, query), view.grid
         table = series_table(reach, series, query).select(_SCHEMA.names).cast(_SCHEMA)
         span = grid.time_of(view.origin), int(reach.times[-1])
-        kept = Kept(uuid.uuid4().hex, grid.clock, str(grid.step), *span, len(table), "served")
-        yield (kept.as_replayed() if replayed else kept), table
+        yield Kept(uuid.uuid4().hex, grid.clock, str(grid.step), *span, len(table), source), table
 
 
 def past(

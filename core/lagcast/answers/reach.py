@@ -28,7 +28,7 @@ class Reach:
     until: Ints | None  # its last step's, where a row joins steps
 
     @classmethod
-    def of(cls, view: View, query: AheadQuery, *, may_roll_up: bool = True) -> Self:
+    def of(cls, view: View, query: AheadQuery) -> Self:
         grid, joins = view.grid, isinstance(query, ForecastQuery) and query.joins_steps
         period = _period(view, query) if isinstance(query, ForecastQuery) else None
         first, last = _first_and_last(view, query, period, joins)

@@ -12,7 +12,7 @@ from lagcast_core.errors import InputError, LimitError
 from lagcast_core.forecasting import MAX_HORIZON, predict
 from lagcast_core.history import History
 from lagcast_core.observations import Observations, positions
-from lagcast_core.window.ahead import Plans
+from lagcast_core.window.ahead import NewcomerInputs
 from lagcast_core.window.intake import split_inputs
 from lagcast_core.window.rules import EVERY
 
@@ -24,17 +24,17 @@ def assume(view: View, assumed: Observations) -> View:
         raise LimitError(f"a scenario may assume at most {MAX_ASSUMPTIONS:,} values")
     _steps_ahead(view, assumed)
     readings, inputs = split_inputs(assumed.ordered(), view.rules)
-    outlook, plans = view.outlook, view.plans
-    if plans and (new := inputs.matches(locations=plans.locations)).any():
-        plans, inputs = (
-            _with_plans(view, plans, inputs.take(new).trimmed()),
+    outlook, planned = view.outlook, view.newcomer_inputs
+    if planned and (new := inputs.matches(locations=planned.locations)).any():
+        planned, inputs = (
+            _with_newcomer_inputs(view, planned, inputs.take(new).trimmed()),
             inputs.take(~new).trimmed(),
         )
     if len(inputs):
         assumed_inputs = _with_inputs(view.history, inputs, _steps_ahead(view, inputs))
         outlook = predict(view.model, replace(view.history, inputs=assumed_inputs))
     if not len(readings):
-        return view.given(outlook, plans)
+        return view.given(outlook, planned)
     history = view.history
     location = _positions(readings.locations, history.locations, "location")[readings.location]
     variable = _positions(readings.variables, history.variables, "variable")[readings.variable]
@@ -47,7 +47,7 @@ def assume(view: View, assumed: Observations) -> View:
     if len(np.unique([ahead, series], axis=1).T) < len(series):
         raise InputError("a series has two assumed values within one step", field="time")
     _check_bounds(history, variable, readings.value)
-    return view.given(outlook.given(ahead, series, readings.value), plans)
+    return view.given(outlook.given(ahead, series, readings.value), planned)
 
 
 def _check_bounds(history: History, variable: Ints, values: Floats) -> None:
@@ -88,13 +88,15 @@ def _with_inputs(history: History, rows: Observations, ahead: Ints) -> Floats:
     return inputs
 
 
-def _with_plans(view: View, plans: Plans, rows: Observations) -> Plans:
+def _with_newcomer_inputs(
+    view: View, planned: NewcomerInputs, rows: Observations
+) -> NewcomerInputs:
     variable = _positions(rows.variables, view.history.input_names, "variable")[rows.variable]
-    location, ahead = positions(rows.locations, plans.locations), _steps_ahead(view, rows)
-    more = max(0, int(ahead.max()) - len(plans.values))
-    values = np.pad(plans.values, ((0, more), (0, 0), (0, 0)), constant_values=np.nan)
+    location, ahead = positions(rows.locations, planned.locations), _steps_ahead(view, rows)
+    more = max(0, int(ahead.max()) - len(planned.values))
+    values = np.pad(planned.values, ((0, more), (0, 0), (0, 0)), constant_values=np.nan)
     values[ahead - 1, location[rows.location], variable] = rows.value
-    return plans._replace(values=values)
+    return planned._replace(values=values)
 
 
 def _positions(ids: tuple[str, ...], among: tuple[str, ...], field: str) -> Ints:

@@ -16,8 +16,6 @@ from lagcast.tables import distribution_columns, number_column
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import Distribution
 
-__all__ = ["Groups", "Totals"]
-
 _OTHER_COLUMNS = 10
 
 
@@ -36,11 +34,7 @@ class Totals:
     reach: Reach
     groups: Groups
     query: ForecastQuery
-    given: Observed | None = None
-
-    @property
-    def observed(self) -> Observed:
-        return self.given or Observed(self.reach.view, self.reach.edges, departed=False)
+    observed: Observed
 
     @classmethod
     def of_series(cls, reach: Reach, series: Ints, query: ForecastQuery) -> Self:

@@ -17,7 +17,7 @@ from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, PlacedModel, p
 from lagcast_core.forecasting.distribution.newcomers import WithNewcomers
 from lagcast_core.forecasting.moments import mean_of
 from lagcast_core.history import History, Ids
-from lagcast_core.window.ahead import Plans
+from lagcast_core.window.ahead import NewcomerInputs
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
@@ -25,7 +25,6 @@ from lagcast_core.window.steps import Step
 from lagcast_core.window.stored import Statistic
 from lagcast_core.window.window import Window, select_series
 
-Reread = object  # unused
 _LEAST_COARSE_STEPS = 2  # of history
 _RECENT_STEPS = 48  # that stand in for a series without a whole coarse step
 
@@ -36,9 +35,7 @@ class View:
     Once the stream has moved on, cells of `history` may show later corrections.
     """
 
-    def __init__(
-        self, window: Window, places: Places, model: Model | None, reread: Reread = None
-    ) -> None:
+    def __init__(self, window: Window, places: Places, model: Model | None) -> None:
         self.rules, self.grid, self.usual_horizon = window.rules, window.grid, window.horizon
         self.places, self.history, self.model = places, window.history(places), model
         self.live, self.ended, self.last_seen = window.live, window.ended, window.last_seen()
@@ -47,7 +44,7 @@ class View:
         self._with_codes = window.with_codes()
         # From these steps on, the history has every reading of its own series, and of any series.
         self.holds_from, self.holds_all_from = int(self.history.steps[0]), window.holds_all_from
-        self.ids, self.plans = self.history.ids, window.plans()
+        self.ids, self.newcomer_inputs = self.history.ids, window.newcomer_inputs()
         self._first_ahead, self._own_grid = self.origin + 1, self.grid
         self._established: Self | None = None  # the view that this one adds newcomers to
         self._with_newcomers: Self | None = None
@@ -116,15 +113,15 @@ class View:
     def expect_table(self, rows: int, columns: int, *ids: Sequence[str]) -> None:
         """The same, for the answer. `ids` are the values of each of its text columns."""
 
-    def given(self, outlook: Outlook, plans: Plans | None = None) -> Self:
+    def given(self, outlook: Outlook, planned: NewcomerInputs | None = None) -> Self:
         view = self._changed(self.history, self.model)
-        view._outlook, view.plans = outlook, plans or self.plans
+        view._outlook, view.newcomer_inputs = outlook, planned or self.newcomer_inputs
         return view
 
     def until(self, row: int, model: Model) -> Self:
         """With an earlier origin, and a model that had seen nothing after it."""
         view = self._changed(self.history.until(row), model)
-        view.plans, view._with_codes = None, self._with_codes[: row + 1]
+        view.newcomer_inputs, view._with_codes = None, self._with_codes[: row + 1]
         return view
 
     def rolled_up(self, grid: Grid, statistic: Statistic) -> Self:
@@ -154,12 +151,14 @@ class View:
 
         `history` and the model keep their own numbering, so read neither by this view's series.
         """
-        if self.plans is None or self._established:
+        if self.newcomer_inputs is None or self._established:
             return self
         if self._with_newcomers is None:
-            first = self._first_ahead + np.isfinite(self.plans.values).any(2).argmax(0)
+            first = self._first_ahead + np.isfinite(self.newcomer_inputs.values).any(2).argmax(0)
             launches = self.grid.index(self._own_grid.times(first)) - self.origin
-            ids, outlook = add_newcomers(self.outlook, self.live, self.places, self.plans, launches)
+            ids, outlook = add_newcomers(
+                self.outlook, self.live, self.places, self.newcomer_inputs, launches
+            )
             view, new = self.given(outlook), outlook.source < 0
             steps, values = self.last_seen
             view.ids, view.live, view._established = (

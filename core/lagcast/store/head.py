@@ -38,6 +38,14 @@ class Formatted(Struct):
     format: int
 
 
+class DateZones(Struct, frozen=True):
+    """Of a stream whose rows are all dates, and whose time zone has changed."""
+
+    zone: str
+    earlier: tuple[str, ...]
+    moved_until: int | None = None  # while the rows are being moved: up to which time they are
+
+
 class Config(Struct, frozen=True):
     format: int
     incarnation: str
@@ -49,6 +57,7 @@ class Config(Struct, frozen=True):
     versions: dict[str, int] = {}  # of each document that was ever written
     located: int = 0  # more than the number of any location that has attributes
     attributes_revised: int = 0  # times that stored attributes were extended or forgotten
+    date_zones: DateZones | None = None
 
 
 class Log(Struct, frozen=True):

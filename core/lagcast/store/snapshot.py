@@ -58,23 +58,27 @@ class Snapshot:
 
     def read(self, start: int | None = None, stop: int | None = None) -> Iterator[Observations]:
         """The rows with start <= time < stop."""
+        return (part.rows for part in self.read_parts(start, stop))
+
+    def read_parts(self, start: int | None = None, stop: int | None = None) -> Iterator[Part]:
+        """The same, with the sequence number that brought each."""
         return self._following(Selection(start=start, stop=stop), after=0)
 
     def since(self, sequence: int) -> Iterator[Observations]:
         """The rows that later batches brought, also once those are compacted."""
-        return self._following(Selection(), after=sequence)
+        return (part.rows for part in self._following(Selection(), after=sequence))
 
-    def _following(self, times: Selection, after: int) -> Iterator[Observations]:
+    def _following(self, times: Selection, after: int) -> Iterator[Part]:
         while True:
             try:
-                for rows in self._chunks(times, after):
-                    yield rows
-                    times = replace(times, start=int(rows.time[-1]) + 1)
+                for part in self._chunks(times, after):
+                    yield part
+                    times = replace(times, start=int(part.rows.time[-1]) + 1)
                 return
             except Superseded:
                 self._follow()
 
-    def _chunks(self, times: Selection, after: int) -> Iterator[Observations]:
+    def _chunks(self, times: Selection, after: int) -> Iterator[Part]:
         layout = self._layout
 
         def wanted(parts: list[Part]) -> list[Part]:
@@ -99,7 +103,7 @@ class Snapshot:
             if parts:
                 chunk = Part.concat(parts).by_time()
                 settled = self.head.events or (len(parts) == 1 and not logged)
-                yield (chunk if settled else chunk.last_sent()).rows
+                yield chunk if settled else chunk.last_sent()
 
     def _follow(self) -> None:
         self._layout = self._stream.head_after(self._layout)

@@ -11,7 +11,7 @@ import numpy as np
 from lagcast.store.parts import Selection, distinct, series_marks
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
-from lagcast_core.window.tensor import NEVER
+from lagcast_core.window.rolling import NEVER
 
 
 def spans_of(rows: Observations) -> Observations:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
-from lagcast.store import deletion, ends, erasing, models, past
+from lagcast.store import deletion, ends, erasing, models, past, redating
 from lagcast.store.appending import Append, Appender
 from lagcast.store.backend import Backend
 from lagcast.store.change import Change
@@ -104,10 +104,12 @@ class Store:
         cutoff: int | None = None,
         confirm: bool = False,
         if_version: int | None = None,
+        zones: tuple[str, str] | None = None,
     ) -> Head | None:
         """Replace the settings, unless their version is not `if_version`.
 
-        `cutoff` is the oldest time that a changed retention keeps.
+        `cutoff` is the oldest time that a changed retention keeps. `zones` are the old and the new
+        time zone, if that changes.
         """
         stream = self.stream(name)
 
@@ -121,6 +123,8 @@ class Store:
                     _refuse_discarding(Snapshot(stream, head), events, cutoff)
                 if other_kind:
                     deletion.drop_replaced(stream, head.events)
+            if zones:
+                redating.note_new_zone(change, *zones)
             change.commit(*(["log"] if other_kind else []))
             return True
 

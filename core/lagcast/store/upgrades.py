@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from lagcast.store import attributes
+from lagcast.store import attributes, redating
 from lagcast.store.change import Change
 from lagcast.store.contents import ENDS, LAYOUTS, PAST, PLACES, Json
 from lagcast.store.errors import Superseded
@@ -41,4 +41,12 @@ def _split_places(change: Change) -> None:
     change.configure(places_version=head.places_version, stated_places=head.config.stated_places)
 
 
-_STEPS: dict[int, Callable[[Change], None]] = {1: _split_places}
+def _from_format_1(change: Change) -> None:
+    _split_places(change)
+    settings = change.head.settings
+    if change.head.clock == "utc" and "timezone" in settings:
+        first_zone = settings.get("inferred", {}).get("timezone", "UTC")
+        redating.note_stranded_dates(change, first_zone, settings["timezone"])
+
+
+_STEPS: dict[int, Callable[[Change], None]] = {1: _from_format_1}

@@ -1,19 +1,22 @@
 """One refit: from a window to a model, and to the past forecasts that are due."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
+import pyarrow as pa
+from msgspec.structs import replace
 
 from lagcast.answers.past import due_forecasts
 from lagcast.answers.view import View
 from lagcast.kept import Kept
-from lagcast.store import Head
+from lagcast.store import Head, Snapshot
 from lagcast.store.contents import PAST
 from lagcast.store.keys import StoredStream
 from lagcast.stream.model import StoredModel, packed
 from lagcast.stream.view import StreamView
 from lagcast_core.forecasting import Model, fit
+from lagcast_core.window.rolling import NEVER
 
 
 class Fitted(msgspec.Struct):
@@ -31,7 +34,7 @@ class Fitted(msgspec.Struct):
         if not isinstance(self.model, Model):
             return self
         past = [(kept, PAST.encode_table(table)) for kept, table in self.past]
-        return msgspec.structs.replace(self, model=packed(self.model), past=past)
+        return replace(self, model=packed(self.model), past=past)
 
 
 def fit_stream(
@@ -63,12 +66,41 @@ def fit_stream(
     view, overtaken = view_with(model), now.sequence > head.sequence
     if overtaken and earlier:
         view = served
+    on_a_clock = stride is None
     if stride is None:
         stride = view.origin - earlier.model.origin_step if earlier else 1
-    due = due_forecasts(view, stream.document(now, PAST), models, stride, fitted.past_budget)
-    unserved = overtaken and not earlier
-    fitted.past = [(kept.as_replayed() if unserved else kept, table) for kept, table in due]
+    kept = stream.document(now, PAST)
+    due = stamped(due_forecasts(view, kept, models, stride, fitted.past_budget), head)
+    if overtaken and not earlier:
+        new = [(one, table) for one, table in due if not kept or one.origin > kept[-1].origin]
+        due = [(replace(one, source="replayed"), table) for one, table in new]
+    # A stream in memory keeps what it serves. A service answers between its refits too.
+    if on_a_clock and kept and _was_revised(stream, served, kept[-1]):
+        due.append((replace(kept[-1], source="revised"), stream.table(PAST, kept[-1])))
+    fitted.past = [(one, table) for one, table in due if table is not None]
     return fitted
+
+
+def stamped(due: Iterable[tuple[Kept, pa.Table]], head: Head) -> list[tuple[Kept, pa.Table]]:
+    """With the revision of the stream that they were made from."""
+    return [(replace(one, revision=tuple(head.revision)), table) for one, table in due]
+
+
+def _was_revised(stream: StoredStream, view: StreamView, kept: Kept) -> bool:
+    """Whether inputs for its steps were sent after it was made, and before the origin moved on."""
+    grid, inputs = view.grid, view.rules.known_ahead
+    if not (inputs and kept.revision and kept.source == "served"):
+        return False
+    if (origin := grid.index_of(kept.origin)) >= view.origin:
+        return False
+    made, revised, moved_on = kept.revision[-1], NEVER, NEVER
+    stop = grid.start_of(max(grid.index_of(kept.until), view.origin) + 1)
+    for part in Snapshot(stream, view.head).read_parts(grid.start_of(origin + 1), stop):
+        is_input, later = part.rows.matches(variables=inputs), part.sequence > made
+        changed = is_input & later & (part.rows.time <= kept.until)
+        revised = int(part.sequence.min(where=changed, initial=revised))
+        moved_on = int(part.sequence.min(where=~is_input & later, initial=moved_on))
+    return revised < moved_on
 
 
 def may_build_on(stored: StoredModel, head: Head, floor: int | None = None) -> bool:

@@ -11,7 +11,7 @@ from lagcast.reading import Batch, Labels, Schema, Target, remember
 from lagcast.reading.categories import recoded
 from lagcast.reading.times.zones import zone_after
 from lagcast.settings import Settings
-from lagcast.store import Change, Head, Outdated, Snapshot, attributes
+from lagcast.store import Change, Head, Outdated, Snapshot, attributes, redating
 from lagcast.store.contents import LABELS, LAYOUTS
 from lagcast.store.keys import StoredStream
 from lagcast.stream.settings import Json, as_stored, inferred_in, settings_in_force, stated_in
@@ -69,6 +69,7 @@ class Intake:
         change.put_settings(as_stored(stated, inferred), events=stated.get("kind") == "events")
         if not len(rows):
             return
+        redating.note_times_of_day(change, rows)
         if batch.schema:
             if (schemas := remember(self.target.schemas, batch.schema)) != self.schemas:
                 change.put(LAYOUTS, spelled_schemas(schemas))

@@ -12,7 +12,7 @@ from lagcast.readout import missing_code_notes, whole_table_notes
 from lagcast.settings import Settings
 from lagcast.store import MemoryBackend, Store, past
 from lagcast.store.contents import LAYOUTS, PAST
-from lagcast.stream.fitting import may_build_on
+from lagcast.stream.fitting import may_build_on, stamped
 from lagcast.stream.replica import Room, StoreSource
 from lagcast.stream.settings import Json, settings_in_force
 from lagcast.stream.stream import Stream
@@ -20,7 +20,7 @@ from lagcast.stream.view import StreamView
 from lagcast.tables import spell_time
 from lagcast_client import Receipt
 from lagcast_core.errors import InputError
-from lagcast_core.forecasting import refit_due
+from lagcast_core.forecasting import MAX_HORIZON, Model, refit_due
 from lagcast_core.observations import Observations
 from lagcast_core.window.places import Places
 from lagcast_core.window.window import Window
@@ -99,20 +99,15 @@ class MemoryStream(Stream[StreamView]):
             if refit or self._refit_is_due(view):
                 self.refit(stride)
             elif view.model:
-                kept, budget = self._stored.document(view.head, PAST), view.settings.past_budget
-                if due := list(due_forecasts(view, kept, [view.model], stride, budget)):
-                    new = past.NewPast(due, budget)
-                    self.store.change(self.name, lambda change: past.add(change, new))
+                self._keep_forecast(view, view.model, stride)
             view = self.view()
         return view
 
     def view_for(self, query: AheadQuery) -> View:
-        """With a model for the steps that this question is about, if it needs one."""
+        """With a model for the steps that this question is about."""
         view = self.view()
-        if (reach := Reach.of(view, query)).rolled:
-            return view
-        if reach.horizon != view.usual_horizon:
-            self.configure({"horizon": reach.horizon})
+        if (horizon := min(Reach.of(view, query).horizon, MAX_HORIZON)) != view.usual_horizon:
+            self.configure({"horizon": horizon})
         return self.fitted_view()
 
     def remarks(self) -> list[str]:
@@ -128,17 +123,27 @@ class MemoryStream(Stream[StreamView]):
         if window.last_seen()[0].max() > window.origin:
             origin = spell_time(grid.time_of(window.origin), grid.clock, grid.timezone)
             lines.append(f"The steps after {origin} are not complete, so they are forecast.")
-        if plans := window.plans():
-            count = len(plans.locations)
+        if planned := window.newcomer_inputs():
+            count = len(planned.locations)
             lines.append(
                 f"Locations with inputs but no readings, forecast from their peers: {count:,}."
             )
         if silent := status["series"] - status["live_series"]:
             lines.append(f"{silent:,} series stopped reporting long before the origin.")
+        if totals := int(self.view().subtotals.sum()):
+            lines.append(f"Left out of totals, as they are totals themselves: {totals:,}.")
         return lines
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (None, self.store), {"_last_origin": self._last_origin}
+
+    def _keep_forecast(self, view: StreamView, model: Model, stride: int) -> None:
+        kept, budget = self._stored.document(view.head, PAST), view.settings.past_budget
+        if kept and kept[-1].revision == view.head.revision:
+            return
+        if due := stamped(due_forecasts(view, kept, [model], stride, budget), view.head):
+            new = past.NewPast(due, budget)
+            self.store.change(self.name, lambda change: past.add(change, new))
 
     def _refit_is_due(self, view: StreamView) -> bool:
         if self._model is None or not may_build_on(self._model, view.head):

@@ -9,6 +9,7 @@ from lagcast.store.contents import ENDS
 from lagcast.store.keys import StoredStream
 from lagcast.stream.places import WindowPlaces
 from lagcast.stream.settings import settings_in_force
+from lagcast_core.arrays import Ints
 from lagcast_core.forecasting import MAX_HORIZON
 from lagcast_core.observations import Observations
 from lagcast_core.window.places import Places
@@ -48,6 +49,9 @@ class StoreSource:
         for rows in self.snapshot.read(start, stop):
             yield from rows.chunks(CHUNK_ROWS)
 
+    def read_uploads(self, start: int, stop: int) -> Iterator[tuple[Observations, Ints]]:
+        return ((part.rows, part.sequence) for part in self.snapshot.read_parts(start, stop))
+
     def now(self) -> int:
         """The time of the last write, which unlike a clock is the same for every process."""
         return int(self.snapshot.head.log.written_at * SECOND)
@@ -80,8 +84,10 @@ class Replica:
         window = self.window
         if not (window.ready and self.head.config.located):
             return self._places.follow(self.head)
-        plans = window.plans()
-        return self._places.follow(self.head, window.locations, plans.locations if plans else ())
+        planned = window.newcomer_inputs()
+        return self._places.follow(
+            self.head, window.locations, planned.locations if planned else ()
+        )
 
     def forget(self) -> None:
         """The next `catch_up` builds the window afresh."""

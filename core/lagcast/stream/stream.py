@@ -18,7 +18,7 @@ from lagcast.answers.view import check_horizon, no_observations
 from lagcast.reading import Batch, Schema, Target
 from lagcast.reading.categories import refuse_new_labels
 from lagcast.settings import Settings
-from lagcast.store import Change, Head, Outdated, Receipt, Store, TooManySeries
+from lagcast.store import Change, Head, Outdated, Receipt, Store, TooManySeries, redating
 from lagcast.store.contents import LABELS, LAYOUTS, PAST, PLACES
 from lagcast.store.models import Cost
 from lagcast.store.parts import Selection
@@ -28,7 +28,6 @@ from lagcast.stream.learning import Intake, spelled_schemas
 from lagcast.stream.model import StoredModel, on_grid, read_model
 from lagcast.stream.places import all_places
 from lagcast.stream.replica import Replica, Room, StoreSource
-from lagcast.stream.rereads import Rereads
 from lagcast.stream.settings import Json, as_stored, inferred_in, settings_in_force, stated_in
 from lagcast.stream.view import StreamView
 from lagcast.tables import observations_table
@@ -58,15 +57,14 @@ class Stream(Generic[V]):
         self.store, self.name, self.room = store, name, room
         self._stored, self._view_class, self._lock = store.stream(name), view_class, RLock()
         self._replica = Replica(self._stored, room)
-        self._rereads = Rereads(self._stored)
         self._model: StoredModel | None = None
         self._view: V | None = None
 
     def head(self) -> Head:
-        return self._stored.head()
+        return self._settled(self._stored.head())
 
     def head_or_new(self) -> Head:
-        return self._stored.head_with([], or_new=True)[0]
+        return self._settled(self._stored.head_with([], or_new=True)[0])
 
     def check_room(self, head: Head) -> None:
         """Refuse to make a stream that the store has no room for."""
@@ -118,7 +116,7 @@ class Stream(Generic[V]):
             intake = self.intake(stated)
             self.check_room(intake.head)
             batch = intake.coded(read(intake.target))
-            rows = batch.observations
+            rows = redating.on_own_dates(intake.head, batch.observations)
             if len(rows) and not intake.head.rows:
                 intake.settings.rules().check_clock(rows.clock)
             append = partial(
@@ -136,9 +134,9 @@ class Stream(Generic[V]):
 
     def assumed(self, read: Callable[[Target], Batch]) -> Observations:
         """A scenario's values, read as the stream's own rows are."""
-        target = replace(self.intake().target, events=False)
+        target = replace((intake := self.intake()).target, events=False)
         refuse_new_labels(batch := read(target), target.labels)
-        return batch.observations
+        return redating.on_own_dates(intake.head, batch.observations)
 
     def observations(self, query: RowsQuery) -> Iterator[pa.Table]:
         """The stored rows exactly, in time order. A bad query is refused before the first table."""
@@ -270,6 +268,7 @@ class Stream(Generic[V]):
         # Rows that are past the present retention need no confirming.
         if cutoff is not None and (floor := self.retention_floor(head)) is not None:
             cutoff = cutoff if cutoff > floor else None
+        zones = settings_in_force(head).zone, settings.zone
         if not self.store.put_settings(
             self.name,
             as_stored(stated, inferred),
@@ -277,8 +276,18 @@ class Stream(Generic[V]):
             cutoff=cutoff,
             confirm=confirm,
             if_version=head.settings_version,
+            zones=zones if zones[0] != zones[1] else None,
         ):
             raise Outdated("the settings were changed by another request")
+        self._settled(self._stored.head())
+
+    def _settled(self, head: Head) -> Head:
+        """Rows that a change of time zone has left to move are moved before anything else."""
+        if not redating.is_due(head):
+            return head
+        with cancelled_by(None):
+            redating.finish(self._stored)
+        return self._stored.head()
 
     def _try_settings(self, head: Head, settings: Settings) -> int | None:
         """Refuse settings under which the stream could not be served. Gives their oldest time."""
@@ -333,7 +342,7 @@ class Stream(Generic[V]):
         """The last one made is kept, with the forecasts in it."""
         view, replica = self._view, self._replica
         if view is None or view.model is not model:
-            view = self._view_class(self.name, replica, self._places(), model, self._rereads)
+            view = self._view_class(self.name, replica, self._places(), model)
         self._view = view if view.head is replica.head else view.at(replica.head)
         return self._view
 

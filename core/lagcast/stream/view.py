@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Self
 
-from lagcast.answers.view import Reread, View
+from lagcast.answers.view import View
 from lagcast.store import Head
 from lagcast.stream.replica import Replica
 from lagcast_core.forecasting import Model
@@ -11,10 +11,8 @@ from lagcast_core.window.places import Places
 
 
 class StreamView(View):
-    def __init__(
-        self, name: str, replica: Replica, places: Places, model: Model | None, reread: Reread
-    ) -> None:
-        super().__init__(replica.window, places, model, reread)
+    def __init__(self, name: str, replica: Replica, places: Places, model: Model | None) -> None:
+        super().__init__(replica.window, places, model)
         self.name, self.head, self.settings = name, replica.head, replica.settings
 
     def at(self, head: Head) -> Self:

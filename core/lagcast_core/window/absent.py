@@ -8,7 +8,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.window.buffer import Buffer
-from lagcast_core.window.tensor import RollingArray, batches
+from lagcast_core.window.rolling import RollingArray, batches
 
 STEPS = 512  # the newest, which decide
 SERIES = 256  # of each variable

@@ -8,13 +8,13 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.observations import positions
 from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.origin import SILENCE
+from lagcast_core.window.rolling import RollingArray
 from lagcast_core.window.rules import EVERY
-from lagcast_core.window.tensor import RollingArray
 
 MAX_AHEAD = 1250  # steps; a forecast at the stream's own step reaches no further
 
 
-class Plans(NamedTuple):
+class NewcomerInputs(NamedTuple):
     """The inputs of locations that have no readings yet, for the steps after the origin."""
 
     locations: tuple[str, ...]
@@ -67,7 +67,9 @@ def gather_inputs(
     return gathered
 
 
-def gather_plans(inputs: Buffer, origin: int, locations: tuple[str, ...]) -> Plans | None:
+def gather_newcomer_inputs(
+    inputs: Buffer, origin: int, locations: tuple[str, ...]
+) -> NewcomerInputs | None:
     """Of the locations other than these."""
     ids, array = inputs.ids, inputs.array
     own = set(ids.locations) - {EVERY}
@@ -80,7 +82,7 @@ def gather_plans(inputs: Buffer, origin: int, locations: tuple[str, ...]) -> Pla
     values = np.full((len(rows), len(new), len(ids.variables)), np.nan)
     values[:, location[columns], ids.variable[columns]] = array.values[np.ix_(rows, columns)]
     values[rows < 0] = np.nan
-    return Plans(new, values, values)
+    return NewcomerInputs(new, values, values)
 
 
 def early_values(array: RollingArray, row: int, zero: Bools) -> Floats | None:

@@ -19,13 +19,16 @@ from lagcast_core.window.origin import (
     silence_limit,
     step_before,
 )
+from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
 from lagcast_core.window.sample import TimeSample
-from lagcast_core.window.tensor import NEVER
+from lagcast_core.window.uploads import longest_upload, upload_lengths
 
 LONG_OUTAGE = 1000  # more empty steps than this in a row are cut short...
 CUT_OUTAGE = 32  # ...to this many
-STOPPED_SERIES, STOPPED_CELLS = 256, 1 << 22  # those that stopped last stay, up to the larger
+STOPPED_SERIES, STOPPED_CELLS = 256, 1 << 22  # kept of stopped series: whichever is more
+_LATE = 3  # steps, from which it matters whether a series uploads in batches
+_UPLOAD_LEEWAY = 1.5
 _ROWS_PER_FILLED = 4  # the most rows, gaps included, for each step of the window
 
 
@@ -43,7 +46,11 @@ class Arrangement:
 
 
 class Arranger:
-    """Makes one arrangement. Masks are by the buffer's series. `pinned` is a given origin."""
+    """Makes one arrangement. Masks are over all the series that the buffer knows.
+
+    `today` is the step of the real clock, if there is one, and `pinned` an origin that is given.
+    A step is "filled" if any series has a reading in it.
+    """
 
     def __init__(
         self,
@@ -58,7 +65,7 @@ class Arranger:
         self._rule = OriginRule(buffer.grid, today, buffer.grid.index(ends.time), rules.max_cells)
         self._limit = rules.window_steps(buffer.grid.step)
         self._silence = silence_limit(buffer.grid.step)
-        self._patience = min(self._silence, self._limit // 2)  # a window knows what it holds
+        self._patience = min(self._silence, self._limit // 2)  # a short window forgets sooner
         self._reached, self._top = self._progress()
         # The window can be no longer than the series that still report allow.
         self._longest = min(self._limit, self._most_rows(self._reporting(self._silence)))
@@ -72,18 +79,22 @@ class Arranger:
     def arrange(self, sample: TimeSample) -> Arrangement:
         """Arrange the buffer's array."""
         buffer, series, per_step = self._buffer, self._buffer.series, self._buffer.per_step
+        # Which series: those that report, and as many of those that stopped as there is room for.
         present, marked = series.last >= self._filled[0], self._marked()
         chosen = present & self._reporting(self._longest)
         chosen |= self._stopped_last(present & ~chosen, int(chosen.sum()))
         zero = self._zero(chosen, present)
-        chosen |= present & zero & ~marked  # however long it lasts, their silence is a value
+        between_uploads = self._between_uploads(present & ~zero & ~marked)
+        # A series whose empty steps are zeros never stops, however long it is silent.
+        chosen |= present & zero & ~marked | between_uploads
+
+        # Which steps: the history up to the origin, and the later ones that have readings.
         head, origin = self._origin(sample, zero[chosen])
         steps, later = self._steps(head, origin, chosen), self._filled[self._filled > head]
         steps = np.concatenate([steps[steps < origin], [origin], steps[steps > origin], later])
         limit = min(self._limit, self._most_rows(chosen))
-        if (count := np.count_nonzero(chosen)) > (
-            most := self._rules.max_cells // MIN_WINDOW_STEPS
-        ):
+        count, most = np.count_nonzero(chosen), self._rules.max_cells // MIN_WINDOW_STEPS
+        if count > most:
             raise LimitError(f"{count:,} series are more than the {most:,} that one window holds")
         buffer.arrange(steps, chosen & (series.last >= steps[0]), limit)
 
@@ -92,6 +103,7 @@ class Arranger:
         since = -NEVER if self._rules.events else steps[first]
         buffer.array.fill_zeros(np.where(zero, since, NEVER))
         stop = int(np.searchsorted(steps, origin, "right"))
+        silence = self._patience, zero, marked[columns], between_uploads[columns]
         arrangement = Arrangement(
             origin,
             slice(int(first.min(initial=stop - 1)), stop),
@@ -99,8 +111,9 @@ class Arranger:
             self._oldest_kept(origin) if len(per_step.steps) >= 3 else None,
             int(per_step.readings[per_step.steps > min(self._top, origin + self._silence)].sum()),
             zero,
-            find_lives(buffer, steps[first], origin, self._patience, zero, marked[columns]),
+            find_lives(buffer, steps[first], origin, *silence),
         )
+        # Steps that neither the window nor the origin depends on need not be followed any longer.
         needed = np.searchsorted(per_step.steps, self._reached) - max(self._longest, self._silence)
         if (unneeded := min(self._rule.look_back(per_step), int(needed)) - 1) > 0:
             buffer.release(int(per_step.steps[unneeded]))
@@ -120,7 +133,7 @@ class Arranger:
         return progress
 
     def _cover(self, count: int) -> None:
-        """Have the buffer follow this many steps before the one that the stream has reached."""
+        """Have the buffer read back this many steps from the one that the stream has reached."""
         self._buffer.cover(lambda held: bool(np.searchsorted(held.steps, self._reached) > count))
         self._buffer.admit(self._top)
 
@@ -135,7 +148,21 @@ class Arranger:
         reporting = age - self._buffer.steps_ahead() <= self._patience
         return np.asarray(reporting & (age <= min(within, now)))
 
+    def _between_uploads(self, among: Bools) -> Bools:
+        """The series that are silent only because they upload in batches.
+
+        They are awaited for half as long again as their last upload spanned.
+        """
+        buffer, index = self._buffer, self._buffer.series
+        silent = self._reached - index.last.clip(self._filled[0])
+        most = np.minimum(longest_upload(buffer), index.last - index.first.clip(self._filled[0]))
+        series = np.flatnonzero(among & (silent >= _LATE) & (silent <= _UPLOAD_LEEWAY * most))
+        lengths, found = upload_lengths(buffer, series, self._filled[0]), np.zeros(len(index), bool)
+        found[series] = silent[series] <= _UPLOAD_LEEWAY * lengths
+        return found
+
     def _marked(self) -> Bools:
+        """The series with an end marker after their newest row."""
         series = self._buffer.series
         ended = np.full(len(series) + 1, -NEVER)
         np.maximum.at(ended, series.find(self._ends), self._ends.time)
@@ -154,24 +181,25 @@ class Arranger:
         series, stated = self._buffer.series, self._rules.stated_absent
         if stated:
             return np.full(len(series), stated == "zero")
-        # From steps that the window will have even if every series stays.
+        # Judged on steps that the window has in any case, so that the result cannot change them.
         steps = self._steps(self._top, self._top, present)
-        witnesses = np.flatnonzero(chosen & (series.last >= steps[0]))
-        return zero_variables(self._buffer, steps, witnesses)[series.variable]
+        judged = np.flatnonzero(chosen & (series.last >= steps[0]))
+        return zero_variables(self._buffer, steps, judged)[series.variable]
 
     def _origin(self, sample: TimeSample, zero: Bools) -> tuple[int, int]:
         """The newest step that counts, and the newest that is complete."""
         if self._pinned is not None:
             return self._pinned, self._pinned
         buffer, newest = self._buffer, self._reached
-        if mostly := 2 * np.count_nonzero(zero) > len(zero):  # then a quiet step is no minority
+        # Where most series leave out their zeros, a step with few rows is just a quiet one.
+        if mostly_zero := 2 * np.count_nonzero(zero) > len(zero):
             newest = self._top if self._today is None else min(self._top, max(self._today, newest))
         per_step = buffer.per_step.until(newest)
         per_step = per_step.take(per_step.steps >= self._filled[0])
         head = int(per_step.steps[-1])
         if len(per_step.steps) < 2:
             return head, head
-        complete = mostly or has_usual_readings(per_step)
+        complete = mostly_zero or has_usual_readings(per_step)
         if complete and zero.any():
             times = buffer.series.newest
             last_row = int(times.max(where=times < buffer.grid.start_of(head + 1), initial=-NEVER))

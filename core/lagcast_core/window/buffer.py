@@ -1,4 +1,4 @@
-"""A cache of a source's cells on one grid. What it is asked for and does not hold, it reads."""
+"""A cache of the stored rows as cells on one grid. It reads from the source whatever it lacks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -10,11 +10,11 @@ from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.intake import Placed, SparseCells, combine, finished
+from lagcast_core.window.rolling import NEVER, RollingArray
 from lagcast_core.window.rules import Aggregate
-from lagcast_core.window.series import SeriesIndex
+from lagcast_core.window.series import UNKNOWN, SeriesIndex
 from lagcast_core.window.source import Source, newest_first
 from lagcast_core.window.steps import HOUR
-from lagcast_core.window.tensor import NEVER, RollingArray
 
 _NOTHING: Ints = np.empty(0, np.int64)
 
@@ -46,10 +46,11 @@ class StepCounts(NamedTuple):
 
 
 class Buffer:
-    """`per_step` and `series` are exact from the step `since` on, whatever else is held.
+    """The cells of the newest steps: a dense `array` for the window, and sparse ones on their way.
 
-    Cells wait in a sparse form until `arrange` says which of them make up `array`. Those after
-    the step `top` go on waiting, so rows far ahead cost no more than their own size.
+    New cells wait in sparse form until `arrange` says which of them make up the array. Those after
+    the step `top` go on waiting, so rows far ahead cost no more than their own size. `per_step` and
+    `series` describe every stored row from the step `since` on, whether or not it is in the array.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class Buffer:
         grid: Grid,
         aggregate: Aggregate,
     ) -> None:
-        """`pick` gives this buffer's share of any rows, ordered."""
+        """`pick` gives the rows that belong in this buffer, ordered."""
         self._source, self._pick, self.grid, self._aggregate = source, pick, grid, aggregate
         # On a wall clock, a repeated hour can put rows outside their step's span.
         self._margin = 0 if grid.frame == "UTC" else HOUR
@@ -80,14 +81,15 @@ class Buffer:
         if not len(rows):
             return
         series = self.series.number(rows)
-        # Only the source knows what a cell comes to that may have had readings before.
+        self.series.before_upload[series] = UNKNOWN
+        # A cell that may already have had readings is read again, as these may replace them.
         met = self.series.newest[series] >= self._start_of(steps)
         if met.any():
             self._stale.append(np.unique(steps[met]))
         self._hold(list(self._cells([self._placed(rows, steps, series)])))
 
     def cover(self, enough: Callable[[StepCounts], bool]) -> None:
-        """Bring the per_step up to date, and read back until it is long `enough` or whole."""
+        """Bring `per_step` up to date, and read back until it is long `enough` or has all steps."""
         if self._stale:
             self._read_again(np.unique(np.concatenate(self._stale)))
             self._stale = []
@@ -102,7 +104,7 @@ class Buffer:
                 return
 
     def admit(self, top: int) -> None:
-        """Count the cells up to this step, which must not fall, in their series' spans."""
+        """Let the cells up to this step count in their series' first and last. It may not fall."""
         self.top = top
         for cells in self._waiting:
             admitted = cells.within(cells.steps <= top)
@@ -193,7 +195,7 @@ class Buffer:
             dropped[series] = steps[0] - 1
 
     def _read_again(self, steps: Ints) -> None:
-        """Replace what is known of some rising steps of the per_step."""
+        """Replace what is held of some filled steps, which must rise."""
         rows = np.searchsorted(self.per_step.steps, steps)
         runs = np.split(steps, np.flatnonzero(np.diff(rows) > 16) + 1) if len(steps) else []
         read = (cells for run in runs for cells in self.read(int(run[0]), int(run[-1]) + 1))
@@ -215,9 +217,7 @@ class Buffer:
         """The cells of the steps from `start` up to `stop`."""
 
         def placed() -> Iterator[Placed]:
-            first, last = self.grid.starts(np.array([start, stop])).tolist()
-            span = max(first - self._margin, -NEVER), min(last + self._margin, NEVER)
-            for rows in map(self._pick, self._source.read(*span)):
+            for rows in map(self._pick, self._source.read(*self._times(start, stop))):
                 steps = self.grid.index(rows.time)
                 if not (inside := (steps >= start) & (steps < stop)).all():
                     rows, steps = rows.take(inside), steps[inside]
@@ -225,6 +225,17 @@ class Buffer:
                     yield self._placed(rows, steps, self.series.number(rows))
 
         return self._cells(placed())
+
+    def read_uploads(self, start: int, stop: int) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """Each row's step, series and upload number, for the known series in these steps."""
+        for rows, upload in self._source.read_uploads(*self._times(start, stop)):
+            steps, series = self.grid.index(rows.time), self.series.find(rows)
+            if (wanted := (steps >= start) & (steps < stop) & (series >= 0)).any():
+                yield steps[wanted], series[wanted], upload[wanted]
+
+    def _times(self, start: int, stop: int) -> tuple[int, int]:
+        first, last = self.grid.starts(np.array([start, stop])).tolist()
+        return max(first - self._margin, -NEVER), min(last + self._margin, NEVER)
 
     def _placed(self, rows: Observations, steps: Ints, series: Ints) -> Placed:
         np.maximum.at(self.series.newest, series, rows.time)

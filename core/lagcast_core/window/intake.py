@@ -8,8 +8,8 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.observations import Observations, rising_order
+from lagcast_core.window.rolling import Counts
 from lagcast_core.window.rules import Aggregate, Rules
-from lagcast_core.window.tensor import Counts
 
 _MAX_COUNT = np.iinfo(np.uint16).max
 _MAX_FLOAT = np.finfo(np.float64).max
@@ -84,7 +84,7 @@ class SparseCells:
 
 
 class Placed(NamedTuple):
-    """Rows in time order, or what several of them have come to so far."""
+    """Rows with their step and series, in time order; or entries that each combine several."""
 
     step: Ints
     series: Ints
@@ -142,7 +142,7 @@ def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
 
 
 def finished(cells: Placed, aggregate: Aggregate) -> SparseCells:
-    # All cells of a new window wait at once, so their counts take no memory if they can help it.
+    # All cells of a new window are held at once, so counts of 1 are a view that takes no memory.
     values, counts = cells.total, np.broadcast_to(np.uint16(1), len(cells.step))
     if (cells.readings > 1).any():
         values = values / cells.readings if aggregate == "mean" else values

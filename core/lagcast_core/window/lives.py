@@ -10,7 +10,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.window.buffer import Buffer
-from lagcast_core.window.tensor import batches
+from lagcast_core.window.rolling import batches
 
 _MORE_THAN_LATE = 3  # silent steps
 _ALIKE = 2.0  # the ratio of sizes within which a new series may be an old one's successor
@@ -22,6 +22,7 @@ class Lives(NamedTuple):
     live: Bools  # it counts in totals
     ended: Bools  # by a marker, by a new series that took its place, or with its only reading
     awaited: Bools  # live, or new and ahead of the origin
+    excused: Bools  # its silence is no fault, as it has ended or is between uploads
 
 
 class _Spans(NamedTuple):
@@ -32,7 +33,13 @@ class _Spans(NamedTuple):
 
 
 def find_lives(
-    buffer: Buffer, first: Ints, origin: int, patience: int, zero: Bools, marked: Bools
+    buffer: Buffer,
+    first: Ints,
+    origin: int,
+    patience: int,
+    zero: Bools,
+    marked: Bools,
+    between_uploads: Bools,
 ) -> Lives:
     """By column. A series may be silent for `patience` steps; `marked` ones have an end marker."""
     filled, columns = buffer.per_step.steps, buffer.columns
@@ -42,15 +49,15 @@ def find_lives(
     silent = now - last - buffer.steps_ahead()[columns]
     new = ~zero & (born <= now) & (first > first.min())
     one_off = new & (born == last) & (silent > 1)  # such as a job that reports once
-    ended, stopped = marked | one_off, ~zero & ~one_off & (silent > 0)
+    ended, stopped = marked | one_off, ~zero & ~one_off & ~between_uploads & (silent > 0)
     if (successors := new & ~one_off).any() and stopped.any():
         late = np.flatnonzero(stopped & ~marked & (silent <= patience))
         lately = filled[: now + 1][-2 * patience :]
         stopped[late] = silent[late] > _longest_gaps(buffer, late, lately)
         spans = _Spans(buffer.ids.variable, born, last, silent)
         ended |= _replaced(buffer, spans, stopped, successors, marked, patience)
-    awaited = (zero | (silent <= patience)) & ~ended
-    return Lives(awaited & (zero | (born <= now)), ended, awaited)
+    awaited = (zero | between_uploads | (silent <= patience)) & ~ended
+    return Lives(awaited & (zero | (born <= now)), ended, awaited, ended | between_uploads)
 
 
 def _replaced(

@@ -12,8 +12,8 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.observations import Observations
 from lagcast_core.window.buffer import Buffer
+from lagcast_core.window.rolling import RollingArray
 from lagcast_core.window.rules import Aggregate, Rules
-from lagcast_core.window.tensor import RollingArray
 
 _NINES = [
     float(f"{'9' * whole}.{'9' * decimals}") for whole in range(1, 10) for decimals in range(5)

@@ -1,4 +1,7 @@
-"""How far a stream has got, judged by how many series report in each step."""
+"""Finds the origin from how many series report in each step, without trusting wrong clocks.
+
+A "position" counts only the steps that hold data. A "jump" is a surprisingly long gap between two.
+"""
 
 from typing import NamedTuple
 
@@ -56,7 +59,8 @@ class OriginRule:
         reached = head = self._confirmed(steps, jumps, head)
         while (majority := self._majority(steps, sizes, jumps, reached)) < reached:
             reached = self._confirmed(steps, jumps, majority)
-        # A minority's steps are used too, but past a far jump it must be several that keep it up.
+        # Readings ahead of the majority are used too. After a jump, that takes several series
+        # in at least three steps.
         for jump in jumps[(jumps > reached) & (jumps <= head)][:1]:
             head = head if np.count_nonzero(sizes[jump : head + 1] > 1) >= 3 else jump - 1
         head = min(head, reached + max(SILENCE, self._max_cells // (8 * sizes[reached])))
@@ -87,7 +91,7 @@ class OriginRule:
         """The newest position up to `at` that is not among too few steps after a far jump."""
         for jump in jumps[jumps <= at][::-1].tolist():
             needed = 2
-            # No clock can vouch for step numbers, and this is what a slip of a digit looks like.
+            # Step numbers have no real clock to check them by, and this looks like a mistyped one.
             jump_size, before = _gaps(steps[[0, jump - 1, jump]])[::-1]
             if self._grid.clock == "steps" and jump_size > 4 * before:
                 needed = self._silence

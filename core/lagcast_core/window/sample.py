@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from lagcast_core.arrays import Ints
 from lagcast_core.observations import Clock, Observations
 from lagcast_core.window.intake import readings_of
+from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.series import stable_hashes
 from lagcast_core.window.source import Source, newest_first
-from lagcast_core.window.tensor import NEVER
 
 ROWS = 12_000  # in each level
 READINGS = 512  # the most that one series adds
@@ -31,10 +31,10 @@ class TimeSample(NamedTuple):
 
 
 class Sampler:
-    """Level L holds the newest readings of the one series in 2^L whose hash is lowest.
+    """Samples series by their hash: level L holds the newest readings of one in every 2^L.
 
-    So some level spans enough steps however wide the stream is, series that have gone fade out,
-    and what is held depends on which rows there are, but not on their order or batching.
+    However wide the stream is, some level has few enough series to span many steps. What is held
+    depends on which rows there are, but not on their order or batching.
     """
 
     def __init__(self, source: Source, rules: Rules) -> None:

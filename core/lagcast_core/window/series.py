@@ -10,7 +10,9 @@ from lagcast_core.arrays import Bools, Ints
 from lagcast_core.history import Ids
 from lagcast_core.observations import Observations, trim_codes
 from lagcast_core.sorted_ids import SortedIds, once_for_ids
-from lagcast_core.window.tensor import NEVER
+from lagcast_core.window.rolling import NEVER
+
+UNKNOWN = NEVER
 
 
 class Names:
@@ -55,6 +57,7 @@ class SeriesIndex:
         self.first = self.last = nothing  # steps; there may be older rows that are not held
         self.newest = nothing  # the time of the newest row
         self.dropped = nothing  # the newest step of a cell that is not held
+        self.before_upload = nothing  # a step that `uploads.py` has found, or UNKNOWN
         self._keys = self._numbers = nothing  # sorted by key
         self._last: tuple[Observations, Ints] | None = None
 
@@ -83,6 +86,7 @@ class SeriesIndex:
             self.first, self.last = np.append(self.first, never), np.append(self.last, -never)
             self.newest = np.append(self.newest, -never)
             self.dropped = np.append(self.dropped, -never)
+            self.before_upload = np.append(self.before_upload, np.full(len(new), UNKNOWN))
             location, variable = np.divmod(new, 1 << 32)
             self._index(np.append(self.location, location), np.append(self.variable, variable))
         numbers = numbers.astype(np.int32)
@@ -97,6 +101,7 @@ class SeriesIndex:
         """Forget the others, and their ids. Gives each old number's new one."""
         self.first, self.last = self.first[kept], self.last[kept]
         self.newest, self.dropped = self.newest[kept], self.dropped[kept]
+        self.before_upload = self.before_upload[kept]
         locations, location = self.locations.sort(self.location[kept])
         variables, variable = self.variables.sort(self.variable[kept])
         self.locations, self.variables, self._last = Names(), Names(), None

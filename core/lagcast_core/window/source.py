@@ -5,8 +5,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from lagcast_core.arrays import Ints
 from lagcast_core.observations import Observations
-from lagcast_core.window.tensor import NEVER
+from lagcast_core.window.rolling import NEVER
 
 CHUNK_ROWS = 1 << 20
 _LEAST_ROWS = 1 << 12
@@ -29,25 +30,30 @@ class Source(Protocol):
         """
         ...
 
+    def read_uploads(self, start: int, stop: int) -> Iterable[tuple[Observations, Ints]]:
+        """The same in time order, with the number of the upload that brought each row.
+
+        Later uploads have higher numbers. A source that does not know them gives nothing.
+        """
+        ...
+
 
 class MemorySource:
-    """A table in memory, of which a replay shows the first `visible` rows in time order."""
+    """A table in memory."""
 
     def __init__(self, rows: Observations, *, events: bool = False) -> None:
         self.rows = rows.ordered(keep_repeats=events)
-        self.visible = len(self.rows)
-
-    def hold(self, rows: Observations) -> None:
-        """These ordered rows, in place of those it had."""
-        self.rows, self.visible = rows, len(rows)
 
     def extent(self) -> tuple[int, int] | None:
-        times = self.rows.time[: self.visible]
-        return (int(times[0]), int(times[-1])) if self.visible else None
+        times = self.rows.time
+        return (int(times[0]), int(times[-1])) if len(times) else None
 
     def read(self, start: int, stop: int) -> Iterator[Observations]:
-        first, end = np.searchsorted(self.rows.time[: self.visible], [start, stop])
+        first, end = np.searchsorted(self.rows.time, [start, stop])
         return self.rows.take(slice(first, end)).chunks(CHUNK_ROWS)
+
+    def read_uploads(self, start: int, stop: int) -> Iterable[tuple[Observations, Ints]]:
+        return ()
 
 
 def newest_first(

@@ -17,9 +17,9 @@ from lagcast_core.observations import Observations
 from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.intake import Placed, combine, in_order, readings_of
+from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
 from lagcast_core.window.source import Source
-from lagcast_core.window.tensor import NEVER
 
 Statistic = Literal["sum", "min", "max"]
 

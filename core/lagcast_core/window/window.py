@@ -11,11 +11,11 @@ from lagcast_core.errors import InputError
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import Observations
 from lagcast_core.window.ahead import (
-    Plans,
+    NewcomerInputs,
     arrange_inputs,
     early_values,
     gather_inputs,
-    gather_plans,
+    gather_newcomer_inputs,
 )
 from lagcast_core.window.alignment import infer_grid
 from lagcast_core.window.arrangement import Arrangement, Arranger
@@ -25,19 +25,19 @@ from lagcast_core.window.intake import in_order, inputs_of, readings_of, split_i
 from lagcast_core.window.missing import Codes, Suspects, without
 from lagcast_core.window.origin import silence_limit
 from lagcast_core.window.places import Places
+from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.sample import Sampler
 from lagcast_core.window.source import MemorySource, Source
 from lagcast_core.window.stored import StoredSteps
-from lagcast_core.window.tensor import NEVER
 
 _NO_PLACES = Places()
 
 
 class Window:
-    """A function of the source's rows, the rules, the end markers and `now`, and of nothing else.
+    """A function of the source's rows and their uploads, the rules, the end markers and `now`.
 
-    What it holds only spares reading, so one that has followed a source equals one built afresh.
+    What it holds is only a cache, so one that has followed a source equals one built afresh.
     Series are sorted by location, then variable. After rows are retracted or rules change, build a
     new one. Not thread-safe. `now` gives the real time in nanoseconds, at or after the last write.
     """
@@ -62,7 +62,7 @@ class Window:
         rows, inputs = split_inputs(batch, self.rules)
         self._changed()
         if len(rows):
-            self._sampler.add(self._watched(rows))
+            self._sampler.add(self._noting_codes(rows))
             self._infer_grid()
         if len(rows) and self._buffers:
             self.stored.changed(int(rows.time[0]))
@@ -186,7 +186,7 @@ class Window:
 
     def has_room_for(self, rows: Observations) -> Bools:
         """Which rows are of series that fit `max_series`. Those that have stopped take no room."""
-        room, series, new = self.rules.max_series, rows.series, ~self._awaits(rows)
+        room, series, new = self.rules.max_series, rows.series, ~self._takes_room(rows)
         if self.ready:
             arrangement, (buffer, inputs) = self._arrangement, self._both
             room -= int(arrangement.lives.awaited.sum()) + len(inputs.columns)
@@ -203,7 +203,7 @@ class Window:
             room += int(np.delete(behind, sent[sent >= 0]).sum())
         if len(np.unique(series[new])) > room:
             alone = Window(self.rules, MemorySource(rows, events=self.rules.events))
-            new &= alone._awaits(rows) | (not alone.ready)
+            new &= alone._takes_room(rows) | (not alone.ready)
         return ~new | np.isin(series, np.unique(series[new])[: max(room, 0)])
 
     def retention_floor(self) -> int | None:
@@ -226,7 +226,7 @@ class Window:
                 ids=self.ids,
                 timeline=self.grid,
                 early=early,
-                ended=arrangement.lives.ended,
+                ended=arrangement.lives.excused,
                 inputs=gather_inputs(known, array.steps[rows], self.locations, self.horizon),
                 input_names=known.ids.variables,
                 input_labels={
@@ -240,8 +240,8 @@ class Window:
             self._history = places, history
         return self._history[1]
 
-    def plans(self) -> Plans | None:
-        return gather_plans(self._both[1], self.origin, self.locations)
+    def newcomer_inputs(self) -> NewcomerInputs | None:
+        return gather_newcomer_inputs(self._both[1], self.origin, self.locations)
 
     def status(self) -> dict[str, Any]:
         """The settings in force, which of them were inferred, and the window's size."""
@@ -284,7 +284,7 @@ class Window:
     def _array_steps(self) -> Ints:
         return self._readings.array.steps[self._arrangement.rows]
 
-    def _awaits(self, rows: Observations) -> Bools:
+    def _takes_room(self, rows: Observations) -> Bools:
         """Which rows are of series that take up room."""
         if not self.ready:
             return np.zeros(len(rows), bool)
@@ -295,7 +295,7 @@ class Window:
         self._pinned, self._arranged, self._history = pinned, None, None
         self._found_codes = None
 
-    def _watched(self, rows: Observations) -> Observations:
+    def _noting_codes(self, rows: Observations) -> Observations:
         return rows if self.rules.events else self._suspects.see(rows)
 
     @property
@@ -313,13 +313,12 @@ class Window:
         grid = infer_grid(self._sample, self._sampler.clock, rules)
         if not self._buffers or self.grid != grid:
             self.stored = StoredSteps(source, rules, grid)
+
+            def readings(rows: Observations) -> Observations:
+                return self._noting_codes(in_order(readings_of(rows, rules), rules.events))
+
             self._buffers = (
-                Buffer(
-                    source,
-                    lambda rows: self._watched(in_order(readings_of(rows, rules), rules.events)),
-                    grid,
-                    rules.combine,
-                ),
+                Buffer(source, readings, grid, rules.combine),
                 Buffer(source, lambda rows: inputs_of(rows, rules).ordered(), grid, "mean"),
             )
 
@@ -331,7 +330,7 @@ class Window:
 
     @property
     def _readings(self) -> Buffer:
-        """Its buffer, once arranged."""
+        """The buffer of readings, once arranged."""
         _ = self._arrangement
         return self._both[0]
 

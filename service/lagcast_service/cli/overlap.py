@@ -18,7 +18,7 @@ from lagcast_client import Stream
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock, Observations
-from lagcast_core.window.tensor import NEVER
+from lagcast_core.window.rolling import NEVER
 
 
 @dataclass

@@ -35,7 +35,7 @@ class ServedStream(Stream[ServedView]):
 
     def _weigh(self) -> None:
         window, view = self._replica.window, self._view
-        size = _BYTES_PER_STREAM + _BYTES_PER_CELL * (window.cells + self._rereads.cells)
+        size = _BYTES_PER_STREAM + _BYTES_PER_CELL * window.cells
         size += _BYTES_PER_LOCATION * len(window.locations) if window.ready else 0
         size += _BYTES_PER_PLACE * len(view.places.locations) if view else 0
         size += self._model.size if self._model else 0

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from lagcast import limits
-from lagcast.answers.view import Reread
 from lagcast.stream import StreamView
 from lagcast.stream.replica import Replica
 from lagcast_core.errors import LimitError
@@ -18,10 +17,8 @@ _PATHS_COST = 4  # of a cell's sample paths, beside its forecast
 
 
 class ServedView(StreamView):
-    def __init__(
-        self, name: str, replica: Replica, places: Places, model: Model | None, reread: Reread
-    ) -> None:
-        super().__init__(name, replica, places, model, reread)
+    def __init__(self, name: str, replica: Replica, places: Places, model: Model | None) -> None:
+        super().__init__(name, replica, places, model)
         self.pages = Pages()
 
     def expect(self, cells: int) -> None:

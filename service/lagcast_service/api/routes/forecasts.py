@@ -110,7 +110,8 @@ async def past(
 ) -> Response:
     """`origin, time, location, variable, mean, q10, q50, q90, actual, source`
 
-    `source` is `served`, or `replayed` by a model that had seen nothing after the origin.
+    `source` is `served`; `revised` if inputs then changed at that origin; or `replayed` by a model
+    that had seen nothing after the origin.
     """
     await wait_for_first_model(request, stream)
     streams = streams_of(request)

@@ -23,7 +23,10 @@ class Retired(BaseModel):
 async def series(
     request: Request, stream: StreamName, query: Annotated[SeriesQuery, Query()]
 ) -> Response:
-    """`location, variable, last_time, last_value, live, ended`. Totals count the live ones."""
+    """`location, variable, last_time, last_value, live, ended, subtotal`
+
+    Totals count the live ones, except a `subtotal`, which is the sum of others.
+    """
     return await answer(request, stream, answers.series, query)
 
 

@@ -12,7 +12,7 @@ const MOST_ORIGINS = 200;
 const RECENT_FORECASTS = 4;
 const LEAST_RECENT_STEPS = 42;
 const LEAD_IN = 0.15; // of the recent forecasts' span: the history that is shown before them
-const SOURCES = { served: "Forecast on", replayed: "Replayed from" };
+const SOURCES = { served: "Forecast on", revised: "Forecast on", replayed: "Replayed from" };
 
 /** Forecasts whose outcomes have come, oldest first. Each is cut off where the next begins. */
 function runsOf(rows) {
