@@ -46,10 +46,13 @@ class Append:
         self.rows = kept.ordered(keep_repeats=True)  # once here, and not in every reader
         self.too_old = len(rows) - len(self.rows)
         self.max_series, self.also = max_series, also
-        self.encoded = None if stream.backend.holds_objects else encode(self.rows)
         self.settled = self.rows.rises()
         self.series = series_in(self.rows)
-        self.run = Run.of(self.rows) if len(self.rows) else None
+        self.run = Run.of(batch(self.rows, settled=self.settled)) if len(self.rows) else None
+        self.encoded = None
+        if self.run and not stream.backend.holds_objects:
+            self.encoded = encode(self.rows)
+            self.run.marks()  # so that the run does not keep the rows in memory
         self.answer: Future[Receipt]
 
 

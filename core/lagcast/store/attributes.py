@@ -29,7 +29,7 @@ _SPARE_MARKS = 50_000
 
 def of(stream: StoredStream, head: Head, locations: Iterable[str]) -> dict[str, Row]:
     """Of those that have any."""
-    by_key = _by_key(locations) if head.config.located else {}
+    by_key = _by_key(stream, locations) if head.config.located else {}
     buckets = map(_decoded, stream.read(list(by_key)))
     return {
         location: bucket[location][1]
@@ -46,27 +46,28 @@ def every(stream: StoredStream, head: Head) -> dict[str, Row]:
     return {location: row for location, (_, row) in sorted(entries, key=lambda entry: entry[1][0])}
 
 
-def learn(change: Change, attributes: Mapping[str, Mapping[str, Any]]) -> None:
+def learn(change: Change, attributes: Mapping[str, Row]) -> None:
     """The first value seen stays, so that a location does not change its group or position."""
     marks = _stored_marks(change, len(attributes))
-    unsure = [name for name, row in attributes.items() if hash((name, *row)) not in marks]
+    unsure = [n for n, row in attributes.items() if not marks or hash((n, *row)) not in marks]
     if not unsure:
         return
-    by_key, config = _by_key(unsure), change.config
+    by_key, config = _by_key(change.stream, unsure), change.config
     order = dict(zip(unsure, range(config.located, config.located + len(unsure)), strict=True))
     added = extended = False
     for key, bucket in _buckets(change, by_key).items():
         changed: Bucket = {}
         for location in by_key[key]:
             given = attributes[location]
-            number, row = bucket.get(location) or (order[location], {})
-            if not given.keys() <= row.keys():
-                changed[location] = number, {**given, **row}
-                added, extended = True, extended or location in bucket
+            if (entry := bucket.get(location)) is None:
+                changed[location] = order[location], given
+            elif not given.keys() <= entry[1].keys():
+                changed[location], extended = (entry[0], given | entry[1]), True
             elif key not in change.values:
                 marks.add(hash((location, *given)))
         if changed:
             change.write(key, bucket | changed, to_json)
+            added = True
     change.stream.cache.other.put(_marks_key(change), marks, _MARK_BYTES * len(marks))
     if added:
         change.configure(
@@ -77,11 +78,14 @@ def learn(change: Change, attributes: Mapping[str, Mapping[str, Any]]) -> None:
 
 
 def forget(change: Change, locations: Collection[str]) -> None:
-    by_key, config = _by_key(locations) if change.config.located else {}, change.config
+    by_key, config = (
+        _by_key(change.stream, locations) if change.config.located else {},
+        change.config,
+    )
     for key, bucket in _buckets(change, by_key).items():
         leaving = set(by_key[key])
         if len(kept := {n: e for n, e in bucket.items() if n not in leaving}) < len(bucket):
-            change.write(key, kept, to_json) if kept else change.drop([key])
+            change.write(key, kept, to_json)
             change.configure(attributes_revised=config.attributes_revised + 1)
 
 
@@ -104,7 +108,9 @@ def _buckets(change: Change, keys: Collection[str]) -> dict[str, Bucket]:
     return {key: _decoded(stored.get(key)) for key in keys}
 
 
-def _by_key(locations: Iterable[str]) -> dict[str, list[str]]:
+def _by_key(stream: StoredStream, locations: Iterable[str]) -> dict[str, list[str]]:
+    if stream.backend.holds_objects:  # which are not decoded, so one bucket is quickest
+        return {KEYS[0]: list(locations)}
     by_key = defaultdict(list)
     for location in locations:
         by_key[KEYS[crc32(location.encode()) % BUCKETS]].append(location)

@@ -1,14 +1,13 @@
 """What a writer remembers of a stream, to count replaced readings without reading it all."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
 from lagcast.store.manifest import Piece
-from lagcast.store.parts import distinct, reading_marks, series_marks
+from lagcast.store.parts import Part, distinct, reading_marks, series_marks
 from lagcast.store.spans import SpanIndex
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
@@ -16,16 +15,27 @@ from lagcast_core.observations import Observations
 MAX_RUNS = 8
 
 
-class Run(NamedTuple):
-    """The sorted marks of readings between two times."""
+class Run:
+    """The readings of one batch or a few, between two times."""
 
-    first: int
-    last: int
-    marks: Ints
+    def __init__(self, first: int, last: int, readings: Observations | Ints) -> None:
+        self.first, self.last, self._readings = first, last, readings
+
+    def __len__(self) -> int:
+        return len(self._readings)
 
     @classmethod
-    def of(cls, rows: Observations) -> "Run":
-        return cls(int(rows.time.min()), int(rows.time.max()), distinct(reading_marks(rows)))
+    def of(cls, part: Part) -> "Run":
+        """Of rows in time order. If no reading stands in them twice, their marks can wait."""
+        rows = part.rows
+        readings = rows if part.settled else distinct(reading_marks(rows))
+        return cls(int(rows.time[0]), int(rows.time[-1]), readings)
+
+    def marks(self) -> Ints:
+        """Sorted. They are needed only once another run overlaps this one."""
+        if isinstance(readings := self._readings, Observations):
+            readings = self._readings = distinct(reading_marks(readings))
+        return readings
 
 
 @dataclass(frozen=True)
@@ -57,24 +67,24 @@ class Known:
                     spans=SpanIndex(spans),
                 )
         for part in stream.log(head, known.sequence):
-            known = known.plus(series_in(part.rows), Run.of(part.rows))
+            known = known.plus(series_in(part.rows), Run.of(part))
         return known
 
     @property
     def size(self) -> int:
         """Roughly the bytes held."""
         spans = 150 * len(self.series) if self.spans else 0
-        return spans + self.series.nbytes + sum(run.marks.nbytes for run in self.log)
+        return spans + self.series.nbytes + 8 * sum(map(len, self.log))
 
     def plus(self, series: Ints, run: Run) -> "Known":
         """After one more batch."""
         log = [*self.log, run]
         # Merging neighbours of like size keeps both the runs and the copying few.
         while len(log) > MAX_RUNS:
-            sizes = [len(run.marks) for run in log]
+            sizes = [*map(len, log)]
             at = min(range(len(log) - 1), key=lambda at: sizes[at] + sizes[at + 1])
             a, b = log[at : at + 2]
-            marks = np.sort(np.concatenate([a.marks, b.marks]), kind="stable")
+            marks = np.sort(np.concatenate([a.marks(), b.marks()]), kind="stable")
             log[at : at + 2] = [Run(min(a.first, b.first), max(a.last, b.last), marks)]
         if np.array_equal(self.series, series):
             series = self.series
@@ -89,11 +99,14 @@ class Known:
 
     def count_new(self, stream: StoredStream, head: Head, rows: Observations, run: Run) -> int:
         """How many distinct readings among `rows` the stream does not hold."""
-        new = run.marks
-        for logged in self.log:
-            if logged.first <= run.last and run.first <= logged.last:
-                new = new[~_contains(logged.marks, new)]
-        if self.spans is None or run.first > self.last_compacted or not len(new):
+        overlapping = [one for one in self.log if one.first <= run.last and run.first <= one.last]
+        is_late = self.spans is not None and run.first <= self.last_compacted
+        if not (overlapping or is_late):
+            return len(run)
+        new = run.marks()
+        for logged in overlapping:
+            new = new[~_contains(logged.marks(), new)]
+        if self.spans is None or not is_late or not len(new):
             return len(new)
         suspects = np.flatnonzero(self.spans.covers(rows))
         if not len(suspects):
@@ -115,4 +128,10 @@ def _contains(ordered: Ints, wanted: Ints) -> Bools:
 
 
 def series_in(rows: Observations) -> Ints:
+    """Sorted marks."""
+    if (possible := len(rows.locations) * len(rows.variables)) < len(rows) // 4:
+        present = np.zeros(possible, bool)  # which spares sorting a mark for every row
+        present[rows.series if len(rows.variables) > 1 else rows.location] = True
+        location, variable = np.divmod(np.flatnonzero(present), len(rows.variables))
+        rows = replace(rows, location=location, variable=variable)
     return distinct(series_marks(rows))

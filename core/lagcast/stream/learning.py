@@ -76,8 +76,9 @@ class Intake:
         if batch.labels and batch.labels != self.labels:
             change.put(LABELS, dict(batch.labels))
         if given := batch.attributes:
-            stored = set(rows.locations)
-            attributes.learn(change, {name: row for name, row in given.items() if name in stored})
+            if unstored := given.keys() - rows.locations:
+                given = {name: row for name, row in given.items() if name not in unstored}
+            attributes.learn(change, given)
 
     def _still_holds(self, change: Change) -> bool:
         head, now = self.head, change.config

@@ -35,8 +35,9 @@ class WindowPlaces:
             before and before.config.located == head.config.located and ids == self._ids
         ):
             names = [name for some in ids for name in some]
-            new = attributes.of(self._stream, head, (n for n in names if n not in inferred))
-            inferred = {name: row for name in names if (row := inferred.get(name) or new.get(name))}
+            known = {name: inferred[name] for name in inferred.keys() & names}
+            unknown = [name for name in names if name not in known] if known else names
+            inferred = known | attributes.of(self._stream, head, unknown)
         if not before or _versions(before) != _versions(head) or inferred != self._inferred:
             self.places = _places(self._stream, head, inferred)
         self._head, self._ids, self._inferred = head, ids, inferred
