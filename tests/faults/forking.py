@@ -33,7 +33,7 @@ class Forked:
 
     def __init__(self, folder, arguments, url=None):
         self.arguments, self.url = arguments, url
-        self.log_path = folder / f"{arguments[0]}.log"
+        self.log_path = folder / f"{arguments[0]}-{id(self)}.log"
 
     def start(self):
         self.process = _FORKS.Process(target=_lagcast, args=(self.arguments, self.log_path))

@@ -15,18 +15,18 @@ REQUEST_ROWS = (1, 5, 20, 200)
 class Writer:
     """Posts to locations of its own, so that it alone knows what they must hold."""
 
-    def __init__(self, url, number, seed):
+    def __init__(self, url, number, seed, pause=0):
         self.rng = random.Random(f"{seed}/{number}")
         self.stream = "events" if number % 3 == 2 else "readings"
         self.url = f"{url}/v1/streams/{self.stream}/observations"
         self.name = f"w{number}"
         self.held = {}  # what identifies a row -> the row
         self.abandoned = []  # requests that got no answer and were not retried
-        self.counts = Counter()
+        self.counts, self.pause = Counter(), pause
 
     def run(self, stop):
         with httpx.Client(timeout=120, trust_env=False) as http:
-            while not stop.is_set():
+            while not stop.wait(self.pause):
                 self.counts["requests"] += 1
                 if self.rng.random() < 0.2:
                     self._post_once(http)
@@ -45,7 +45,8 @@ class Writer:
             assert time.monotonic() < deadline, "the service did not come back"
             self.counts["retries"] += 1
             time.sleep(0.2)
-        assert (answer["accepted"], answer["replaced"]) == (len(rows), self._hold(rows))
+        expected = len(rows), self._hold(rows)
+        assert (answer["accepted"], answer["replaced"]) == expected, (answer, expected)
 
     def _post_once(self, http):
         now = self.counts["requests"] * 10

@@ -38,7 +38,7 @@ DURABLE_SETTINGS = {
 }
 _VALIDITY = "cluster-replica-validity-factor"  # at 0, a replica with no data can be promoted
 _NEEDS_INFO = "a Redis with replicas needs a user who may call INFO (+info), to notice a failover"
-_WITHOUT_INFO = "local id, online = '', 0\n"
+_WITHOUT_INFO = "local id, online = '', {}\n"
 
 _READ = f"""
 local values = redis.call('HMGET', KEYS[1], unpack(ARGV))
@@ -47,13 +47,13 @@ for i = 1, #ARGV do
 end
 return values
 """
-# A change gives its result, and the number of replicas that are online. ARGV begins with the
+# A change gives its result, and the replicas that are online. ARGV begins with the
 # number that are needed, or -1 if none are waited for. With too few, nothing is written.
 _CHANGE = """
 local needed = tonumber(ARGV[1])
-if online < needed then return {-1, online} end
+if #online < needed then return {-1, online} end
 local result = change()
-if needed >= 0 and online > 0 and result >= 0 then
+if needed >= 0 and #online > 0 and result >= 0 then
     -- WAIT covers only what came before this connection's last write, so there must be one.
     redis.call('HDEL', KEYS[1], 'fence')
     redis.call('HSET', KEYS[1], 'fence', '')
@@ -146,30 +146,36 @@ class RedisBackend:
             needed = self._replicas_needed(primary) if self._waits else -1
             result, online = send("EVAL", self._prelude + script, 1, key, needed, *arguments)
             if result == _TOO_FEW_REPLICAS:
-                raise self._too_few(online, needed, "are connected")
-            if result != _LOST_RACE and self._waits and online:
-                self._servers.replicas_needed(primary, online)  # which notes any new one
-                if (confirming := send("WAIT", online, WAIT_MILLISECONDS)) < online:
-                    raise self._too_few(confirming, online, "have confirmed the write")
+                raise self._too_few(len(online), needed, "are connected")
+            if result != _LOST_RACE and self._waits and self._has_info:
+                self._confirm(primary, send, [address.decode() for address in online])
             return int(result)
 
         return self._on_primary(key, confirmed)
 
+    def _confirm(self, primary: Redis, send: Send, online: list[str]) -> None:
+        """WAIT does not say which replicas have the write, so all that are online must."""
+        confirming = send("WAIT", len(online), WAIT_MILLISECONDS) if online else 0
+        if confirming < len(online):
+            raise self._too_few(confirming, len(online), "have confirmed the write")
+        # Asked again, as the server may have stood still while it was being replaced.
+        needed = self._servers.replicas_needed(primary, len(online))
+        if (counting := sum(one not in needed.excused for one in online)) < needed.replicas:
+            raise self._too_few(counting, needed.replicas, "have confirmed the write")
+
     def _replicas_needed(self, primary: Redis) -> int:
         if self._has_info:
-            return self._servers.replicas_needed(primary)
-        listed = not isinstance(self._servers, OneAddress) and self._servers.replicas_needed(
-            primary
-        )
-        if listed or primary.wait(0, 0):
+            return self._servers.replicas_needed(primary).replicas
+        has_list = not isinstance(self._servers, OneAddress)
+        if (has_list and self._servers.replicas_needed(primary).replicas) or primary.wait(0, 0):
             raise StoreUnavailable(_NEEDS_INFO)
         return 0
 
     def _too_few(self, count: int, needed: int, what: str) -> StoreUnavailable:
         self._servers.look_again()
         return StoreUnavailable(
-            f"Redis store: {count} of {needed} replicas {what}, so a failover could lose it. "
-            f"If a replica is gone for good, say so with {self._servers.forgetting}"
+            f"Redis store: {count} of {needed} replicas {what}, and a failover could lose what "
+            f"some lack. If a replica is gone for good, say so with {self._servers.forgetting}"
         )
 
     def _on_primary(self, key: str, work: Callable[[Redis, Send], T]) -> T:

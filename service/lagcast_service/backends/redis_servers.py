@@ -7,10 +7,10 @@ long as another confirms.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from threading import Lock
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from urllib.parse import parse_qsl, unquote, urlencode
 
 from redis import Redis, RedisCluster
@@ -28,7 +28,7 @@ SURVEY_SECONDS = 1.0
 SENTINEL_PORT = 26379
 
 # Sets `id`, which names this server's history and changes with every promotion and restart, the
-# one before it, and the number of replicas that are `online`.
+# one before it, and the addresses of the replicas that are `online`.
 REPLICATION = """
 local info = redis.call('INFO', 'replication')
 if string.find(info, 'role:slave', 1, true) then
@@ -36,14 +36,17 @@ if string.find(info, 'role:slave', 1, true) then
 end
 local id = string.match(info, 'master_replid:(%x+)') or ''
 local earlier_id = string.match(info, 'master_replid2:(%x+)')
-local _, online = string.gsub(info, 'state=online', '')
+local online = {}
+for host, port in string.gmatch(info, 'ip=([^,]*),port=(%d+),state=online') do
+    table.insert(online, host .. ':' .. port)
+end
 """
 # The most replicas that the primary has had, less one for each that was promoted.
 _COUNT_REPLICAS = f"""{REPLICATION}
 local noted = redis.call('HMGET', KEYS[1], 'count', 'id')
 local count = tonumber(noted[1]) or 0
 if noted[2] == earlier_id and count > 1 then count = count - 1 end
-count = math.max(count, online)
+count = math.max(count, #online)
 if count > 0 and (count ~= tonumber(noted[1]) or id ~= noted[2]) then
     redis.call('DEL', KEYS[1])
     redis.call('HSET', KEYS[1], 'count', count, 'id', id)
@@ -59,6 +62,17 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class Needed(NamedTuple):
+    """How many replicas must confirm a write. One that is `excused` cannot stand in for another."""
+
+    replicas: int
+    excused: frozenset[str] = frozenset()  # addresses
+
+    @classmethod
+    def of(cls, up: int, down: Collection[str]) -> "Needed":
+        return cls(up, frozenset(down)) if up else cls(min(len(down), 1))
+
+
 class Servers(Protocol):
     forgetting: str  # how to say that a replica is gone for good
 
@@ -70,7 +84,7 @@ class Servers(Protocol):
         """The replicas that may be promoted, as far as they are known."""
         ...
 
-    def replicas_needed(self, primary: Redis, online: int = 0) -> int:
+    def replicas_needed(self, primary: Redis, online: int = 0) -> Needed:
         """`online` is how many it was just seen to have."""
         ...
 
@@ -134,13 +148,13 @@ class OneAddress:
     def successors(self) -> Iterator[Redis]:
         return iter(())
 
-    def replicas_needed(self, primary: Redis, online: int = 0) -> int:
+    def replicas_needed(self, primary: Redis, online: int = 0) -> Needed:
         def count() -> int:
             return int(primary.eval(_COUNT_REPLICAS, 1, REPLICAS_KEY))
 
         if online > self._count.get(count):
             self._count.forget()
-        return self._count.get(count)
+        return Needed(self._count.get(count))
 
     def look_again(self) -> None:
         self._count.forget()
@@ -177,8 +191,8 @@ class Sentinels:
             for host in hosts.split(",")
         ]
         self._clients: dict[str, Redis] = {}
-        self._survey: _Recent[tuple[Redis, list[Redis], int]] = _Recent()
-        self._last: tuple[Redis, list[Redis], int] | None = None
+        self._survey: _Recent[tuple[Redis, list[Redis], Needed]] = _Recent()
+        self._last: tuple[Redis, list[Redis], Needed] | None = None
 
     def primary(self, key: str) -> Redis:
         return self._survey.get(self._ask)[0]
@@ -189,7 +203,7 @@ class Sentinels:
     def successors(self) -> Iterator[Redis]:
         return iter(self._survey.get(self._ask)[1])
 
-    def replicas_needed(self, primary: Redis, online: int = 0) -> int:
+    def replicas_needed(self, primary: Redis, online: int = 0) -> Needed:
         named, _, needed = self._survey.get(self._ask)
         if named is not primary:
             raise StoreUnavailable("Redis store: the primary has just changed")
@@ -202,7 +216,7 @@ class Sentinels:
         for client in [*self._sentinels, *self._clients.values()]:
             client.close()
 
-    def _ask(self) -> tuple[Redis, list[Redis], int]:
+    def _ask(self) -> tuple[Redis, list[Redis], Needed]:
         """The primary, its replicas and how many are needed, according to most of the Sentinels."""
         answers: list[tuple[Any, Any]] = []
         majority, failure = len(self._sentinels) // 2 + 1, None
@@ -222,13 +236,17 @@ class Sentinels:
             if self._last is None:
                 raise StoreUnavailable(f"Redis store: no Sentinel names the primary: {failure}")
             primary, known, _ = self._last  # without Sentinels, nobody fails it over
-            return primary, known, len(known)
+            return primary, known, Needed(len(known))
         newest = max(int(primary["config-epoch"]) for primary, _ in answers)
         current = [answer for answer in answers if int(answer[0]["config-epoch"]) == newest]
-        replicas = max((replicas for _, replicas in current), key=len)
-        up = max(sum(not one["is_sdown"] for one in replicas) for _, replicas in current)
-        needed = max(up, min(len(replicas), 1)) if len(answers) == majority else len(replicas)
-        self._last = self._client(current[0][0]), [*map(self._client, replicas)], needed
+        listed = [one for _, replicas in current for one in replicas]
+        # One server may be listed under two addresses.
+        names = {one["name"]: one["runid"] for one in listed if one["runid"]}
+        servers = {one["name"]: one for one in listed}
+        agreed = len(answers) == majority
+        up = {one["name"] for one in listed if not (one["is_sdown"] and agreed)}
+        needed = Needed.of(len({names.get(name, name) for name in up}), servers.keys() - up)
+        self._last = self._client(current[0][0]), [*map(self._client, servers.values())], needed
         return self._last
 
     def _client(self, server: dict[str, Any]) -> Redis:
@@ -247,7 +265,7 @@ class Cluster:
 
     def __init__(self, url: str) -> None:
         self._client: Any = RedisCluster.from_url(url, **_OPTIONS)
-        self._needed: dict[int, _Recent[int]] = {}
+        self._needed: dict[int, _Recent[Needed]] = {}
         self._stale, self._looking = False, Lock()
 
     def primary(self, key: str) -> Redis:
@@ -268,16 +286,19 @@ class Cluster:
             raise StoreUnavailable("Redis store: the stream is being moved to a new node")
         return self._connection(node)
 
-    def replicas_needed(self, primary: Redis, online: int = 0) -> int:
-        def count() -> int:
-            # In two words, for which redis-py has no parser that would merge nodes of one address.
+    def replicas_needed(self, primary: Redis, online: int = 0) -> Needed:
+        def count() -> Needed:
+            # Given as two words, it comes back as text. The parsed form merges nodes by address.
             listing = primary.execute_command("CLUSTER", "NODES")  # type: ignore[no-untyped-call]
             nodes = [line.split() for line in listing.decode().splitlines()]
             own = next(node[0] for node in nodes if "myself" in node[2])
-            replicas = [node[2].split(",") for node in nodes if node[3] == own]
-            if all("nofailover" in flags for flags in replicas):
-                return 0
-            return max(sum("fail" not in flags for flags in replicas), 1)
+            replicas = [
+                (node[1].partition("@")[0], node[2].split(",")) for node in nodes if node[3] == own
+            ]
+            if all("nofailover" in flags for _, flags in replicas):
+                return Needed(0)
+            down = [address for address, flags in replicas if "fail" in flags]
+            return Needed.of(len(replicas) - len(down), down)
 
         return self._needed.setdefault(id(primary), _Recent()).get(count)
 
