@@ -1,6 +1,7 @@
 """Bounds on the work that is let in, and an end to reads whose client has left."""
 
 import asyncio
+import re
 
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
@@ -14,7 +15,8 @@ from lagcast_service.api.problems import problem
 from lagcast_service.streams.sharing import Budget, Overloaded
 
 CLIENT_LEFT = 499  # only the log and the metrics see it
-_TOO_LARGE = f"the body is over {limits.MAX_BODY_BYTES // limits.MIB} MiB; send it in parts"
+# Bodies that become objects one by one, and so take hundreds of times their size in memory.
+_DOCUMENT_PATH = re.compile(f"{PREFIX}/[^/]+(/layouts)?")
 _WATCH_AFTER_SECONDS = 0.05  # most reads are over by then, and are spared a task
 
 
@@ -42,14 +44,13 @@ class Admission:
             nonlocal received, body_ended
             if body_ended:
                 return await receive()
-            if not received and _declared_length(scope) > limits.MAX_BODY_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
+            if not received:
+                _check_length(scope, _declared_length(scope))
             try:
                 async with asyncio.timeout(limits.MAX_PAUSE_SECONDS):
                     message = await receive()
                 size = len(message.get("body", b""))
-                if received + size > limits.MAX_BODY_BYTES:
-                    raise HTTPException(413, _TOO_LARGE)
+                _check_length(scope, received + size)
                 self._bytes.take(taker, size)
             except TimeoutError:
                 raise HTTPException(408, "the rest of the body did not arrive") from None
@@ -106,6 +107,14 @@ def _stream_of(scope: Scope) -> str:
     if path.startswith(PREFIX):
         return path[len(PREFIX) + 1 :].partition("/")[0]
     return QueryParams(scope["query_string"]).get("bucket", "")
+
+
+def _check_length(scope: Scope, length: int) -> None:
+    if length > limits.MAX_SETTINGS_BYTES and _DOCUMENT_PATH.fullmatch(scope["path"]):
+        raise HTTPException(413, f"the body is over {limits.MAX_SETTINGS_BYTES // limits.MIB} MiB")
+    if length > limits.MAX_BODY_BYTES:
+        most = limits.MAX_BODY_BYTES // limits.MIB
+        raise HTTPException(413, f"the body is over {most} MiB; send it in parts")
 
 
 def _declared_length(scope: Scope) -> int:

@@ -15,7 +15,7 @@ from lagcast.reading.formats.records import array_pieces, line_pieces
 from lagcast.reading.formats.source import Source, spooled
 from lagcast.reading.formats.workbook import workbook_pieces
 from lagcast.reading.options import ReadOptions
-from lagcast.reading.table import Piece, check_rows
+from lagcast.reading.table import Piece, check_rows, check_shape
 from lagcast_core.errors import InputError
 
 Content: TypeAlias = bytes | Path | pa.Table
@@ -47,6 +47,7 @@ class Table:
         for piece, share in self._read():
             if isinstance(self.source, Source) and self.source.limited and len(piece.rows):
                 check_rows(piece.rows[-1])
+                check_shape(int(piece.rows[-1]), len(piece.columns))
             yield piece
             if progress:
                 progress(share)

@@ -13,6 +13,7 @@ from lagcast.answers.queries import CrossingQuery, ForecastQuery, PastQuery, Tot
 from lagcast.answers.reach import Reach
 from lagcast.reading import read_whole
 from lagcast.reading.options import DEFAULTS
+from lagcast_core.errors import LimitError
 from lagcast_core.forecasting.moments import blocks
 from lagcast_service.api import examples
 from lagcast_service.api.answers import (
@@ -56,6 +57,11 @@ async def forecast(
         if query.joins_steps or (held := answer_bytes(*size)) <= limits.MAX_ANSWER_BYTES:
             return forecasts.series_table(reach, series, query)
         check_answer_size(*size, limit=limits.MAX_STREAMED_BYTES)
+        if size[0] > limits.MAX_FORECAST_ROWS:
+            raise LimitError(
+                f"{size[0]:,} rows are past the limit of {limits.MAX_FORECAST_ROWS:,}; "
+                "ask for fewer series or steps at a time"
+            )
         parts = blocks(len(series), max(1, len(series) * _PART_BYTES // held))
         return (forecasts.series_table(reach, series[part], query) for part in parts)
 

@@ -7,10 +7,9 @@ from typing import Annotated
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 
-from lagcast.limits import MAX_SETTINGS_BYTES
 from lagcast.settings import Settings
 from lagcast.store import UnknownStream, UnreadableStore
-from lagcast_core.errors import InputError, LimitError, NotFound
+from lagcast_core.errors import InputError, NotFound
 from lagcast_service.api import examples
 from lagcast_service.api.access import HAS_READ_KEY
 from lagcast_service.api.answers import format_of, table_response
@@ -59,8 +58,6 @@ async def configure(
 ) -> Status:
     """Change the named settings, creating the stream if need be. `null` restores a default."""
     body = await request.body()
-    if len(body) > MAX_SETTINGS_BYTES:
-        raise LimitError(f"settings may take at most {MAX_SETTINGS_BYTES:,} bytes")
     # Read as JSON whatever the Content-Type, which `curl -d` gets wrong.
     changes = Settings.model_validate_json(body or b"{}").model_dump(
         mode="json", exclude_unset=True
