@@ -171,9 +171,9 @@ def _frame_body(frame: Any) -> Body:
         frame.write_parquet(file)
     elif is_from(frame, "pyarrow", "Table"):
         importlib.import_module("pyarrow.parquet").write_table(frame, file)
-    elif any(dtype.name == "object" for dtype in frame.dtypes):
-        # Such a column may mix types, which Parquet cannot hold.
-        return json_body(list(records(frame)))
     else:
-        frame.to_parquet(file, engine="pyarrow", index=False)
+        try:
+            frame.to_parquet(file, engine="pyarrow", index=False)
+        except (TypeError, ValueError, OverflowError):  # a column of objects may mix types
+            return json_body(list(records(frame)))
     return Body(file.getvalue(), PARQUET)
