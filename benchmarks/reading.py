@@ -20,7 +20,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from pydantic import BaseModel, TypeAdapter
 
-from lagcast.reading import read_body, read_file
+from lagcast.reading import read_file, read_whole
 from lagcast.tables import encode, encode_chunks
 
 
@@ -73,13 +73,13 @@ def bodies():
     )
     for kind, rows, rounds, name, peer in cases:
         body = encode(long_table(rows), kind)
-        assert len(read_body(body, None).observations) == rows
-        ours, theirs = cpu_seconds([partial(read_body, body, None), partial(peer, body)], rounds)
+        assert len(read_whole(body).observations) == rows
+        ours, theirs = cpu_seconds([partial(read_whole, body), partial(peer, body)], rounds)
         rate = f"{rows / ours / 1e6:.1f} million"
         print(f"| {kind} | {rows:,} | {ours * 1e3:.3g} | {rate} | {name} | {theirs * 1e3:.3g} |")
 
 
-def read_whole(path):
+def measure_file(path):
     start = time.process_time()
     values = sum(len(batch.observations) for batch in read_file(path))
     status = Path("/proc/self/status").read_text()
@@ -96,7 +96,7 @@ def files(megabytes):
                 tables = (long_table(100_000, first) for first in range(0, rows, 100_000))
                 file.writelines(encode_chunks(tables, kind))
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                values, seconds, peak = fresh.submit(read_whole, path).result()
+                values, seconds, peak = fresh.submit(measure_file, path).result()
             size = path.stat().st_size / 1e6
             print(f"| {kind} | {size:,.0f} | {values:,} | {seconds:.1f} | {peak:.0f} |")
 

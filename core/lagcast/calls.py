@@ -11,7 +11,7 @@ from lagcast.answers.queries import TotalQuery, query_of, query_time
 from lagcast.arguments import Options, spelled_out, split_options
 from lagcast.backtesting import Backtest, Replay
 from lagcast.frames import Source, content_of
-from lagcast.reading import read_edges, read_locations
+from lagcast.reading import read_edges
 from lagcast.stream import MemoryStream
 from lagcast.threads import one_thread
 from lagcast_client.frames import Framing, Library, id_columns_of
@@ -131,11 +131,10 @@ def _read(
     options: Mapping[str, Any],
 ) -> tuple[MemoryStream, Framing]:
     framing = Framing.of(data, frames)
-    places = Places(
-        {} if locations is None else read_locations(content_of(locations)),
-        () if edges is None else read_edges(content_of(edges)),
-    )
+    places = Places(edges=() if edges is None else read_edges(content_of(edges)))
     stream = MemoryStream.read(content_of(data), *split_options(options), places)
+    if locations is not None:
+        stream.describe(content_of(locations))
     for remark in stream.remarks():
         warnings.warn(remark, stacklevel=3)
     return stream, framing

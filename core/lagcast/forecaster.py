@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
 
-from lagcast import readout
 from lagcast.answers import crossings, forecasts, insights, places, queries, series
 from lagcast.answers.queries import query_of
 from lagcast.answers.view import View
 from lagcast.arguments import AllSettings, InputOptions, spelled_out, split_options
 from lagcast.frames import Source, content_of
-from lagcast.reading import ReadOptions, Schema, read_edges, read_locations, read_whole
+from lagcast.reading import ReadOptions, Schema, read_edges, read_whole
 from lagcast.settings import READING_SETTINGS, checked
 from lagcast.stream import MemoryStream
 from lagcast.stream.model import on_grid
@@ -94,11 +93,11 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
         return receipt
 
     def inspect(self, table: Source | bytes, /, **options: Unpack[InputOptions]) -> Document:
-        """How a table would be read into this stream. Its `refusal` says why that would fail."""
+        """How a table would be read, its `changes` to the stream, and any `refusal`."""
         reading, stated = _reading(options)
-        intake = self._stream.intake(stated)
-        preview = readout.inspect(content_of(table), reading, intake.settings, intake.schemas)
-        return preview.model_dump(mode="json")
+        return self._stream.preview(content_of(table), None, reading, stated).model_dump(
+            mode="json"
+        )
 
     def configure(self, /, *, confirm: bool = False, **settings: Unpack[AllSettings]) -> Document:
         """Change the named settings; None restores a default. Returns the status.
@@ -117,6 +116,7 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
         ) | {
             "state": "ready" if fitted else "simple" if window.ready else "empty",
             "observations": head.rows,
+            "input_labels": {n: [*labels] for n, labels in self._stream.input_labels(head).items()},
             "model_is_current": head.is_fitted_through(head.revision),
         }
 
@@ -147,9 +147,18 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
         asked = chosen(location, variable, where, all=everything) | between(start, end)
         return self._stream.retract(query_of(queries.RetractQuery, asked))
 
-    def set_locations(self, rows: Source) -> None:
-        """Replace the table of `location, latitude, longitude` and any attributes."""
-        self._stream.set_places(locations=read_locations(content_of(rows)))
+    def set_locations(self, /, rows: Source, **options: Unpack[InputOptions]) -> Document:
+        """Give locations `latitude, longitude` and any attributes, by the id columns of the table.
+
+        It replaces an earlier table with those id columns. The answer names unmatched rows.
+        """
+        attached = self._stream.set_locations(content_of(rows), None, _reading(options)[0])
+        return attached.model_dump(mode="json")
+
+    def inspect_locations(self, /, rows: Source, **options: Unpack[InputOptions]) -> Document:
+        """What `set_locations` would answer, with each column's role. Stores nothing."""
+        preview = self._stream.preview_locations(content_of(rows), None, _reading(options)[0])
+        return preview.model_dump(mode="json")
 
     def set_edges(self, rows: Source) -> None:
         """Replace the table of `source, target, weight`."""

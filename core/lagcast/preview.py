@@ -1,13 +1,17 @@
-"""How a table was read, as a document and as text."""
+"""How a table would be read and what it would change, as a document and as text."""
 
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from lagcast.changes import Changes
+from lagcast.details import Attached
 from lagcast.reading import Role
 from lagcast.reading.options import flag
+from lagcast.reading.places import DetailRole
+from lagcast_core.errors import InputError
 from lagcast_core.window.rules import Kind
 
 SHOWN_ROWS = 10
@@ -18,7 +22,8 @@ ROLE_OPTIONS = [f"{role}_column" for role in ("time", "location", "variable", "v
 
 class ColumnRole(BaseModel, defer_build=True):
     name: str
-    role: Role | None = Field(description="Null if the table is refused before that is settled.")
+    role: Role | DetailRole | None = Field(description="Null if the table is refused before that.")
+    stream_name: str | None = Field(default=None, description="If the stream has another for it.")
     examples: list[str] = Field(description="Its first cells, as written.")
 
 
@@ -27,13 +32,27 @@ class Refusal(BaseModel, defer_build=True):
     row: int | None
     field: str | None
 
+    @classmethod
+    def of(cls, error: InputError) -> "Refusal":
+        return cls(detail=str(error), row=error.row, field=error.field)
+
+
+class DetailsPreview(Attached):
+    refusal: Refusal | None = Field(default=None, description="Why storing it would fail.")
+    columns: list[ColumnRole]
+    sheets: tuple[str, ...] = Field(description="Of a workbook.")
+
 
 class Preview(BaseModel, defer_build=True):
     refusal: Refusal | None = Field(
         default=None,
         description="Why storing it would fail. A log is then shown as it would be read as events.",
     )
+    holds: Literal["values", "details"] = Field(
+        default="values", description="With `details`, it looks like a locations table."
+    )
     columns: list[ColumnRole]
+    sheets: tuple[str, ...] = Field(default=(), description="Of a workbook.")
     options: dict[str, Any] = Field(
         default={}, description="Input options that say outright how it was read."
     )
@@ -48,8 +67,9 @@ class Preview(BaseModel, defer_build=True):
         default=[], description="`location, variable, values`"
     )
     first_rows: list[dict[str, Any]] = Field(
-        default=[], description="`time, location, variable, value`"
+        default=[], description="`time, location, variable, value`, and a text input's `label`"
     )
+    changes: Changes | None = Field(default=None, description="Null for a stream without rows.")
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -60,7 +80,7 @@ class Preview(BaseModel, defer_build=True):
         columns = [
             {
                 "column": c.name,
-                "role": c.role or "?",
+                "role": (c.role or "?") + (f", as {c.stream_name}" if c.stream_name else ""),
                 "first cells": " | ".join(dict.fromkeys(c.examples)),
             }
             for c in self.columns
@@ -74,16 +94,33 @@ class Preview(BaseModel, defer_build=True):
                 _aligned(self.first_series[:5], self.series),
                 _aligned(self.first_rows[:5], 0),
             ]
-            parts += ["\n".join(self.notes), f"Read as with: {_spelled(self.options, flags)}"]
+            changes = self.changes.notes() if self.changes else []
+            parts += [
+                "\n".join(self.notes),
+                "\n".join(changes),
+                f"Read as with: {_spelled(self.options, flags)}",
+            ]
+        if self.holds == "details":
+            where = "--locations" if flags else "locations or set_locations"
+            parts.append(f"It looks like a table that describes locations, as {where} takes.")
         if self.columns:
             names = map(flag, ROLE_OPTIONS) if flags else ROLE_OPTIONS
             parts.append(f"To change a column's role: {', '.join(names)}")
         return "\n\n".join(filter(None, parts))
 
 
-def columns_of(examples: Mapping[str, list[str]], roles: Mapping[str, Role]) -> list[ColumnRole]:
+def columns_of(
+    examples: Mapping[str, list[str]],
+    roles: Mapping[str, Role | DetailRole],
+    renamed: Mapping[str, str],
+) -> list[ColumnRole]:
     return [
-        ColumnRole(name=name, role=roles.get(name), examples=examples.get(name, []))
+        ColumnRole(
+            name=name,
+            role=roles.get(name),
+            stream_name=renamed.get(name),
+            examples=examples.get(name, []),
+        )
         for name in {**examples, **roles}
     ]
 
@@ -93,7 +130,10 @@ def _aligned(rows: Sequence[Mapping[str, Any]], total: int) -> str:
         return ""
     cells = [
         [*rows[0]],
-        *([str(cell)[:80] for cell in row.values()] for row in rows[:PRINTED_LINES]),
+        *(
+            [str("" if cell is None else cell)[:80] for cell in row.values()]
+            for row in rows[:PRINTED_LINES]
+        ),
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

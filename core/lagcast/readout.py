@@ -1,6 +1,6 @@
 """`lagcast.read`: a whole table in memory, with an account of how it was read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import time_ns
@@ -10,10 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.arguments import Options, spelled_out, split_options
+from lagcast.changes import Changes
+from lagcast.details import Attached, Attachment
 from lagcast.frames import Source, content_of
 from lagcast.limits import MAX_WINDOW_CELLS
-from lagcast.preview import SHOWN_ROWS, SHOWN_SERIES, Preview, Refusal, columns_of
-from lagcast.reading import Batch, Content, Layouts, ReadOptions, Target, read_examples, read_whole
+from lagcast.preview import SHOWN_ROWS, SHOWN_SERIES, DetailsPreview, Preview, Refusal, columns_of
+from lagcast.reading import Batch, Content, ReadOptions, Target, glance_at, read_whole
+from lagcast.reading.places import header_names
+from lagcast.reading.read import Glance
 from lagcast.settings import Settings
 from lagcast.tables import observations_table, spell_time
 from lagcast_client.frames import Framing, Library
@@ -48,7 +52,7 @@ class Readout:
     settings: Settings  # with the zone that the times were written in
     notes: tuple[str, ...]
     batch: Batch  # all else that the table told, without its rows
-    examples: Mapping[str, list[str]]  # each column's first cells
+    glance: Glance
     framing: Framing = field(default_factory=lambda: Framing("pyarrow"))
 
     @classmethod
@@ -57,17 +61,17 @@ class Readout:
         source: Content,
         options: ReadOptions,
         settings: Settings,
-        layouts: Layouts = (),
+        target: Target | None = None,
         content_type: str | None = None,
     ) -> Self:
-        target = Target.of(settings, layouts)
+        target = target or Target.of(settings)
         batch = read_whole(source, content_type, options, target)
         rows = batch.observations.ordered(keep_repeats=settings.events)
         notes = batch.notes + whole_table_notes(len(rows), len(batch.observations) - len(rows))
         if settings.timezone is None and batch.zone:
             settings = settings.model_copy(update={"timezone": batch.zone})
         batch = replace(batch, observations=Observations.empty())
-        return cls(rows, settings, notes, batch, read_examples(source, content_type, options))
+        return cls(rows, settings, notes, batch, glance_at(source, content_type, options, target))
 
     @property
     def observations(self) -> Any:
@@ -81,14 +85,14 @@ class Readout:
 
     @property
     def columns(self) -> dict[str, str]:
-        """Each column's role: time, location, variable, value, known_ahead, coordinate, unused."""
+        """Each column's role, such as time, location, variable, value, known_ahead or unused."""
         return dict(self.batch.roles)
 
     @property
     def options(self) -> dict[str, Any]:
         """The input options that say outright how it was read."""
-        layout = self.batch.layout
-        return layout.as_options().model_dump(exclude_defaults=True) if layout else {}
+        schema = self.batch.schema
+        return schema.as_options().model_dump(exclude_defaults=True) if schema else {}
 
     @property
     def step(self) -> str | None:
@@ -102,15 +106,17 @@ class Readout:
         return self._frame(pa.table({"location": pa.array(locations, pa.string())}))
 
     def _frame(self, table: pa.Table) -> Any:
-        layout = self.batch.layout
-        return self.framing.frame(table, layout.location_column if layout else ())
+        schema = self.batch.schema
+        return self.framing.frame(table, schema.location_column if schema else ())
 
     def preview(self) -> Preview:
         rows, zone = self.rows, self.settings.zone
-        first = observations_table(rows.take(slice(SHOWN_ROWS)), zone).drop_columns("time")
+        first = observations_table(rows.take(slice(SHOWN_ROWS)), zone, self.batch.labels)
         times = [spell_time(time, rows.clock, zone) for time in rows.time[:SHOWN_ROWS]]
         return Preview(
-            columns=columns_of(self.examples, self.batch.roles),
+            holds="details" if self.glance.describes_locations else "values",
+            columns=columns_of(self.glance.examples, self.batch.roles, self.batch.renamed),
+            sheets=self.glance.sheets,
             options=self.options,
             kind="events" if self.settings.events else "readings",
             timezone=zone,
@@ -120,7 +126,7 @@ class Readout:
             values=len(rows),
             series=len(self._series),
             first_series=self._series[:SHOWN_SERIES].to_pylist(),
-            first_rows=first.add_column(0, "time", pa.array(times)).to_pylist(),
+            first_rows=first.set_column(0, "time", pa.array(times)).to_pylist(),
             notes=(*self.notes, *missing_code_notes(self._window)),
         )
 
@@ -163,19 +169,52 @@ def inspect(
     source: Content,
     options: ReadOptions,
     settings: Settings,
-    layouts: Layouts = (),
+    target: Target | None = None,
     content_type: str | None = None,
+    changes: Callable[[Batch], Changes | None] = lambda _: None,
 ) -> Preview:
-    """A table that would be refused still shows its columns, so that they can be given roles."""
+    """A table that would be refused still shows its columns, so that they can be given roles.
+
+    `changes` holds the table against its stream.
+    """
+    target = target or Target.of(settings)
     try:
-        return Readout.of(source, options, settings, layouts, content_type).preview()
+        readout = Readout.of(source, options, settings, target, content_type)
+        found = changes(replace(readout.batch, observations=readout.rows))
+        return readout.preview().model_copy(update={"changes": found})
     except LimitError:
         raise
     except InputError as error:
-        refusal = Refusal(detail=str(error), row=error.row, field=error.field)
         if isinstance(error, ProbablyEvents) and settings.kind is None:
             counted = settings.model_copy(update={"kind": "events"})
-            shown = inspect(source, options, counted, layouts, content_type)
+            shown = inspect(source, options, counted, replace(target, events=True), content_type)
         else:
-            shown = Preview(columns=columns_of(read_examples(source, content_type, options), {}))
-        return shown.model_copy(update={"refusal": refusal})
+            glance = glance_at(source, content_type, options, target)
+            shown = Preview(
+                holds="details" if glance.describes_locations else "values",
+                columns=columns_of(glance.examples, {}, {}),
+                sheets=glance.sheets,
+            )
+        return shown.model_copy(update={"refusal": Refusal.of(error)})
+
+
+def inspect_details(
+    source: Content,
+    content_type: str | None,
+    options: ReadOptions,
+    target: Target,
+    attach: Callable[[], Attachment],
+) -> DetailsPreview:
+    """As `inspect`, for a locations table."""
+    refusal, roles = None, {}
+    report = Attached(rows=0, by=[], locations=0, unmatched=0, new_names=[], notes=())
+    try:
+        table, _, report = attach()
+        roles = table.roles
+    except LimitError:
+        raise
+    except InputError as error:
+        refusal = Refusal.of(error)
+    glance = glance_at(source, content_type, options, target, header_names(target))
+    columns = columns_of(glance.examples, roles, {})
+    return DetailsPreview(**dict(report), refusal=refusal, columns=columns, sheets=glance.sheets)

@@ -107,7 +107,7 @@ def test_an_empty_answer_does_not_claim_to_be_json(stream):
 
 def test_places_are_replaced_and_read_back(stream):
     places = [{"location": "a", "latitude": 52.5, "longitude": 13.4, "region": "east"}]
-    assert stream.put(places, "/locations") == {"rows": 1}
+    assert stream.put(places, "/locations")["rows"] == 1
     assert stream.get("/edges") == []
     stream.put(None, "/edges", content=b"source,target\na,b\n")
     assert stream.get("/locations") == places

@@ -64,7 +64,8 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     assert np.load(tmp_path / "factors.npz").files
 
     assert stream.retire("west") == 2
-    assert stream.inspect({"time": 1, "location": "west", "load": 2})["series"] == 1
+    assert stream.inspect({"time": "2024-01-01", "location": "west", "load": 2})["series"] == 1
+    assert stream.inspect_locations({"location": "west", "side": "a"})["locations"] == 1
     stream.set_layouts(stream.layouts())
     assert stream.delete_observations("west", "price") == 300
     stream.delete()

@@ -114,3 +114,11 @@ def test_a_command_loads_only_what_it_needs(tmp_path, arguments, more):
     loaded = set(printed.decode().splitlines()[-1].split())
     assert "typer" in loaded
     assert not loaded & {"pandas", "sklearn", "httpx", "fastapi", "chardet", *more}
+
+
+def test_inspect_shows_any_name_in_an_ascii_locale(tmp_path):
+    (path := tmp_path / "sales.csv").write_text("date,shop,°C\n2024-01-01,Café,1\n", "utf-8")
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert r"Caf\xe9" in lagcast("inspect", path, env=ascii_only).stdout
+    preview = json.loads(lagcast("inspect", path, "--json", env=ascii_only).stdout)
+    assert preview["first_rows"][0]["location"] == "Café"

@@ -151,3 +151,33 @@ def test_a_log_is_asked_about(load, stream):
     assert "(--kind) to events" in load(frame, code=1).stderr
     load(frame, "--kind", "events")
     assert {row["variable"] for row in stream.observations()} == {"value", "fare"}
+
+
+def shop_sales(start, shops=("Café", "Bath"), units=5):
+    days = pd.date_range(start, periods=7).date
+    rows = [(day, shop, item, units, "tv") for day in days for shop in shops for item in "xy"]
+    return pd.DataFrame(rows, columns=["Date", "Shop", "Product", "Units", "Offer"])
+
+
+def test_it_says_what_a_later_file_changes_and_a_dry_run_stores_nothing(load, stream):
+    load(shop_sales("2024-03-01"), "--known-ahead", "Offer")
+    later = shop_sales("2024-03-07", ["Cafe", "Bath"], units=6).rename(columns=str.upper)
+    report = load(later, "--dry-run").stdout
+    assert "New series: 4. New ids: 'Cafe'." in report and "to 'Cafe=Café'" in report
+    assert "replaces: 4, of which 2 become different" in report
+    assert stream.status()["observations"] == 56
+    assert "New series" not in load(later, "--rename", "Cafe=Café").stderr
+    assert "long after" in load(shop_sales("2025-03-14", ["Cafe"])).stderr
+    status = stream.status()
+    assert (status["series"], status["input_labels"]) == (4, {"Offer": ["tv"]})
+
+
+def test_a_table_of_shops_also_describes_what_is_loaded_later(load, stream, tmp_path):
+    (shops := tmp_path / "shops.csv").write_text("Shop,Region\nBath,west\nYork,north\n")
+    assert (
+        "no location of the stream: 'York'"
+        in load(shop_sales("2024-03-01"), "--locations", shops).stderr
+    )
+    load(shop_sales("2024-03-08", ["York"]).assign(lat=54.0, lon=-1.1))
+    found = {row["Shop"]: (row["Region"], row["latitude"]) for row in stream.locations()}
+    assert found == {"Bath": ("west", None), "Café": (None, None), "York": ("north", 54)}

@@ -117,9 +117,7 @@ def test_next_weeks_file_joins_its_stream(visit, server, stream):
     chooser.value.set_files(
         {"name": "2.csv", "mimeType": "text/csv", "buffer": sales(7, 14).encode()}
     )
-    expect(page.locator(".outcome")).to_contain_text(
-        "data up to Thu 7 Mar 2024. Values for the same"
-    )
+    expect(page.locator(".changes")).to_contain_text("2 of its values are already stored")
     button(page, JOIN).click()
     expect(page.locator("#notice")).to_contain_text("16 values from 2.csv. 2 of them replaced")
     expect(page.locator("#forecast .figures")).to_contain_text("Last observed14Thu 14 Mar")
@@ -127,7 +125,7 @@ def test_next_weeks_file_joins_its_stream(visit, server, stream):
     drop(page, (f"{stream.name}.csv", sales(15, 16).replace("A", "Y").replace("B", "Z")))
     expect(field(page, "Stream name")).to_have_value(f"{stream.name}-2")
     field(page, "Add it to").select_option(stream.name)
-    expect(page.locator(".outcome")).to_contain_text("has no location “Y”")
+    expect(page.locator(".outcome")).to_contain_text("Is it the right stream?")
 
 
 def test_files_dropped_together_are_all_added(page, stream):
@@ -140,7 +138,7 @@ def test_files_dropped_together_are_all_added(page, stream):
         expect(page.locator("dialog[open] h2")).to_have_text(name)
         expect(field(page, "Add it to")).to_have_value(stream.name)
         button(page, JOIN).click()
-    expect(page.locator("#notice")).to_contain_text("from 2.csv. Stored 2 locations")
+    expect(page.locator("#notice")).to_contain_text("from 2.csv. Gave 2 locations")
     assert stream.status()["observations"] == 28
     assert [(row["region"], row["latitude"]) for row in stream.locations()] == [
         ("south", 51.5),
@@ -177,6 +175,7 @@ def test_settings_change_together_or_not_at_all(visit, server, stream):
     typed = {"Horizon": "3 weeks", "Step": "1 week", "Time zone": "berlin"}
     for label, text in (typed | {"Highest: All variables": "20,5"}).items():
         field(page, label).fill(text)
+    field(page, "Values within a step").select_option("sum")
     enter(page, "Public holidays", "Atlantis")
     expect(page.locator("#settings .error")).to_contain_text("No holidays are known for 'ATLANTIS'")
     assert stream.status()["step"] == "1d"

@@ -57,10 +57,11 @@ def test_lengths_and_numbers_are_read_as_people_type_them(run):
         "2,5": 2.5,
         "0,125": 0.125,
         "-1,234.5": -1234.5,
+        "1,500": 1500,
         "1 500": 1500,
         "1e3": 1000,
     }
-    numbers |= dict.fromkeys(["1,500", "lots", "", "1.2.3", "0x10"])
+    numbers |= dict.fromkeys(["lots", "", "1.2.3", "0x10"])
     assert run("format", "return given.map(m.parseNumber)", [*numbers]) == [*numbers.values()]
 
 

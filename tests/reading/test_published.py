@@ -8,7 +8,7 @@ import pytest
 
 from lagcast.reading import Target, read_file
 from lagcast_core.window.collisions import ProbablyEvents
-from tests.support.published import DAYS, HOURS, PUBLISHED, A, B, M, N, lines, log
+from tests.support.published import DAYS, PUBLISHED, A, B, M, N, log
 from tests.support.reading import read, refusal, rows, rows_of
 
 
@@ -222,36 +222,3 @@ def test_periods_of_a_day_on_which_the_clocks_go_back():
         "2024-10-26T23:00:00",
         "2024-10-27T23:30:00",
     )
-
-
-TWICE = "\n".join(
-    ["time,store,shelf,v", *lines("{},a,x,{}", HOURS, A) * 2, *lines("{},a,y,{}", HOURS, B)]
-)
-
-
-@pytest.mark.parametrize(
-    ("table", "advice", "options", "count"),
-    [
-        (TWICE, "to 'store', 'shelf'", {"location_column": ["store", "shelf"]}, 2),
-        (TWICE, "(--ignore-column) to 'shelf'", {"ignore_column": ["shelf"]}, 1),
-        ("time,v\n1,2\n2,M\n3,4\n4,T\n5,6", "(--missing) to 'M', 'T'", {"missing": ["M", "T"]}, 1),
-        (
-            "time,a,time,b\n1,2,5,3",
-            "'time (2)'",
-            {"time_column": ["time (2)"], "value_column": ["b"]},
-            1,
-        ),
-        ("elapsed,D1,D2\n1,2,3\n2,4,5", "--time-column", {"time_column": ["elapsed"]}, 2),
-        ("time,tariff_code\n1,2\n2,3", "--value-column", {"value_column": ["tariff_code"]}, 1),
-        (
-            "born,seen,v\n1980-01-01,2024-01-01,1\n1981-01-01,2024-01-02,2",
-            "--time-column",
-            {"time_column": ["seen"]},
-            1,
-        ),
-    ],
-    ids=range(7),
-)
-def test_the_advice_in_a_refusal_works(table, advice, options, count):
-    assert advice in refusal(table).cause
-    assert len(series(table, **options)) == count

@@ -109,5 +109,8 @@ def test_layouts_outlast_a_restart_and_older_streams_read_as_before(tmp_path):
         server.start()
         client = Client(server.url)
         assert client.stream("new").observe_bytes(SALES.text(slice(1)).encode()).replaced == 1
-        assert client.stream("old").layouts() is None
         assert client.stream("old").observe_bytes(feed).replaced == 1
+        assert [schema.get("values") for schema in client.stream("old").layouts()] == [
+            None,
+            ["state"],
+        ]

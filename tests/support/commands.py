@@ -8,10 +8,10 @@ import pandas as pd
 from tests.support.server import LAGCAST, clean_environment
 
 
-def lagcast(*arguments, code=0):
+def lagcast(*arguments, code=0, env=None):
     command = [*LAGCAST, *map(str, arguments)]
     done = subprocess.run(
-        command, env=clean_environment(), capture_output=True, text=True, input=""
+        command, env=clean_environment(env), capture_output=True, text=True, input=""
     )
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr

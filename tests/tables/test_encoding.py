@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from lagcast.reading import read_body
+from lagcast.reading import read_whole
 from lagcast.tables import MEDIA_TYPES, encode, encode_chunks, observations_table
 from lagcast_core.observations import Observations
 from tests.support.windows import hours, ns, panel, series
@@ -23,7 +23,7 @@ def test_what_is_written_reads_back_exactly(format, timezone):
     sent = panel(times, IDS, value=[0.1 + 0.2, -1e-300, 1e12 + 0.25])
     chunks = (observations_table(rows, timezone) for rows in sent.chunks(7))
     body = b"".join(encode_chunks(chunks, format))
-    read = read_body(body, MEDIA_TYPES[format]).observations
+    read = read_whole(body, MEDIA_TYPES[format]).observations
     assert observations_table(read, "UTC") == observations_table(sent, "UTC")
 
 

@@ -1,7 +1,7 @@
 """What the client returns for tables and for writes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
@@ -54,11 +54,13 @@ class Receipt:
     too_old: int = 0
     unused_columns: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
+    new_series: int = field(default=0, compare=False)
 
     @classmethod
     def read(cls, answer: dict[str, Any]) -> Self:
         unused, notes = (frozenset(answer[name]) for name in ("unused_columns", "notes"))
-        return cls(answer["accepted"], answer["replaced"], answer["too_old"], unused, notes)
+        counts = answer["accepted"], answer["replaced"], answer["too_old"]
+        return cls(*counts, unused, notes, answer.get("new_series", 0))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
@@ -67,4 +69,5 @@ class Receipt:
             self.too_old + other.too_old,
             self.unused_columns | other.unused_columns,
             self.notes | other.notes,
+            self.new_series + other.new_series,
         )

@@ -28,9 +28,5 @@ class Batch:
     date_order_assumed: bool = False  # the dates fit several, so the stream's usual one was taken
 
     @property
-    def layout(self) -> Schema | None:
-        return self.schema
-
-    @property
     def unused_columns(self) -> tuple[str, ...]:
         return tuple(name for name, role in self.roles.items() if role == "unused")

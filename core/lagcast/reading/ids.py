@@ -108,10 +108,9 @@ def combine(parts: Sequence[Ids]) -> Ids:
         _, first, codes = np.unique(
             codes * len(part.names) + part.codes, return_index=True, return_inverse=True
         )
-    names = (
-        "/".join(
-            part.names[part.codes[row]].replace("\\", "\\\\").replace("/", "\\/") for part in parts
-        )
-        for row in first
-    )
+    names = (joined_id(part.names[part.codes[row]] for part in parts) for row in first)
     return Ids(tuple(names), codes.astype(np.int32))
+
+
+def joined_id(cells: Iterable[str]) -> str:
+    return "/".join(cell.replace("\\", "\\\\").replace("/", "\\/") for cell in cells)

@@ -1,6 +1,8 @@
 """The locations table and the edges table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,52 +13,100 @@ from lagcast.reading.batch import Attributes
 from lagcast.reading.coordinates import read_coordinates
 from lagcast.reading.formats import Content, open_table
 from lagcast.reading.ids import Ids, combine, read_ids
+from lagcast.reading.infer.time import time_columns
 from lagcast.reading.names import Names
-from lagcast.reading.numbers import NumberReader
+from lagcast.reading.numbers import NumberReader, Spelling
 from lagcast.reading.options import DEFAULTS, ReadOptions, option
+from lagcast.reading.renaming import ColumnNames, new_names, with_column_names
+from lagcast.reading.schema import NEW_STREAM, Target
 from lagcast.reading.table import Column, Piece, as_text, listed, shown
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.holidays import is_region
 
+Locations = Mapping[str, Mapping[str, object]]
+DetailRole = Literal["location", "coordinate", "attribute"]
 SOURCE = ("source", "from", "src", "source_id", "from_id")
 TARGET = ("target", "to", "dst", "target_id", "to_id", "destination")
 
 
-def read_locations(
-    source: Content, content_type: str | None = None, options: ReadOptions | None = None
-) -> Attributes:
-    """Each location's attributes: `latitude` and `longitude` as numbers, the others as text."""
-    options = options or DEFAULTS
-    table: Attributes = {}
-    for piece, numbers in _pieces(source, content_type, options, names.LOCATION):
+@dataclass(frozen=True)
+class Details:
+    """A locations table. A row's key is its cells in the columns `by`, joined as in an id."""
+
+    by: list[str]
+    rows: Attributes  # `latitude` and `longitude` are numbers, and all others are text
+    roles: dict[str, DetailRole] = field(default_factory=dict)  # by column, as the table names it
+    notes: tuple[str, ...] = ()
+
+
+def read_details(
+    source: Content,
+    content_type: str | None = None,
+    options: ReadOptions = DEFAULTS,
+    target: Target = NEW_STREAM,
+    locations: Locations | None = None,
+) -> Details:
+    """`locations` are the stream's, each with the attributes that it has so far."""
+    attributes = set[str]().union(*(locations or {}).values())
+    renaming, new_ids = ColumnNames(options, target, attributes), new_names(options, target)
+    details = Details([], {})
+    for given, numbers in _pieces(source, content_type, options, header_names(target)):
+        piece = renaming.rename(given)
         columns = Names(piece.columns)
-        keys = [columns.require(name) for name in options.location_column]
-        keys = keys or names.location_columns(columns) or _fallback_id(columns)
+        stated = with_column_names(options, renaming.renamed).location_column
+        keys = details.by or _keys(piece, stated, target, locations or {})
+        piece = piece.with_columns(keys)
         numbers.not_values.update(keys)
-        parts = [_ids(piece, name) for name in keys]
-        ids = parts[0] if len(parts) == 1 else combine(parts)
         pair = [columns.find(*names.LATITUDE), columns.find(*names.LONGITUDE)]
         coordinates = [name for name in pair if name]
         if len(coordinates) == 1:
             raise InputError("latitude and longitude come together", field=coordinates[0])
-        points = read_coordinates(piece, coordinates, numbers)
-        others = {
-            name: _texts(column)
-            for name, column in piece.columns.items()
-            if name not in coordinates and [name] != keys
-        }
-        if regions := others.get("holidays"):
-            unknown = np.array([bool(text) and not is_region(text) for text in regions])
-            piece.columns["holidays"].refuse(
-                unknown, "{} is no holiday region, such as DE or US-CA"
-            )
-        for row, code in enumerate(ids.codes):
-            attributes = {name: texts[row] for name, texts in others.items() if texts[row]}
-            entry = attributes | points(row)
-            if table.setdefault(ids.names[code], entry) != entry:
-                cause = f"{shown(ids.names[code])} is listed twice, with different attributes"
+        parts = [_ids(piece, name).renamed(new_ids) for name in keys]
+        ids = parts[0] if len(parts) == 1 else combine(parts)
+        for row, entry in enumerate(_entries(piece, keys, coordinates, numbers)):
+            name = ids.names[ids.codes[row]]
+            if len(keys) > 1:
+                entry |= {
+                    k: p.names[p.codes[row]]
+                    for k, p in zip(keys, parts, strict=True)
+                    if k not in coordinates
+                }
+            if details.rows.setdefault(name, entry) != entry:
+                cause = f"{shown(name)} is listed twice, with different attributes"
                 raise piece.columns[keys[0]].error(row, cause)
-    return table
+        roles: dict[str, DetailRole] = dict.fromkeys(coordinates, "coordinate")
+        roles |= dict.fromkeys(keys, "location")
+        own = {n: roles.get(renaming.renamed.get(n, n), "attribute") for n in given.columns}
+        details = Details(keys, details.rows, details.roles | own, piece.notes)
+    return details
+
+
+def read_locations(source: Content) -> Attributes:
+    """Each location's attributes, from a table that names the locations by their whole ids."""
+    return read_details(source).rows
+
+
+def header_names(target: Target) -> tuple[str, ...]:
+    """By which to know the header row of a locations table."""
+    return *names.LOCATION, *(name for known in target.schemas for name in known.location_column)
+
+
+def describes_locations(piece: Piece, target: Target) -> bool:
+    """Whether a table looks like a locations table, and not like one of values over time."""
+    columns = Names(piece.columns)
+    named = columns.present(header_names(target))
+    named += [*names.location_columns(columns), *_last_resorts(columns)]
+    dated = [name for name, column in piece.columns.items() if column.holds_dates]
+    if not (time := time_columns(piece, columns, DEFAULTS) or dated):
+        first = next(iter(piece.columns.values()))
+        worded = first.is_text and not Spelling(first).is_numbers()
+        return bool(named or worded or columns.find(*names.LATITUDE))
+    # Such as each shop's opening date.
+    dates = piece.columns[time[0]]
+    if names.plain(dates.name) in names.TIME + names.PERIOD or not dates.varies():
+        return False
+    ids = [piece.columns[name] for name in named if names.plain(name) not in ("id", "name")]
+    return any(c.is_label and len(c.distinct()[0]) == len(piece.rows) for c in ids)
 
 
 def read_edges(
@@ -91,15 +141,52 @@ def _pieces(
                 yield piece, numbers
 
 
-def _fallback_id(columns: Names) -> list[str]:
-    for stem in names.LOCATION_LAST_RESORTS:
-        if name := columns.find_id(stem):
-            return [name]
+def _keys(piece: Piece, stated: list[str], target: Target, locations: Locations) -> list[str]:
+    """The id columns, in the order that the stream joins them in."""
+    columns = Names(piece.columns)
+    known = sorted((schema.location_column for schema in target.schemas), key=len, reverse=True)
+    if keys := [columns.require(name) for name in stated]:
+        return next((ids for ids in known if set(ids) == set(keys)), keys)
+    if name := columns.find(*names.LOCATION):
+        return [name]
+    if keys := max((columns.present(ids) for ids in known), key=len, default=[]):
+        return keys
+    if keys := names.location_columns(columns):
+        return keys
+    # A table of regions, or of shops under another name, is known by its cells.
+    held = {*locations, *(cell for row in locations.values() for cell in row.values())}
+    for name, column in piece.columns.items():
+        if column.is_label and not _is_coordinate(name):
+            if 2 * len(held.intersection(_texts(column))) >= len(piece.rows):
+                return [name]
+    if keys := _last_resorts(columns)[:1]:
+        return keys
     raise InputError(
         f"no location column was found: there are {listed([*columns.all])}. "
         f"Name one `location`, or set {option('location_column')}",
         field="location",
     )
+
+
+def _last_resorts(columns: Names) -> list[str]:
+    return [name for stem in names.LOCATION_LAST_RESORTS if (name := columns.find_id(stem))]
+
+
+def _is_coordinate(name: str) -> bool:
+    return names.plain(name) in names.LATITUDE + names.LONGITUDE
+
+
+def _entries(
+    piece: Piece, keys: list[str], coordinates: list[str], numbers: NumberReader
+) -> Iterator[dict[str, str | float]]:
+    """Each row's attributes."""
+    points = read_coordinates(piece, coordinates, numbers)
+    others = {n: _texts(c) for n, c in piece.columns.items() if n not in (*coordinates, *keys)}
+    if regions := others.get("holidays"):
+        unknown = np.array([bool(text) and not is_region(text) for text in regions])
+        piece.columns["holidays"].refuse(unknown, "{} is no holiday region, such as DE or US-CA")
+    for row in range(len(piece.rows)):
+        yield {name: texts[row] for name, texts in others.items() if texts[row]} | points(row)
 
 
 def _ids(piece: Piece, name: str) -> Ids:

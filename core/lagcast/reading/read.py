@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,13 +14,15 @@ from lagcast.reading.apply import apply
 from lagcast.reading.batch import Attributes, Batch
 from lagcast.reading.formats import Content, open_table
 from lagcast.reading.formats.detect import Table
+from lagcast.reading.formats.workbook import SeveralSheets
 from lagcast.reading.infer import infer, with_new_columns
 from lagcast.reading.live_feed import read_live_feed
 from lagcast.reading.names import LABEL, TIME, Names
 from lagcast.reading.options import DEFAULTS, ReadOptions, option
 from lagcast.reading.parser import Parser
+from lagcast.reading.places import describes_locations
 from lagcast.reading.renaming import ColumnNames, with_column_names
-from lagcast.reading.schema import NO_SCHEMA, Role, Schema, Target
+from lagcast.reading.schema import NEW_STREAM, NO_SCHEMA, Role, Schema, Target
 from lagcast.reading.table import Piece, check_rows, listed
 from lagcast.reading.times.reader import read_times
 from lagcast.reading.totals import without_totals
@@ -29,7 +32,6 @@ from lagcast_core.observations import Clock, Observations
 from lagcast_core.sorted_ids import SortedIds
 from lagcast_core.window.collisions import check_not_events
 
-NEW_STREAM = Target()
 Progress = Callable[[float], None] | None  # hears which share has been read, from 0 to 1
 
 
@@ -70,14 +72,34 @@ def read_file(
         progress(1.0)
 
 
-def read_examples(
-    source: Content, content_type: str | None, options: ReadOptions
-) -> dict[str, list[str]]:
-    """Each column's first cells; no columns if not even those can be read."""
-    with suppress(InputError), open_table(source, content_type, options, _key(options)) as table:
-        for piece in table.pieces():
-            return {name: c.examples() for name, c in without_totals(piece).columns.items()}
-    return {}
+class Glance(NamedTuple):
+    """What can be told of a table even if it would be refused."""
+
+    examples: dict[str, list[str]]  # each column's first cells
+    sheets: tuple[str, ...] = ()
+    describes_locations: bool = False
+
+
+def glance_at(
+    source: Content,
+    content_type: str | None,
+    options: ReadOptions,
+    target: Target,
+    key: tuple[str, ...] = (),
+) -> Glance:
+    """`key` are names by which to know the header row, if not those of a time."""
+    try:
+        key = key or _key(options)
+        with open_table(source, content_type, options, key, target.encoding) as table:
+            if (piece := next(table.pieces(), None)) is None:
+                return Glance({})
+    except InputError as error:
+        return Glance({}, error.sheets if isinstance(error, SeveralSheets) else ())
+    examples = {name: c.examples() for name, c in without_totals(piece).columns.items()}
+    with suppress(InputError):
+        if len(piece.rows) and not find_unpivot(piece, options, target):
+            return Glance(examples, piece.sheets, describes_locations(piece, target))
+    return Glance(examples, piece.sheets)
 
 
 def read_time(text: str, timezone: str, field: str) -> tuple[Clock, int]:
@@ -169,8 +191,9 @@ def _batch(
     notes = tuple(parser.notes)
     if unused := [name for name, role in roles.items() if role == "unused"]:
         note = f"These columns were not used: {listed(unused)}."
-        if any(parser.numbers.holds_numbers(names[name]) for name in unused):
-            note += f" If numbers among them are quantities, set {option('value_column')}."
+        numbers = any(parser.numbers.holds_numbers(names[name]) for name in unused)
+        if numbers and not (schema.variable_column or table.unpivot):
+            note += f" To read one as values, list all value columns in {option('value_column')}."
         notes = (note, *notes)
     times = parser.time_reader
     assert times is not None

@@ -27,11 +27,13 @@ def new_names(options: ReadOptions, target: Target) -> dict[str, str]:
 class ColumnNames:
     """A name that differs from one of the stream's only in letter case or spacing is that name."""
 
-    def __init__(self, options: ReadOptions, target: Target) -> None:
+    def __init__(
+        self, options: ReadOptions, target: Target, attributes: Iterable[str] = ()
+    ) -> None:
         self._options, self._target = options, target
         self._stated = new_names(options, target)
         self._known = {name for schema in target.schemas for name in schema.columns}
-        self._known.update(target.known_ahead)
+        self._known.update(target.known_ahead, attributes)
         self._seen: set[str] = set()
         self.renamed: dict[str, str] = {}  # of the table's columns so far
 

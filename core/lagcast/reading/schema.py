@@ -112,11 +112,10 @@ class Target:
     def of(
         cls,
         settings: Settings,
-        schemas: Sequence[Schema] | None = (),
+        schemas: Sequence[Schema] = (),
         labels: Labels | None = None,
         series_names: Callable[[], Collection[str]] = tuple,
     ) -> "Target":
-        schemas = [SCHEMA_OF_STORED_SERIES] if schemas is None else schemas
         events = settings.events if settings.kind else None
         return cls(settings.zone, events, settings.inputs, schemas, labels or {}, series_names)
 
@@ -129,6 +128,9 @@ class Target:
         """Of the schemas whose time and ids the table has, the one with the most."""
         fitting = [known for known in self.schemas if all(map(columns.get, known.key_columns))]
         return max(fitting, key=lambda known: len(known.key_columns), default=None)
+
+
+NEW_STREAM = Target()
 
 
 def remember(schemas: Sequence[Schema], new: Schema) -> list[Schema]:

@@ -166,6 +166,7 @@ class Piece:
     decimal_points: bool = True  # whether 1.234 is surely a little over one
     encoding: str | None = None  # if it was guessed
     notes: tuple[str, ...] = ()
+    sheets: tuple[str, ...] = ()  # all that its workbook has
 
     @classmethod
     def of(cls, names: Sequence[str], arrays: Sequence[pa.Array], rows: Ints) -> "Piece":

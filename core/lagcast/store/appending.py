@@ -26,6 +26,12 @@ GROUP_ROWS = 1 << 20
 CLOCK_NAMES = {"steps": "step numbers", "utc": "dates"}
 
 
+def check_same_clock(stream: Clock | None, rows: Clock | None) -> None:
+    if stream and rows and rows != stream:
+        cause = f"the stream's times are {CLOCK_NAMES[stream]}, but these are {CLOCK_NAMES[rows]}"
+        raise InputError(cause, field="time")
+
+
 class Append:
     """One request, with all the work done that needs no lock."""
 
@@ -144,12 +150,7 @@ class _Draft:
     def add(self, request: Append) -> Receipt:
         if request.key and (earlier := self.receipts.recall(request.key, request.checksums)):
             return earlier
-        if self.clock and request.clock and request.clock != self.clock:
-            raise InputError(
-                f"the stream's times are {CLOCK_NAMES[self.clock]}, "
-                f"but these are {CLOCK_NAMES[request.clock]}",
-                field="time",
-            )
+        check_same_clock(self.clock, request.clock)
         rows, run, change = request.rows, request.run, self.change
         known = self.known.plus(request.series, run) if run else self.known
         if request.max_series and len(known.series) > max(
@@ -164,7 +165,8 @@ class _Draft:
         new = len(rows)
         if not change.config.events:
             new = self.known.count_new(change.stream, change.head, rows, run)
-        receipt = Receipt(len(rows), len(rows) - new, request.too_old)
+        added = len(known.series) - len(self.known.series)
+        receipt = Receipt(len(rows), len(rows) - new, request.too_old, new_series=added)
         self.known, self.clock, change.has_rows = known, rows.clock, True
         self.batches[known.sequence] = request
         self.added += new

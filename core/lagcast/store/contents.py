@@ -30,7 +30,8 @@ class _Rows(Document[Observations]):
 def _erase_layouts(layouts: list[Json] | None, _: Erasure, remains: Remains) -> list[Json] | None:
     """A stream that has lost all its rows starts anew.
 
-    A schema names the locations that were columns, and keeps the texts of a table of one location.
+    A schema names the series that were columns or were renamed, and keeps the texts of a table of
+    one location.
     """
     if remains.nothing:
         return []
@@ -41,7 +42,10 @@ def _erase_layouts(layouts: list[Json] | None, _: Erasure, remains: Remains) -> 
         dropped = () if ids.isdisjoint(texts) else ("constants", "labels", "span")
         kept = {name: value for name, value in schema.items() if name not in dropped}
         if "values" in kept:
-            kept["values"] = [name for name in kept["values"] if name not in remains.locations]
+            gone = {*remains.locations, *remains.variables}
+            kept["values"] = [name for name in kept["values"] if name not in gone]
+        if "rename" in kept:
+            kept["rename"] = [pair for pair in kept["rename"] if ids.isdisjoint(pair.split("="))]
         return kept
 
     return layouts and [*map(erased, layouts)]
@@ -63,7 +67,7 @@ def _erase_ends(ends: Observations, erasure: Erasure, _: Remains) -> Observation
     return ends.take(~taken).trimmed() if np.any(taken) else ends
 
 
-# The `locations` and `edges` that the user stated.
+# The `locations`, `details` and `edges` that the user stated.
 PLACES: Document[Json] = Document("places", Json, {}, shapes_model=True)
 # The schema of each kind of table. None: the stream is from before they were stored.
 LAYOUTS: Document[list[Json] | None] = Document("layouts", list[Json], None, _erase_layouts)

@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
@@ -25,6 +25,7 @@ class Receipt:
     replaced: int
     too_old: int
     repeated: bool = False  # the idempotency key was known: these are the first answer's counts
+    new_series: int = field(default=0, compare=False)
 
 
 class Checksums(NamedTuple):

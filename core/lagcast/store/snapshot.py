@@ -9,6 +9,7 @@ from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
 from lagcast.store.manifest import Manifest
 from lagcast.store.parts import Part, Selection
+from lagcast.store.spans import spans_of
 from lagcast_core.cancellation import checkpoint
 from lagcast_core.observations import Observations
 
@@ -41,16 +42,13 @@ class Snapshot:
 
     def ids(self) -> tuple[set[str], set[str]]:
         """The locations and the variables that have rows."""
-        while True:
-            try:
-                spans = self._stream.manifest(layout := self._layout).spans
-                compacted = self._stream.parts(layout, [spans] if spans else [])
-                tables = [part.rows for part in [*compacted, *self._stream.log(layout)]]
-                break
-            except Superseded:
-                self._follow()
+        tables = self._spans_and_log()
         lists = {id(rows.locations): rows.locations for rows in tables}  # a fleet's are all one
         return set().union(*lists.values()), set().union(*(rows.variables for rows in tables))
+
+    def spans(self) -> Observations:
+        """Each series' first row and then each one's last, without their values."""
+        return spans_of(Observations.concat(self._spans_and_log())).trimmed()
 
     def ends(self) -> Observations:
         """The end markers, as of the head or later."""
@@ -67,6 +65,15 @@ class Snapshot:
     def since(self, sequence: int) -> Iterator[Observations]:
         """The rows that later batches brought, also once those are compacted."""
         return (part.rows for part in self._following(Selection(), after=sequence))
+
+    def _spans_and_log(self) -> list[Observations]:
+        while True:
+            try:
+                spans = self._stream.manifest(layout := self._layout).spans
+                compacted = self._stream.parts(layout, [spans] if spans else [])
+                return [part.rows for part in [*compacted, *self._stream.log(layout)]]
+            except Superseded:
+                self._follow()
 
     def _following(self, times: Selection, after: int) -> Iterator[Part]:
         while True:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from lagcast.limits import MAX_COLUMNS
 from lagcast.reading import Batch, Labels, Schema, Target, remember
 from lagcast.reading.categories import recoded
+from lagcast.reading.schema import SCHEMA_OF_STORED_SERIES
 from lagcast.reading.times.zones import zone_after
 from lagcast.settings import Settings
 from lagcast.store import Change, Head, Outdated, Snapshot, attributes, redating
@@ -27,14 +28,16 @@ class Intake:
     head: Head
     stated: Json
     settings: Settings
-    schemas: list[Schema] | None  # None: it has rows from before schemas were stored
+    schemas: list[Schema]
     labels: Labels
 
     @classmethod
     def of(cls, stream: StoredStream, head: Head, stated: Json) -> "Intake":
         settings = settings_in_force(head).for_reading(stated, has_rows=head.rows > 0)
         stored = stream.document(head, LAYOUTS)
-        schemas = None if stored is None and head.rows else [Schema(**x) for x in stored or ()]
+        schemas = [Schema(**schema) for schema in stored or ()]
+        if stored is None and head.rows:
+            schemas = [SCHEMA_OF_STORED_SERIES]
         return cls(stream, head, stated, settings, schemas, stream.document(head, LABELS))
 
     @property
@@ -71,7 +74,7 @@ class Intake:
             return
         redating.note_times_of_day(change, rows)
         if batch.schema:
-            if (schemas := remember(self.target.schemas, batch.schema)) != self.schemas:
+            if (schemas := remember(self.schemas, batch.schema)) != self.schemas:
                 change.put(LAYOUTS, spelled_schemas(schemas))
         if batch.labels and batch.labels != self.labels:
             change.put(LABELS, dict(batch.labels))

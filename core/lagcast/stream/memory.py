@@ -8,6 +8,7 @@ from lagcast.answers.queries import AheadQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.view import View
 from lagcast.reading import Content, ReadOptions, read_whole
+from lagcast.reading.options import DEFAULTS
 from lagcast.readout import missing_code_notes, whole_table_notes
 from lagcast.settings import Settings
 from lagcast.store import MemoryBackend, Store, past
@@ -89,7 +90,13 @@ class MemoryStream(Stream[StreamView]):
             self.store.expire(self.name, floor, head)
         self.notes = batch.notes
         about = frozenset(batch.unused_columns), frozenset(batch.notes)
-        return Receipt(receipt.accepted, receipt.replaced, receipt.too_old, *about)
+        return Receipt(
+            receipt.accepted, receipt.replaced, receipt.too_old, *about, receipt.new_series
+        )
+
+    def describe(self, locations: Content) -> None:
+        """Attach a locations table, and keep its notes with those of the last table read."""
+        self.notes += self.set_locations(locations, None, DEFAULTS).notes
 
     def fitted_view(self, *, refit: bool = False) -> StreamView:
         """After a refit, if enough is new or on `refit`. Its forecast is kept if one is due."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lagcast.details import with_details
 from lagcast.store import Head, attributes
 from lagcast.store.contents import LABELS, LAYOUTS, PLACES
 from lagcast.store.keys import StoredStream
@@ -54,11 +55,9 @@ def _versions(head: Head) -> list[int | None]:
 
 def _places(stream: StoredStream, head: Head, inferred: Mapping[str, Mapping[str, Any]]) -> Places:
     stated = stream.document(head, PLACES)
-    own = stated.get("locations", {})
-    both = {name: {**inferred[name], **own[name]} for name in own.keys() & inferred.keys()}
     keys = (layout.get("location_column", ()) for layout in stream.document(head, LAYOUTS) or ())
     return Places(
-        {**own, **inferred, **both} if inferred else own,
+        with_details(stated, inferred),
         stated.get("edges", ()),
         tuple(names[0] for names in keys if len(names) == 1),
         stream.document(head, LABELS),

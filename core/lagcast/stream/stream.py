@@ -15,14 +15,28 @@ from lagcast.answers import past, series
 from lagcast.answers.places import chosen_locations
 from lagcast.answers.queries import PastQuery, RetractQuery, RowsQuery, SeriesQuery
 from lagcast.answers.view import check_horizon, no_observations
-from lagcast.reading import Batch, Schema, Target
+from lagcast.details import Attached, Attachment, attach
+from lagcast.preview import DetailsPreview, Preview
+from lagcast.reading import Batch, Content, Labels, ReadOptions, Schema, Target, read_details
 from lagcast.reading.categories import refuse_new_labels
+from lagcast.readout import inspect, inspect_details
 from lagcast.settings import Settings
-from lagcast.store import Change, Head, Outdated, Receipt, Store, TooManySeries, redating
+from lagcast.store import (
+    Change,
+    Head,
+    Outdated,
+    Receipt,
+    Snapshot,
+    Store,
+    TooManySeries,
+    attributes,
+    redating,
+)
 from lagcast.store.contents import LABELS, LAYOUTS, PAST, PLACES
 from lagcast.store.models import Cost
 from lagcast.store.parts import Selection
 from lagcast.store.past import NewPast
+from lagcast.stream.checking import changes_by, remarks_on
 from lagcast.stream.fitting import Fitted, fit_stream
 from lagcast.stream.learning import Intake, spelled_schemas
 from lagcast.stream.model import StoredModel, on_grid, read_model
@@ -36,6 +50,7 @@ from lagcast_core.errors import InputError, LimitError
 from lagcast_core.forecasting import Model
 from lagcast_core.observations import Observations
 from lagcast_core.window.places import Places
+from lagcast_core.window.rules import EVERY
 from lagcast_core.window.source import MemorySource
 from lagcast_core.window.window import Window
 
@@ -88,6 +103,32 @@ class Stream(Generic[V]):
 
         self.store.change(self.name, edit, create=True)
 
+    def set_locations(
+        self, table: Content, content_type: str | None, options: ReadOptions
+    ) -> Attached:
+        """Attach a locations table, in place of one that names the locations in the same way."""
+        attachment = self._attachment(table, content_type, options)
+
+        def edit(change: Change) -> None:
+            self.check_room(change.head)
+            stated, inferred = change.get(PLACES), attributes.every(self._stored, change.head)
+            if PLACES.encode(after := attachment.added_to(stated, inferred)) != PLACES.encode(
+                stated
+            ):
+                change.put(PLACES, after)
+
+        self.store.change(self.name, edit, create=True)
+        return attachment.report
+
+    def preview_locations(
+        self, table: Content, content_type: str | None, options: ReadOptions
+    ) -> DetailsPreview:
+        attachment = partial(self._attachment, table, content_type, options)
+        return inspect_details(table, content_type, options, self.intake().target, attachment)
+
+    def input_labels(self, head: Head) -> Labels:
+        return self._stored.document(head, LABELS)
+
     def set_layouts(self, schemas: Sequence[Schema]) -> None:
         self.store.change(self.name, lambda change: change.put(LAYOUTS, spelled_schemas(schemas)))
 
@@ -99,6 +140,18 @@ class Stream(Generic[V]):
     def intake(self, stated: Json | None = None) -> Intake:
         """What a table would be read by now, if these settings came with it."""
         return Intake.of(self._stored, self.head_or_new(), stated or {})
+
+    def preview(
+        self, table: Content, content_type: str | None, options: ReadOptions, stated: Json
+    ) -> Preview:
+        """How a table would be read, and what it would change. Nothing is stored."""
+
+        def attempt() -> Preview:
+            intake = self.intake(stated)
+            changes = partial(changes_by, intake=intake)
+            return inspect(table, options, intake.settings, intake.target, content_type, changes)
+
+        return _again_if_outdated(attempt)
 
     def write(
         self,
@@ -119,6 +172,8 @@ class Stream(Generic[V]):
             rows = redating.on_own_dates(intake.head, batch.observations)
             if len(rows) and not intake.head.rows:
                 intake.settings.rules().check_clock(rows.clock)
+            if remarks := remarks_on(batch, intake):
+                batch = replace(batch, notes=(*batch.notes, *remarks))
             append = partial(
                 self.store.append,
                 self.name,
@@ -296,10 +351,36 @@ class Stream(Generic[V]):
             return None
         rules.check_clock(head.clock)
         window = StoreSource(self._stored, head).window(self.room.rules(settings))
+        self._check_inputs(head, settings, window)
         # A horizon that was stated before the step was known is capped, and blocks no other change.
         if window.ready and settings.horizon != settings_in_force(head).horizon:
             check_horizon(rules, window.grid.step)
         return window.retention_floor()
+
+    def _check_inputs(self, head: Head, settings: Settings, window: Window) -> None:
+        before = settings_in_force(head).inputs
+        for name in (set(before) - set(settings.inputs)) & self.input_labels(head).keys():
+            cause = (
+                f"{name!r} is text, which cannot be forecast; to drop it, delete its values first"
+            )
+            raise InputError(cause, field="known_ahead")
+        if not window.ready and set(settings.inputs) - set(before):
+            _, variables = self.store.snapshot(self.name, head).ids()
+            # A stream may be sent an input before its first reading, and be told so afterwards.
+            if len(variables) > 1 and not variables.issubset(before):
+                cause = "that is every variable, so none would be left to forecast"
+                raise InputError(cause, field="known_ahead")
+
+    def _attachment(
+        self, table: Content, content_type: str | None, options: ReadOptions
+    ) -> Attachment:
+        intake = self.intake()
+        known = all_places(self._stored, intake.head).locations
+        ids, _ = Snapshot(self._stored, intake.head).ids()
+        locations = {name: known.get(name, {}) for name in ids - {EVERY}}
+        return attach(
+            read_details(table, content_type, options, intake.target, locations), locations
+        )
 
     def _fitting(
         self, intake: Intake, rows: Observations, on_dropped: Callable[[str, int], None] | None

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -70,6 +71,9 @@ def _function(command: str) -> Any:
 
 
 def main() -> None:
+    # Names may hold letters that the terminal's encoding lacks. Error output does this by itself.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(
         callback=_lagcast,
         no_args_is_help=True,

@@ -13,7 +13,8 @@ from lagcast.stream import MemoryStream
 from lagcast.tables import MEDIA_TYPES, Format, encode_chunks
 from lagcast.threads import one_thread
 from lagcast_core.errors import InputError
-from lagcast_service.cli.inputs import Inputs
+from lagcast_core.window.places import Places
+from lagcast_service.cli.inputs import Inputs, read_side_file
 from lagcast_service.cli.terminal import asking_about_events, progress, tell
 
 
@@ -22,9 +23,13 @@ def read_stream(inputs: Inputs) -> MemoryStream:
 
     def read(settings: Settings) -> MemoryStream:
         with progress("reading") as advance:
-            return MemoryStream.read(inputs.file, inputs.options, settings, inputs.places, advance)
+            return MemoryStream.read(inputs.file, inputs.options, settings, places, advance)
 
-    return asking_about_events(read, inputs.settings)
+    places = Places(edges=inputs.edges)
+    stream = asking_about_events(read, inputs.settings)
+    if inputs.locations:
+        read_side_file(inputs.locations, stream.describe)
+    return stream
 
 
 def check_output(path: Path, data: Path) -> Format:

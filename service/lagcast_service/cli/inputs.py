@@ -10,10 +10,9 @@ from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
-from lagcast.reading import ReadOptions, options, read_edges, read_locations
+from lagcast.reading import ReadOptions, options, read_edges
 from lagcast.settings import Settings, checked
 from lagcast_core.errors import InputError
-from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Absent, Aggregate, Kind
 
 T = TypeVar("T")
@@ -32,7 +31,8 @@ class Inputs:
     file: Path
     options: ReadOptions
     settings: Settings  # only what the user stated
-    places: Places
+    locations: Path | None
+    edges: list[tuple[str, str, float]]
 
 
 def _gather(
@@ -58,7 +58,8 @@ def _gather(
         Path | None, file_option("All settings, as JSON. Flags win.", "Stream settings")
     ] = None,
     locations: Annotated[
-        Path | None, file_option("A table of location, latitude, longitude.", "Stream settings")
+        Path | None,
+        file_option("A table of id columns, coordinates and attributes.", "Stream settings"),
     ] = None,
     edges: Annotated[
         Path | None, file_option("A table of source, target, weight.", "Stream settings")
@@ -70,12 +71,9 @@ def _gather(
     flags |= {"known_ahead": known_ahead or None, "holidays": holidays}
     stated = read_side_file(settings, _read_settings) if settings else {}
     stated |= {name: value for name, value in flags.items() if value is not None}
-    places = Places(
-        read_side_file(locations, read_locations) if locations else {},
-        read_side_file(edges, read_edges) if edges else (),
-    )
+    pairs = read_side_file(edges, read_edges) if edges else []
     given = checked(ReadOptions, {name: value for name, value in reading.items() if value})
-    return Inputs(file, given, Settings.checked(stated), places)
+    return Inputs(file, given, Settings.checked(stated), locations, pairs)
 
 
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:

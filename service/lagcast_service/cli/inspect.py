@@ -16,6 +16,9 @@ def inspect(
     from lagcast import readout
 
     preview = readout.inspect(inputs.file, inputs.options, inputs.settings)
-    print(preview.model_dump_json(indent=2) if json else preview.text(flags=True))
+    if json:  # which is UTF-8 in any locale
+        typer.echo(preview.model_dump_json(indent=2).encode())
+    else:
+        print(preview.text(flags=True))
     if preview.refusal:
         raise InputError(preview.refusal.detail)

@@ -2,51 +2,32 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
+import pyarrow as pa
 import typer
 
-from lagcast.reading import (
-    Attributes,
-    Batch,
-    Labels,
-    Layouts,
-    Remembered,
-    Target,
-    read_file,
-    remember,
-)
+from lagcast.changes import Changes, Outline, compare
+from lagcast.overlap import StoredRows
+from lagcast.reading import Attributes, read_details, read_file, remember
 from lagcast.settings import Settings
+from lagcast.store.appending import check_same_clock
 from lagcast.tables import encode, observations_table
-from lagcast_client import Client, LagcastError, NotFound, Receipt, Stream
+from lagcast_client import Client, LagcastError, Receipt, Stream
+from lagcast_client.frames import Framing
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_core.window.collisions import check_not_events
-from lagcast_service.cli.inputs import Inputs, with_inputs
-from lagcast_service.cli.overlap import Overlap, Scope
-from lagcast_service.cli.terminal import asking_about_events, progress, tell
+from lagcast_service.cli.inputs import Inputs, read_side_file, with_inputs
+from lagcast_service.cli.overlap import StoredEvents
+from lagcast_service.cli.remote import RemoteStream
+from lagcast_service.cli.terminal import asking_about_events, is_attended, progress, tell
 
 REQUEST_VALUES = 500_000
 KEPT_VALUES = 4_000_000  # a file up to this size is read only once
 OnOverlap = Literal["skip", "add"] | None
-
-
-@dataclass
-class _Checked:
-    """What a first pass over the whole file found."""
-
-    settings: Settings
-    layouts: Layouts  # the stream's
-    layout: Remembered | None = None
-    values: int = 0
-    zone: str | None = None
-    notes: tuple[str, ...] = ()
-    attributes: Attributes = field(default_factory=dict)
-    labels: Labels = field(default_factory=dict)
-    scope: Scope = field(default_factory=Scope)
-    kept: list[Observations] = field(default_factory=list)
 
 
 @with_inputs
@@ -61,6 +42,9 @@ def load(
     overlap: Annotated[
         OnOverlap, typer.Option(help="Of events that equal stored ones, where that is unclear.")
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what it would change, and store nothing.")
+    ] = False,
 ) -> None:
     try:
         client = Client(url)
@@ -68,54 +52,105 @@ def load(
         raise InputError(str(error)) from error
     try:
         with client:
-            _load(inputs, client.stream(stream), overlap)
+            remote = RemoteStream(client.stream(stream))
+            # Every row is checked before any is sent, so a bad file leaves nothing half stored.
+            settings = Settings.checked(remote.settings | inputs.settings.stated())
+            file = asking_about_events(partial(_CheckedFile, inputs, remote), settings)
+            tell(*file.last_batch.notes)
+            if dry_run:
+                return _report(file, remote)
+            _confirm(file.changes)
+            _load(inputs, file, remote, overlap)
             if wait:
-                _fit(client.stream(stream))
+                _fit(remote.client)
     except LagcastError as error:
         raise InputError(str(error)) from error
     print(f"Forecasts: {url.rstrip('/')}/v1/streams/{stream}/forecast")
 
 
-def _load(inputs: Inputs, stream: Stream, on_overlap: OnOverlap) -> None:
-    try:
-        status, stored_layouts = stream.status(), stream.layouts()
-    except NotFound:
-        status, stored_layouts = {"settings": {}, "steps": 0}, []
-    layouts = None if stored_layouts is None else [Remembered(**known) for known in stored_layouts]
-    current = {name: status["settings"].get(name) for name in ("timezone", "kind", "known_ahead")}
-    if not status["steps"] and current["kind"] != "events":
-        current["kind"] = None  # a first load
-    stated = inputs.settings.stated()
-    # Every row is checked before any is sent, so that a bad file leaves nothing half stored.
-    check = partial(_check, inputs, layouts)
-    checked = asking_about_events(check, Settings.checked(current | stated))
-    tell(*checked.notes)
-    batches, keyed, skipping = _batches(inputs, checked), False, False
-    if checked.settings.events and status["settings"]:
-        stored = Overlap(stream, checked.scope, checked.settings.inputs)
+class _CheckedFile:
+    """What a first pass over the whole file found."""
+
+    def __init__(self, inputs: Inputs, stream: RemoteStream, settings: Settings) -> None:
+        self.settings, self.target = settings, stream.target(settings)
+        self._read = partial(read_file, inputs.file, inputs.options, self.target)
+        self.values = 0
+        self.attributes: Attributes = {}
+        self._kept: list[Observations] = []
+        with progress("checking") as advance:
+            for batch in self._read(advance):
+                rows = batch.observations
+                settings.rules().check_clock(rows.clock)
+                if settings.kind is None:
+                    check_not_events(rows)
+                outline = Outline.of(rows, self.target)
+                self.outline: Outline = self.outline + outline if self.values else outline
+                self.values += len(rows)
+                self.attributes = batch.attributes | self.attributes
+                self._kept = [*self._kept, rows] if self.values <= KEPT_VALUES else []
+        self.last_batch, self.changes = batch, None
+        if inputs.locations and batch.schema:
+            target = replace(self.target, schemas=remember(self.target.schemas, batch.schema))
+            places = {name: self.attributes.get(name, {}) for name in self.outline.spans.locations}
+            read_side_file(inputs.locations, partial(read_details, target=target, locations=places))
+        if held := stream.outline:
+            check_same_clock(held.spans.clock, rows.clock)
+            self.changes = compare(self.outline, batch, held, self.target)
+
+    def batches(self) -> Iterable[Observations]:
+        return self._kept or (batch.observations for batch in self._read())
+
+
+def _report(file: _CheckedFile, stream: RemoteStream) -> None:
+    series = len(file.outline.spans) // 2
+    print(f"{stream.client.name}: would take {file.values:,} values of {series:,} series")
+    if file.changes:
+        stored = StoredRows(stream.read(file.outline.spans))
+        for note in stored.counted_in(file.changes, file.batches(), file.target).notes():
+            print(note)
+
+
+def _confirm(changes: Changes | None) -> None:
+    """Say what will change. Someone at the terminal is asked if it looks like a mistake."""
+    if changes:
+        tell(*changes.notes())
+        doubtful = changes.warnings or any(name.similar for name in changes.new_names)
+        if doubtful and is_attended():
+            typer.confirm("Load it as it is?", abort=True, err=True)
+
+
+def _load(inputs: Inputs, file: _CheckedFile, remote: RemoteStream, on_overlap: OnOverlap) -> None:
+    stream, batches, keyed, skipping = remote.client, file.batches(), False, False
+    if file.settings.events and remote.has_rows:
+        stored = StoredEvents(remote, file.outline.spans, file.settings.inputs)
         if len(stored) and on_overlap != "add":
-            skipping = on_overlap == "skip" or stored.is_repeated_by(_batches(inputs, checked))
+            skipping = on_overlap == "skip" or stored.is_repeated_by(file.batches())
         batches = stored.removed_from(batches) if skipping else batches
         # Among other events, an interrupted load's own can only be known by their keys.
         keyed = bool(len(stored)) and not skipping
-    if checked.settings.kind != current["kind"]:
-        stated["kind"] = checked.settings.kind
+    stated = inputs.settings.stated()
+    if file.settings.kind != remote.settings["kind"]:
+        stated["kind"] = file.settings.kind
     if stated:
         stream.configure(**stated)
-    _send_places(stream, inputs, checked.attributes)
     with progress("loading", keep=True) as advance:
-        receipt = _send(stream, batches, checked, advance, keyed)
+        receipt = _send(stream, batches, file, advance, keyed)
         advance(1)
-    if layouts is not None and checked.layout:
-        known = remember(layouts, checked.layout)
-        stream.set_layouts([entry.model_dump(exclude_defaults=True) for entry in known])
+    # The service has seen only the form in which the rows were sent.
+    if schema := file.last_batch.schema:
+        schemas = remember(remote.schemas, schema)
+        stream.set_layouts([each.model_dump(exclude_defaults=True) for each in schemas])
+    if inputs.locations:
+        tell(*stream.set_locations(inputs.locations)["notes"])
+    if inputs.edges:
+        stream.set_edges([{"source": s, "target": t, "weight": w} for s, t, w in inputs.edges])
     counts = {
         "accepted": receipt.accepted,
         "replaced": receipt.replaced,
         "too old": receipt.too_old,
     }
     if skipping:
-        counts["already stored"] = checked.values - receipt.accepted - receipt.too_old
+        counts["already stored"] = file.values - receipt.accepted - receipt.too_old
     print(f"{stream.name}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
 
 
@@ -128,38 +163,10 @@ def _fit(stream: Stream) -> None:
         tell(f"No new model yet: {error}")
 
 
-def _check(inputs: Inputs, layouts: Layouts, settings: Settings) -> _Checked:
-    checked = _Checked(settings, layouts)
-    with progress("checking") as advance:
-        for batch in _read(inputs, checked, advance):
-            rows = batch.observations
-            settings.rules().check_clock(rows.clock)
-            if settings.kind is None:
-                check_not_events(rows)
-            checked.values += len(rows)
-            checked.scope.widen(rows)
-            checked.zone, checked.notes, checked.layout = batch.zone, batch.notes, batch.layout
-            checked.labels = batch.labels
-            checked.attributes = batch.attributes | checked.attributes
-            checked.kept = [*checked.kept, rows] if checked.values <= KEPT_VALUES else []
-    return checked
-
-
-def _batches(inputs: Inputs, checked: _Checked) -> Iterable[Observations]:
-    return checked.kept or (batch.observations for batch in _read(inputs, checked, None))
-
-
-def _read(
-    inputs: Inputs, checked: _Checked, advance: Callable[[float], None] | None
-) -> Iterator[Batch]:
-    target = Target.of(checked.settings, checked.layouts)
-    return read_file(inputs.file, inputs.options, target, advance)
-
-
 def _send(
     stream: Stream,
     batches: Iterable[Observations],
-    checked: _Checked,
+    file: _CheckedFile,
     advance: Callable[[float], None],
     keyed: bool,
 ) -> Receipt:
@@ -172,16 +179,36 @@ def _send(
             for column in rows.time, rows.location, rows.variable, rows.value:
                 so_far.update(column.tobytes())
             key = f"load-{so_far.hexdigest()}"
-        body = encode(observations_table(rows, checked.zone or "UTC", checked.labels), "parquet")
-        options: dict[str, Any] = {"time_format": "steps"} if rows.clock == "steps" else {}
+        table, options = _as_table(rows, file)
         try:
-            receipt += stream.observe_bytes(body, idempotency_key=key, **options)
+            receipt += stream.observe_bytes(
+                encode(table, "parquet"), idempotency_key=key, **options
+            )
         except LagcastError:
-            tell(f"Stopped after {sent:,} of {checked.values:,} values. It is safe to run again.")
+            tell(f"Stopped after {sent:,} of {file.values:,} values. It is safe to run again.")
             raise
         sent += len(rows)
-        advance(sent / checked.values)
+        advance(sent / file.values)
     return receipt
+
+
+def _as_table(rows: Observations, file: _CheckedFile) -> tuple[pa.Table, dict[str, Any]]:
+    """The rows in the long layout with the file's id columns, and the options that read it."""
+    batch = file.last_batch
+    table = observations_table(rows, batch.zone or "UTC", batch.labels)
+    ids = batch.schema.location_column if batch.schema else []
+    if len(ids) > 1 and set(ids).isdisjoint(table.column_names):
+        table = Framing("pyarrow").with_ids(table, ids).drop_columns("location")
+    else:
+        ids = ["location"]
+    if batch.schema and batch.schema.coordinates:
+        for own, name in zip(batch.schema.coordinates, ("latitude", "longitude"), strict=True):
+            if own not in ids:
+                each = [file.attributes.get(location, {}).get(name) for location in rows.locations]
+                table = table.append_column(own, pa.array(each, pa.float64()).take(rows.location))
+    options = {"location_column": ids, "variable_column": "variable", "value_column": "value"}
+    steps = {"time_format": "steps"} if rows.clock == "steps" else {}
+    return table, options | steps | {"time_column": "time"}
 
 
 def _requests(batches: Iterable[Observations]) -> Iterator[Observations]:
@@ -195,20 +222,3 @@ def _requests(batches: Iterable[Observations]) -> Iterator[Observations]:
             waiting = [rest.trimmed()]
     if rest := Observations.concat(waiting):
         yield rest.trimmed()
-
-
-def _send_places(stream: Stream, inputs: Inputs, from_rows: Attributes) -> None:
-    """A locations file replaces the stream's table; attributes from the rows only add to it."""
-    table = {name: dict(row) for name, row in inputs.places.locations.items()}
-    if from_rows and not table:
-        try:
-            table = {row.pop("location"): row for row in stream.locations()}
-        except NotFound:
-            table = {}
-    for name, attributes in from_rows.items():
-        known = {key: value for key, value in table.get(name, {}).items() if value is not None}
-        table[name] = {**attributes, **known}
-    if table:
-        stream.set_locations([{**row, "location": name} for name, row in table.items()])
-    if edges := inputs.places.edges:
-        stream.set_edges([{"source": s, "target": t, "weight": weight} for s, t, weight in edges])

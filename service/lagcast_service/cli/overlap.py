@@ -1,66 +1,44 @@
-"""Which of a file's events a stream already holds, as when the file has grown since its last load.
+"""Whether a file's events are those that a stream holds, as when the file has grown since.
 
 Events have no identity, so equal rows may be the same events or others. The whole overlap tells.
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
-from pyarrow.parquet import read_metadata
-
-from lagcast.reading import ReadOptions, read_file
-from lagcast.store.parts import reading_marks
-from lagcast.tables import spell_time
-from lagcast_client import Stream
-from lagcast_core.arrays import Bools, Ints
+from lagcast.overlap import StoredRows
 from lagcast_core.errors import InputError
-from lagcast_core.observations import Clock, Observations
+from lagcast_core.observations import Observations
 from lagcast_core.window.rolling import NEVER
+from lagcast_service.cli.remote import RemoteStream
 
 
-@dataclass
-class Scope:
-    """The times and ids that some rows touch."""
+class StoredEvents:
+    """Those of a file's ids, within its `spans`. Values known ahead are not events."""
 
-    clock: Clock = "utc"
-    first: int = NEVER
-    last: int = -NEVER
-    locations: set[str] = field(default_factory=set)
-    variables: set[str] = field(default_factory=set)
+    def __init__(
+        self, stream: RemoteStream, spans: Observations, known_ahead: Collection[str]
+    ) -> None:
+        self._variables = set(spans.variables) - set(known_ahead)
+        self._first, self._last = NEVER, -NEVER
 
-    def widen(self, rows: Observations) -> None:
-        self.clock = rows.clock
-        self.first = int(rows.time.min(initial=self.first))
-        self.last = int(rows.time.max(initial=self.last))
-        self.locations.update(rows.locations)
-        self.variables.update(rows.variables)
+        def events() -> Iterator[Observations]:
+            for rows in stream.read(spans):
+                rows = rows.take(rows.matches(locations=spans.locations, variables=self._variables))
+                self._first = int(rows.time.min(initial=self._first))
+                self._last = int(rows.time.max(initial=self._last))
+                yield rows
 
-
-class Overlap:
-    """The stored events within a file's scope. Values known ahead are not events."""
-
-    def __init__(self, stream: Stream, file: Scope, known_ahead: Collection[str]) -> None:
-        self._variables, self._stored = file.variables - set(known_ahead), Scope()
-        marks = [np.empty(0, np.int64)]
-        for rows in _download(stream, file):
-            rows = rows.take(rows.matches(locations=file.locations, variables=self._variables))
-            self._stored.widen(rows)
-            marks.append(_marks(rows))
-        self._marks = np.concatenate(marks)
-        self._marks.sort()
+        self._stored = StoredRows(events())
 
     def __len__(self) -> int:
-        return len(self._marks)
+        return len(self._stored)
 
     def is_repeated_by(self, batches: Iterable[Observations]) -> bool:
         """Whether the file holds the stored events themselves. An unclear case is an error."""
-        first, last = self._stored.first, self._stored.last
+        first, last = self._first, self._last
         matched = new = new_within = 0
         stored_come_first = True  # as after an interrupted load
-        for rows, held in self._compare(batches):
+        for rows, held in self._stored.compare(batches):
             fresh = ~held & rows.matches(variables=self._variables)
             stored_come_first &= not (held & (new + fresh.cumsum() > 0)).any()
             matched, new = matched + int(held.sum()), new + int(fresh.sum())
@@ -76,36 +54,4 @@ class Overlap:
         )
 
     def removed_from(self, batches: Iterable[Observations]) -> Iterator[Observations]:
-        return (rows.take(~held) for rows, held in self._compare(batches))
-
-    def _compare(self, batches: Iterable[Observations]) -> Iterator[tuple[Observations, Bools]]:
-        """Each batch, and which of its rows are stored. A stored event matches one row."""
-        used = np.zeros(len(self), np.int32)  # counted at the first of each run of equal marks
-        for rows in batches:
-            marks = _marks(rows)
-            order = np.argsort(marks, kind="stable")
-            marks = marks[order]
-            start, stop = (np.searchsorted(self._marks, marks, side) for side in ("left", "right"))
-            turn = np.arange(len(marks)) - np.searchsorted(marks, marks)
-            found = np.flatnonzero(start < stop)
-            found = found[turn[found] + used[start[found]] < (stop - start)[found]]
-            np.add.at(used, start[found], 1)
-            held = np.zeros(len(rows), bool)
-            held[order[found]] = True
-            yield rows, held
-
-
-def _download(stream: Stream, scope: Scope) -> Iterator[Observations]:
-    start, end = (spell_time(time, scope.clock, "UTC") for time in (scope.first, scope.last))
-    options = ReadOptions(time_format="steps" if scope.clock == "steps" else None)
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "stored.parquet")
-        stream.download_observations(path, start=start, end=end)
-        if read_metadata(path).num_rows:
-            yield from (batch.observations for batch in read_file(path, options))
-
-
-def _marks(rows: Observations) -> Ints:
-    """A 64-bit hash of each whole row."""
-    marks = reading_marks(rows)
-    return (marks ^ marks >> 31) * 0x2545F4914F6CDD1D + rows.value.view(np.int64)
+        return (rows.take(~held) for rows, held in self._stored.compare(batches))

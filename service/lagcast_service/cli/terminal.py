@@ -41,12 +41,16 @@ def progress(label: str, *, keep: bool = False) -> Iterator[Callable[[float], No
         yield advance
 
 
+def is_attended() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def asking_about_events(read: Callable[[Settings], T], settings: Settings) -> T:
     """Read a file. If its rows may be events and someone is at the terminal, ask what they are."""
     try:
         return read(settings)
     except ProbablyEvents as doubt:
-        if settings.kind or not (sys.stdin.isatty() and sys.stderr.isatty()):
+        if settings.kind or not is_attended():
             raise
         tell(doubt.cause + ".")
         events = typer.confirm("Is each row an event?", default=None, err=True)

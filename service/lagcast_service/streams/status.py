@@ -41,6 +41,7 @@ class Status(Summary):
     inferred: list[str] = Field(description="The settings that came from the data.")
     zero_variables: list[str] = Field(description="Where a step without a row counts as zero.")
     missing_codes: list[float] = Field(description="Values such as -999 that count as gaps.")
+    input_labels: dict[str, list[str]] = Field(description="Of each input that is text.")
     rows_far_ahead: int = Field(description="Stored but not used, as their clock seems wrong.")
     model_is_current: bool = Field(description="No change has come since the last refit.")
 
@@ -90,6 +91,7 @@ def _window_facts(stream: ServedStream, try_model: bool) -> _WindowFacts:
             stream.load_model(replica)
         window, head = replica.window, replica.head
         fields = window_status(window, stated_in(head.settings), inferred_in(head.settings))
+        fields["input_labels"] = stream.input_labels(head)
         return _WindowFacts(head, fields, window.signature if window.ready else None)
 
     return stream.inspect(look)

@@ -96,14 +96,15 @@ class DataRoutes(StreamRoutes[TableT]):
     ) -> Plan[Document]:
         """How rows, a frame, a file or its bytes would be read into this stream. Stores nothing.
 
-        The answer's `refusal` says why storing it would fail, and is None if it would not.
+        The answer's `changes` say what it would do to a stream that has rows. Its `refusal` says
+        why storing it would fail, and is None if it would not.
         """
         body = Body(table, uploads.ANY_FORMAT) if isinstance(table, bytes) else uploads.whole(table)
         return self._exchange.json("POST", "/inspect", options, body=body)
 
     @operation
-    def layouts(self) -> Plan[list[Document] | None]:
-        """How the stream remembers its tables to be read. None: by their column names alone."""
+    def layouts(self) -> Plan[list[Document]]:
+        """The schema of each kind of table that the stream has been sent."""
         return self._exchange.json("GET", "/layouts")
 
     @operation
@@ -162,9 +163,19 @@ class DataRoutes(StreamRoutes[TableT]):
         return int((yield from self._exchange.json("POST", "/retire", query))["retired"])
 
     @operation
-    def set_locations(self, rows: Rows | str | PathLike[str]) -> Plan[None]:
-        """Replace the table of `location, latitude, longitude` and any attributes."""
-        yield from self._exchange.send("PUT", "/locations", body=uploads.whole(rows))
+    def set_locations(self, /, rows: Rows | str | PathLike[str], **options: Any) -> Plan[Document]:
+        """Give locations `latitude, longitude` and any attributes, by the id columns of the table.
+
+        It replaces an earlier table with those id columns. The answer names unmatched rows.
+        """
+        return self._exchange.json("PUT", "/locations", options, body=uploads.whole(rows))
+
+    @operation
+    def inspect_locations(
+        self, /, rows: Rows | str | PathLike[str], **options: Any
+    ) -> Plan[Document]:
+        """What `set_locations` would answer, with each column's role. Stores nothing."""
+        return self._exchange.json("POST", "/locations/inspect", options, body=uploads.whole(rows))
 
     @operation
     def set_edges(self, rows: Rows | str | PathLike[str]) -> Plan[None]:

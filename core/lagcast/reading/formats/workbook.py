@@ -32,6 +32,12 @@ from lagcast.zips import damage_as_bad_zip
 from lagcast_core.errors import InputError
 
 
+class SeveralSheets(InputError):
+    def __init__(self, sheets: list[str]) -> None:
+        super().__init__(f"the sheets {listed(sheets)} all hold data. Set {option('sheet')}")
+        self.sheets = tuple(sheets)
+
+
 def workbook_pieces(
     source: Source, options: ReadOptions, key: tuple[str, ...]
 ) -> Iterator[tuple[Piece, float]]:
@@ -45,7 +51,8 @@ def workbook_pieces(
             if options.sheet is not None and options.sheet not in workbook.sheet_names:
                 cause = f"no sheet is named {shown(options.sheet)}"
                 raise InputError(f"{cause}; there are {listed(workbook.sheet_names)}")
-            names = workbook.sheet_names if options.sheet is None else [options.sheet]
+            sheets = tuple(workbook.sheet_names)
+            names = [*sheets] if options.sheet is None else [options.sheet]
             name, rows, index = _find_table(workbook, names, key)
         except (CalamineError, zipfile.BadZipFile, expat.ExpatError) as error:
             raise InputError(f"the workbook is damaged or cut short: {error}") from error
@@ -60,7 +67,7 @@ def workbook_pieces(
             column_of(column, [_cell(row[position]) for row in part], numbers)
             for position, column in enumerate(header.names)
         ]
-        piece = replace(sheet_piece(header, arrays, numbers), decimal_points=False)
+        piece = replace(sheet_piece(header, arrays, numbers), decimal_points=False, sheets=sheets)
         yield piece, (before + len(part)) / len(body)
 
 
@@ -89,7 +96,7 @@ def _find_table(
         raise InputError("the workbook is empty")
     tables = headers[max(headers)]
     if len(tables) > 1:
-        raise InputError(f"the sheets {listed(list(tables))} all hold data. Set {option('sheet')}")
+        raise SeveralSheets([*tables])
     name, position = tables.popitem()
     last_read = (
         sheet if sheet.name == name else workbook.get_sheet_by_name(name, load_merged_cells=False)

@@ -50,11 +50,11 @@ def _check_values(draft: Draft, unused: list[Column]) -> None:
     if len(unused) == len(words) == 1 and words[0].name not in draft.unused_before:
         index = words[0].first_filled()
         cause = f"{words[0].show(index)} is not a number, and no other column holds values"
-        raise words[0].error(index, f"{cause}. {if_events()}")
+        raise words[0].error(index, _sentences(cause, if_events(draft)))
     others = f" among {listed([column.name for column in unused])}" if unused else ""
     numbers = [c.name for c in unused if draft.numbers.is_numbers(c)]
-    fix = f"; if a column holds the values, set {option('value_column')}" if numbers else ""
-    cause = f"no column of quantities was found{others}. {if_events()}{fix}"
+    fix = f"If a column holds the values, set {option('value_column')}" if numbers else ""
+    cause = _sentences(f"no column of quantities was found{others}", if_events(draft), fix)
     raise ProbablyEvents(cause, field="value")
 
 
@@ -89,9 +89,11 @@ def _check_collisions(draft: Draft, unused: list[Column]) -> None:
 def _would_replace(draft: Draft, cause: str, more: list[str]) -> InputError:
     location = option("location_column", listed([*draft.location, *more]))
     ignore = option("ignore_column", listed(more))
-    # A stream with rows has its kind.
-    events = f" {if_events()}." if draft.parser.target.events is None else ""
-    return ProbablyEvents(
-        f"{cause}.{events} To keep them apart, set {location}; to keep the last, set {ignore}",
-        field=more[0],
-    )
+    if draft.parser.target.events is None:
+        ignore += f" and {option('kind', 'readings')}"
+    fix = f"To keep them apart, set {location}; to keep the last, set {ignore}"
+    return ProbablyEvents(_sentences(cause, if_events(draft), fix), field=more[0])
+
+
+def _sentences(*parts: str) -> str:
+    return ". ".join(filter(None, parts))

@@ -13,15 +13,17 @@ from lagcast_core.arrays import Floats
 from lagcast_core.window.collisions import ProbablyEvents
 
 
-def if_events() -> str:
-    return f"If each row is an event, such as a trip or a sale, set {option('kind', 'events')}"
+def if_events(draft: Draft) -> str:
+    """Advice, unless the stream has rows, and so its kind."""
+    advice = f"If each row is an event, such as a trip or a sale, set {option('kind', 'events')}"
+    return "" if draft.parser.target.schemas else advice
 
 
 def ask_about_events(draft: Draft) -> None:
     """Refuse what looks like a log, unless the stream's kind is known."""
     if draft.parser.target.events is None and not draft.stated.count_rows and _is_log(draft):
         raise ProbablyEvents(
-            f"the rows come at irregular times, as in a log. {if_events()}; if each is a "
+            f"the rows come at irregular times, as in a log. {if_events(draft)}; if each is a "
             "measurement, set it to readings",
             field="kind",
         )

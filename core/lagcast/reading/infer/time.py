@@ -26,10 +26,6 @@ PERIODS_A_DAY: dict[TimeOfDay, int] = {"hour": 24, "half_hour": 48, "quarter_hou
 SERIAL = r"[2-6]\d{4}(\.\d+)?"  # a spreadsheet's days, from 1954 to 2091
 
 
-class NoTime(InputError):
-    """The table has no column of times."""
-
-
 def find_by_name(draft: Draft) -> None:
     """A later table may have more parts of a time than the first had, but not fewer."""
     if draft.time:
@@ -46,7 +42,7 @@ def find_by_name(draft: Draft) -> None:
     if dated := [name for name in free.all if draft.columns[name].holds_dates]:
         raise InputError(f"several columns hold times: {listed(dated)}. {fix}", field="time")
     among = listed([*free.all]) or "the columns"
-    raise NoTime(f"no time column was found among {among}. {fix}", field="time")
+    raise InputError(f"no time column was found among {among}. {fix}", field="time")
 
 
 def time_columns(piece: Piece, free: Names, options: ReadOptions) -> list[str]:

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Header, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from lagcast import readout
 from lagcast.answers.queries import RetractQuery, RowsQuery
 from lagcast.preview import Preview
 from lagcast.reading import ReadOptions, Schema, read_whole
@@ -55,8 +54,11 @@ class Written(BaseModel):
     accepted: int = Field(description="Values stored, including those that replaced a reading.")
     replaced: int
     too_old: int = Field(description="Values not stored, being past the stream's `retention`.")
+    new_series: int
     unused_columns: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = Field(
+        description="On how the table was read, and on new names or times that do not fit."
+    )
 
 
 class Deleted(BaseModel):
@@ -93,21 +95,19 @@ async def observe(
 async def inspect(
     request: Request, stream: StreamName, query: Annotated[TableQuery, Query()]
 ) -> Preview:
-    """How a table would be read into the stream, which need not exist. Stores nothing."""
+    """How a table would be read, and what it would change. The stream need not exist.
+
+    Nothing is stored.
+    """
     body, content_type = await request.body(), request.headers.get("content-type")
     streams = streams_of(request)
-    served = streams[stream]
-
-    def look() -> Preview:
-        intake = served.intake(query.stated())
-        return readout.inspect(body, query.options(), intake.settings, intake.schemas, content_type)
-
+    look = partial(streams[stream].preview, body, content_type, query.options(), query.stated())
     return await streams.change(stream, look)
 
 
 @router.get("/{stream}/layouts", response_model_exclude_defaults=True)
-async def layouts(request: Request, stream: StreamName) -> Sequence[Schema] | None:
-    """How each kind of table was first read, and so later ones are. Null: by their names alone."""
+async def layouts(request: Request, stream: StreamName) -> Sequence[Schema]:
+    """The schema of each kind of table: how the first was read, and so later ones are."""
     streams = streams_of(request)
     await streams.head(stream)
     return (await to_thread(streams[stream].intake)).schemas

@@ -1,6 +1,5 @@
 """What is known about locations: their coordinates and attributes, and the edges between them."""
 
-from collections.abc import Callable, Sized
 from functools import partial
 from typing import Annotated
 
@@ -9,7 +8,9 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from lagcast.answers.places import attribute_names, edges_table, locations_table
-from lagcast.reading import ReadOptions, read_edges, read_locations
+from lagcast.details import Attached
+from lagcast.preview import DetailsPreview
+from lagcast.reading import ReadOptions, read_edges
 from lagcast.store.contents import PLACES
 from lagcast_core.window.places import Places
 from lagcast_service.api import examples
@@ -28,11 +29,27 @@ class Stored(BaseModel):
 @router.put("/{stream}/locations", openapi_extra=examples.table_body(examples.LOCATIONS))
 async def put_locations(
     request: Request, stream: StreamName, options: Annotated[ReadOptions, Query()]
-) -> Stored:
-    """Replace the table of `location`, optionally `latitude, longitude`, and any attributes."""
+) -> Attached:
+    """Give locations `latitude, longitude` and any attributes, by the id columns of the table.
+
+    A table of shops describes all of each shop's products. It replaces an earlier table with the
+    same id columns, and an empty one removes them all.
+    """
     body, content_type = await request.body(), request.headers.get("content-type")
-    read = partial(read_locations, body, content_type, options)
-    return Stored(rows=await _replace(request, stream, "locations", read))
+    streams = streams_of(request)
+    attach = partial(streams[stream].set_locations, body, content_type, options)
+    return await streams.change(stream, attach)
+
+
+@router.post("/{stream}/locations/inspect", openapi_extra=examples.table_body(examples.LOCATIONS))
+async def inspect_locations(
+    request: Request, stream: StreamName, options: Annotated[ReadOptions, Query()]
+) -> DetailsPreview:
+    """How a locations table would be read, and which locations it would reach. Stores nothing."""
+    body, content_type = await request.body(), request.headers.get("content-type")
+    streams = streams_of(request)
+    look = partial(streams[stream].preview_locations, body, content_type, options)
+    return await streams.change(stream, look)
 
 
 @router.put("/{stream}/edges", openapi_extra=examples.table_body(examples.EDGES))
@@ -41,8 +58,14 @@ async def put_edges(
 ) -> Stored:
     """Replace the table of `source, target` and, optionally, `weight`."""
     body, content_type = await request.body(), request.headers.get("content-type")
-    read = partial(read_edges, body, content_type, options)
-    return Stored(rows=await _replace(request, stream, "edges", read))
+    streams = streams_of(request)
+    served = streams[stream]
+
+    def replace() -> Stored:
+        served.set_places(edges=(table := read_edges(body, content_type, options)))
+        return Stored(rows=len(table))
+
+    return await streams.change(stream, replace)
 
 
 @router.get("/{stream}/locations", responses=TABLE)
@@ -67,15 +90,3 @@ async def edges(request: Request, stream: StreamName) -> Response:
         return edges_table(Places(edges=streams.store.document(stream, PLACES).get("edges", ())))
 
     return await table_response(request, await streams.compute(stream, compute))
-
-
-async def _replace(request: Request, stream: str, part: str, read: Callable[[], Sized]) -> int:
-    """Replace the `locations` or the `edges` with what `read` gives, and count its rows."""
-    streams = streams_of(request)
-    served = streams[stream]
-
-    def replace() -> int:
-        served.set_places(**{part: (table := read())})
-        return len(table)
-
-    return await streams.change(stream, replace)

@@ -7,7 +7,7 @@ const COORDINATES = ["latitude", "longitude"];
 const sorted = (ids) => [...new Set(ids)].sort(byName);
 
 export async function loadCatalog(get) {
-  const [series, places, { settings }] = await Promise.all([
+  const [series, places, { settings, input_labels }] = await Promise.all([
     get("/series"),
     get("/locations"),
     get(""),
@@ -26,6 +26,7 @@ export async function loadCatalog(get) {
     mapped: present.filter((place) => COORDINATES.every((name) => place[name] != null)),
     attributes: new Map(attributes),
     inputs: settings.known_ahead ?? [],
+    labels: new Map(Object.entries(input_labels)),
     horizon: settings.horizon,
   };
 }

@@ -25,11 +25,13 @@ export const percent = (share, sign = "") =>
 export const plural = (amount, noun) =>
   `${count(amount)} ${noun}${amount === 1 || noun.endsWith("s") ? "" : "s"}`;
 
-/** A number as typed, with a point or a comma for decimals. Null if it is none, or could be two. */
+const WRITES_DECIMAL_COMMAS = new Intl.NumberFormat(navigator.language).format(0.5).includes(",");
+
+/** A number as typed, with a point or a comma for decimals. The browser's language settles 1,500. */
 export function parseNumber(text) {
   const bare = (text ?? "").replace(/\s/g, "").replace("−", "-");
-  if (/^-?[1-9]\d{0,2},\d{3}$/.test(bare)) return null;
-  const grouped = /^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/.test(bare);
+  const decimals = WRITES_DECIMAL_COMMAS && /^[^,]*,\d+$/.test(bare);
+  const grouped = !decimals && /^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/.test(bare);
   const plain = grouped ? bare.replaceAll(",", "") : bare.replace(",", ".");
   const value = /^[+-]?[\d.]+(e[+-]?\d+)?$/i.test(plain) ? Number(plain) : NaN;
   return Number.isFinite(value) ? value : null;

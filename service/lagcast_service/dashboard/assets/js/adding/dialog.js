@@ -1,19 +1,18 @@
 // One file on its way in: where it goes, how it is read, and storing it.
 
 import { useAnswer } from "../answers.js";
-import { unlessRefused } from "../api.js";
 import { plural } from "../format.js";
 import { Dialog, Loading, Problem, useAction } from "../parts/basics.js";
 import { SelectField, TextField, named } from "../parts/fields.js";
-import { instantOf, timeLabel } from "../times.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
 import { address } from "../view.js";
-import { PlacesPreview, firstLocations, looksLikePlaces, usualIds } from "./places.js";
+import { PlacesPreview, placesQueryOf } from "./places.js";
 import { ValuesPreview } from "./preview.js";
 import { NOTHING_SAID, looksLikeEvents, queryOf } from "./reading.js";
 import {
   deleteStream,
   freeName,
+  goneNotice,
   nameFault,
   sendFile,
   storePlaces,
@@ -24,45 +23,16 @@ import { inPageWords } from "./wording.js";
 const HOLDS = { values: "Values over time", places: "Coordinates or details" };
 const NEW = "";
 
-const headerOf = (preview) => JSON.stringify(preview.columns.map(({ name }) => name));
-
-/** A file whose first locations are all unknown to a stream may be meant for another. */
-function useStrangerWarning(stream, rows) {
-  const ids = [...new Set(rows.map((row) => row.location))].filter((id) => id !== "*").slice(0, 3);
-  async function load(get) {
-    const ask = (location) => unlessRefused(get("/series", { location }), null);
-    const known = (await Promise.all(ids.map(ask))).some(Boolean);
-    return !known && `“${stream.name}” has no location “${ids[0]}” yet. Is it the right stream?`;
-  }
-  return useAnswer(stream ?? {}, stream?.series > 0 && ids.length > 0 && ids, load).data;
-}
-
-function overlapWarning(stream, preview) {
-  if (
-    stream?.origin == null ||
-    !preview?.values ||
-    instantOf(preview.start) > instantOf(stream.origin)
-  )
-    return null;
-  const fate =
-    preview.kind === "events"
-      ? "Events that it already has would be counted twice"
-      : "Values for the same times replace those that it has";
-  const end = timeLabel(stream.origin, stream.step, { year: true });
-  return `The stream has data up to ${end}. ${fate}.`;
-}
-
 function Destination({ streams, into, name, holds, nameError, onInto, onName, onHolds }) {
-  const existing = named(
-    streams.filter(({ state }) => state !== "unreadable").map((stream) => stream.name),
-  );
+  const existing = streams.filter(({ state }) => state !== "unreadable").map(({ name }) => name);
   const first = [NEW, holds === "places" ? "Choose a stream" : "A new stream"];
+  const gone = into !== NEW && !existing.includes(into) ? [[into, `${into} (deleted)`]] : [];
   return html`
     <div class="destination">
       <${SelectField} label="The file holds" choices=${HOLDS} value=${holds} onChoose=${onHolds} />
       <${SelectField}
         label="Add it to"
-        choices=${[first, ...existing]}
+        choices=${[first, ...gone, ...named(existing)]}
         value=${into}
         onChoose=${onInto}
       />
@@ -82,42 +52,54 @@ function Destination({ streams, into, name, holds, nameError, onInto, onName, on
   `;
 }
 
+/**
+ * Where a file belongs that was only dropped, going by its preview for the stream `tried`. Of
+ * files that were dropped together, one never replaces the values of another.
+ */
+function likelyPlace({ file, previous }, preview, tried, streams) {
+  if (preview.holds === "details") {
+    const namesake = streams.find(({ name }) => name === file.name.split(".")[0]);
+    return { holds: "places", into: previous?.name ?? namesake?.name ?? tried };
+  }
+  const { related, changed } = preview.changes ?? {};
+  return { holds: "values", into: related && !(previous && changed) ? tried : NEW };
+}
+
 export function FileDialog({ app, files, entry, current }) {
   const { file, previous } = entry;
   const unusedName = useMemo(() => freeName(file, app.streams), []);
   const [name, setName] = useState(unusedName);
-  const [into, setInto] = useState(entry.into ?? NEW);
+  const [into, setInto] = useState(entry.into ?? (previous ?? current)?.name ?? NEW);
   const [holds, setHolds] = useState(entry.holds ?? "values");
+  const [placed, setPlaced] = useState(Boolean(entry.holds));
   const [said, onSay] = useState(NOTHING_SAID);
-  const [chosenIds, chooseIds] = useState(null);
   const joined = app.streams.find((stream) => stream.name === into);
+  const gone = into !== NEW && !joined;
   const settled = joined?.observations > 0;
   const places = holds === "places";
 
-  const query = queryOf(said, settled);
-  const inspect = (get) => sendFile(file, "POST", (options) => get("/inspect", query, options));
-  const answer = useAnswer({ name: into || unusedName }, "preview", inspect, query);
+  const query = places ? placesQueryOf(said) : queryOf(said, settled);
+  const route = places ? "/locations/inspect" : "/inspect";
+  const inspect = (get) => sendFile(file, "POST", (options) => get(route, query, options));
+  const answer = useAnswer({ name: into || unusedName }, route, inspect, query);
   const preview = answer.data;
 
-  // The first look may show that it describes locations, or is more of the file before it.
-  const guessed = useRef(false);
   useLayoutEffect(() => {
-    if (!preview || guessed.current) return;
-    guessed.current = true;
-    if (looksLikePlaces(file, preview)) {
-      setHolds("places");
-      const namesake = app.streams.find(({ name }) => name === file.name.split(".")[0]);
-      setInto(entry.into ?? (previous ?? namesake ?? current)?.name ?? NEW);
-    } else if (!entry.into && previous?.header === headerOf(preview)) setInto(previous.name);
+    if (!preview?.columns.length || placed) return;
+    const likely = likelyPlace(entry, preview, into, app.streams);
+    setPlaced(true);
+    setHolds(likely.holds);
+    setInto(entry.into ?? likely.into);
   }, [preview]);
 
-  const layouts = useAnswer({ name: into }, places && Boolean(joined), (get) => get("/layouts"));
-  const ids = places && preview ? (chosenIds ?? usualIds(preview.columns, layouts.data)) : [];
-  const firstRows = places ? firstLocations(preview, ids) : (preview?.first_series ?? []);
-  const warnings = [
-    useStrangerWarning(joined, firstRows),
-    !places && overlapWarning(joined, preview),
-  ].filter(Boolean);
+  /** What was said about names holds for one stream, and about roles for one kind of file. */
+  function move(set, forgotten) {
+    return (choice) => {
+      set(choice);
+      setPlaced(true);
+      onSay({ ...said, ...forgotten });
+    };
+  }
 
   const target = { name: into || name, isNew: into === NEW };
   const attempt = useMemo(
@@ -128,7 +110,7 @@ export function FileDialog({ app, files, entry, current }) {
   const store = useAction(async () => {
     const kind = looksLikeEvents(preview) && { kind: "events" };
     upload.sent = places
-      ? storePlaces(file, target, { location_column: ids, sheet: query.sheet })
+      ? storePlaces(file, target, query)
       : storeValues(file, target, { ...query, ...kind }, attempt);
     const receipt = await upload.sent;
     if (upload.cancelled) return;
@@ -137,11 +119,7 @@ export function FileDialog({ app, files, entry, current }) {
     const earlier = previous?.name === target.name ? `${previous.text} ` : "";
     if (current?.name !== target.name) location.assign(address({ stream: target.name }));
     app.notify({ stream: target.name, text: earlier + receipt });
-    files.next({
-      name: target.name,
-      header: places ? previous?.header : headerOf(preview),
-      text: earlier + receipt,
-    });
+    files.next({ name: target.name, text: earlier + receipt });
   });
 
   // The service may store a request that was broken off, so it is let finish and then undone.
@@ -160,22 +138,21 @@ export function FileDialog({ app, files, entry, current }) {
 
   const nameError = target.isNew && !store.working && nameFault(name, app.streams);
   const readable = places
-    ? ids.length > 0 && joined && !layouts.busy
-    : preview?.values > 0 && !nameError;
-  const ready = Boolean(readable) && !answer.busy;
+    ? joined && preview?.rows > 0 && said.ids?.length !== 0
+    : preview?.values > 0 && !nameError && (!preview.refusal || looksLikeEvents(preview));
+  const ready = Boolean(readable) && placed && !gone && !answer.busy;
   const more = files.waiting.length - 1;
   const waiting = more > 0 && `${plural(more, "more file")} after this one`;
   const skip = () => files.next();
 
   function contents() {
     const { error, busy } = answer;
+    if (gone) return html`<${Problem}>${goneNotice(into)}<//>`;
     // Options cannot mend a service that is away, or a file that is too large.
-    const mendable = error?.status === 422 && !places;
-    if (error && !mendable) return html`<${Problem}>${inPageWords(error.message)}<//>`;
-    if (!preview && !error) return html`<${Loading} />`;
-    return places
-      ? html`<${PlacesPreview} ...${{ preview, ids, warnings }} onChoose=${chooseIds} />`
-      : html`<${ValuesPreview} ...${{ preview, busy, error, said, settled, warnings, onSay }} />`;
+    if (error && error.status !== 422) return html`<${Problem}>${inPageWords(error.message)}<//>`;
+    if (!error && (!preview || (!placed && preview.columns.length > 0))) return html`<${Loading} />`;
+    const shown = { preview, busy, error, said, settled, onSay, stream: joined };
+    return html`<${places ? PlacesPreview : ValuesPreview} ...${shown} />`;
   }
   return html`
     <${Dialog}
@@ -188,13 +165,13 @@ export function FileDialog({ app, files, entry, current }) {
         <${Destination}
           streams=${app.streams}
           ...${{ into, name, holds, nameError }}
-          onInto=${setInto}
+          onInto=${move(setInto, { names: NOTHING_SAID.names })}
           onName=${setName}
-          onHolds=${setHolds}
+          onHolds=${move(setHolds, { ...NOTHING_SAID, options: said.options })}
         />
         ${contents()}
       </fieldset>
-      ${store.error && html`<${Problem}>${inPageWords(store.error.message)}<//>`}
+      ${store.error && !gone && html`<${Problem}>${inPageWords(store.error.message)}<//>`}
       <footer>
         <p class="hint">
           ${store.working ? "Storing…" : waiting || "Nothing is stored until you add it."}

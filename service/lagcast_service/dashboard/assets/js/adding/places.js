@@ -1,64 +1,73 @@
-// A file with a row for each location: its coordinates, and details to filter and group by.
+// A file that describes locations: their coordinates, and details to filter and group by.
 
+import { count, plural } from "../format.js";
+import { Problem } from "../parts/basics.js";
 import { Select } from "../parts/fields.js";
 import { html } from "../ui.js";
-import { Columns } from "./preview.js";
+import { NewNames, Warnings } from "./changes.js";
+import { Columns, Options } from "./preview.js";
+import { renames, statedOptions } from "./reading.js";
+import { inPageWords } from "./wording.js";
 
-export const NAMES_PLACES = /locations|places|coordinates|stations/i;
+export const NAMES_PLACES = /locations|places|coordinates|stations|details/i;
 
-const COORDINATES = { Latitude: /^lat(itude)?$/i, Longitude: /^(lon|lng|long|longitude)$/i };
-const ROLES = { id: "Names the location", detail: "Detail to group by" };
+const ROLES = { location: "Names the location", attribute: "Detail to group by" };
+const OPTION_NAMES = ["sheet", "decimal", "encoding"];
 
-const coordinateOf = (name) =>
-  Object.keys(COORDINATES).find((each) => COORDINATES[each].test(name.trim()));
-
-export function looksLikePlaces(file, { refusal, columns }) {
-  const timeless = refusal?.detail.includes("no time column");
-  return (
-    timeless && (NAMES_PLACES.test(file.name) || columns.some(({ name }) => coordinateOf(name)))
-  );
+export function placesQueryOf(said) {
+  const options = Object.entries(statedOptions(said)).filter(([n]) => OPTION_NAMES.includes(n));
+  return { ...Object.fromEntries(options), location_column: said.ids, rename: renames(said) };
 }
 
-/** The columns that named the locations in the stream's own files, if this one has them. */
-export function usualIds(columns, layouts) {
-  const names = columns.map(({ name }) => name);
-  const find = (wanted) => names.find((name) => name.toLowerCase() === wanted.toLowerCase());
-  const known = [["location"], ...(layouts ?? []).map((layout) => layout.location_column ?? [])];
-  const present = known.find((ids) => ids.length && ids.every(find));
-  return present?.map(find) ?? names.filter((name) => !coordinateOf(name)).slice(0, 1);
+function Outcome({ preview, stream, said, onSay }) {
+  const { rows, locations, unmatched, new_names, by, columns, notes } = preview;
+  const onMap = columns.some(({ role }) => role === "coordinate")
+    ? "Its coordinates put them on the map."
+    : "For a map, it needs columns named latitude and longitude.";
+  if (!stream) return html`<p>It has ${plural(rows, "row")}. Choose the stream that they describe.</p>`;
+  const idle = `${count(unmatched)} of its rows ${unmatched > 1 ? "match" : "matches"} no location.`;
+  return html`
+    <p class="summary">
+      <strong>${plural(rows, "row")} for ${plural(locations, "location")}</strong>
+      <span class="soft">by ${by.join(" and ")}</span>
+    </p>
+    <p>${onMap} It replaces an earlier table by ${by.join(" and ")}.</p>
+    <${Warnings} notes=${[unmatched > 0 && idle, ...notes]} />
+    <${NewNames} names=${new_names} unmapped="Leave unmatched" ...${{ said, onSay }} />
+  `;
 }
 
-/** The file's first location, if its id columns are known. */
-export function firstLocations(preview, ids) {
-  const parts = ids.map((id) => preview.columns.find(({ name }) => name === id)?.examples[0]);
-  return parts.length ? [{ location: parts.join("/") }] : [];
-}
-
-export function PlacesPreview({ preview: { columns }, ids, warnings, onChoose }) {
-  const without = (name) => ids.filter((id) => id !== name);
-  const control = ({ name }) =>
-    coordinateOf(name)
-      ? html`<span class="soft">${coordinateOf(name)}</span>`
+export function PlacesPreview({ preview, busy, error, said, stream, onSay }) {
+  const columns = preview?.columns ?? [];
+  const ids = said.ids ?? columns.filter(({ role }) => role === "location").map(({ name }) => name);
+  function choose(name, role) {
+    const others = ids.filter((id) => id !== name);
+    onSay({ ...said, ids: role === "location" ? [...others, name] : others });
+  }
+  const control = ({ name, role }) =>
+    role === "coordinate"
+      ? html`<span class="soft">Coordinate</span>`
       : html`<${Select}
           aria-label="Role of ${name}"
           choices=${ROLES}
-          value=${ids.includes(name) ? "id" : "detail"}
-          onChoose=${(role) => onChoose(role === "id" ? [...ids, name] : without(name))}
+          value=${ids.includes(name) ? "location" : "attribute"}
+          onChoose=${(role) => choose(name, role)}
         />`;
-  const onMap = columns.some(({ name }) => coordinateOf(name))
-    ? "Its coordinates put it on the map."
-    : "For a map, it needs columns named latitude and longitude.";
+  const unnamed = said.ids?.length === 0 && `Mark a column as “${ROLES.location}”.`;
+  const refusal = unnamed || error?.message || preview?.refusal?.detail;
   return html`
     <div class="halves">
       <section aria-label="Columns">
-        <h3>What each column is</h3>
         <${Columns} columns=${columns} control=${control} />
+        <${Options} names=${OPTION_NAMES} ...${{ preview, said, onSay }} />
       </section>
-      <section class="outcome" aria-label="How it is read">
+      <section class="outcome" aria-label="How it is read" aria-busy=${busy}>
         <h3>How it is read</h3>
-        <p>Each row describes one location. ${onMap}</p>
-        <p class="soft">It replaces any such table that the stream was given before.</p>
-        ${warnings.map((note) => html`<p class="banner warn">${note}</p>`)}
+        ${
+          refusal
+            ? html`<${Problem}>${inPageWords(refusal, ROLES)}<//>`
+            : html`<${Outcome} ...${{ preview, stream, said, onSay }} />`
+        }
       </section>
     </div>
   `;

@@ -7,11 +7,13 @@ import { ParsedField, Select, SelectField, named } from "../parts/fields.js";
 import { ZONES } from "../regions.js";
 import { timeLabel } from "../times.js";
 import { html, useRef } from "../ui.js";
-import { looksLikeEvents, roleShown, withRole } from "./reading.js";
-import { OPTIONS, ROLES, ROW_KINDS, inPageWords, optionsNamed, sheetsNamed } from "./wording.js";
+import { Changes, Warnings } from "./changes.js";
+import { looksLikeEvents, roleShown, withOption, withRole } from "./reading.js";
+import { COLUMN_KINDS, OPTIONS, ROLES, ROW_KINDS, inPageWords, optionsNamed } from "./wording.js";
 
 const LISTED_COLUMNS = 60;
 const SHOWN_ROWS = 5;
+const COLUMN_NAMES = "(column names)"; // the time of a table whose columns are times
 const AS_EVENTS =
   "These rows look like events, such as sales or trips, so they are added up for each step. " +
   "If they are not, change “Each row is”, or mark the column that tells them apart as " +
@@ -25,12 +27,15 @@ export function Columns({ columns, control }) {
   const more = columns.length - listed.length;
   const cells = ({ examples }) =>
     [...new Set(examples)].map((cell) => cell.replace(/\.0{6,}$/, "")).join(", ");
+  const alias = ({ stream_name }) => stream_name && html`<span class="soft"> as ${stream_name}</span>`;
+  if (!columns.length) return null;
   return html`
+    <h3>What each column is</h3>
     <ul class="roles">
       ${listed.map(
         (column) => html`
           <li key=${column.name}>
-            <div><strong>${column.name}</strong><small>${cells(column)}</small></div>
+            <div><strong>${column.name}</strong>${alias(column)}<small>${cells(column)}</small></div>
             ${control(column)}
           </li>
         `,
@@ -55,20 +60,20 @@ function RoleSelect({ column, role, settled, onChoose }) {
   `;
 }
 
-function Options({ preview, said, settled, onSay }) {
-  const refusal = preview?.refusal?.detail ?? "";
+/** Those that the file calls for are in view, and the other `names` are folded away. */
+export function Options({ names, preview, said, onSay, children }) {
   // An option that was asked for stays in view after it has settled the matter.
-  const asked = useRef({ names: new Set(), sheets: [] }).current;
-  optionsNamed(refusal).forEach((name) => asked.names.add(name));
-  if (sheetsNamed(refusal).length) asked.sheets = sheetsNamed(refusal);
+  const asked = useRef(new Set()).current;
+  const messages = [preview?.refusal?.detail ?? "", ...(preview?.changes?.warnings ?? [])];
+  messages.flatMap(optionsNamed).forEach((name) => asked.add(name));
+  const sheets = preview?.sheets ?? [];
+  if (sheets.length > 1) asked.add("sheet");
+  const offered = names.filter((name) => name !== "sheet" || sheets.length > 1);
 
   function option(name) {
     const { label } = OPTIONS[name];
-    const choices =
-      name === "sheet" && asked.sheets.length
-        ? named(asked.sheets)
-        : Object.entries(OPTIONS[name].choices ?? {});
-    const set = (value) => onSay({ ...said, options: { ...said.options, [name]: value } });
+    const choices = name === "sheet" ? named(sheets) : Object.entries(OPTIONS[name].choices ?? {});
+    const set = (value) => onSay(withOption(said, name, value));
     return choices.length
       ? html`<${SelectField}
           key=${name}
@@ -87,32 +92,42 @@ function Options({ preview, said, settled, onSay }) {
           onCommit=${set}
         />`;
   }
-  const names = Object.keys(OPTIONS).filter((name) => !(settled && name === "timezone"));
-  const kind = said.rowKind ?? (preview?.options.count_rows ? "counted" : (preview?.kind ?? ""));
   return html`
-    <div class="options">
-      ${names.filter((name) => asked.names.has(name)).map(option)}
-      ${
-        !settled &&
-        preview?.columns.length > 0 &&
-        html`
-          <${SelectField}
-            label="Each row is"
-            choices=${kind ? ROW_KINDS : { "": "Automatic", ...ROW_KINDS }}
-            value=${kind}
-            onChoose=${(rowKind) => onSay({ ...said, rowKind })}
-          />
-        `
-      }
-    </div>
+    <div class="options">${offered.filter((name) => asked.has(name)).map(option)}${children}</div>
     <details>
       <summary>More options</summary>
-      <div class="options">${names.filter((name) => !asked.names.has(name)).map(option)}</div>
+      <div class="options">${offered.filter((name) => !asked.has(name)).map(option)}</div>
     </details>
   `;
 }
 
-function Outcome({ preview, warnings }) {
+/** What only a stream's first file settles: what a row is, and what its columns of values are. */
+function FirstChoices({ preview, said, onSay }) {
+  const { columns, options, kind: found } = preview;
+  const kind = said.rowKind ?? (options.count_rows ? "counted" : (found ?? ""));
+  const having = (...roles) => columns.filter(({ role }) => roles.includes(role));
+  const open = !having("location", "variable").length && having("value").length > 1;
+  return html`
+    <${SelectField}
+      label="Each row is"
+      choices=${kind ? ROW_KINDS : { "": "Automatic", ...ROW_KINDS }}
+      value=${kind}
+      onChoose=${(rowKind) => onSay({ ...said, rowKind })}
+    />
+    ${
+      open &&
+      !options.time_column.includes(COLUMN_NAMES) &&
+      html`<${SelectField}
+        label="The value columns are"
+        choices=${COLUMN_KINDS}
+        value=${said.options.columns_are ?? options.columns_are ?? "locations"}
+        onChoose=${(choice) => onSay(withOption(said, "columns_are", choice))}
+      />`
+    }
+  `;
+}
+
+function Outcome({ preview }) {
   const { values, series, step, start, end, first_rows: rows } = preview;
   const when = (time) =>
     timeLabel(time, preview.kind === "events" ? "1s" : (step ?? "1h"), { year: true });
@@ -127,7 +142,7 @@ function Outcome({ preview, warnings }) {
     { name: "Variable", kind: "text", cell: (row) => row.variable },
     {
       name: "Value",
-      cell: (row) => (Math.abs(row.value) < 1e15 ? count(row.value) : number(row.value)),
+      cell: ({ value, label }) => label ?? (Math.abs(value) < 1e15 ? count(value) : number(value)),
     },
   ];
   // The list beside it already says which columns are not used.
@@ -139,13 +154,11 @@ function Outcome({ preview, warnings }) {
       <span class="soft">${step && `${cadence(step)}, `}${day(start)} to ${day(end)}</span>
     </p>
     <${Table} columns=${columns} rows=${rows.slice(0, SHOWN_ROWS)} />
-    ${[looksLikeEvents(preview) && AS_EVENTS, ...warnings, ...notes.map(inPageWords)]
-      .filter(Boolean)
-      .map((note) => html`<p class="banner warn">${note}</p>`)}
+    <${Warnings} notes=${[looksLikeEvents(preview) && AS_EVENTS, ...notes]} />
   `;
 }
 
-export function ValuesPreview({ preview, busy, error, said, settled, warnings, onSay }) {
+export function ValuesPreview({ preview, busy, error, said, settled, stream, onSay }) {
   const columns = preview?.columns ?? [];
   const control = (column) => html`
     <${RoleSelect}
@@ -155,15 +168,13 @@ export function ValuesPreview({ preview, busy, error, said, settled, warnings, o
       onChoose=${(role) => onSay(withRole(said, columns, column.name, role))}
     />
   `;
+  const names = Object.keys(OPTIONS).filter((name) => !(settled && name === "timezone"));
+  const changes = stream && !preview?.refusal && preview?.changes;
   const refusal = error?.message ?? (!looksLikeEvents(preview) && preview?.refusal?.detail);
   return html`
     <div class="halves">
       <section aria-label="Columns">
-        ${
-          columns.length > 0 &&
-          html`<h3>What each column is</h3>
-            <${Columns} columns=${columns} control=${control} />`
-        }
+        <${Columns} columns=${columns} control=${control} />
         ${
           !settled &&
           columns.filter(({ role }) => role === "value").length > 1 &&
@@ -172,14 +183,17 @@ export function ValuesPreview({ preview, busy, error, said, settled, warnings, o
             helps to forecast the rest.
           </p>`
         }
-        <${Options} ...${{ preview, said, settled, onSay }} />
+        <${Options} ...${{ names, preview, said, onSay }}>
+          ${!settled && columns.length > 0 && html`<${FirstChoices} ...${{ preview, said, onSay }} />`}
+        <//>
       </section>
       <section class="outcome" aria-label="How it is read" aria-busy=${busy}>
+        ${changes && html`<${Changes} ...${{ changes, stream, said, onSay }} />`}
         <h3>How it is read</h3>
         ${
           refusal
             ? html`<${Problem}>${inPageWords(refusal)}<//>`
-            : html`<${Outcome} preview=${preview} warnings=${warnings} />`
+            : html`<${Outcome} preview=${preview} />`
         }
       </section>
     </div>

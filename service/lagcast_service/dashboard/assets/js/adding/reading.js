@@ -7,14 +7,30 @@ const NUMERIC_ROLES = ["value", "known_ahead"];
 const CALENDAR = ["year", "month", "day", "hour", "minute", "second"];
 const CLOCK = /^\d\d?(:\d\d)*( ?[ap]m)?$/i;
 
-/** `roles` are those shown when one was last changed. Only `stated` ones are sent. */
+/**
+ * `roles` are those shown when one was last changed, and only `stated` ones are sent. `names` are
+ * the file's names that are read as the stream's, and `ids` the id columns of a file of details.
+ */
 export const NOTHING_SAID = {
   roles: new Map(),
   chosen: new Map(),
   stated: [],
   options: {},
   rowKind: null,
+  names: new Map(),
+  ids: null,
 };
+
+/** Another sheet has other columns, so nothing that was said of these holds for it. */
+export const withOption = (said, name, value) => ({
+  ...(name === "sheet" ? NOTHING_SAID : said),
+  options: { ...said.options, [name]: value },
+});
+
+export const statedOptions = ({ options }) =>
+  Object.fromEntries(Object.entries(options).filter(([, value]) => value));
+
+export const renames = ({ names }) => [...names].map(([name, { chosen }]) => `${name}=${chosen}`);
 
 /** What the user chose comes first, then what the service found, then what it found before. */
 export const roleShown = (said, { name, role }) =>
@@ -57,16 +73,15 @@ export function withRole(said, columns, name, role) {
 }
 
 /** A stream with rows has `settled` its kind, its zone and its inputs. */
-export function queryOf({ roles, chosen, stated, options, rowKind }, settled) {
+export function queryOf(said, settled) {
+  const { roles, chosen, stated, rowKind } = said;
   const having = (map, ...wanted) =>
     [...map].filter(([, role]) => wanted.includes(role)).map(([name]) => name);
   const lists = stated.map((role) => [
     `${role}_column`,
     having(roles, ...(role === "value" ? NUMERIC_ROLES : [role])),
   ]);
-  const { timezone, ...others } = Object.fromEntries(
-    Object.entries(options).filter(([, value]) => value),
-  );
+  const { timezone, ...others } = statedOptions(said);
   const settings = {
     kind: rowKind === "counted" ? "events" : rowKind,
     timezone: timezone && zoneName(timezone),
@@ -76,6 +91,7 @@ export function queryOf({ roles, chosen, stated, options, rowKind }, settled) {
     ...others,
     ...Object.fromEntries(lists),
     ignore_column: having(chosen, "unused"),
+    rename: renames(said),
     count_rows: rowKind === "counted" || null,
     ...(!settled && settings),
   };

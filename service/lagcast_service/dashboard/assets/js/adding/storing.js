@@ -65,21 +65,30 @@ async function deleteIfEmpty(name) {
   if (observations === 0) await deleteStream(name);
 }
 
+export const goneNotice = (name) =>
+  `The stream “${name}” has been deleted. Choose another under “Add it to”.`;
+
+/** A write would join a stream that has taken the name since, or make a deleted one anew. */
+async function checkTarget({ name, isNew }) {
+  const { streams } = await listStreams();
+  const gone = !streams.some((stream) => stream.name === name);
+  const fault = isNew ? nameFault(name, streams) : gone && goneNotice(name);
+  if (fault) throw new ApiError(409, fault);
+}
+
 /** With the same `attempt`, a second try after a lost answer stores nothing twice. */
 export async function storeValues(file, { name, isNew }, query, attempt) {
-  if (isNew) {
-    const fault = nameFault(name, (await listStreams()).streams);
-    if (fault) throw new ApiError(409, fault);
-  }
+  await checkTarget({ name, isNew });
   const send = (options) => getJson(streamPath(name, "/observations"), query, options);
   const sent = sendFile(file, "POST", send, { "Idempotency-Key": attempt });
-  const { accepted, replaced, too_old } = await sent.catch(async (error) => {
+  const { accepted, replaced, too_old, new_series } = await sent.catch(async (error) => {
     if (isNew) await deleteIfEmpty(name).catch(() => {});
     throw error;
   });
   return [
     `Stored ${plural(accepted, "value")} from ${file.name}.`,
     replaced && `${count(replaced)} of them replaced earlier ones.`,
+    !isNew && new_series && `The stream has ${plural(new_series, "new series")}.`,
     too_old && `${count(too_old)} were older than the stream keeps.`,
   ]
     .filter(Boolean)
@@ -87,8 +96,10 @@ export async function storeValues(file, { name, isNew }, query, attempt) {
 }
 
 export async function storePlaces(file, { name }, query) {
-  const { rows } = await sendFile(file, "PUT", (options) =>
+  await checkTarget({ name });
+  const { locations, unmatched } = await sendFile(file, "PUT", (options) =>
     getJson(streamPath(name, "/locations"), query, options),
   );
-  return `Stored ${plural(rows, "location")} from ${file.name}.`;
+  const idle = unmatched ? ` ${plural(unmatched, "row")} matched no location.` : "";
+  return `Gave ${plural(locations, "location")} the details in ${file.name}.${idle}`;
 }

@@ -19,6 +19,11 @@ export const ROW_KINDS = {
   counted: "An event: count the rows",
 };
 
+export const COLUMN_KINDS = {
+  locations: "One quantity in several places",
+  variables: "Different quantities",
+};
+
 /** The input options that are not about a column's role. Those without `choices` are typed. */
 export const OPTIONS = {
   sheet: { label: "Sheet" },
@@ -69,30 +74,23 @@ export const OPTIONS = {
 
 // The API names an option with its flag: `date_order (--date-order)`.
 const OPTION = /(\w+) \(--[\w-]+\)/g;
-const QUOTED = /'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"/g;
-
-const roleOf = (name) => `“${ROLES[name] ?? ROLES.unused}”`;
-const labelOf = (name) =>
-  name.endsWith("_column")
-    ? roleOf(name.replace("_column", ""))
-    : `“${OPTIONS[name]?.label ?? "Each row is"}”`;
 
 /** The options that a message asks for. */
 export const optionsNamed = (text) => [...text.matchAll(OPTION)].map(([, name]) => name);
 
-/** The sheets that a refusal offers to choose from. */
-export const sheetsNamed = (text) =>
-  optionsNamed(text).includes("sheet")
-    ? [...text.matchAll(QUOTED)].map(([, single, double]) => single ?? double)
-    : [];
-
 /** A refusal or a note, with each option named as this page labels it. */
-export function inPageWords(text) {
+export function inPageWords(text, roles = ROLES) {
+  const roleOf = (name) => `“${roles[name] ?? ROLES.unused}”`;
+  const labelOf = (name) =>
+    name.endsWith("_column")
+      ? roleOf(name.replace("_column", ""))
+      : `“${OPTIONS[name]?.label ?? "Each row is"}”`;
   const plain = text
-    .replace(/^field '[^']*': (?=no (time )?column|several columns|the rows|many rows)/, "")
+    .replace(/^field '[^']*': (?=no (time |location )?column|several columns|the rows|many rows)/, "")
     .replace(/^(row \d+, )?field (?=')/, "$1column ")
     .replace(/Name one `\w+`, or set/, "Set")
     .replace(/set kind \(--kind\) to events/, "say so under “Each row is”")
+    .replace(/ and kind \(--kind\) to readings/, "")
     .replace(/; if each is a measurement, set it to readings/, "")
     .replace(
       /([Ss]et) (\w+)_column \(--[\w-]+\)(?: to ([^;]+?)(?=;|\.?$))?/g,

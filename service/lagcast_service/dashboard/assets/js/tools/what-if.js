@@ -27,8 +27,10 @@ function assumptionOf({ view, catalog, location, variable }, future) {
   const first = stepWithin(view.if_from, future.length);
   // Assuming the series itself throughout would leave nothing to forecast.
   const last = stepWithin(view.if_to, future.length, input === variable ? first : future.length);
-  const value = input === view.if ? parseNumber(view.is) : null;
-  return { inputs, input, value, first, last: Math.max(first, last) };
+  const labels = catalog.labels.get(input);
+  const given = labels ? labels.find((label) => label === view.is) : parseNumber(view.is);
+  const value = input === view.if ? given : null;
+  return { inputs, input, labels, value, first, last: Math.max(first, last) };
 }
 
 /** The values that the forecast now takes for `input` at these times. */
@@ -44,12 +46,13 @@ async function loadExpected(get, { catalog, location, horizon }, input, times) {
     to: times.at(-1),
   };
   const rows = d3.sort(await get("/observations", query), (row) => row.location === location);
-  return [...new Map(rows.map((row) => [row.time, row.value])).values()];
+  return [...new Map(rows.map((row) => [row.time, row.label ?? row.value])).values()];
 }
 
 function expectedNote(values, planned) {
   if (!values) return "\u00A0";
   if (!values.length) return "No plan is given";
+  if (typeof values[0] === "string") return `Planned: ${[...new Set(values)].join(", ")}`;
   const ends = [...new Set(d3.extent(values).map((value) => number(value)))];
   return `${planned ? "Planned" : "Forecast"}: ${ends.join(" to ")}`;
 }
@@ -82,7 +85,7 @@ function Comparison({ before, after, spell, span }) {
 export function useWhatIf(context, fan) {
   const { stream, catalog, location, variable } = context;
   const horizon = fan ? fan.near.length : null;
-  const { inputs, input, value, first, last } = fan ? assumptionOf(context, fan.near) : {};
+  const { inputs, input, labels, value, first, last } = fan ? assumptionOf(context, fan.near) : {};
   const times = fan ? fan.near.slice(first - 1, last).map((row) => row.time) : [];
   const query = { location, variable, horizon };
   const subject = Boolean(fan) && [query, input, first, last];
@@ -102,6 +105,9 @@ export function useWhatIf(context, fan) {
   const steps = stepChoices(fan.near, stream.step);
   const after = answer.data;
   const span = horizon < fan.future.length ? `the first ${count(horizon)} steps` : "the horizon";
+  const hint = expectedNote(expected.data, catalog.inputs.includes(input));
+  const were = { key: input, label: "Were", value, hint };
+  const assume = (is) => adjust({ if: input, is });
   const panel = html`
     <div class="pair">
       <${SelectField}
@@ -110,15 +116,20 @@ export function useWhatIf(context, fan) {
         value=${input}
         onChoose=${(name) => adjust({ if: name, is: null })}
       />
-      <${ParsedField}
-        key=${input}
-        label="Were"
-        value=${value}
-        parse=${parseNumber}
-        advice=${NUMBER_ADVICE}
-        hint=${expectedNote(expected.data, catalog.inputs.includes(input))}
-        onCommit=${(is) => adjust({ if: input, is })}
-      />
+      ${
+        labels
+          ? html`<${SelectField}
+              ...${were}
+              choices=${[["", "As planned"], ...named(labels)]}
+              onChoose=${assume}
+            />`
+          : html`<${ParsedField}
+              ...${were}
+              parse=${parseNumber}
+              advice=${NUMBER_ADVICE}
+              onCommit=${assume}
+            />`
+      }
       <${SelectField}
         label="Starting"
         choices=${steps}

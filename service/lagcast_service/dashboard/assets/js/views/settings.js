@@ -1,17 +1,26 @@
-// A stream's settings, the files that can be added to it, and its deletion.
+// A stream's settings.
 
 import { useAnswer } from "../answers.js";
-import { ApiError, getJson, request, streamPath, withJson } from "../api.js";
-import { NUMBER_ADVICE, byName, parseNumber, plural } from "../format.js";
-import { LENGTH_ADVICE, lengthLabel, parseLength } from "../lengths.js";
+import { ApiError, getJson, streamPath, withJson } from "../api.js";
+import { NUMBER_ADVICE, byName, parseNumber } from "../format.js";
+import { LENGTH_ADVICE, lengthLabel, parseLength, usualLength } from "../lengths.js";
 import { Dialog, Hint, Problem, causeOf, useAction, whenAnswered } from "../parts/basics.js";
-import { Select, TextField, named } from "../parts/fields.js";
+import { Select, SelectField, TextField, named } from "../parts/fields.js";
 import { horizonLabel } from "../parts/pickers.js";
 import { COUNTRIES, ZONES, regionCode, regionName, zoneName } from "../regions.js";
-import { html, useEffect, useState } from "../ui.js";
+import { html, useEffect, useRef, useState, useWindowEvent } from "../ui.js";
+import { StreamData } from "./stream-data.js";
 
 const EVERY_VARIABLE = "*";
 const BOUNDS_HINT = "Forecasts stay within them, as a percentage does within 0 and 100";
+const INPUTS_HINT = "What you plan, such as a price. It is not forecast, and helps with the rest.";
+const AGGREGATES = {
+  sum: "Add up, as sales do",
+  mean: "Average, as temperatures do",
+  last: "Take the last",
+  max: "Take the highest",
+  min: "Take the lowest",
+};
 
 const refuse = (field, cause) => {
   throw new ApiError(422, cause, field);
@@ -61,6 +70,7 @@ function parseBounds(rows) {
 function changesOf(edits) {
   const parse = ([name, edit]) => {
     if (name === "bounds") return [name, parseBounds(edit)];
+    if (name === "aggregate") return [name, edit];
     if (name === "known_ahead") return [name, edit.length ? edit : null];
     return [name, edit.trim() ? TEXTS[name].parse(edit.trim(), name) : null];
   };
@@ -104,8 +114,10 @@ function Bounds({ rows, variables, error, onEdit }) {
   `;
 }
 
-function Inputs({ chosen, variables, onEdit }) {
-  if (variables.length < 2) return null;
+/** `unread` are columns of the stream's files whose cells were not stored, such as text. */
+function Inputs({ chosen, variables, unread, error, onEdit }) {
+  const names = d3.sort(new Set([...variables, ...unread, ...chosen]));
+  if (names.length < 2 && !chosen.length) return null;
   const toggle = (name) =>
     onEdit(chosen.includes(name) ? chosen.filter((other) => other !== name) : [...chosen, name]);
   const box = (name) => html`
@@ -114,13 +126,42 @@ function Inputs({ chosen, variables, onEdit }) {
       ${name}
     </label>
   `;
+  const missing = chosen.filter((name) => unread.includes(name));
+  const again =
+    missing.length > 0 &&
+    `Files that came before ${missing.join(" and ")} was marked must be added again.`;
   return html`
     <div class="field inputs" role="group" aria-label="Inputs known ahead">
       <span class="label">Inputs known ahead</span>
-      <div>${variables.map(box)}</div>
-      <p class="hint">What you plan, such as a price. It is not forecast, and helps with the rest</p>
+      <div>${names.map(box)}</div>
+      ${error ? html`<${Problem}>${error}<//>` : html`<${Hint} text=${[INPUTS_HINT, again]} />`}
     </div>
   `;
+}
+
+/** Asks before a link, or closing the page, discards edits. */
+function Unsaved() {
+  const [link, setLink] = useState(null);
+  useWindowEvent("beforeunload", (event) => event.preventDefault());
+  useWindowEvent("click", (event) => {
+    const { hash, href } = event.target.closest?.("a[href^='#']") ?? {};
+    if (!href || hash === location.hash || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    setLink(href);
+  });
+  const stay = () => setLink(null);
+  return (
+    link &&
+    html`
+      <${Dialog} title="Leave without saving?" onDismiss=${stay} onSubmit=${() => location.assign(link)}>
+        <p>You have changed settings and not saved them.</p>
+        <footer>
+          <button type="button" onClick=${stay}>Keep editing</button>
+          <button class="danger">Discard the changes</button>
+        </footer>
+      <//>
+    `
+  );
 }
 
 function Form({ context: { app, stream, catalog }, loaded }) {
@@ -128,8 +169,16 @@ function Form({ context: { app, stream, catalog }, loaded }) {
   const [saved, setSaved] = useState(null); // stands in until the next answer has come
   const [done, setDone] = useState(false);
   useEffect(() => setSaved(null), [loaded]);
-  const { settings, inferred } = saved ?? loaded;
+  const { settings, inferred } = saved ?? loaded.status;
+  // Only the user knows whether a week is the sum or the mean of its days.
+  const step = settings.step && parseLength(edits.step ?? "");
+  const undecided =
+    step &&
+    usualLength(step) > usualLength(settings.step) &&
+    settings.aggregate === "mean" &&
+    !edits.aggregate;
   const save = useAction(async (confirm) => {
+    if (undecided) refuse("aggregate", "Choose how the values of a longer step combine");
     setSaved(
       await getJson(streamPath(stream.name), { confirm }, withJson("PUT", changesOf(edits))),
     );
@@ -141,8 +190,13 @@ function Form({ context: { app, stream, catalog }, loaded }) {
   const discards = save.error?.status === 409;
   const faulty = !discards && save.error?.field;
   const errorOf = (name) => faulty === name && causeOf(save.error);
+  const form = useRef();
+  useEffect(() => {
+    form.current.querySelector("[role=alert]")?.scrollIntoView({ block: "center" });
+  }, [save.error]);
 
-  const text = ([name, { label, hint, spell, suggestions, unset = "Automatic" }]) => {
+  const text = (name) => {
+    const { label, hint, spell, suggestions, unset = "Automatic" } = TEXTS[name];
     const value = settings[name];
     const automatic = inferred.includes(name) && value != null;
     const spelled = value == null ? "" : spell(value, settings);
@@ -170,9 +224,19 @@ function Form({ context: { app, stream, catalog }, loaded }) {
     if (edited) save.run();
   }
   return html`
-    <form onSubmit=${onSubmit}>
+    ${edited && html`<${Unsaved} />`}
+    <form ref=${form} onSubmit=${onSubmit}>
       <fieldset disabled=${!app.mayWrite}>
-        ${Object.entries(TEXTS).map(text)}
+        ${text("step")}
+        <${SelectField}
+          label="Values within a step"
+          hint="When the data is finer than the step"
+          choices=${undecided ? { "": "Choose…", ...AGGREGATES } : AGGREGATES}
+          value=${undecided ? "" : (edits.aggregate ?? settings.aggregate)}
+          error=${undecided && errorOf("aggregate")}
+          onChoose=${edit("aggregate")}
+        />
+        ${["horizon", "timezone", "holidays"].map(text)}
         <${Bounds}
           rows=${bounds}
           variables=${catalog?.variables ?? []}
@@ -181,14 +245,16 @@ function Form({ context: { app, stream, catalog }, loaded }) {
         />
         <${Inputs}
           chosen=${edits.known_ahead ?? settings.known_ahead ?? []}
-          variables=${d3.sort(new Set([...(catalog?.variables ?? []), ...(catalog?.inputs ?? [])]))}
+          variables=${[...(catalog?.variables ?? []), ...(settings.known_ahead ?? [])]}
+          unread=${loaded.unread}
+          error=${errorOf("known_ahead")}
           onEdit=${edit("known_ahead")}
         />
       </fieldset>
       ${
         save.error &&
         !TEXTS[faulty] &&
-        faulty !== "bounds" &&
+        !["aggregate", "bounds", "known_ahead"].includes(faulty) &&
         html`<${Problem}>${causeOf(save.error).replace(/; send it again.*/, ".")}<//>`
       }
       <footer>
@@ -214,75 +280,20 @@ function Form({ context: { app, stream, catalog }, loaded }) {
   `;
 }
 
-function Deletion({ app, stream, onDismiss }) {
-  const { run, working, error } = useAction(async () => {
-    await request(streamPath(stream.name), {}, { method: "DELETE" });
-    location.assign("#");
-    app.notify({ text: `Deleted “${stream.name}”.` });
-    await app.refresh();
-  });
-  return html`
-    <${Dialog} title="Delete “${stream.name}”?" onDismiss=${onDismiss} onSubmit=${run}>
-      <p>
-        Its ${plural(stream.observations, "stored value")}, its settings and its model will be gone
-        for good.
-      </p>
-      ${error && html`<${Problem}>${causeOf(error)}<//>`}
-      <footer>
-        <button type="button" onClick=${onDismiss}>Keep it</button>
-        <button class="danger" aria-busy=${working}>Delete</button>
-      </footer>
-    <//>
-  `;
-}
-
-function Data({ context: { app, stream } }) {
-  const [deleting, setDeleting] = useState(false);
-  const offer = (title, text, button) =>
-    html`<li>
-      <div>
-        <h3>${title}</h3>
-        <p class="soft">${text}</p>
-      </div>
-      ${button}
-    </li>`;
-  const choose = (holds, name) =>
-    html`<button onClick=${() => app.chooseFiles(stream.name, holds)}>${name}</button>`;
-  return html`
-    <ul class="card offers">
-      ${
-        stream.state !== "unreadable" && [
-          offer(
-            "More values",
-            "Next week's file, corrections, or a plan for the inputs.",
-            choose("values", "Add values"),
-          ),
-          offer(
-            "Coordinates and details",
-            "Latitude and longitude for the map, or columns such as region to group by.",
-            choose("places", "Add locations"),
-          ),
-        ]
-      }
-      ${offer(
-        "Delete this stream",
-        "For a file that was misread, delete the stream and add the file again.",
-        html`<button class="caution" onClick=${() => setDeleting(true)}>Delete stream</button>`,
-      )}
-    </ul>
-    ${deleting && html`<${Deletion} ...${{ app, stream }} onDismiss=${() => setDeleting(false)} />`}
-  `;
+async function load(get) {
+  const [status, schemas] = await Promise.all([get(""), get("/layouts")]);
+  return { status, unread: schemas.flatMap((schema) => schema.unused ?? []) };
 }
 
 export function Settings({ context }) {
-  const answer = useAnswer(context.stream, "status", (get) => get(""));
+  const answer = useAnswer(context.stream, "settings", load);
   return html`
     <div class="column">
       <section id="settings" class="card" aria-label="Settings">
         <header><h2>How it is forecast</h2></header>
         ${whenAnswered(answer, (loaded) => html`<${Form} ...${{ context, loaded }} />`)}
       </section>
-      ${context.app.mayWrite && html`<${Data} context=${context} />`}
+      ${context.app.mayWrite && html`<${StreamData} context=${context} />`}
     </div>
   `;
 }
