@@ -77,7 +77,7 @@ class History:
     ids: Ids  # of what is forecast, so without the variables known ahead
     timeline: Timeline = field(default_factory=StepCount)
     early: Floats | None = None  # F x S, already reported for the F steps after the origin
-    ended: Bools | None = None  # S: known to be over, so that silence is no fault
+    ended: Bools | None = None  # S: over or between uploads, so that silence is no fault
     inputs: Floats | None = None  # (T + steps after the origin) x (P or 1) x A, known ahead
     input_names: tuple[str, ...] = ()
     # For an input that is text, its labels: the value k stands for label k.

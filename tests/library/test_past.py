@@ -130,7 +130,7 @@ def test_a_forecast_that_has_seen_a_part_of_its_outcome_replaces_none(model):
     model.observe(until("2024-05-01"))
     model.refit()
     served = model.forecast()
-    model.observe(until("2024-05-04").query("shop == 7 and product == 'tea'"))
+    model.observe(until("2024-05-03").query("shop == 7 and product == 'tea'"))
     model.refit()
     assert_frame_equal(model.past(limit=1)[FORECAST], served[FORECAST])
 

@@ -49,10 +49,12 @@ def test_the_newest_of_series_that_end_on_different_dates_has_a_future(apart):
     assert feed.origin == days[-1]
 
 
-@pytest.mark.parametrize(("ahead", "origin"), [(7, 99), (8, 107)])
-def test_series_that_are_late_together_are_awaited_for_half_a_horizon(ahead, origin):
+@pytest.mark.parametrize(
+    ("ahead", "age", "origin"), [(7, 0, 99), (8, 0, 107), (2, 500, 99), (3, 500, 102)]
+)
+def test_series_that_are_late_together_are_awaited_briefly(ahead, age, origin):
     days = START + DAY * np.arange(100 + ahead)
-    feed = Feed(panel(days[:100]), series(days))
+    feed = Feed(panel(days[:100]), series(days), now=lambda: days[-1] + age * DAY)
     assert (feed.origin, feed.window.live.all()) == (days[origin], True)
 
 

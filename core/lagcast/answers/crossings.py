@@ -96,9 +96,8 @@ def first_crossings(
             share *= _staying(view, whole, "min", series, low, never)
         before, share = share[-len(leg) - 1], share[-len(leg) :]
         # Where none of its paths has lasted, the leg is taken to be as risky as those before it.
-        share = staying * np.divide(
-            share, before, np.tile(staying, (len(leg), 1)), where=before > 0
-        )
+        as_before = np.tile(staying, (len(leg), 1))
+        share = staying * np.divide(share, before, as_before, where=before > 0)
         rows += np.array([(1 - share < level - 1e-9).sum(0) for level in levels]).reshape(
             rows.shape
         )

@@ -141,7 +141,8 @@ def _move_past_forecasts(change: Change, zones: DateZones) -> None:
             times = pa.array(_moved(table["time"].to_numpy(), zones))
             moved = structs.replace(kept, key=uuid.uuid4().hex, origin=origin, until=until)
             tables[moved] = table.set_column(table.column_names.index("time"), "time", times)
-    change.put_tables(PAST, sorted(tables, key=lambda kept: kept.origin), tables)
+    by_origin = {kept.origin: kept for kept in tables}  # a date may have been one in both zones
+    change.put_tables(PAST, [by_origin[origin] for origin in sorted(by_origin)], tables)
 
 
 def _moved(times: Ints, zones: DateZones) -> Ints:

@@ -19,6 +19,7 @@ SILENCE = 48  # steps for which a series may be silent and still be live
 FAR = 24  # steps; a longer gap before the newest rows may be a wrong clock
 LOOK_BACK = 1024  # the most steps with data that bear on the origin
 _ZONE_ERROR = 26 * HOUR  # the most by which a wrong time zone puts a clock ahead
+_UNFINISHED = 2  # steps at the end of old data that may have been cut off half way
 _USUAL = 9  # steps whose median is the usual
 _RECENT = 28  # steps that show how many rows a step has
 
@@ -103,10 +104,10 @@ class OriginRule:
     def _majority(self, steps: Ints, sizes: Ints, jumps: Ints, at: int) -> int:
         """`at` if it has half of the series that are still expected, or else an earlier position.
 
-        Series that stop together are late, and are expected for half of a default horizon, so that
-        those ahead always have a future. If those ahead may have a wrong clock, they must outlast
-        the others: by `silence` steps and, unless the real clock vouches for them, by as many
-        readings as the others would have made in half of that.
+        Series that stop together are late. They are expected for half of a default horizon, so that
+        those ahead still have a future; in old data, to which nothing more will come, for less.
+        If those ahead may have a wrong clock, they must outlast the others: by the silence limit
+        and, in old data, by as many readings as the others would have made in half of that.
         """
         if not at:
             return at
@@ -122,10 +123,12 @@ class OriginRule:
             until[: present + 1], future = present, steps[: at + 1] > today
 
         together = 2 * sizes[np.minimum(earlier + 2, at)] < expected
-        late = together & (at - earlier <= default_horizon(self._grid.step) // 2)
+        current = self._is_today(int(steps[until[0]]))
+        wait = default_horizon(self._grid.step) // 2 if current else _UNFINISHED
+        late = together & (at - earlier <= wait)
         doubted = future[at] | (earlier < jumps[jumps <= at].max(initial=0))
         not_outlasted = until - earlier <= self._silence
-        if not self._is_today(int(steps[until[0]])):
+        if not current:
             if self._grid.step.unit == "ns":
                 lead = _gaps(steps[: at + 1])[::-1].cumsum()[::-1]
                 doubted |= lead <= _ZONE_ERROR / self._grid.step.length
