@@ -66,6 +66,7 @@ TOO_MUCH = {
     "long after gunzip": lambda: gzip.compress(b" " * (limits.MAX_DECOMPRESSED_BYTES + 1), 1),
     "rows": lambda: parquet(time=zeros(limits.MAX_ROWS + 1), value=zeros(limits.MAX_ROWS + 1)),
     "columns": lambda: json.dumps([{"time": 1} | dict.fromkeys(range(limits.MAX_COLUMNS + 1), 1)]),
+    "cells of CSV": lambda: "time,value" + "," * 998 + "\n" + ("1,2" + "," * 998 + "\n") * 20_001,
     "id length": lambda: json.dumps([reading(0, "x" * (limits.MAX_ID_LENGTH + 1))]),
     "nesting": lambda: b"[" * 100_000 + b"]" * 100_000,
     "series": lambda: one_step_of(limits.MAX_SERIES + 1),
@@ -78,6 +79,23 @@ def test_a_write_past_a_limit_is_refused_and_stores_nothing(stream, case):
     assert response.status_code in (413, 422), response.text
     assert response.json()["status"] == response.status_code
     stream.get(status=404)
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b'[{"time_column": ["\\ud800"]}]', 422),
+        (b'[{"constants": {"\\ud800": "\\udfff"}}]', 422),
+        (b"[%b{}]" % (b"{}," * 300_000), 422),
+        (b"[%b{}]" % (b"{}," * 700_000), 413),
+    ],
+    ids=["a lone surrogate", "one in a key", "too many", "too long"],
+)
+def test_a_bad_list_of_layouts_is_refused(stream, body, status):
+    stream.put({})
+    headers = {"Content-Type": "application/json"}
+    response = stream.http.put(stream.path + "/layouts", content=body, headers=headers)
+    assert (response.status_code, stream.get("/layouts")) == (status, [])
 
 
 def test_a_declared_long_body_is_refused_unread(capped):
@@ -101,6 +119,12 @@ def test_a_wide_gap_in_time_costs_no_memory(stream):
         [reading(0) | {"time": f"{y}-01-01T00:00:0{s}Z"} for y in years for s in range(3)]
     )
     assert len(stream.get("/forecast", horizon=1)) == 1
+
+
+def test_the_rows_of_a_forecast_are_limited_however_short_the_ids(stream):
+    names = [chr(0x100 + number % 1500) + chr(65 + number // 1500) for number in range(45_001)]
+    stream.observe([{"time": 1, "location": name, "variable": "v", "value": 1} for name in names])
+    assert "45,000,000" in stream.get("/forecast", horizon=1000, status=413)["detail"]
 
 
 def test_the_size_of_an_answer_is_limited(stream):

@@ -41,11 +41,21 @@ def test_every_event_counts_once(store):
     assert stored(store) == [(5, "a", "v", 1)] * 6
 
 
-def test_a_key_cannot_be_reused_for_other_rows(store):
-    store.append("s", table(ramp(0, 2)), key="k")
+@pytest.mark.parametrize(
+    "other_rows",
+    [
+        [(0, "a", "v", 1), (0, "c", "w", 2)],
+        [(0, "b", "v", 1), (0, "a", "w", 2)],
+        [(0, "a", "w", 1), (0, "b", "v", 2)],
+        [(0, "a", "v", 1), (0, "b", "w", 3)],
+    ],
+    ids=["another id", "swapped locations", "swapped variables", "another value"],
+)
+def test_a_key_cannot_be_reused_for_other_rows(store, other_rows):
+    store.append("s", table(rows := [(0, "a", "v", 1), (0, "b", "w", 2)]), key="k")
     with pytest.raises(InputError, match="already used"):
-        store.append("s", table(ramp(0, 2, "b")), key="k")
-    assert stored(store) == ramp(0, 2)
+        store.append("s", table(other_rows), key="k")
+    assert stored(store) == rows
 
 
 def test_only_the_newest_keys_are_remembered(store, monkeypatch):

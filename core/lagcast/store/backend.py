@@ -36,6 +36,10 @@ class Backend(Protocol):
         """Durably delete all of the stream's keys, and say whether it had any."""
         ...
 
+    def purge(self) -> None:
+        """Take what has been deleted out of the files too, as far as that can be done now."""
+        ...
+
     def ping(self) -> None: ...
 
     def close(self) -> None: ...
@@ -74,6 +78,9 @@ class MemoryBackend:
     def drop(self, stream: str) -> bool:
         with self._lock:
             return bool(self._streams.pop(stream, None))
+
+    def purge(self) -> None:
+        pass
 
     def ping(self) -> None:
         pass

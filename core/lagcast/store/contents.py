@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.kept import Kept
+from lagcast.reading import Labels
+from lagcast.reading.categories import BLANK
 from lagcast.store import parts
 from lagcast.store.documents import Document, Erasure, Remains, Tables
 from lagcast_core.observations import Observations
@@ -51,11 +53,19 @@ def _erase_layouts(layouts: list[Json] | None, _: Erasure, remains: Remains) -> 
     return layouts and [*map(erased, layouts)]
 
 
-def _erase_labels(
-    labels: dict[str, tuple[str, ...]], _: Erasure, remains: Remains
-) -> dict[str, tuple[str, ...]]:
-    kept = () if remains.nothing else (name for name in labels if name not in remains.variables)
-    return {name: labels[name] for name in kept}
+def _erase_labels(labels: Labels, erasure: Erasure, remains: Remains) -> Labels:
+    """A code is a position, so a label that no row has any more leaves a mark in its place."""
+    erased = {}
+    for name, texts in labels.items():
+        if not (remains.nothing or name in remains.variables):
+            if remains.locations or not erasure.expiry:
+                used = remains.values_of(name)
+                texts = tuple(
+                    text if code in used or text == BLANK else f"(deleted {code})"
+                    for code, text in enumerate(texts)
+                )
+            erased[name] = texts
+    return erased
 
 
 def _erase_ends(ends: Observations, erasure: Erasure, _: Remains) -> Observations:
@@ -72,9 +82,7 @@ PLACES: Document[Json] = Document("places", Json, {}, shapes_model=True)
 # The schema of each kind of table. None: the stream is from before they were stored.
 LAYOUTS: Document[list[Json] | None] = Document("layouts", list[Json], None, _erase_layouts)
 # The label of each code, for the inputs that are text.
-LABELS: Document[dict[str, tuple[str, ...]]] = Document(
-    "labels", dict[str, tuple[str, ...]], {}, _erase_labels
-)
+LABELS: Document[Labels] = Document("labels", dict[str, tuple[str, ...]], {}, _erase_labels)
 # The time at which each series was last said to have ended.
 ENDS = _Rows("ends", Observations, Observations.empty(), _erase_ends)
 # Past forecasts.

@@ -20,7 +20,9 @@ REWRITE_ROWS = 1 << 21  # in one commit
 
 
 def retract(stream: StoredStream, selection: Selection) -> int:
-    return _Rewrite(stream, selection).run()
+    removed = _Rewrite(stream, selection).run()
+    stream.backend.purge()
+    return removed
 
 
 def expire(stream: StoredStream, cutoff: int, basis: Head) -> int:
@@ -98,7 +100,8 @@ class _Rewrite:
             spans = self._spans_after(edit, segments, doomed) if segments else None
             gone = series_lost(old_spans, spans) if old_spans and spans else []
             ids = (None if i is None else sorted(i) for i in (doomed.locations, doomed.variables))
-            erasure = Erasure(next(ids), next(ids), doomed.start, doomed.stop, gone, not segments)
+            what = next(ids), next(ids), doomed.start, doomed.stop
+            erasure = Erasure(*what, gone, not segments, self.expiry_basis is not None)
             change.put(ERASURES, [*change.get(ERASURES), erasure])
         retracted, expired = removed > 0 and self.expiry_basis is None, before.expired
         if retracted:

@@ -30,6 +30,7 @@ class Erasure(msgspec.Struct, frozen=True):
     stop: int | None
     gone: list[tuple[str, str]] = []  # those series; not listed if the stream was emptied
     emptied: bool = False
+    expiry: bool = False  # by `retention`, which comes with every refit
 
     @property
     def selection(self) -> Selection:
@@ -60,11 +61,12 @@ def _among(column: pa.ChunkedArray, ids: list[str]) -> Bools:
 
 @dataclass(frozen=True)
 class Remains:
-    """The ids that an erasure has left without rows, and that have had no new ones since."""
+    """After an erasure: the ids that it left without rows, and that have had no new ones since."""
 
     locations: frozenset[str]
     variables: frozenset[str]
     nothing: bool  # the stream has no rows at all
+    values_of: Callable[[str], set[float]]  # those that a variable still has; it reads every row
 
 
 @dataclass(frozen=True)

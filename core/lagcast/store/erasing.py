@@ -8,6 +8,7 @@ import uuid
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -78,15 +79,15 @@ def _conclude(stream: StoredStream, erasure: Erasure, head: Head) -> None:
         remains = _remains(stream, head, erasure)
         attributes.forget(change, remains.locations)
         for document in CONTENTS:
-            before = change.get(document) if document.erase else None
-            if document.erase and (after := document.erase(before, erasure, remains)) is not before:
-                if document.encode(after) != document.encode(before):
+            if document.erase:
+                after = document.erase(before := change.get(document), erasure, remains)
+                if after is not before and document.encode(after) != document.encode(before):
                     change.put(document, after)
+        # Rows that arrive meanwhile may need what would be forgotten.
+        unchanged = ["log"] if change.values else []
         change.put(ERASURES, [other for other in pending if other != erasure])
         change.allow_when_full()
-        # Rows that arrive meanwhile may need what would be forgotten.
-        in_question = remains.locations or remains.variables or remains.nothing
-        change.commit(*(["log"] if in_question else []))
+        change.commit(*unchanged)
 
 
 def _remains(stream: StoredStream, head: Head, erasure: Erasure) -> Remains:
@@ -98,4 +99,11 @@ def _remains(stream: StoredStream, head: Head, erasure: Erasure) -> Remains:
     if locations or variables:
         with_rows = Snapshot(stream, head).ids()
         locations, variables = locations - with_rows[0], variables - with_rows[1]
-    return Remains(frozenset(locations), frozenset(variables), erasure.emptied and not head.rows)
+
+    def values_of(variable: str) -> set[float]:
+        chunks = Snapshot(stream, head).read()
+        found = (np.unique(rows.value[rows.matches(variables=[variable])]) for rows in chunks)
+        return {value for values in found for value in values.tolist()}
+
+    nothing = erasure.emptied and not head.rows
+    return Remains(frozenset(locations), frozenset(variables), nothing, values_of)

@@ -78,7 +78,9 @@ class Store:
         return head
 
     def delete(self, name: str) -> bool:
-        return self.backend.drop(name)
+        if existed := self.backend.drop(name):
+            self.backend.purge()
+        return existed
 
     def change(self, name: str, edit: Callable[[Change], T], *, create: bool = False) -> T:
         """Commit all that `edit` does, or nothing if it raises. It may run more than once."""

@@ -129,6 +129,9 @@ class RedisBackend:
         command = "EVAL", script, len(keys), *keys, *arguments
         return self._on_primary(keys[0], lambda _, send: send(*command))
 
+    def purge(self) -> None:
+        """Redis rewrites its append-only file by itself. Doing so forks the whole server."""
+
     def ping(self) -> None:
         # A cluster that is down answers PING, and a node that is down shows in few keys.
         with self._noting_failures():

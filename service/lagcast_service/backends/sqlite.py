@@ -3,12 +3,13 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lagcast.store.errors import StoreUnavailable, UnreadableStore
 
 APPLICATION_ID = int.from_bytes(b"lagc")
+BUSY_SECONDS = 30
 
 SCHEMA = f"""
 PRAGMA page_size = 8192;
@@ -84,6 +85,16 @@ class SqliteBackend:
         with self._transaction() as connection:
             return connection.execute("DELETE FROM entries WHERE stream = ?", [stream]).rowcount > 0
 
+    def purge(self) -> None:
+        """Deleted pages are overwritten, but the write-ahead log keeps their earlier versions."""
+        with self._writing, suppress(sqlite3.OperationalError):
+            # Beside a long reader, such as a backup, give up rather than hold up the writers.
+            self._writer.execute("PRAGMA busy_timeout = 200")
+            try:
+                self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                self._writer.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
     def ping(self) -> None:
         with self._reader() as connection:
             connection.execute("SELECT 1 FROM entries LIMIT 1").fetchall()
@@ -96,10 +107,10 @@ class SqliteBackend:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._path, timeout=30, isolation_level=None, check_same_thread=False
+            self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;"
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
             f"PRAGMA journal_size_limit = {64 << 20}"
         )
         return connection

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Header, Query, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import BaseModel, Field, TypeAdapter
 
 from lagcast.answers.queries import RetractQuery, RowsQuery
 from lagcast.preview import Preview
@@ -22,15 +22,24 @@ from lagcast_service.api.context import PREFIX, StreamName, streams_of
 router = APIRouter(prefix=PREFIX, tags=["observations"])
 
 _SMALL_BODY_BYTES = 1 << 19
-_LAYOUTS_EXAMPLE = {
+_SCHEMAS: TypeAdapter[list[Schema]] = TypeAdapter(
+    Annotated[list[Schema], Field(max_length=MOST_SCHEMAS)]
+)
+_LAYOUTS_BODY = {
     "requestBody": {
+        "required": True,
         "content": {
             "application/json": {
+                "schema": {
+                    "type": "array",
+                    "items": {"$ref": "#/components/schemas/Schema"},
+                    "maxItems": MOST_SCHEMAS,
+                },
                 "example": [
                     {"time_column": ["day"], "location_column": ["branch"], "date_order": "dmy"}
-                ]
+                ],
             }
-        }
+        },
     }
 }
 
@@ -114,17 +123,15 @@ async def layouts(request: Request, stream: StreamName) -> Sequence[Schema]:
 
 
 @router.put(
-    "/{stream}/layouts", status_code=204, response_class=Response, openapi_extra=_LAYOUTS_EXAMPLE
+    "/{stream}/layouts", status_code=204, response_class=Response, openapi_extra=_LAYOUTS_BODY
 )
-async def put_layouts(
-    request: Request,
-    stream: StreamName,
-    layouts: Annotated[list[Schema], Body(max_length=MOST_SCHEMAS)],
-) -> None:
+async def put_layouts(request: Request, stream: StreamName) -> None:
     """Replace them. After an empty list, the next table is read as if it were the first."""
     streams = streams_of(request)
     await streams.head(stream)
-    await streams.change(stream, partial(streams[stream].set_layouts, layouts))
+    # Unlike FastAPI's own way, this refuses a lone surrogate, and stops at the first one too many.
+    schemas = _SCHEMAS.validate_json(await request.body())
+    await streams.change(stream, partial(streams[stream].set_layouts, schemas))
 
 
 @router.get("/{stream}/observations", responses=TABLE)
