@@ -29,7 +29,8 @@ def test_true_and_false_are_one_and_zero(model, cells):
 
 def test_a_label_keeps_its_code_from_table_to_table(model):
     model.observe(days(["none", "tv"]), known_ahead="promo")
-    model.observe(days(["flyer", "TV", "none"], first=2))
+    receipt = model.observe(days(["flyer", "TV.", "none"], first=2))
+    assert receipt.notes == {"The input 'promo' has never been 'flyer' before."}
     model.observe({"date": "2024-01-06", "shop": "a", "promo": 2})
     model.observe({"time": "2024-01-07", "location": "a", "variable": "promo", "value": 1})
     model.observe({"time": "2024-01-08", "location": "a", "variable": "promo", "value": "tv"})
@@ -100,3 +101,14 @@ def test_the_model_is_told_the_labels():
     history = model._stream.view().history
     assert history.input_labels == {"promo": ("none", "tv")}
     assert list(history.inputs[:3, 0, 0]) == [0, 1, 0]
+
+
+def test_a_step_of_several_rows_has_the_last_label_and_the_mean_of_a_flag():
+    model = lagcast.Forecaster(known_ahead=["promo", "open"], step="1w")
+    week = days(["none", "flyer", *["tv"] * 5]).assign(open=[True] * 6 + [False])
+    model.observe(week[:3])
+    model.status()
+    model.observe(week[3:])
+    history = model._stream.view().history
+    assert history.input_names == ("open", "promo")
+    assert history.inputs[0, 0] == pytest.approx([6 / 7, 2])

@@ -161,6 +161,8 @@ def test_an_encoding_can_be_stated_and_a_guess_is_reported():
         (CLEAN.split("\n", 1)[1], None, "no row of column names"),
         ("time,v,time,w\n1,2,3,4\n", None, "side by side"),
         ("", None, "empty"),
+        (f"```csv\n{CLEAN}```", None, "Markdown fence"),
+        ('// rows\n[{"time": 1, "value": 1}]', None, "a comment"),
         ("hello", None, "not a table"),
         ('[{"time": 1, "value": 1}]'.encode("utf-16"), None, "UTF-8"),
         ('{"data": [{"time": 1, "value": 1}]}', 1, "outermost array"),

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from lagcast.limits import MAX_ID_LENGTH, MAX_LABELS
 from lagcast.reading.batch import Batch
-from lagcast.reading.ids import tidied
+from lagcast.reading.ids import looks_of, tidied
 from lagcast.reading.numbers import NumberReader, Spelling
 from lagcast.reading.schema import Labels
 from lagcast.reading.table import Column, Piece, as_text, listed, shown
@@ -163,5 +163,6 @@ def _extended(
 
 
 def _key(label: str) -> str:
-    """Equal for labels that differ only in letter case, or in how they spell true or false."""
-    return str(TRUTH.get(label.casefold(), label.casefold()))
+    """Equal for labels that look alike, or differ only in how they spell true or false."""
+    looks = looks_of(label)
+    return str(TRUTH.get(looks, looks))

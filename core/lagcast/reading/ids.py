@@ -89,10 +89,14 @@ def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
         return None
     seen: dict[str, str] = {}
     for name in names:
-        looks = unicodedata.normalize("NFKC", name).casefold().strip(" \t.")
-        if seen.setdefault(looks, name) != name:
-            return seen[looks], name
+        if (first := seen.setdefault(looks_of(name), name)) != name:
+            return first, name
     return None
+
+
+def looks_of(name: str) -> str:
+    """Equal for texts that differ only in letter case, in a letter's form, or at their ends."""
+    return unicodedata.normalize("NFKC", name).casefold().strip(" \t.")
 
 
 def tidied(name: str) -> str:

@@ -189,6 +189,9 @@ def _batch(
     found |= {name: "unused" for name in schema.values if parser.numbers.holds_words(name)}
     roles: dict[str, Role] = {name: found.pop(new) for name, new in names.items() if new in found}
     notes = tuple(parser.notes)
+    for name, known in parser.target.labels.items():
+        if new := parser.inputs.labels.get(name, ())[len(known) :]:
+            notes += (f"The input {name!r} has never been {listed(new)} before.",)
     if unused := [name for name, role in roles.items() if role == "unused"]:
         note = f"These columns were not used: {listed(unused)}."
         numbers = any(parser.numbers.holds_numbers(names[name]) for name in unused)

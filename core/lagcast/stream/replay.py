@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from lagcast.settings import Settings
 from lagcast.store import Head
+from lagcast.store.contents import LABELS
 from lagcast.stream.memory import MemoryStream
 from lagcast.stream.replica import Replica
 from lagcast.stream.view import StreamView
@@ -52,6 +53,10 @@ class _ReplayedStream(MemoryStream):
         super().__init__(settings.model_copy(update={"past_rows": 0}))
         self._replica = Replica(self._stored, self.room, in_real_time=False)
         self._given_places = places
+        if places.input_labels:
+            self.store.change(
+                self.name, lambda change: change.put(LABELS, dict(places.input_labels))
+            )
         self._origin: int | None = None
         self._pinned_at: object = None
 

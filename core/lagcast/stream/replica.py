@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from lagcast.settings import Settings
 from lagcast.store import Head, Snapshot
-from lagcast.store.contents import ENDS
+from lagcast.store.contents import ENDS, LABELS
 from lagcast.store.keys import StoredStream
 from lagcast.stream.places import WindowPlaces
 from lagcast.stream.settings import settings_in_force
@@ -99,13 +99,14 @@ class Replica:
             return
         # A failure half way must not leave a window that looks current.
         self._whole = False
-        if before and _can_follow(before, head):
+        categories = tuple(self._stream.document(head, LABELS))
+        if before and _can_follow(before, head) and categories == self.window.rules.categories:
             self._follow(before, head)
         else:
             vars(self).pop("window", None)  # so that two windows never fill memory at once
             self.settings = settings_in_force(head)
             self._source = StoreSource(self._stream, head)
-            rules = self._room.rules(self.settings)
+            rules = replace(self._room.rules(self.settings), categories=categories)
             self.window = self._source.window(rules, in_real_time=self._in_real_time)
         self.head, self._whole = head, True
 

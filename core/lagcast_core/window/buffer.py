@@ -59,8 +59,13 @@ class Buffer:
         pick: Callable[[Observations], Observations],
         grid: Grid,
         aggregate: Aggregate,
+        categories: tuple[str, ...] = (),
     ) -> None:
-        """`pick` gives the rows that belong in this buffer, ordered."""
+        """`pick` gives the rows that belong in this buffer, ordered.
+
+        Of the variables in `categories`, a step has its last row and no aggregate.
+        """
+        self._categories = categories
         self._source, self._pick, self.grid, self._aggregate = source, pick, grid, aggregate
         # On a wall clock, a repeated hour can put rows outside their step's span.
         self._margin = 0 if grid.frame == "UTC" else HOUR
@@ -242,7 +247,13 @@ class Buffer:
         return Placed(steps, series, rows.value, np.broadcast_to(np.int64(1), len(rows)))
 
     def _cells(self, chunks: Iterable[Placed]) -> Iterator[SparseCells]:
-        parts = combine(chunks, self._aggregate, overlap=bool(self._margin))
+        def is_category(series: Ints) -> Bools:
+            return np.isin(
+                self.series.variable[series], self.series.variables.find(self._categories)
+            )
+
+        only_last = is_category if self._categories else None
+        parts = combine(chunks, self._aggregate, bool(self._margin), only_last)
         return (finished(part, self._aggregate) for part in parts)
 
     def _start_of(self, steps: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """Turn rows into cells: one value for each step and series that has readings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -104,11 +104,16 @@ class Placed(NamedTuple):
         return Placed(self.step[keep], self.series[keep], self.total[keep], self.readings[keep])
 
 
-def combine(chunks: Iterable[Placed], aggregate: Aggregate, overlap: int) -> Iterator[Placed]:
+def combine(
+    chunks: Iterable[Placed],
+    aggregate: Aggregate,
+    overlap: int,
+    only_last: Callable[[Ints], Bools] | None = None,
+) -> Iterator[Placed]:
     """One entry for each step and series, of chunks in time order that overlap by so many steps.
 
     For a mean an entry holds the sum. One that spans chunks is added up row by row, so its digits
-    do not depend on the cuts.
+    do not depend on the cuts. `only_last` tells the series whose last row alone counts.
     """
     held: Placed | None = None
     for chunk in chunks:
@@ -119,16 +124,21 @@ def combine(chunks: Iterable[Placed], aggregate: Aggregate, overlap: int) -> Ite
             else:
                 yield held.take(done)
                 chunk = Placed.join([held.take(~done), chunk])
-        held = _combined(chunk, aggregate)
+        held = _combined(chunk, aggregate, only_last)
     if held is not None:
         yield held
 
 
-def _combined(rows: Placed, aggregate: Aggregate) -> Placed:
+def _combined(
+    rows: Placed, aggregate: Aggregate, only_last: Callable[[Ints], Bools] | None
+) -> Placed:
     step, series = rows.step, rows.series
     if ((step[1:] > step[:-1]) | (step[1:] == step[:-1]) & (series[1:] > series[:-1])).all():
         return rows
     order = rising_order(step, series)
+    if only_last:
+        followed = np.append((np.diff(step[order]) == 0) & (np.diff(series[order]) == 0), False)
+        order = order[~(followed & only_last(series[order]))]
     step, series, values = step[order], series[order], rows.total[order]
     new = np.append(True, (step[1:] != step[:-1]) | (series[1:] != series[:-1]))
     starts = np.flatnonzero(new)

@@ -34,6 +34,7 @@ class Rules:
     aggregate: Aggregate | None = None
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     known_ahead: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()  # the inputs whose values are codes, which have no mean
     holidays: str | None = None
     max_cells: int = WINDOW_CELLS  # steps x series that the window may hold
     max_series: int = WINDOW_SERIES  # past this, series that have stopped leave the window

@@ -319,7 +319,13 @@ class Window:
 
             self._buffers = (
                 Buffer(source, readings, grid, rules.combine),
-                Buffer(source, lambda rows: inputs_of(rows, rules).ordered(), grid, "mean"),
+                Buffer(
+                    source,
+                    lambda rows: inputs_of(rows, rules).ordered(),
+                    grid,
+                    "mean",
+                    rules.categories,
+                ),
             )
 
     @property

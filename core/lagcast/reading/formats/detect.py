@@ -1,6 +1,7 @@
 """Telling the format. The bytes decide, since clients often send a wrong type or none."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from lagcast_core.errors import InputError
 
 Content: TypeAlias = bytes | Path | pa.Table
 FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not"
+WRAPPED = re.compile(rb"(```)|/[/*][^\n]*\s+[\[{]")
 UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an xls or password-protected workbook",
     b"ARROW1": "an Arrow file",
@@ -65,6 +67,9 @@ class Table:
             return parquet_pieces(self.source)
         if head.startswith(b"PK\3\4"):
             return workbook_pieces(self.source, self.options, self.key)
+        if wrapping := WRAPPED.match(head):
+            cause = "a Markdown fence" if wrapping[1] else "a comment, which JSON may not have"
+            raise InputError(f"the input begins with {cause}; remove it")
         if start == b"{":
             return line_pieces(self.source)
         if (start == b"[" and "csv" not in self.label) or "json" in self.label:

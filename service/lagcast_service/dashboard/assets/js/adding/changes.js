@@ -5,6 +5,8 @@ import { Select } from "../parts/fields.js";
 import { html } from "../ui.js";
 import { inPageWords } from "./wording.js";
 
+const ADDED = { unknown: "New", unmapped: "Add as new" };
+
 export const Warnings = ({ notes }) =>
   notes.filter(Boolean).map((note) => html`<p class="banner warn">${inPageWords(note)}</p>`);
 
@@ -12,7 +14,7 @@ export const Warnings = ({ notes }) =>
  * Each name that the stream lacks, with a choice of the stream's names to read it as. One that was
  * given another name stays in the list, so that the choice can be undone.
  */
-export function NewNames({ names, unmapped, said, onSay }) {
+export function NewNames({ names, words: { unknown, unmapped }, said, onSay }) {
   const all = d3.sort(
     [...said.names.values(), ...names.filter(({ name }) => !said.names.has(name))],
     ({ similar }) => !similar,
@@ -31,7 +33,7 @@ export function NewNames({ names, unmapped, said, onSay }) {
       <li key=${name} class=${doubt && "doubt"}>
         <div>
           <strong>${name}</strong>
-          <small>${doubt ? `Is it “${similar}”?` : chosen ? of : `New ${of}`}</small>
+          <small>${doubt ? `Is it “${similar}”?` : chosen ? of : `${unknown} ${of}`}</small>
         </div>
         ${
           choices.length > 0 &&
@@ -64,7 +66,7 @@ export function Changes({ changes, stream, said, onSay }) {
       <h3>What changes in “${stream.name}”</h3>
       <p>${adds} ${!harmful && replacement(changes)}</p>
       <${Warnings} notes=${[stranger, harmful && replacement(changes), ...warnings]} />
-      <${NewNames} names=${new_names} unmapped="Add as new" ...${{ said, onSay }} />
+      <${NewNames} names=${new_names} words=${ADDED} ...${{ said, onSay }} />
     </section>
   `;
 }

@@ -12,6 +12,7 @@ import { inPageWords } from "./wording.js";
 export const NAMES_PLACES = /locations|places|coordinates|stations|details/i;
 
 const ROLES = { location: "Names the location", attribute: "Detail to group by" };
+const UNMATCHED = { unknown: "No such", unmapped: "Leave it" };
 const OPTION_NAMES = ["sheet", "decimal", "encoding"];
 
 export function placesQueryOf(said) {
@@ -26,14 +27,16 @@ function Outcome({ preview, stream, said, onSay }) {
     : "For a map, it needs columns named latitude and longitude.";
   if (!stream) return html`<p>It has ${plural(rows, "row")}. Choose the stream that they describe.</p>`;
   const idle = `${count(unmatched)} of its rows ${unmatched > 1 ? "match" : "matches"} no location.`;
+  // The list of names says these in its own way.
+  const others = notes.filter((note) => !new_names.length || !/^Rows that match|--rename/.test(note));
   return html`
     <p class="summary">
       <strong>${plural(rows, "row")} for ${plural(locations, "location")}</strong>
       <span class="soft">by ${by.join(" and ")}</span>
     </p>
     <p>${onMap} It replaces an earlier table by ${by.join(" and ")}.</p>
-    <${Warnings} notes=${[unmatched > 0 && idle, ...notes]} />
-    <${NewNames} names=${new_names} unmapped="Leave unmatched" ...${{ said, onSay }} />
+    <${Warnings} notes=${[unmatched > 0 && idle, ...others]} />
+    <${NewNames} names=${new_names} words=${UNMATCHED} ...${{ said, onSay }} />
   `;
 }
 

@@ -42,7 +42,7 @@ const TEXTS = {
   },
   timezone: {
     label: "Time zone",
-    hint: "Times already stored are converted, so their dates may shift",
+    hint: "Stored dates stay the same dates; times of day are converted",
     parse: zoneName,
     spell: String,
     suggestions: ZONES,
