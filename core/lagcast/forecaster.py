@@ -24,7 +24,7 @@ from lagcast.tables import encode
 from lagcast.threads import one_thread
 from lagcast_client import Receipt, Table
 from lagcast_client.frames import Framing, Library, id_columns_of, library_of
-from lagcast_client.plans import Blocking, Plan
+from lagcast_client.procedures import Blocking, Procedure
 from lagcast_client.routes.base import Document, Horizon, Ids, Time, Where, between, chosen
 from lagcast_client.routes.forecasts import ForecastRoutes
 from lagcast_client.routes.insights import InsightRoutes
@@ -200,14 +200,14 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
         size = "{series:,} series, {steps:,} steps of {step} to {origin}".format(**status)
         return f"<Forecaster of {size}>"
 
-    def _table(self, path: str, query: Document, body: Rows | None = None) -> Plan[Any]:
+    def _table(self, path: str, query: Document, body: Rows | None = None) -> Procedure[Any]:
         yield from ()
         table = self._answer(path, query, body)
         if self._framing is None:
             return Table(json.loads(encode(table, "json")))
         return self._framing.frame(table, id_columns_of(self._stream.layouts))
 
-    def _document(self, path: str, query: Document) -> Plan[Document]:
+    def _document(self, path: str, query: Document) -> Procedure[Document]:
         yield from ()
         return dict(self._answer(path, query))
 

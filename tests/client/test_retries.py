@@ -53,7 +53,7 @@ def test_what_cannot_succeed_is_not_retried(stream, link):
 def test_pauses_grow_and_obey_retry_after(server, link, monkeypatch):
     pauses = []
     monkeypatch.setattr("lagcast_client.exchange.FIRST_PAUSE", 1)
-    monkeypatch.setattr("lagcast_client.plans.time.sleep", pauses.append)
+    monkeypatch.setattr("lagcast_client.procedures.time.sleep", pauses.append)
     link.faults = [httpx.Response(503, headers={"Retry-After": wait}) for wait in ("", "", "9")]
     Client(server.url, transport=link).streams()
     assert 0.5 <= pauses[0] <= 1 <= pauses[1] <= 2 and pauses[2] == 9

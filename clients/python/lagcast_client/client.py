@@ -9,7 +9,7 @@ import httpx
 
 from lagcast_client.exchange import Exchange
 from lagcast_client.frames import Framing, Library
-from lagcast_client.plans import Awaiting, Blocking
+from lagcast_client.procedures import Awaiting, Blocking
 from lagcast_client.routes.base import TableT
 from lagcast_client.routes.data import DataRoutes
 from lagcast_client.routes.forecasts import ForecastRoutes

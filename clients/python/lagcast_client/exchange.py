@@ -10,7 +10,7 @@ from typing import IO, Any
 import httpx
 
 from lagcast_client.errors import NotFound, Unavailable, translate
-from lagcast_client.plans import Call, Outcome, Plan
+from lagcast_client.procedures import Call, Outcome, Procedure
 from lagcast_client.uploads import Body, spelled
 
 FIRST_PAUSE = 0.25
@@ -24,7 +24,7 @@ def new_key() -> str:
 
 @dataclass(frozen=True)
 class Exchange:
-    """Builds the plans for requests under one URL path."""
+    """Builds the procedures for requests under one URL path."""
 
     prefix: str
     retries: int
@@ -40,7 +40,7 @@ class Exchange:
         accept: str = "application/json",
         sink: IO[bytes] | None = None,
         timeout: float | None = None,
-    ) -> Plan[httpx.Response]:
+    ) -> Procedure[httpx.Response]:
         """All attempts at a write carry the same Idempotency-Key, so it counts once."""
         headers = {"Accept": accept}
         arguments: dict[str, Any] = {
@@ -77,7 +77,7 @@ class Exchange:
 
     def json(
         self, method: str, path: str = "", query: Mapping[str, object] | None = None, **more: Any
-    ) -> Plan[Any]:
+    ) -> Procedure[Any]:
         response = yield from self.send(method, path, query, **more)
         return response.json()
 

@@ -13,7 +13,7 @@ from lagcast_client import uploads
 from lagcast_client.answers import Receipt
 from lagcast_client.errors import Conflict, InvalidInput, ResponseError, TooLarge, Undelivered
 from lagcast_client.exchange import Exchange, new_key
-from lagcast_client.plans import Awaiting, Blocking, Plan, operation
+from lagcast_client.procedures import Awaiting, Blocking, Procedure, operation
 
 BATCH_CELLS = 10_000
 CAPACITY = 100_000
@@ -40,7 +40,7 @@ class _Buffer:
         return len(self._batch) + len(self._waiting)
 
     @operation
-    def write(self, rows: uploads.Rows) -> Plan[None]:
+    def write(self, rows: uploads.Rows) -> Procedure[None]:
         """Queue one row or several. Waits for the server only while the buffer is full.
 
         Raises `Undelivered` with rows that found no room, or that the server has refused since
@@ -59,14 +59,14 @@ class _Buffer:
         self._hand_back()
 
     @operation
-    def flush(self) -> Plan[Receipt]:
+    def flush(self) -> Procedure[Receipt]:
         """Send everything now. If the server is away this raises, and the rows stay queued."""
         yield from self._drain()
         self._hand_back()
         return self.receipt
 
     @operation
-    def close(self) -> Plan[Receipt]:
+    def close(self) -> Procedure[Receipt]:
         """Send everything and stop. Raises `Undelivered` with all rows not acknowledged."""
         with self._admitting:
             self._closed = True
@@ -84,7 +84,7 @@ class _Buffer:
     def _stop_background(self) -> None:
         raise NotImplementedError
 
-    def _background(self) -> Plan[None]:
+    def _background(self) -> Procedure[None]:
         while not self._closed:
             yield self._interval
             if self._closed or self._sending.locked():
@@ -94,7 +94,7 @@ class _Buffer:
             except Exception as error:
                 log.warning("keeping %d rows to send later: %s", self.pending, error)
 
-    def _drain(self) -> Plan[None]:
+    def _drain(self) -> Procedure[None]:
         # Polled, because blocking on the lock would stall an event loop.
         while not self._sending.acquire(blocking=False):
             yield 0.01
@@ -111,7 +111,7 @@ class _Buffer:
         finally:
             self._sending.release()
 
-    def _send_batch(self) -> Plan[None]:
+    def _send_batch(self) -> Procedure[None]:
         body = uploads.json_body(self._batch)
         try:
             answer = yield from self._exchange.json(

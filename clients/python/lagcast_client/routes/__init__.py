@@ -1,1 +1,1 @@
-"""Every route of the REST API, written as a plan."""
+"""Every route of the REST API, written as a procedure."""

@@ -11,7 +11,7 @@ from lagcast_client import uploads
 from lagcast_client.answers import Table
 from lagcast_client.exchange import Exchange, new_key
 from lagcast_client.frames import Framing, id_columns_of
-from lagcast_client.plans import Plan
+from lagcast_client.procedures import Procedure
 from lagcast_client.uploads import Rows, is_many
 
 Ids = str | int | Iterable[str | int] | None
@@ -32,10 +32,10 @@ else:
 class Questions(Generic[TableT]):
     """Routes that change nothing need only these two, which `lagcast.Forecaster` has too."""
 
-    def _table(self, path: str, query: Document, body: Rows | None = None) -> Plan[TableT]:
+    def _table(self, path: str, query: Document, body: Rows | None = None) -> Procedure[TableT]:
         raise NotImplementedError
 
-    def _document(self, path: str, query: Document) -> Plan[Document]:
+    def _document(self, path: str, query: Document) -> Procedure[Document]:
         raise NotImplementedError
 
 
@@ -44,7 +44,7 @@ class StreamRoutes(Questions[TableT]):
     _exchange: Exchange
     _framing: Framing | None
 
-    def _table(self, path: str, query: Document, body: Rows | None = None) -> Plan[TableT]:
+    def _table(self, path: str, query: Document, body: Rows | None = None) -> Procedure[TableT]:
         method, sent = ("GET", None) if body is None else ("POST", uploads.whole(body))
         if self._framing is None:
             rows = yield from self._exchange.json(method, path, query, body=sent)
@@ -56,10 +56,10 @@ class StreamRoutes(Questions[TableT]):
         layouts = yield from self._exchange.json("GET", "/layouts")
         return cast(TableT, self._framing.frame(table, id_columns_of(layouts)))
 
-    def _document(self, path: str, query: Document) -> Plan[Document]:
+    def _document(self, path: str, query: Document) -> Procedure[Document]:
         return self._exchange.json("GET", path, query)
 
-    def _download(self, path: str, file: Path, query: Document, accept: str) -> Plan[None]:
+    def _download(self, path: str, file: Path, query: Document, accept: str) -> Procedure[None]:
         # A download that breaks off must not pass for the whole.
         partial = file.with_name(f"{file.name}.{new_key()}.part")
         try:

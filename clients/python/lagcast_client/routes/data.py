@@ -8,7 +8,7 @@ from lagcast_client import uploads
 from lagcast_client.answers import Receipt
 from lagcast_client.errors import LagcastError, ResponseError
 from lagcast_client.exchange import new_key
-from lagcast_client.plans import Plan, operation
+from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
     Document,
     Ids,
@@ -26,12 +26,12 @@ _DOWNLOAD_TYPES = {".csv": "text/csv", ".json": "application/json", ".parquet": 
 
 class DataRoutes(StreamRoutes[TableT]):
     @operation
-    def status(self) -> Plan[Document]:
+    def status(self) -> Procedure[Document]:
         """Settings in force, size, origin, model age and the last refit error."""
         return self._exchange.json("GET")
 
     @operation
-    def configure(self, /, *, confirm: bool = False, **settings: Any) -> Plan[Document]:
+    def configure(self, /, *, confirm: bool = False, **settings: Any) -> Procedure[Document]:
         """Change the named settings, creating the stream if need be; None restores a default.
 
         A change that would discard stored data needs `confirm`. Returns the status.
@@ -40,7 +40,7 @@ class DataRoutes(StreamRoutes[TableT]):
         return self._exchange.json("PUT", "", query, body=uploads.json_body(settings))
 
     @operation
-    def delete(self) -> Plan[None]:
+    def delete(self) -> Procedure[None]:
         """Delete the stream with its observations, settings and model."""
         yield from self._exchange.send("DELETE")
 
@@ -53,7 +53,7 @@ class DataRoutes(StreamRoutes[TableT]):
         idempotency_key: str | None = None,
         chunk_cells: int = uploads.CHUNK_CELLS,
         **options: Any,
-    ) -> Plan[Receipt]:
+    ) -> Procedure[Receipt]:
         """Store one row, any iterable of rows, a frame or a file; returns once they are durable.
 
         Large input goes in chunks, each stored whole or not at all. Repeating a call under the
@@ -86,14 +86,14 @@ class DataRoutes(StreamRoutes[TableT]):
         *,
         idempotency_key: str | None = None,
         **options: Any,
-    ) -> Plan[Receipt]:
+    ) -> Procedure[Receipt]:
         """Store a ready-made body, in any input format, with one request."""
         return self._post(Body(content, content_type), idempotency_key, options)
 
     @operation
     def inspect(
         self, /, table: Rows | bytes | str | PathLike[str], **options: Any
-    ) -> Plan[Document]:
+    ) -> Procedure[Document]:
         """How rows, a frame, a file or its bytes would be read into this stream. Stores nothing.
 
         The answer's `changes` say what it would do to a stream that has rows. Its `refusal` says
@@ -103,16 +103,16 @@ class DataRoutes(StreamRoutes[TableT]):
         return self._exchange.json("POST", "/inspect", options, body=body)
 
     @operation
-    def layouts(self) -> Plan[list[Document]]:
+    def layouts(self) -> Procedure[list[Document]]:
         """The schema of each kind of table that the stream has been sent."""
         return self._exchange.json("GET", "/layouts")
 
     @operation
-    def set_layouts(self, layouts: list[Document]) -> Plan[None]:
+    def set_layouts(self, layouts: list[Document]) -> Procedure[None]:
         """Replace them. With an empty list, the next table is read as if it were the first."""
         yield from self._exchange.send("PUT", "/layouts", body=uploads.json_body(layouts))
 
-    def _post(self, body: Body, key: str | None, options: Document) -> Plan[Receipt]:
+    def _post(self, body: Body, key: str | None, options: Document) -> Procedure[Receipt]:
         answer = yield from self._exchange.json(
             "POST", "/observations", options, body=body, key=key
         )
@@ -128,7 +128,7 @@ class DataRoutes(StreamRoutes[TableT]):
         where: Where = None,
         start: Time = None,
         end: Time = None,
-    ) -> Plan[None]:
+    ) -> Procedure[None]:
         """Stream the stored rows into a .csv, .json or .parquet file, in bounded memory."""
         accept = _DOWNLOAD_TYPES.get(Path(file).suffix.lower())
         if accept is None:
@@ -146,7 +146,7 @@ class DataRoutes(StreamRoutes[TableT]):
         start: Time = None,
         end: Time = None,
         everything: bool = False,
-    ) -> Plan[int]:
+    ) -> Procedure[int]:
         """Retract the matching rows and count them. With no filter, `everything` must be set."""
         query = chosen(location, variable, where) | between(start, end)
         answer = yield from self._exchange.json(
@@ -157,13 +157,15 @@ class DataRoutes(StreamRoutes[TableT]):
     @operation
     def retire(
         self, location: Ids = None, variable: Ids = None, *, where: Where = None
-    ) -> Plan[int]:
+    ) -> Procedure[int]:
         """Take these series out of the totals until they report again, and count them."""
         query = chosen(location, variable, where)
         return int((yield from self._exchange.json("POST", "/retire", query))["retired"])
 
     @operation
-    def set_locations(self, /, rows: Rows | str | PathLike[str], **options: Any) -> Plan[Document]:
+    def set_locations(
+        self, /, rows: Rows | str | PathLike[str], **options: Any
+    ) -> Procedure[Document]:
         """Give locations `latitude, longitude` and any attributes, by the id columns of the table.
 
         It replaces an earlier table with those id columns. The answer names unmatched rows.
@@ -173,11 +175,11 @@ class DataRoutes(StreamRoutes[TableT]):
     @operation
     def inspect_locations(
         self, /, rows: Rows | str | PathLike[str], **options: Any
-    ) -> Plan[Document]:
+    ) -> Procedure[Document]:
         """What `set_locations` would answer, with each column's role. Stores nothing."""
         return self._exchange.json("POST", "/locations/inspect", options, body=uploads.whole(rows))
 
     @operation
-    def set_edges(self, rows: Rows | str | PathLike[str]) -> Plan[None]:
+    def set_edges(self, rows: Rows | str | PathLike[str]) -> Procedure[None]:
         """Replace the table of `source, target, weight`."""
         yield from self._exchange.send("PUT", "/edges", body=uploads.whole(rows))

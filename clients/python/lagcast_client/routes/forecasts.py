@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from lagcast_client.plans import Plan, operation
+from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
     Document,
     Horizon,
@@ -40,7 +40,7 @@ class ForecastRoutes(Questions[TableT]):
         period: str | int | None = None,
         over_steps: bool = False,
         aggregate: Aggregate = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """A row for each series and step: `mean, q10, q50, q90`.
 
         Args:
@@ -77,7 +77,7 @@ class ForecastRoutes(Questions[TableT]):
         over_steps: bool = False,
         aggregate: Aggregate = None,
         group_by: Attributes = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """Each variable's sum or mean over the live locations, with quantiles of its own.
 
         `group_by` names attributes or id columns: one total for each of their values. The other
@@ -105,7 +105,7 @@ class ForecastRoutes(Questions[TableT]):
         over_steps: bool = False,
         aggregate: Aggregate = None,
         group_by: Attributes = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """The forecast if `assumed` future observations or inputs came true. Stores nothing.
 
         With `group_by` it gives totals; `group_by="variable"` is that of all locations. The other
@@ -130,7 +130,7 @@ class ForecastRoutes(Questions[TableT]):
         end: Time = None,
         quantile: Levels = None,
         limit: int | None = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """Each live series' chance of passing a threshold in the horizon, and when; soonest first.
 
         Args:
@@ -155,7 +155,7 @@ class ForecastRoutes(Questions[TableT]):
         end: Time = None,
         origin: Time = None,
         limit: int | None = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """Earlier forecasts, unchanged, beside the `actual` outcomes.
 
         Args:

@@ -1,6 +1,6 @@
 """Routes that say how good the forecasts are, and what drives them."""
 
-from lagcast_client.plans import Plan, operation
+from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
     Document,
     Horizon,
@@ -18,7 +18,7 @@ class InsightRoutes(Questions[TableT]):
     @operation
     def accuracy(
         self, location: Ids = None, variable: Ids = None, *, where: Where = None, by: Ids = None
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """Error, coverage and skill, `by` any of "horizon", "variable" and "location"."""
         return self._table("/accuracy", chosen(location, variable, where, by=by))
 
@@ -33,7 +33,7 @@ class InsightRoutes(Questions[TableT]):
         end: Time = None,
         threshold: float | None = None,
         limit: int | None = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """Improbable observations, and series that fell silent."""
         query = chosen(location, variable, where, threshold=threshold, limit=limit)
         return self._table("/anomalies", query | between(start, end))
@@ -47,7 +47,7 @@ class InsightRoutes(Questions[TableT]):
         where: Where = None,
         horizon: Horizon = None,
         limit: int | None = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """The series and lags that drive the chosen ones, strongest first."""
         query = chosen(location, variable, where, horizon=horizon, limit=limit)
         return self._table("/influences", query)
@@ -60,21 +60,21 @@ class InsightRoutes(Questions[TableT]):
         *,
         where: Where = None,
         horizon: Horizon = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """A forecast split into terms that add up to its mean."""
         return self._table("/explain", chosen(location, variable, where, horizon=horizon))
 
     @operation
-    def flow(self, variable: Ids = None) -> Plan[Document]:
+    def flow(self, variable: Ids = None) -> Procedure[Document]:
         """The direction in which patterns travel at each location, as GeoJSON."""
         return self._document("/flow", {"variable": variable})
 
     @operation
-    def model(self) -> Plan[Document]:
+    def model(self) -> Procedure[Document]:
         """Ranks, each term's weight, validation scores and the solver's figures."""
         return self._document("/model", {})
 
     @operation
-    def coefficients(self, location: str, variable: str | None = None) -> Plan[TableT]:
+    def coefficients(self, location: str, variable: str | None = None) -> Procedure[TableT]:
         """One series' weights, labelled by term, source, lag and horizon."""
         return self._table("/coefficients", chosen(location, variable, None))

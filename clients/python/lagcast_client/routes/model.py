@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lagcast_client.errors import ModelNotReady
-from lagcast_client.plans import Plan, operation
+from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import Document, Ids, StreamRoutes, TableT, Where, chosen
 
 _POLL_SECONDS = 0.5
@@ -16,19 +16,19 @@ class ModelRoutes(StreamRoutes[TableT]):
     @operation
     def gauges(
         self, /, location: Ids = None, variable: Ids = None, *, where: Where = None, **query: Any
-    ) -> Plan[str]:
+    ) -> Procedure[str]:
         """The forecast as Prometheus scrapes it. `query` holds the route's other parameters."""
         query = chosen(location, variable, where, **query)
         response = yield from self._exchange.send("GET", "/gauges", query, accept="text/plain")
         return response.text
 
     @operation
-    def refit(self, *, timeout: float = 900) -> Plan[Document]:
+    def refit(self, *, timeout: float = 900) -> Procedure[Document]:
         """Refit now; returns the model's summary once it is served."""
         return self._exchange.json("POST", "/refit", timeout=timeout)
 
     @operation
-    def wait_for_model(self, timeout: float = 300) -> Plan[Document]:
+    def wait_for_model(self, timeout: float = 300) -> Procedure[Document]:
         """Wait until the stream has a fitted model, and return the model's summary."""
         deadline = time.monotonic() + timeout
         while (status := (yield from self._exchange.json("GET")))["model_age_seconds"] is None:
@@ -40,6 +40,6 @@ class ModelRoutes(StreamRoutes[TableT]):
         return summary
 
     @operation
-    def download_factors(self, file: str | PathLike[str]) -> Plan[None]:
+    def download_factors(self, file: str | PathLike[str]) -> Procedure[None]:
         """Save the tensor term's factors as a file for `numpy.load`."""
         return self._download("/coefficients", Path(file), {}, "*/*")

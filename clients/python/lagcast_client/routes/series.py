@@ -1,6 +1,6 @@
 """Routes that show what a stream holds."""
 
-from lagcast_client.plans import Plan, operation
+from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import Ids, Questions, TableT, Time, Where, between, chosen
 
 
@@ -14,14 +14,14 @@ class SeriesRoutes(Questions[TableT]):
         where: Where = None,
         start: Time = None,
         end: Time = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """The stored rows, exactly. `start` and `end` are both included."""
         return self._table("/observations", chosen(location, variable, where) | between(start, end))
 
     @operation
     def series(
         self, location: Ids = None, variable: Ids = None, *, where: Where = None
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """Each series' last reading, and whether it is live."""
         return self._table("/series", chosen(location, variable, where))
 
@@ -33,16 +33,16 @@ class SeriesRoutes(Questions[TableT]):
         *,
         where: Where = None,
         steps: int | None = None,
-    ) -> Plan[TableT]:
+    ) -> Procedure[TableT]:
         """The newest steps on the stream's grid, as the model sees them."""
         return self._table("/history", chosen(location, variable, where, steps=steps))
 
     @operation
-    def locations(self) -> Plan[TableT]:
+    def locations(self) -> Procedure[TableT]:
         """The locations' coordinates and attributes."""
         return self._table("/locations", {})
 
     @operation
-    def edges(self) -> Plan[TableT]:
+    def edges(self) -> Procedure[TableT]:
         """The links between locations."""
         return self._table("/edges", {})

@@ -1,7 +1,7 @@
 """Logic written once, for blocking and async callers alike.
 
-A plan is a generator that does no network I/O itself. It yields a `Call` and is sent the
-outcome, or yields a number of seconds to pause. `Blocking` and `Awaiting` carry plans out.
+A procedure is a generator that does no network I/O itself. It yields a `Call` and is sent the
+outcome, or yields a number of seconds to pause. `Blocking` and `Awaiting` carry procedures out.
 """
 
 import asyncio
@@ -27,18 +27,18 @@ class Call:
 
 
 Outcome = httpx.Response | httpx.RequestError
-Plan = Generator[Call | float, Any, T]
+Procedure = Generator[Call | float, Any, T]
 
 
 class Blocking:
     _http: httpx.Client
 
-    def _run(self, plan: Plan[T]) -> T:
+    def _run(self, procedure: Procedure[T]) -> T:
         outcome = None
-        with closing(plan):
+        with closing(procedure):
             while True:
                 try:
-                    step = plan.send(outcome)
+                    step = procedure.send(outcome)
                 except StopIteration as finished:
                     return cast(T, finished.value)
                 outcome = self._perform(step)
@@ -61,12 +61,12 @@ class Blocking:
 class Awaiting:
     _http: httpx.AsyncClient
 
-    async def _run(self, plan: Plan[T]) -> T:
+    async def _run(self, procedure: Procedure[T]) -> T:
         outcome = None
-        with closing(plan):
+        with closing(procedure):
             while True:
                 try:
-                    step = plan.send(outcome)
+                    step = procedure.send(outcome)
                 except StopIteration as finished:
                     return cast(T, finished.value)
                 outcome = await self._perform(step)
@@ -88,16 +88,16 @@ class Awaiting:
 
 
 class operation(Generic[P, T]):
-    """Makes a plan a plain method on a `Blocking` object and a coroutine on an `Awaiting` one."""
+    """Makes a procedure a method of a `Blocking` object, and a coroutine of an `Awaiting` one."""
 
-    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
-        @functools.wraps(plan)
+    def __init__(self, procedure: Callable[Concatenate[Any, P], Procedure[T]]) -> None:
+        @functools.wraps(procedure)
         def blocking(owner: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            return owner._run(plan(owner, *args, **kwargs))
+            return owner._run(procedure(owner, *args, **kwargs))
 
-        @functools.wraps(plan)
+        @functools.wraps(procedure)
         async def awaiting(owner: Awaiting, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            return await owner._run(plan(owner, *args, **kwargs))
+            return await owner._run(procedure(owner, *args, **kwargs))
 
         self._blocking, self._awaiting = blocking, awaiting
 
