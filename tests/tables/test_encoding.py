@@ -16,7 +16,7 @@ IDS = ["007", "NA", "a/b", 'say "x", twice', "Zürich", "=1+1", "'=1", "+cmd", "
 IDS += ["x;=1+1", "x;'=1", 'x;"=1', "x\t+1", "x\n@a", "x; -5", "\uff1d1", "a;b", "O'Neil-Smith"]
 
 
-@pytest.mark.parametrize("format", MEDIA_TYPES)
+@pytest.mark.parametrize("format", ["json", "csv", "parquet"])
 @pytest.mark.parametrize("timezone", ["UTC", "Europe/Berlin", "-03:30"])
 def test_what_is_written_reads_back_exactly(format, timezone):
     times = [ns("2024-10-27T00:30"), ns("2024-10-27T01:30"), ns("1890-01-01") + 1]

@@ -1,4 +1,4 @@
-"""Any table as a JSON array of flat rows, as CSV or as Parquet."""
+"""Any table as a JSON array of flat rows, as CSV, as Parquet or as an Excel workbook."""
 
 import io
 import re
@@ -14,12 +14,14 @@ import pyarrow as pa
 from lagcast.serialising import to_json
 from lagcast.tables.formulas import escape_formulas
 from lagcast.tables.times import spell_times
+from lagcast.tables.workbook import workbook
 
-Format = Literal["json", "csv", "parquet"]
+Format = Literal["json", "csv", "parquet", "xlsx"]
 MEDIA_TYPES: dict[Format, str] = {
     "json": "application/json",
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 
 _TEXT_ROWS = 1 << 11  # few, since other threads wait while a part is encoded
@@ -32,7 +34,7 @@ def encode(table: pa.Table, format: Format) -> bytes:
 
 def encode_chunks(tables: Iterable[pa.Table], format: Format) -> Iterator[bytes]:
     """One document from tables of the same columns, of which there must be at least one."""
-    return {"json": _json, "csv": _csv, "parquet": _parquet}[format](iter(tables))
+    return {"json": _json, "csv": _csv, "parquet": _parquet, "xlsx": _xlsx}[format](iter(tables))
 
 
 def _json(tables: Iterator[pa.Table]) -> Iterator[bytes]:
@@ -114,6 +116,10 @@ def _parquet(tables: Iterator[pa.Table]) -> Iterator[bytes]:
             writer.write_table(table)
             yield outbox.take()
     yield outbox.take()
+
+
+def _xlsx(tables: Iterator[pa.Table]) -> Iterator[bytes]:
+    yield workbook(tables)
 
 
 def _parts(tables: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:

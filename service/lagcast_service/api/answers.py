@@ -27,9 +27,8 @@ TABLE: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "A table of flat rows.",
         "content": {
+            **{media: {} for media in MEDIA_TYPES.values()},
             MEDIA_TYPES["json"]: {"schema": {"type": "array", "items": {"type": "object"}}},
-            MEDIA_TYPES["csv"]: {},
-            MEDIA_TYPES["parquet"]: {},
         },
     }
 }
@@ -43,9 +42,10 @@ async def answer(
 
 
 async def table_response(request: Request, table: pa.Table) -> Response:
-    if table.nbytes > _WHOLE_BYTES:
-        return streamed_response(request, [table], table.nbytes)
     format = format_of(request)
+    # A workbook takes a hundred times as long to write, so even a small one waits its turn.
+    if table.nbytes > _WHOLE_BYTES or format == "xlsx":
+        return streamed_response(request, [table], table.nbytes)
     small = table.nbytes <= _INLINE_BYTES
     body = encode(table, format) if small else await to_thread(encode, table, format)
     return encoded_response(body, format)

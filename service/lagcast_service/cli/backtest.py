@@ -28,7 +28,7 @@ def backtest(
     output: Annotated[
         Path | None,
         typer.Option(
-            help="Write every forecast to a .csv, .json or .parquet file.", dir_okay=False
+            help="Write every forecast to a .csv, .xlsx, .json or .parquet file.", dir_okay=False
         ),
     ] = None,
     quantile: flags.Quantiles = None,

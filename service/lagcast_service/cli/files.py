@@ -36,7 +36,7 @@ def check_output(path: Path, data: Path) -> Format:
     """The format that the name asks for. Fails now, not after the work is done."""
     suffix = path.suffix.lower().removeprefix(".")
     if suffix not in MEDIA_TYPES:
-        raise InputError(f"{path} must end in .csv, .json or .parquet", field="output")
+        raise InputError(f"{path} must end in .csv, .xlsx, .json or .parquet", field="output")
     check_folder(path)
     if path.exists() and path.samefile(data):
         raise InputError(f"that would overwrite the data in {data}", field="output")

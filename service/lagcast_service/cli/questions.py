@@ -40,5 +40,7 @@ To = Annotated[
 ]
 Output = Annotated[
     Path | None,
-    typer.Option(help="A .csv, .json or .parquet file. Default: CSV on stdout.", dir_okay=False),
+    typer.Option(
+        help="A .csv, .xlsx, .json or .parquet file. Default: CSV on stdout.", dir_okay=False
+    ),
 ]

@@ -21,7 +21,12 @@ from lagcast_client.routes.base import (
 )
 from lagcast_client.uploads import Body, Rows
 
-_DOWNLOAD_TYPES = {".csv": "text/csv", ".json": "application/json", ".parquet": uploads.PARQUET}
+_DOWNLOAD_TYPES = {
+    ".csv": "text/csv",
+    ".json": "application/json",
+    ".parquet": uploads.PARQUET,
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
 
 
 class DataRoutes(StreamRoutes[TableT]):
@@ -129,7 +134,7 @@ class DataRoutes(StreamRoutes[TableT]):
         start: Time = None,
         end: Time = None,
     ) -> Procedure[None]:
-        """Stream the stored rows into a .csv, .json or .parquet file, in bounded memory."""
+        """Stream the stored rows into a .csv, .xlsx, .json or .parquet file, in bounded memory."""
         accept = _DOWNLOAD_TYPES.get(Path(file).suffix.lower())
         if accept is None:
             raise ValueError(f"{file} must end in one of {', '.join(_DOWNLOAD_TYPES)}")
