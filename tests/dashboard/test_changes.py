@@ -231,3 +231,19 @@ def test_places_and_numbers_as_people_type_them(opened, stream):
         [],
         ["ECB"],
     )
+
+
+@pytest.mark.parametrize("city", ["New York", "Berlin"])
+def test_another_zone_keeps_the_dates_and_corrections_still_replace(opened, city):
+    page = opened(sales(), "settings")
+    enter(page, "Time zone", city)
+    expect(page.locator("#settings")).to_contain_text("Saved")
+    drop(page, ("next.csv", sales("2024-03-14", 8, Units=6)))
+    expect(page.locator(".changes")).to_contain_text("replaces 4 stored values with different")
+    expect(page.locator(".facts")).to_contain_text("Thu 14 Mar 2024")
+
+
+def test_a_log_that_is_added_again_is_warned_of(opened):
+    page = opened(sales(), kind="events")
+    drop(page, ("again.csv", sales()))
+    expect(page.locator(".changes")).to_contain_text("56 values equal stored events")

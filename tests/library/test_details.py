@@ -108,3 +108,5 @@ def test_one_call_takes_a_table_of_shops_and_warns_of_a_row_that_matches_nothing
         shops = pd.concat([SHOPS, pd.DataFrame({"shop": ["York"]})])
         totals = lagcast.forecast(sales(), 1, locations=shops, group_by="Region")
     assert list(totals.Region) == ["east", "west"]
+    misspelt = {"locations": SHOPS.replace("Bath", "bath"), "rename": {"bath": "Bath"}}
+    assert lagcast.forecast(sales(), 1, group_by="Region", **misspelt).equals(totals)

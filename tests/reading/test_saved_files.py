@@ -39,6 +39,11 @@ def test_a_mark_that_first_comes_in_a_later_table_or_names_one_column():
     assert rows(later, schemas=schemas) == [(2, "a", "wind", 3)]
 
 
+def test_each_meter_has_its_own_status():
+    table = "time,meter 1,meter 1 status,meter 2,meter 2 status\n1,5,ok,0,bad\n2,0,bad,6,ok"
+    assert [row[1:] for row in rows(table)] == [("meter 1", "value", 5), ("meter 2", "value", 6)]
+
+
 @pytest.mark.parametrize("status", ["error", "failed", "closed", "false"])
 def test_the_state_of_a_machine_does_not_make_its_reading_invalid(status):
     assert len(rows(f"time,temp,status\n1,5,ok\n2,90,{status}")) == 2

@@ -45,17 +45,12 @@ def apply(schema: Schema, piece: Piece, parser: Parser) -> tuple[Observations, A
         variable = variable.renamed(parser.new_ids)
 
     readings = _readings(schema, without_invalid(schema, piece, parser), parser, location, variable)
-    has_reading = _any_value(readings, len(piece.rows))
-    # Beside rows for all locations, a location's empty cell only leaves those in force.
-    inputs = _inputs(schema, piece, parser, has_reading & _has_no_rows_for_all(location))
+    inputs = _inputs(schema, piece, parser, location, readings)
     columns = [*readings, *inputs]
     if parser.target.events or schema.count_rows:
-        columns.append(_counts(schema, has_reading, _any_value(inputs, len(piece.rows))))
+        columns.append(_counts(schema, _any_value(readings, piece), _any_value(inputs, piece)))
 
-    matrix = np.stack([c.values for c in columns], 1) if columns else np.empty((0, 1))
-    cells = np.flatnonzero(~np.isnan(matrix))
-    rows = cells // matrix.shape[1]  # much quicker than divmod
-    positions = cells - rows * matrix.shape[1]
+    rows, positions, values = _filled_cells(columns)
     location = _ids_of_cells([c.location for c in columns], location, rows, positions)
     variable = _ids_of_cells([c.variable for c in columns], variable, rows, positions)
     for kind, ids in ("locations", location), ("variables", variable):
@@ -67,7 +62,7 @@ def apply(schema: Schema, piece: Piece, parser: Parser) -> tuple[Observations, A
         times.instants[rows],
         location.codes,
         variable.codes,
-        matrix.ravel()[cells],
+        values,
         location.names,
         variable.names,
     )
@@ -173,11 +168,16 @@ def _read_numbers(column: Column, piece: Piece, parser: Parser, ids: list[Ids | 
     return parser.numbers.read(column.without(wordy), piece)
 
 
-def _inputs(schema: Schema, piece: Piece, parser: Parser, has_reading: Bools) -> list[Values]:
-    inputs, taken = [], {*schema.key_columns, *schema.ignore_column}
-    for name in piece.columns:
-        if name not in parser.target.known_ahead or name in taken:
-            continue
+def _inputs(
+    schema: Schema, piece: Piece, parser: Parser, ids: Ids | None, readings: list[Values]
+) -> list[Values]:
+    wanted = {*parser.target.known_ahead}.difference(schema.key_columns, schema.ignore_column)
+    if wanted.isdisjoint(piece.columns):
+        return []
+    # Beside rows for all locations, a location's empty cell only leaves those in force.
+    has_reading = _any_value(readings, piece) & (ids is None or EVERY not in ids.names)
+    inputs = []
+    for name in filter(wanted.__contains__, piece.columns):
         # One that the stream first held as a reading stays at that reading's location.
         was_reading = schema.columns_are == "variables" and name in schema.values
         location = None if schema.location_column else DEFAULT_LOCATION if was_reading else EVERY
@@ -196,15 +196,22 @@ def _counts(schema: Schema, has_reading: Bools, has_input: Bools) -> Values:
     )
 
 
-def _any_value(columns: list[Values], count: int) -> Bools:
-    found = np.zeros(count, bool)
+def _any_value(columns: list[Values], piece: Piece) -> Bools:
+    found = np.zeros(len(piece.rows), bool)
     for column in columns:
         found |= ~np.isnan(column.values)
     return found
 
 
-def _has_no_rows_for_all(location: Ids | None) -> bool:
-    return location is None or EVERY not in location.names
+def _filled_cells(columns: list[Values]) -> tuple[Ints, Ints, Floats]:
+    """The row, the column and the value of each, row by row."""
+    if len(columns) == 1:  # as in the long layout, where the general way takes twice the memory
+        rows = np.flatnonzero(~np.isnan(columns[0].values))
+        return rows, np.broadcast_to(np.int64(0), len(rows)), columns[0].values[rows]
+    matrix = np.stack([column.values for column in columns], 1) if columns else np.empty((0, 1))
+    cells = np.flatnonzero(~np.isnan(matrix))
+    rows = cells // matrix.shape[1]  # much quicker than divmod
+    return rows, cells - rows * matrix.shape[1], matrix.ravel()[cells]
 
 
 def _ids_of_cells(own: list[str | None], by_row: Ids | None, rows: Ints, columns: Ints) -> Ids:

@@ -70,7 +70,7 @@ CALENDAR_NUMBERS = {
     *"week weeknumber weeknum weekno weekofyear calendarweek quarter".split(),
 }
 VALIDITY_WORDS = {"valid", "validity"}
-FLAG_WORDS = {"flag", "flags", "quality", "qc", "qa", "qf", "qn", "status", "attributes"}
+FLAG_WORDS = VALIDITY_WORDS | {*"flag flags quality qc qa qf qn status attributes".split()}
 
 # Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.
 ROW_COUNTER = re.compile(r"(?i:unnamed(:| column) \d+|index|__index_level_\d+__|row|id|#)|No\.?")

@@ -97,7 +97,7 @@ def glance_at(
         return Glance({}, error.sheets if isinstance(error, SeveralSheets) else ())
     examples = {name: c.examples() for name, c in without_totals(piece).columns.items()}
     with suppress(InputError):
-        if len(piece.rows) and not find_unpivot(piece, options, target):
+        if len(piece.rows) and examples and not find_unpivot(piece, options, target):
             return Glance(examples, piece.sheets, describes_locations(piece, target))
     return Glance(examples, piece.sheets)
 

@@ -1,5 +1,7 @@
 """A column that says whether a reading is valid. Meters write 0 where it is not."""
 
+import re
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +10,7 @@ from lagcast.reading.names import FLAG_WORDS, VALIDITY_WORDS, words
 from lagcast.reading.options import option
 from lagcast.reading.parser import Parser
 from lagcast.reading.schema import Schema
-from lagcast.reading.table import Column, Piece, as_text
+from lagcast.reading.table import Column, Piece, as_text, listed
 from lagcast_core.arrays import Bools
 
 VALID = {"valid", "ok", "good", "gültig", "valide", "válido", "valido", "measured", "actual"}
@@ -23,7 +25,7 @@ FALSE = {"false", "no", "n", "0"}
 
 def invalid_cells(column: Column) -> Bools:
     name, wanted = set(words(column.name)), set(INVALID)
-    if name & (FLAG_WORDS | VALIDITY_WORDS) - {"status"}:
+    if name & FLAG_WORDS - {"status"}:
         wanted |= INVALID_IF_OF_QUALITY
     if name & VALIDITY_WORDS or not name & FLAG_WORDS:
         wanted |= FALSE
@@ -44,20 +46,34 @@ def tells_validity(column: Column) -> bool:
 
 def without_invalid(schema: Schema, piece: Piece, parser: Parser) -> Piece:
     """With the readings emptied that are marked invalid."""
-    for name in schema.validity_column:
-        if name not in piece.columns or not (invalid := invalid_cells(piece.columns[name])).any():
-            continue
-        # `temp_status` is about `temp` alone, and `status` about all.
-        subject = set(words(name)) - FLAG_WORDS - VALIDITY_WORDS
-        about = [other for other in piece.columns if subject and subject <= {*words(other)}]
-        chosen = {*schema.values}.intersection(about if len(about) > 1 else piece.columns)
-        emptied = {value: piece.columns[value].without(invalid) for value in chosen}
-        piece = replace(piece, columns=piece.columns | emptied)
-        mark = piece.columns[name].show(int(invalid.argmax()))
-        fix = option("ignore_column", repr(name))
-        note = f"Readings where {name!r} is {mark} were left out. To keep them, set {fix}."
-        parser.note(note, f"validity of {name}")
-    return piece
+    marks = {
+        n: invalid_cells(piece.columns[n]) for n in schema.validity_column if n in piece.columns
+    }
+    if not (marks := {name: invalid for name, invalid in marks.items() if invalid.any()}):
+        return piece
+    # `temp_status` is about `temp` alone, and `status` about all.
+    by_subject: dict[frozenset[str], Bools] = {}
+    for name, invalid in marks.items():
+        by_subject[_subject(name)] = by_subject.get(_subject(name), invalid) | invalid
+    named: defaultdict[str, set[str]] = defaultdict(set)
+    for name in piece.columns.keys() - schema.validity_column:
+        for word in _subject(name):
+            named[word].add(name)
+    columns, values = dict(piece.columns), piece.columns.keys() & schema.values
+    for subject, invalid in by_subject.items():
+        about = set.intersection(*(named[word] for word in subject)) if subject else set()
+        for name in about & values if about else values:
+            columns[name] = columns[name].without(invalid)
+    name, invalid = next(iter(marks.items()))
+    mark = f"{name!r} is {piece.columns[name].show(int(invalid.argmax()))}"
+    fix = option("ignore_column", listed([*marks]))
+    parser.note(f"Readings where {mark} were left out. To keep them, set {fix}.", "validity")
+    return replace(piece, columns=columns)
+
+
+def _subject(name: str) -> frozenset[str]:
+    """The words and numbers in a name, which tell `meter 1 status` from `meter 2 status`."""
+    return frozenset([*words(name), *re.findall(r"\d+", name)]) - FLAG_WORDS
 
 
 def _texts(column: Column) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from lagcast.changes import Changes, Outline, compare, is_other_step, longest_gap, step_of
 from lagcast.overlap import StoredRows
 from lagcast.reading import Batch, Target
-from lagcast.store import Snapshot, redating
+from lagcast.store import Snapshot, UnknownStream, redating
 from lagcast.store.appending import check_same_clock
 from lagcast.stream.learning import Intake
 from lagcast.stream.replica import StoreSource
@@ -45,10 +45,13 @@ def remarks_on(batch: Batch, intake: Intake) -> list[str]:
         return []
     if isinstance(usual, _Usual) and usual.admits(rows, target):
         return []
-    if len(spans := Snapshot(intake.stream, head).spans()) > 2 * MOST_SERIES_CHECKED:
-        cache.put(key, _TOO_LARGE, _BYTES_A_SERIES)
+    try:
+        if len(spans := Snapshot(intake.stream, head).spans()) > 2 * MOST_SERIES_CHECKED:
+            cache.put(key, _TOO_LARGE, _BYTES_A_SERIES)
+            return []
+        stream = _outline(intake, spans)
+    except UnknownStream:  # deleted meanwhile, so these rows begin it anew
         return []
-    stream = _outline(intake, spans)
     cache.put(key, _Usual(stream, target), _BYTES_A_SERIES * len(spans) // 2)
     return compare(Outline.of(rows, target), batch, stream, target).notes()
 

@@ -95,6 +95,12 @@ class Draft:
         return len(others) > 2 and all(len(n) == 2 and n.isalpha() and n.isupper() for n in others)
 
     @cached_property
+    def words(self) -> set[str]:
+        """Those in the names of all columns but flags."""
+        every = map(names.words, self.columns)
+        return {word for name in every if names.FLAG_WORDS.isdisjoint(name) for word in name}
+
+    @cached_property
     def stored_series(self) -> set[str]:
         """The columns that the stream holds as series, if it has rows but no schema of its own."""
         if self.is_first or self.known.time_column:

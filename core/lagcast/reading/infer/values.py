@@ -117,11 +117,10 @@ def with_new_columns(schema: Schema, piece: Piece, parser: Parser) -> Schema:
 
 def is_flag(draft: Draft, name: str) -> bool:
     """`quality`, `QN_9`, or `temp_flag` beside `temp`; but not `holiday_flag`."""
-    own, flag_words = set(words(name)), names.FLAG_WORDS | names.VALIDITY_WORDS
-    if own.isdisjoint(flag_words):
+    if names.FLAG_WORDS.isdisjoint(own := words(name)):
         return False
-    others = {w for each in map(words, draft.columns) if flag_words.isdisjoint(each) for w in each}
-    return own <= flag_words | others | {"data", "row", "obs", "code", "level", "is", "reading"}
+    rest = {*own} - names.FLAG_WORDS - {"data", "row", "obs", "code", "level", "is", "reading"}
+    return rest <= draft.words
 
 
 def counts_rows(values: Floats) -> bool:
@@ -133,8 +132,7 @@ def _is_code(draft: Draft, column: Column) -> bool:
     name = words(column.name)
     north, east = {"lat", "latitude"}, {"lon", "lng", "longitude"}
     if north.isdisjoint(name) != east.isdisjoint(name):  # `lat` alone is a latency
-        every = {word for other in draft.columns for word in words(other)}
-        return bool(north & every and east & every)
+        return bool(north & draft.words and east & draft.words)
     if draft.is_first and "".join(name) in names.CALENDAR_NUMBERS:
         return column.all_match(r"[0-3]?\d?\d")
     if name[-1] in names.TIME_WORDS:
