@@ -33,7 +33,7 @@ def test_retiring_travels_in_an_export_and_goes_with_deleted_rows(server, stream
     with open_store(server.store) as source, open_store(str(tmp_path / "copy.db")) as copy:
         export_stream(source.stream(stream.name), tmp_path / "export")
         import_stream(copy.stream("s"), tmp_path / "export")
-        assert copy.snapshot("s").ends().locations == ("pod-0",)
+        assert copy.snapshot("s").ends()[-1].locations == ("pod-0",)
     stream.send("DELETE", "/observations", all=True)
     stream.observe(pods(range(20), "pod", 3))
     assert summed(stream) == 3

@@ -5,10 +5,10 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from lagcast.store import UnreadableStore, WouldDiscard
+from lagcast.store import UnreadableStore, WouldDiscard, ends
 from lagcast.store.contents import LAYOUTS, PLACES
 from lagcast.store.models import pack, unpack
-from tests.store.rows import ramp, stored, table
+from tests.store.rows import listed, ramp, stored, table
 
 pytestmark = pytest.mark.usefixtures("tiny_segments")
 
@@ -187,3 +187,12 @@ def test_a_model_in_parts_is_served_whole_and_leaves_none_behind(store, other, m
     assert served(store) == (2, 2.0)
     assert len(parts) >= 4
     assert not any(store.stream("s").read([*parts, "model/staged"]))
+
+
+def test_each_series_keeps_its_newest_end_marker_as_they_pile_up(store, other, monkeypatch):
+    monkeypatch.setattr(ends, "MOST_NEW", 2)
+    store.create("s")
+    for time, location in enumerate("abacdbe"):
+        store.mark_ends("s", table([(time, location, "v", 0)]))
+    newest = {location: time for time, location, *_ in listed(other.snapshot("s").ends())}
+    assert newest == {"a": 2, "b": 5, "c": 3, "d": 4, "e": 6}

@@ -51,7 +51,7 @@ def secrets_in_export(stream, path):
             texts.append(data := archive.read(name))
             if name.startswith("past/"):
                 texts.append(json.dumps(PAST.decode_table(data).to_pydict()).encode())
-            elif name.startswith(("log/", "piece/", "spans/", "ends")):
+            elif name.startswith(("log/", "piece/", "spans/", "ends", "new-ends")):
                 texts.append(repr(decode(data).rows.locations).encode())
     return [secret for secret in SECRETS if any(secret in text for text in texts)]
 

@@ -85,9 +85,10 @@ LAYOUTS: Document[list[Json] | None] = Document("layouts", list[Json], None, _er
 LABELS: Document[Labels] = Document("labels", dict[str, tuple[str, ...]], {}, _erase_labels)
 # The time at which each series was last said to have ended.
 ENDS = _Rows("ends", Observations, Observations.empty(), _erase_ends)
+NEW_ENDS = _Rows("new-ends", Observations, Observations.empty(), _erase_ends)
 # Past forecasts.
 PAST: Tables[Kept] = Tables("past", list[Kept], [], derived_at=lambda kept: kept.origin)
 # Deletions whose rows are gone, and which have yet to reach all of the above.
 ERASURES: Document[list[Erasure]] = Document("erasures", list[Erasure], [])
 
-CONTENTS: tuple[Document[Any], ...] = (PLACES, LAYOUTS, LABELS, ENDS, PAST, ERASURES)
+CONTENTS: tuple[Document[Any], ...] = (PLACES, LAYOUTS, LABELS, ENDS, NEW_ENDS, PAST, ERASURES)

@@ -7,7 +7,7 @@ import math
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +15,9 @@ from msgspec import Struct
 from lagcast.store.backend import EPOCH
 from lagcast.store.errors import UnreadableStore
 from lagcast_core.observations import Clock
+
+if TYPE_CHECKING:
+    from lagcast.store.documents import Document
 
 FORMAT = 2  # of a stream as a whole; `upgrades.py` has the steps that lead to it
 ROWS_FORMAT = MODEL_FORMAT = 1
@@ -199,6 +202,9 @@ class Head:
         """Differs whenever anything may that the stream holds, apart from its model."""
         documents = sum(self.config.versions.values())
         return self.history, *self.revision, self.segments.removed, documents
+
+    def versions_of(self, *documents: "Document[Any]") -> list[int | None]:
+        return [self.config.versions.get(document.name) for document in documents]
 
     def only_grew_from(self, earlier: "Head") -> bool:
         """Whether what was worked out from the earlier rows and settings still holds."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lagcast.store.contents import ENDS
+from lagcast.store.contents import ENDS, NEW_ENDS
 from lagcast.store.errors import Outdated, Superseded, UnknownStream
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
@@ -50,9 +50,9 @@ class Snapshot:
         """Each series' first row and then each one's last, without their values."""
         return spans_of(Observations.concat(self._spans_and_log())).trimmed()
 
-    def ends(self) -> Observations:
-        """The end markers, as of the head or later."""
-        return self._stream.document(self.head, ENDS)
+    def ends(self) -> list[Observations]:
+        """The tables of end markers, as of the head or later."""
+        return [self._stream.document(self.head, table) for table in (ENDS, NEW_ENDS)]
 
     def read(self, start: int | None = None, stop: int | None = None) -> Iterator[Observations]:
         """The rows with start <= time < stop."""

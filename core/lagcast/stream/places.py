@@ -39,7 +39,11 @@ class WindowPlaces:
             known = {name: inferred[name] for name in inferred.keys() & names}
             unknown = [name for name in names if name not in known] if known else names
             inferred = known | attributes.of(self._stream, head, unknown)
-        if not before or _versions(before) != _versions(head) or inferred != self._inferred:
+        if (
+            not before
+            or before.versions_of(*_DOCUMENTS) != head.versions_of(*_DOCUMENTS)
+            or inferred != self._inferred
+        ):
             self.places = _places(self._stream, head, inferred)
         self._head, self._ids, self._inferred = head, ids, inferred
         return self.places
@@ -47,10 +51,6 @@ class WindowPlaces:
 
 def _revised(head: Head) -> tuple[str, int]:
     return head.history, head.config.attributes_revised
-
-
-def _versions(head: Head) -> list[int | None]:
-    return [head.config.versions.get(document.name) for document in _DOCUMENTS]
 
 
 def _places(stream: StoredStream, head: Head, inferred: Mapping[str, Mapping[str, Any]]) -> Places:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from lagcast.settings import Settings
 from lagcast.store import Head, Snapshot
-from lagcast.store.contents import ENDS, LABELS
+from lagcast.store.contents import ENDS, LABELS, NEW_ENDS
 from lagcast.store.keys import StoredStream
 from lagcast.stream.places import WindowPlaces
 from lagcast.stream.settings import settings_in_force
@@ -58,7 +58,7 @@ class StoreSource:
 
     def window(self, rules: Rules, *, in_real_time: bool = True) -> Window:
         window = Window(rules, self, self.now if in_real_time else None)
-        window.mark_ends(self.snapshot.ends())
+        window.mark_ends(*self.snapshot.ends())
         return window
 
 
@@ -115,8 +115,8 @@ class Replica:
         snapshot, expired = self._source.snapshot, head.segments.expired
         if expired is not None and head.segments.removed > before.segments.removed:
             self.window.expire(expired)
-        if head.config.versions.get(ENDS.name) != before.config.versions.get(ENDS.name):
-            self.window.mark_ends(snapshot.ends())
+        if head.versions_of(ENDS, NEW_ENDS) != before.versions_of(ENDS, NEW_ENDS):
+            self.window.mark_ends(*snapshot.ends())
         if head.sequence > before.sequence:
             for rows in snapshot.since(before.sequence):
                 self.window.update(rows)

@@ -56,13 +56,14 @@ class Arranger:
         self,
         buffer: Buffer,
         rules: Rules,
-        ends: Observations,
+        ends: tuple[Observations, ...],
         today: int | None,
         pinned: int | None,
     ) -> None:
         self._buffer, self._rules, self._ends = buffer, rules, ends
         self._today, self._pinned = today, pinned
-        self._rule = OriginRule(buffer.grid, today, buffer.grid.index(ends.time), rules.max_cells)
+        times = np.concatenate([np.empty(0, np.int64), *(table.time for table in ends)])
+        self._rule = OriginRule(buffer.grid, today, buffer.grid.index(times), rules.max_cells)
         self._limit = rules.window_steps(buffer.grid.step)
         self._silence = silence_limit(buffer.grid.step)
         self._patience = min(self._silence, self._limit // 2)  # a short window forgets sooner
@@ -165,7 +166,10 @@ class Arranger:
         """The series with an end marker after their newest row."""
         series = self._buffer.series
         ended = np.full(len(series) + 1, -NEVER)
-        np.maximum.at(ended, series.find(self._ends), self._ends.time)
+        oldest = self._buffer.grid.start_of(int(self._filled[0]) - 1)
+        for table in self._ends:
+            recent = table.take(table.time >= oldest).trimmed()  # the rest are of absent series
+            np.maximum.at(ended, series.find(recent), recent.time)
         return ended[:-1] > series.newest
 
     def _stopped_last(self, stopped: Bools, others: int) -> Bools:

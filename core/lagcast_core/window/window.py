@@ -48,7 +48,7 @@ class Window:
         self.rules, self._source, self._now = rules, source, now
         self._sampler = Sampler(source, rules)
         self._buffers: tuple[Buffer, Buffer] | None = None  # of readings, and of inputs
-        self._ends = Observations.empty()
+        self._ends: tuple[Observations, ...] = ()
         self._suspects = Suspects()
         self._found_codes: Codes | None = None
         self._pinned: int | None = None
@@ -79,7 +79,7 @@ class Window:
             buffer.forget(before)
         self._infer_grid()
 
-    def mark_ends(self, ends: Observations) -> None:
+    def mark_ends(self, *ends: Observations) -> None:
         """Replace the end markers. A series with no row from its marker's time on has ended."""
         self._ends = ends
         self._changed()
