@@ -2,7 +2,7 @@
 
 import pytest
 
-from lagcast.store import LossyStore, StoreUnavailable
+from lagcast.store import LossyStore, Outdated, StoreUnavailable
 from lagcast_service.backends import open_store, redis, redis_servers
 from lagcast_service.streams.serving import ServedStream
 from tests.store.rows import ramp, stored, table
@@ -96,6 +96,23 @@ def test_nothing_cached_outlives_a_rollback(tmp_path, later):
             assert stream.view().ids.locations == ("a",)
             stale.retract("s", stop=1)
             assert stored(fresh) == stored(stale) == ramp(1, 10 + later)
+
+
+def test_a_batch_from_one_primary_is_never_kept_for_the_head_of_another(pair, monkeypatch):
+    """As when Sentinels that disagree are asked in turn."""
+    old, new = pair
+    with open_store(old.url, accept_loss=True) as deposed:
+        deposed.append("s", table(ramp(0, 3)))
+        eventually(lambda: new.client.hexists("lagcast:stream:s", "log"))
+        new.client.replicaof("no", "one")
+        deposed.append("s", table(ramp(3, 4, "lost")))
+        with open_store(new.url, accept_loss=True) as writer, open_store(new.url) as reader:
+            writer.append("s", table(ramp(3, 4)))
+            snapshot = reader.snapshot("s")
+            with monkeypatch.context() as patch, pytest.raises(Outdated):
+                patch.setattr(reader.backend, "read", deposed.backend.read)
+                list(snapshot.read())
+            assert stored(reader) == ramp(0, 4)
 
 
 def test_replicas_need_a_user_who_may_call_info(pair):

@@ -49,10 +49,10 @@ def test_an_export_is_one_instant_though_compaction_overtakes_it(source, tmp_pat
     stream, interruptions = source.stream("s"), [1, 2]
     read_all = stream.read_all
 
-    def overtaken(keys):
+    def overtaken(head, keys):
         if interruptions and keys and keys[0].startswith("piece/"):
             source.retract("s", stop=30 * interruptions.pop(0))
-        return read_all(keys)
+        return read_all(head, keys)
 
     monkeypatch.setattr(stream, "read_all", overtaken)
     export_stream(stream, tmp_path / "file")
@@ -68,7 +68,7 @@ def test_a_damaged_file_leaves_nothing_behind(source, tmp_path, damage):
     if damage == "cut short":
         del data[-100:]
     elif damage == "one bit":
-        data[data.index(source.stream("s").read_all(head.log_keys())[-1]) + 20] ^= 1
+        data[data.index(source.stream("s").read_all(head, head.log_keys())[-1]) + 20] ^= 1
     else:
         offset = {"version": 6, "encryption": 8, "method": 10}[damage]
         data[data.rindex(b"PK\1\2") + offset] = 101  # in the last entry of the zip's directory

@@ -133,7 +133,11 @@ class RedisSentinel:
                 len(replicas),
             ):
                 return False
-        return len(primary.replica_ports()) == len(replicas)
+        # After a full copy, a replica's own file is not whole until it has been rewritten.
+        files = (node.client.info("persistence") for node in self.nodes)
+        return len(primary.replica_ports()) == len(replicas) and not any(
+            file["aof_rewrite_in_progress"] or file["aof_rewrite_scheduled"] for file in files
+        )
 
     def __exit__(self, *_):
         self._stack.close()

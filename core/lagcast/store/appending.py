@@ -114,7 +114,7 @@ class Appender:
             compaction.compact(stream, head)
             known = self._known_at(head := stream.head_with([], or_new=True)[0])
         keys = [request.key for request in group if request.key]
-        receipts = Receipts(head, dict(zip(keys, stream.read(keys), strict=True)))
+        receipts = Receipts(head, dict(zip(keys, stream.read_at(head, keys), strict=True)))
         draft = _Draft(Change(stream, head), known, receipts)
         outcomes: list[Receipt | Exception] = []
         for request in group:

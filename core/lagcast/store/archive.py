@@ -69,10 +69,10 @@ def _write(stream: StoredStream, archive: zipfile.ZipFile) -> Head:
         try:
             # The log goes first, as compaction takes it soonest. Parts never change, so a
             # further round copies only what is new.
-            log = stream.read_all(head.log_keys())
+            log = stream.read_all(head, head.log_keys())
             for key in _lasting_keys(head, stream.manifest(head), changing):
                 if key not in copied:
-                    archive.writestr(key, stream.read_all([key])[0])
+                    archive.writestr(key, stream.read_all(head, [key])[0])
                     copied.add(key)
             break
         except Superseded:

@@ -30,7 +30,7 @@ _SPARE_MARKS = 50_000
 def of(stream: StoredStream, head: Head, locations: Iterable[str]) -> dict[str, Row]:
     """Of those that have any."""
     by_key = _by_key(stream, locations) if head.config.located else {}
-    buckets = map(_decoded, stream.read(list(by_key)))
+    buckets = map(_decoded, stream.read_at(head, list(by_key)))
     return {
         location: bucket[location][1]
         for wanted, bucket in zip(by_key.values(), buckets, strict=True)
@@ -41,7 +41,7 @@ def of(stream: StoredStream, head: Head, locations: Iterable[str]) -> dict[str, 
 
 def every(stream: StoredStream, head: Head) -> dict[str, Row]:
     """Of all locations that have rows, in the order they came."""
-    buckets = map(_decoded, stream.read(KEYS if head.config.located else ()))
+    buckets = map(_decoded, stream.read_at(head, KEYS if head.config.located else ()))
     entries = [entry for bucket in buckets for entry in bucket.items()]
     return {location: row for location, (_, row) in sorted(entries, key=lambda entry: entry[1][0])}
 
@@ -104,7 +104,9 @@ def _marks_key(change: Change) -> tuple[object, ...]:
 
 def _buckets(change: Change, keys: Collection[str]) -> dict[str, Bucket]:
     unread = [key for key in keys if key not in change.values] if change.head.config.located else []
-    stored = dict(zip(unread, change.stream.read(unread), strict=True)) | change.values
+    stored = (
+        dict(zip(unread, change.stream.read_at(change.head, unread), strict=True)) | change.values
+    )
     return {key: _decoded(stored.get(key)) for key in keys}
 
 

@@ -8,7 +8,7 @@ import msgspec
 from lagcast.store import parts
 from lagcast.store.backend import EPOCH, Backend
 from lagcast.store.documents import Document, Entry, Tables
-from lagcast.store.errors import Superseded, UnknownStream, UnreadableStore
+from lagcast.store.errors import Outdated, Superseded, UnknownStream, UnreadableStore
 from lagcast.store.head import FORMAT, HEAD_KEYS, Head
 from lagcast.store.manifest import Manifest, Piece
 from lagcast.store.parts import Part, Selection
@@ -50,8 +50,17 @@ class StoredStream:
     def read(self, keys: Sequence[str]) -> list[Any]:
         return self.backend.read(self.name, keys) if keys else []
 
-    def read_all(self, keys: Sequence[str]) -> list[Any]:
-        values = [value for value in self.read(keys) if value is not None]
+    def read_at(self, head: Head, keys: Sequence[str]) -> list[Any]:
+        """From the server that gave the head: during a failover, two may take turns to answer."""
+        if not (keys and head.epoch):
+            return self.read(keys)
+        *values, epoch = self.read([*keys, EPOCH])
+        if epoch != head.stored[EPOCH]:
+            raise Outdated("the store failed over while the stream was being read")
+        return values
+
+    def read_all(self, head: Head, keys: Sequence[str]) -> list[Any]:
+        values = [value for value in self.read_at(head, keys) if value is not None]
         if len(values) < len(keys):
             raise Superseded
         return values
@@ -111,7 +120,7 @@ class StoredStream:
             return document.default
         key, state = (self.name, document.name), (head.history, version)
         if (kept := self.cache.other.get(key)) is None or kept[0] != state:
-            (data,) = self.read([document.name])
+            (data,) = self.read_at(head, [document.name])
             if not isinstance(data, bytes):
                 return document.default if data is None else data
             kept = state, document.decode(data)
@@ -130,7 +139,7 @@ class StoredStream:
             return Manifest()
         manifest: Manifest | None = self.cache.rows.get(_cached("part", head, key))
         if manifest is None:
-            (data,) = self.read_all([key])
+            (data,) = self.read_all(head, [key])
             manifest = msgspec.json.decode(data, type=Manifest)
             self.cache.rows.put(_cached("part", head, key), manifest, 4 * len(data))
         return manifest
@@ -157,7 +166,7 @@ class StoredStream:
         """The sorted marks of a piece's readings."""
         marks: Ints | None = self.cache.rows.get(key := _cached("marks", head, piece.key))
         if marks is None:
-            (data,) = self.read_all([piece.key])
+            (data,) = self.read_all(head, [piece.key])
             part = parts.decode(data) if isinstance(data, bytes) else data
             marks = parts.distinct(parts.reading_marks(part.rows))
             self.cache.rows.put(key, marks, marks.nbytes)
@@ -181,10 +190,12 @@ class StoredStream:
 
     def _parts(self, head: Head, keys: Sequence[str], sequences: Sequence[int]) -> list[Part]:
         if self.backend.holds_objects:
-            return self.read_all(keys)
+            return self.read_all(head, keys)
         found: list[Any] = [self.cache.rows.get(_cached("part", head, key)) for key in keys]
         missing = [at for at, part in enumerate(found) if part is None]
-        for at, data in zip(missing, self.read_all([keys[at] for at in missing]), strict=True):
+        for at, data in zip(
+            missing, self.read_all(head, [keys[at] for at in missing]), strict=True
+        ):
             part = parts.decode(data, sequences[at])
             # The first release logged batches in the order they were sent.
             found[at] = part.by_time() if sequences[at] else part

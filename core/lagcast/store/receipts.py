@@ -95,7 +95,7 @@ class Receipts:
     def store(self, change: Change) -> None:
         before = self._head.log.receipts
         if self.count > max(before, REMEMBERED_KEYS):
-            displaced = change.stream.read(slot_keys(before, self.count - before))
+            displaced = change.stream.read_at(self._head, slot_keys(before, self.count - before))
             change.drop(key.decode() for key in displaced if key)
         for key, remembered in self._added.items():
             change.write_json(key, remembered)

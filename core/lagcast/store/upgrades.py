@@ -27,7 +27,7 @@ def upgrade(stream: StoredStream, head: Head) -> None:
 def _split_places(change: Change) -> None:
     """Format 1 kept attributes and layouts with the stated places, and listed no documents."""
     head, listed = change.head, (ENDS.name, PAST.name)
-    places, *others = change.stream.read([PLACES.name, *listed])
+    places, *others = change.stream.read_at(head, [PLACES.name, *listed])
     change.configure(versions={name: 1 for name, data in zip(listed, others, strict=True) if data})
     stated = msgspec.json.decode(places or b"{}", type=Json)
     attributes.learn(change, stated.pop("inferred", {}))

@@ -24,7 +24,8 @@ from lagcast_core.errors import InputError
 from lagcast_service.backends.redis_servers import REPLICATION, Cluster, OneAddress, connect
 
 T = TypeVar("T")
-Send = Callable[..., Any]  # one command, on one connection
+Command = tuple[object, ...]
+Send = Callable[..., list[Any]]  # commands, together on one connection
 
 PREFIX = "lagcast:stream:"
 WAIT_MILLISECONDS = 5000  # for the replicas to confirm a write
@@ -40,13 +41,6 @@ _VALIDITY = "cluster-replica-validity-factor"  # at 0, a replica with no data ca
 _NEEDS_INFO = "a Redis with replicas needs a user who may call INFO (+info), to notice a failover"
 _WITHOUT_INFO = "local id, online = '', {}\n"
 
-_READ = f"""
-local values = redis.call('HMGET', KEYS[1], unpack(ARGV))
-for i = 1, #ARGV do
-    if ARGV[i] == '{EPOCH}' and id ~= '' then values[i] = id end
-end
-return values
-"""
 # A change gives its result, and the replicas that are online. ARGV begins with the
 # number that are needed, or -1 if none are waited for. With too few, nothing is written.
 _CHANGE = """
@@ -97,7 +91,6 @@ class RedisBackend:
             if isinstance(servers, OneAddress) and _is_cluster_node(primaries[0]):
                 raise InputError("this Redis is part of a cluster: use redis+cluster://")
             self._has_info = all(map(_may_call_info, primaries))
-            self._prelude = REPLICATION if self._has_info else _WITHOUT_INFO
             if not accept_loss:
                 self._refuse_loss()
 
@@ -112,8 +105,13 @@ class RedisBackend:
 
     def read(self, stream: str, keys: Sequence[str]) -> list[Any]:
         key = PREFIX + stream
-        command = ("EVAL", self._prelude + _READ, 1, key) if EPOCH in keys else ("HMGET", key)
-        return list(self._on_primary(key, lambda _, send: send(*command, *keys)))
+        commands: list[Command] = [("HMGET", key, *keys)]
+        if with_epoch := self._has_info and EPOCH in keys:
+            commands.append(("EVAL", f"{REPLICATION} return id", 1, key))
+        values, *epoch = self._on_primary(key, lambda _, send: send(*commands))
+        if with_epoch:
+            values[keys.index(EPOCH)] = epoch[0] or None
+        return list(values)
 
     def commit(
         self, stream: str, expect: Mapping[str, bytes | None], changes: Mapping[str, Any]
@@ -127,7 +125,7 @@ class RedisBackend:
     def run(self, script: str, keys: Sequence[str], arguments: Sequence[str]) -> Any:
         """For what need not survive a failover. The keys must be in one slot."""
         command = "EVAL", script, len(keys), *keys, *arguments
-        return self._on_primary(keys[0], lambda _, send: send(*command))
+        return self._on_primary(keys[0], lambda _, send: send(command)[0])
 
     def purge(self) -> None:
         """Redis rewrites its append-only file by itself. Doing so forks the whole server."""
@@ -143,11 +141,11 @@ class RedisBackend:
         self._servers.close()
 
     def _change(self, stream: str, script: str, *arguments: object) -> int:
-        key = PREFIX + stream
+        key, prelude = PREFIX + stream, REPLICATION if self._has_info else _WITHOUT_INFO
 
         def confirmed(primary: Redis, send: Send) -> int:
             needed = self._replicas_needed(primary) if self._waits else -1
-            result, online = send("EVAL", self._prelude + script, 1, key, needed, *arguments)
+            result, online = send(("EVAL", prelude + script, 1, key, needed, *arguments))[0]
             if result == _TOO_FEW_REPLICAS:
                 raise self._too_few(len(online), needed, "are connected")
             if result != _LOST_RACE and self._waits and self._has_info:
@@ -158,7 +156,7 @@ class RedisBackend:
 
     def _confirm(self, primary: Redis, send: Send, online: list[str]) -> None:
         """WAIT does not say which replicas have the write, so all that are online must."""
-        confirming = send("WAIT", len(online), WAIT_MILLISECONDS) if online else 0
+        confirming = send(("WAIT", len(online), WAIT_MILLISECONDS))[0] if online else 0
         if confirming < len(online):
             raise self._too_few(confirming, len(online), "have confirmed the write")
         # Asked again, as the server may have stood still while it was being replaced.
@@ -235,16 +233,16 @@ def _connection(server: Redis, asking: bool) -> Iterator[Send]:
     pool = server.connection_pool
     connection: Any = pool.get_connection()
 
-    def send(*command: object) -> Any:
+    def send(*commands: Command) -> list[Any]:
         if asking:
-            connection.send_command("ASKING")
-            connection.read_response()
-        connection.send_command(*command)
-        return connection.read_response()
+            commands = tuple(one for command in commands for one in (("ASKING",), command))
+        connection.send_packed_command(connection.pack_commands(commands))
+        replies = [connection.read_response() for _ in commands]
+        return replies[1::2] if asking else replies
 
     try:
         yield send
-    except ReadOnlyError:
+    except BaseException:  # which may leave replies unread
         connection.disconnect()
         raise
     finally:
