@@ -7,18 +7,32 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
+from urllib.parse import unquote
 
 import pyarrow as pa
 
-from lagcast.answers import crossings, forecasts, insights, places, queries, series
+from lagcast.answers import (
+    accuracy,
+    crossings,
+    forecasts,
+    insights,
+    past,
+    places,
+    plans,
+    queries,
+    series,
+)
 from lagcast.answers.queries import query_of
+from lagcast.answers.records import Records
 from lagcast.answers.view import View
 from lagcast.arguments import AllSettings, InputOptions, spelled_out, split_options
 from lagcast.frames import Source, content_of
+from lagcast.plans.overrides import OverrideRequest
 from lagcast.reading import ReadOptions, Schema, read_edges, read_whole
 from lagcast.settings import READING_SETTINGS, checked
 from lagcast.stream import MemoryStream
 from lagcast.stream.model import on_grid
+from lagcast.stream.planning import Planning
 from lagcast.stream.settings import inferred_in, stated_in
 from lagcast.tables import encode
 from lagcast.threads import one_thread
@@ -28,6 +42,7 @@ from lagcast_client.procedures import Blocking, Procedure
 from lagcast_client.routes.base import Document, Horizon, Ids, Time, Where, between, chosen
 from lagcast_client.routes.forecasts import ForecastRoutes
 from lagcast_client.routes.insights import InsightRoutes
+from lagcast_client.routes.plans import PlanRoutes
 from lagcast_client.routes.series import SeriesRoutes
 from lagcast_client.uploads import Rows
 from lagcast_core.errors import InputError
@@ -39,10 +54,9 @@ if TYPE_CHECKING:
 _ANSWERS: dict[str, tuple[type[queries.Query], Callable[[View, Any], Any], bool]] = {
     "/series": (queries.SeriesQuery, series.series, False),
     "/history": (queries.HistoryQuery, series.history, False),
-    "/forecast": (queries.ForecastQuery, forecasts.forecast, True),
-    "/total": (queries.TotalQuery, forecasts.total, True),
+    "/forecast": (queries.PlanForecastQuery, forecasts.forecast, True),
+    "/total": (queries.PlanTotalQuery, forecasts.total, True),
     "/crossing": (queries.CrossingQuery, crossings.crossing, True),
-    "/accuracy": (queries.AccuracyQuery, insights.accuracy, True),
     "/anomalies": (queries.AnomaliesQuery, insights.anomalies, True),
     "/influences": (queries.InfluencesQuery, insights.influences, True),
     "/explain": (queries.HorizonQuery, insights.explain, True),
@@ -50,9 +64,18 @@ _ANSWERS: dict[str, tuple[type[queries.Query], Callable[[View, Any], Any], bool]
     "/flow": (queries.FlowQuery, insights.flow, True),
     "/model": (queries.Query, lambda view, _: insights.model_summary(view), True),
 }
+# The same for the routes that read past forecasts, and for those that do so given a plan.
+_RECALLED: dict[str, tuple[type[queries.Query], Callable[[Records, Any], pa.Table]]] = {
+    "/past": (queries.PastQuery, past.past),
+    "/accuracy": (queries.AccuracyQuery, accuracy.accuracy),
+    "/forecast": (queries.PlanForecastQuery, plans.forecast),
+    "/total": (queries.PlanTotalQuery, plans.total),
+}
 
 
-class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes[Any]):
+class Forecaster(
+    Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes[Any], PlanRoutes[Any]
+):
     """A stream in memory. Give it observations, then ask for forecasts, totals and insights.
 
         model = lagcast.Forecaster(horizon=14, holidays="DE")
@@ -211,26 +234,75 @@ class Forecaster(Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes
         yield from ()
         return dict(self._answer(path, query))
 
-    def _answer(self, path: str, query: Document, body: Rows | None = None) -> Any:
-        stream = self._stream
+    def _change(
+        self,
+        method: str,
+        path: str,
+        query: Document,
+        *,
+        rows: Source | None = None,
+        document: Document | None = None,
+    ) -> Procedure[Document]:
+        yield from ()
+        planning = Planning(self._stream, self._stream.fitted_view)
         with one_thread():
-            match path:
-                case "/locations":
+            match method, _parts(path):
+                case "POST", ["plans", plan, "publish"]:
+                    asked = query_of(queries.AheadQuery, query)
+                    return planning.publish(plan, asked).model_dump(mode="json")
+                case "PUT", ["plans", plan] if rows is not None:
+                    variable, period = query.pop("variable"), query.pop("period")
+                    given = (
+                        content_of(rows),
+                        None,
+                        _reading(query)[0],
+                        variable,
+                        period and str(period),
+                    )
+                    return planning.upload(plan, *given).model_dump(mode="json")
+                case "DELETE", ["plans", plan]:
+                    planning.delete(plan, query_of(queries.EditionsQuery, query))
+                case "POST", ["plans", plan, "overrides"]:
+                    return planning.override(plan, checked(OverrideRequest, document or {}))
+                case "DELETE", ["plans", plan, "overrides", *override]:
+                    planning.take_back(plan, *override)
+        return {}
+
+    def _answer(self, path: str, query: Document, body: Rows | None = None) -> Any:
+        stream, recall = self._stream, Planning(self._stream).recall
+        with one_thread():
+            match _parts(path):
+                case ["locations"]:
                     return places.locations_table(stream.all_places())
-                case "/edges":
+                case ["edges"]:
                     return places.edges_table(stream.all_places())
-                case "/observations":
+                case ["observations"]:
                     tables = stream.observations(query_of(queries.RowsQuery, query))
                     return pa.concat_tables(tables).combine_chunks()
-                case "/past":
-                    return stream.past(stream.fitted_view(), query_of(queries.PastQuery, query))
-                case "/scenario" if body is not None:
+                case ["plans"]:
+                    return recall(stream.view(), plans.plans)
+                case ["plans", plan]:
+                    return recall(stream.view(), partial(plans.editions, plan=plan))
+                case ["plans", plan, "overrides"]:
+                    editions = query_of(queries.EditionsQuery, query)
+                    return recall(
+                        stream.view(), partial(plans.overrides, plan=plan, query=editions)
+                    )
+                case ["scenario"] if body is not None:
                     read = partial(read_whole, content_of(body), None, ReadOptions())
                     asked, assumed = query_of(queries.TotalQuery, query), stream.assumed(read)
                     return forecasts.scenario(stream.fitted_view(), asked, assumed)
+            if path in _RECALLED and (path not in _ANSWERS or query["plan"] is not None):
+                kind, recalled = _RECALLED[path]
+                question = query_of(kind, query)
+                return recall(stream.fitted_view(), lambda records: recalled(records, question))
             kind, answer, fitted = _ANSWERS[path]
             question = query_of(kind, query)
             return answer(stream.fitted_view() if fitted else stream.view(), question)
+
+
+def _parts(path: str) -> list[str]:
+    return [*map(unquote, path.split("/")[1:])]
 
 
 def _reading(options: Mapping[str, Any]) -> tuple[ReadOptions, Document]:

@@ -10,6 +10,7 @@ from lagcast_core.observations import Clock
 
 PAST_ROWS = 2_000_000  # the default budget, at about 32 bytes a row
 LEAST_ROWS = 1000  # that a forecast counts as, which keeps the list short
+INPUT = "input "  # before an input's name, the column of the values that a forecast took for it
 
 # "revised": it was served, but inputs were then revised at its origin, and no later one was kept.
 Provenance = Literal["served", "revised", "replayed"]

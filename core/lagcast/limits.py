@@ -21,6 +21,7 @@ MAX_SETTINGS_BYTES = 1 * MIB  # and a list of layouts
 MAX_QUANTILES = 99
 MAX_PERIODS = 100_000  # rows of one series or total
 MAX_GROUP_BY = 16  # attributes
+MAX_COMPARED_PLANS = 16
 MAX_LISTED_ROWS = 100_000  # anomalies or influences
 MAX_INFLUENCED = 200  # series
 MAX_GAUGES = 200_000  # samples in one scrape
@@ -35,6 +36,13 @@ MAX_ASSUMPTIONS = 1_000  # assumed values in one scenario
 # One stream
 STREAM_NAME_PATTERN = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"
 MAX_LABELS = 1_000  # different values of one input that is text
+MAX_PLANS = 100
+MAX_EDITIONS = 5_000  # of all its plans
+MAX_EDITION_ROWS = 2_000_000  # series x steps
+MAX_PLAN_ROWS = int(os.environ.get("LAGCAST_MAX_PLAN_ROWS", 20_000_000))  # of all its plans
+MAX_OVERRIDES = 1_000  # of one edition
+MAX_OVERRIDE_BYTES = 8 * MIB  # of all its overrides, as they are stored
+MAX_NOTE_LENGTH = 1_000  # characters
 MAX_SERIES = int(os.environ.get("LAGCAST_MAX_SERIES", WINDOW_SERIES))  # that still report
 MAX_WINDOW_CELLS = int(os.environ.get("LAGCAST_MAX_WINDOW_CELLS", WINDOW_CELLS))  # series x steps
 

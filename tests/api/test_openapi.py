@@ -26,7 +26,7 @@ def test_every_example_works(server):
             for parameter in operation.get("parameters", ())
             if "examples" in parameter
         }
-        url = path.format(stream=query.pop("stream", None))
+        url = path.format(stream=query.pop("stream", None), plan=query.pop("plan", None))
         content = operation.get("requestBody", {}).get("content", {})
         bodies = [
             {"json" if media == "application/json" else "content": about["example"]}

@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 
@@ -63,6 +64,15 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     stream.download_factors(tmp_path / "factors.npz")
     assert np.load(tmp_path / "factors.npz").files
 
+    assert stream.publish("p", "north", horizon=2)["rows"] == 4
+    override = stream.override("p", factor=2)["id"]
+    assert [row["id"] for row in stream.overrides("p")] == [override]
+    stream.take_back("p", override)
+    stream.take_back("p")
+    stream.delete_plan("p")
+    assert stream.set_plan("p", assumed)["rows"] == 1
+    assert len(stream.plans()) == len(stream.plans("p")) == 1
+
     assert stream.retire("west") == 2
     assert stream.inspect({"time": "2024-01-01", "location": "west", "load": 2})["series"] == 1
     assert stream.inspect_locations({"location": "west", "side": "a"})["locations"] == 1
@@ -74,9 +84,14 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
 
     paths = server.http.get("/openapi.json").json()["paths"]
     served = {(verb.upper(), path) for path in paths for verb in paths[path]}
-    reached = {(r.method, r.url.path.replace(stream_name, "{stream}")) for r in link.requests}
+    reached = " ".join(f"{r.method}{r.url.path} " for r in link.requests)
+    missed = {
+        (verb, path)
+        for verb, path in served
+        if path.startswith("/v1/streams")
+        and not re.search(verb + re.sub(r"{\w+}", "[^/ ]+", path) + " ", reached)
+    }
     # Prometheus and Telegraf bring their own clients.
-    missed = {route for route in served - reached if route[1].startswith("/v1/streams")}
     assert missed <= {("POST", "/v1/streams/{stream}/prometheus")}
     assert all("idempotency-key" in r.headers for r in link.requests if r.method != "GET")
 

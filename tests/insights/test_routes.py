@@ -55,15 +55,16 @@ def test_live_scores_are_those_of_the_forecasts_served_and_survive_a_kill(tmp_pa
             if step < 202:
                 stream.refit()
         scores = stream.get("/accuracy")
+        kept = {row["origin"] for row in stream.get("/past") if row["source"] == "served"}
         server.kill()
         server.start()
         assert stream.get("/accuracy") == scores
-        stream.send("DELETE", "/observations", **{"from": hour(203)})
+        stream.send("DELETE", "/observations", **{"from": hour(199)})
         stream.refit()
         assert set(column(stream.get("/accuracy"), "source")) == {"held_out"}
 
     due = [(row, truth.get((row["time"], row["location"], "x"))) for row in served]
-    due = [(row, value) for row, value in due if value is not None]
+    due = [(row, value) for row, value in due if value is not None and row["origin"] in kept]
     live = scores[0]
     assert (live["variable"], live["source"], live["count"]) == ("x", "live", len(due))
     assert live["mae"] == pytest.approx(np.mean([abs(row["mean"] - v) for row, v in due]), 1e-4)

@@ -10,13 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from lagcast.answers.queries import PastQuery, RetractQuery, SeriesQuery, query_of
+from lagcast.answers.past import past as answer
+from lagcast.answers.queries import AheadQuery, PastQuery, RetractQuery, SeriesQuery, query_of
+from lagcast.plans.overrides import OverrideRequest
 from lagcast.reading import read_whole
 from lagcast.reading.options import DEFAULTS
 from lagcast.store import erasing
 from lagcast.store.archive import export_stream, import_stream
 from lagcast.store.contents import ERASURES, LABELS, LAYOUTS, PAST
 from lagcast.store.parts import decode
+from lagcast.stream.planning import Planning
 from lagcast_service.backends import open_store
 from lagcast_service.streams.serving import ServedStream
 
@@ -39,7 +42,7 @@ def delete(stream, **query):
 
 
 def past(stream):
-    return stream.past(stream.view(), PastQuery()).to_pandas()
+    return Planning(stream).recall(stream.view(), partial(answer, query=PastQuery())).to_pandas()
 
 
 def secrets_in_export(stream, path):
@@ -49,7 +52,7 @@ def secrets_in_export(stream, path):
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
             texts.append(data := archive.read(name))
-            if name.startswith("past/"):
+            if name.startswith(("past/", "plans/")):
                 texts.append(json.dumps(PAST.decode_table(data).to_pydict()).encode())
             elif name.startswith(("log/", "piece/", "spans/", "ends", "new-ends")):
                 texts.append(repr(decode(data).rows.locations).encode())
@@ -58,7 +61,7 @@ def secrets_in_export(stream, path):
 
 @pytest.fixture
 def ward(tmp_path):
-    """Ada leaves at step 80. Both have past forecasts, and she has an end marker."""
+    """Ada leaves at step 80. Both have past forecasts and a plan; she has an end marker."""
     with open_store(str(tmp_path / "store.db")) as store:
         stream, steps = ServedStream(store, "s"), range(100)
         stream.configure({"horizon": 5, "known_ahead": ["diet"]})
@@ -66,6 +69,9 @@ def ward(tmp_path):
         write(stream, ada, pulse("Bob", "east", steps).assign(diet="plain"))
         stream.retire(SeriesQuery(location=["Ada-ward/Ada-Lovelace"]))
         stream.refit()
+        Planning(stream).publish("rounds", AheadQuery())
+        for hers in {"where": "ward:Ada-ward"}, {"location": "Ada-ward/Ada-Lovelace"}:
+            Planning(stream).override("rounds", OverrideRequest(**hers, add=1, note="Ada-diet"))
         assert secrets_in_export(stream, tmp_path / "before") == list(SECRETS)
         yield stream
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
-_TIME_COLUMN = re.compile(r"origin|time|last_time|until|time_q[\d.]+")
+_TIME_COLUMN = re.compile(r"origin|time|last_time|until|from|to|made_at|time_q[\d.]+")
 
 
 class Table(list[dict[str, Any]]):

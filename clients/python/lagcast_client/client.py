@@ -3,18 +3,18 @@
 import os
 from ipaddress import ip_address
 from typing import Any, Self, overload
-from urllib.parse import quote
 
 import httpx
 
 from lagcast_client.exchange import Exchange
 from lagcast_client.frames import Framing, Library
 from lagcast_client.procedures import Awaiting, Blocking
-from lagcast_client.routes.base import TableT
+from lagcast_client.routes.base import TableT, segment
 from lagcast_client.routes.data import DataRoutes
 from lagcast_client.routes.forecasts import ForecastRoutes
 from lagcast_client.routes.insights import InsightRoutes
 from lagcast_client.routes.model import ModelRoutes
+from lagcast_client.routes.plans import PlanRoutes
 from lagcast_client.routes.series import SeriesRoutes
 from lagcast_client.routes.service import ServiceRoutes
 from lagcast_client.writers import CAPACITY, INTERVAL, AsyncWriter, Writer
@@ -30,13 +30,11 @@ class _Stream(
     SeriesRoutes[TableT],
     ForecastRoutes[TableT],
     InsightRoutes[TableT],
+    PlanRoutes[TableT],
 ):
     def __init__(self, http: Any, name: str, retries: int, frames: Library | None) -> None:
-        # These would lead to another route, however they were quoted.
-        if "/" in name or name in ("", ".", ".."):
-            raise ValueError(f"{name!r} cannot name a stream")
         self.name, self._http, self._framing = name, http, Framing(frames) if frames else None
-        self._exchange = Exchange(f"/v1/streams/{quote(name)}", retries)
+        self._exchange = Exchange(f"/v1/streams/{segment(name)}", retries)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"

@@ -65,9 +65,10 @@ class Exchange:
             if isinstance(outcome, httpx.Response) and outcome.is_success:
                 break
             error = translate(outcome)
-            # The stream is gone because an earlier attempt, whose answer was lost, deleted it.
-            if attempt and (method, path) == ("DELETE", "") and isinstance(error, NotFound):
-                break
+            # It is gone because an earlier attempt, whose answer was lost, deleted it.
+            gone = method == "DELETE" and path != "/observations" and isinstance(error, NotFound)
+            if attempt and gone:
+                return httpx.Response(204)
             passing = isinstance(error, Unavailable) or isinstance(outcome, _PASSING_FAULTS)
             if not passing or attempt >= self.retries:
                 raise error

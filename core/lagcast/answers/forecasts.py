@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.answers.basis import basis_column
+from lagcast.answers.groups import for_totals
 from lagcast.answers.legs import Leg
 from lagcast.answers.queries import ForecastQuery, TotalQuery
 from lagcast.answers.reach import Reach
@@ -24,8 +25,16 @@ _BLOCK_CELLS = 1 << 16
 
 def forecast(view: View, query: ForecastQuery) -> pa.Table:
     view = view.with_newcomers()
-    series = view.select(query)
+    series = chosen_series(view, query)
     return series_table(Reach.of(view, query), series, query)
+
+
+def chosen_series(view: View, query: ForecastQuery) -> Ints:
+    series = view.select(query)
+    if not query.in_totals:
+        return series
+    series = for_totals(view, series)
+    return series[view.live[series]]
 
 
 def total(view: View, query: TotalQuery) -> pa.Table:

@@ -1,8 +1,8 @@
 """The series that each total adds up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import Conflict
 from lagcast_core.history import Ids
 from lagcast_core.observations import positions
+from lagcast_core.window.places import Places
 
 
 @dataclass(frozen=True)
@@ -39,25 +40,13 @@ class Groups:
 
         `others` may name series that are no longer in the window, whose past counts too.
         """
-        # A series that is itself a total is left out, unless its variable has no other here.
-        variable, subtotal = view.ids.variable[series], view.subtotals[series]
-        series = series[~subtotal | ~np.isin(variable, variable[~subtotal])]
-        if not view.live[series].any():
-            raise Conflict(
-                "none of these series is live, and totals leave out those that fell silent"
-            )
+        series = for_totals(view, series)
         ids = _some(view.ids, series)
         if others is not None:
             ids = _joined(ids, _some(others, others.among(view.ids) < 0))
             series = np.pad(series, (0, len(ids.location) - len(series)), constant_values=-1)
 
-        names, keys = {}, []
-        for attribute in dict.fromkeys(attributes):
-            if attribute == "variable" and attribute not in attribute_names(view.places):
-                continue
-            found = pa.array(labels(view.places, attribute, ids.locations, "group_by"), pa.string())
-            names[attribute] = found.take(ids.location)
-            keys.append(_ranks(found)[ids.location])
+        names, keys = attribute_values(view.places, ids, attributes, "group_by")
         keys.append(ids.variable)
         order = np.lexsort(keys[::-1])
         begins = np.diff(np.stack(keys)[:, order], prepend=-1).any(0)
@@ -78,6 +67,43 @@ class Groups:
     def add_up(self, each: Floats | Bools) -> Floats:
         """Along the last axis, which has the members."""
         return np.add.reduceat(each, np.flatnonzero(np.diff(self.group, prepend=-1)), -1, float)
+
+
+def for_totals(view: View, series: Ints) -> Ints:
+    series = series[are_parts(view.ids.variable[series], view.subtotals[series])]
+    if not view.live[series].any():
+        raise Conflict("none of these series is live, and totals leave out those that fell silent")
+    return series
+
+
+def are_parts(variable: Ints, subtotal: Bools) -> Bools:
+    """A series that is itself a total is left out, unless its variable has no other here."""
+    return ~subtotal | ~np.isin(variable, variable[~subtotal])
+
+
+def attribute_values(
+    places: Places, ids: Ids, attributes: Sequence[str], field: str
+) -> tuple[dict[str, pa.Array], list[Ints]]:
+    """Each series' value of each attribute, and its rank among those values."""
+    values, ranks = {}, []
+    for attribute in dict.fromkeys(attributes):
+        if attribute != "variable" or attribute in attribute_names(places):
+            found = pa.array(labels(places, attribute, ids.locations, field), pa.string())
+            values[attribute] = found.take(ids.location)
+            ranks.append(_ranks(found)[ids.location])
+    return values, ranks
+
+
+def table_with_attributes(
+    before: Mapping[str, Any], attributes: Mapping[str, pa.Array], after: Mapping[str, Any]
+) -> pa.Table:
+    """An attribute that is named like one of the other columns is called `group`."""
+    columns = dict(before)
+    for name, values in attributes.items():
+        while name in columns or name in after:
+            name = "group" if "group" not in columns else f"{name}_"
+        columns[name] = values
+    return pa.table(columns | dict(after))
 
 
 def _some(ids: Ids, series: Ints | Bools) -> Ids:

@@ -1,33 +1,32 @@
 """Past forecasts: making those that are due, and showing them beside what happened."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lagcast.answers.forecasts import series_table
-from lagcast.answers.places import chosen_locations
 from lagcast.answers.queries import ForecastQuery, PastQuery
 from lagcast.answers.reach import Reach
+from lagcast.answers.records import Records, with_outcomes, with_subtotals
 from lagcast.answers.replays import earlier_views
+from lagcast.answers.rows import ForecastRows
+from lagcast.answers.sums import RowSums, correlations_of
 from lagcast.answers.view import View
-from lagcast.kept import LEAST_ROWS, Kept, Provenance
-from lagcast.tables import number_column, time_column
-from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.cancellation import checkpoint
+from lagcast.kept import INPUT, LEAST_ROWS, Kept, Provenance
+from lagcast.plans.editions import Correlations, Edition
+from lagcast_core.arrays import Ints
 from lagcast_core.errors import Conflict
 from lagcast_core.forecasting import Model
-from lagcast_core.history import Ids
+from lagcast_core.forecasting.moments import blocks
+from lagcast_core.observations import positions
 
 _FIRST_REPLAYS, _FIRST_ROWS = 12, 50_000  # at most, so that the first model is not held up
 _MOST_REPLAYS = 100  # for the steps that came between two refits
+_PART_ROWS = 1 << 19
 _NUMBERS = ("mean", "q10", "q50", "q90")
-_SCHEMA = pa.schema(
-    {"time": pa.int64(), "location": pa.string(), "variable": pa.string()}
-    | dict.fromkeys(_NUMBERS, pa.float64())
-)
+_STORED = (*_NUMBERS, "original", "live", "subtotal")
 
 
 def due_forecasts(
@@ -84,90 +83,93 @@ def _forecast(view: View, source: Provenance) -> Iterator[tuple[Kept, pa.Table]]
     series = np.flatnonzero(reporting & view.begun)
     if len(series):
         reach, grid = Reach.of(view, query), view.grid
-        table = series_table(reach, series, query).select(_SCHEMA.names).cast(_SCHEMA)
+        table = served_table(reach, series, query).drop_columns(["simple", "basis"])
         span = grid.time_of(view.origin), int(reach.times[-1])
         yield Kept(uuid.uuid4().hex, grid.clock, str(grid.step), *span, len(table), source), table
 
 
-def past(
-    view: View,
-    query: PastQuery,
-    kept: Sequence[Kept],
-    load: Callable[[Kept], pa.Table | None],
-    budget: int,
-) -> pa.Table:
-    """Origin by origin. `load` gives None for a forecast that has left meanwhile."""
-    grid, locations = view.grid, chosen_locations(view.places, query.location, query.where)
-    if not kept and (rows := _budgeted_rows(view)) > budget:
+def served_table(reach: Reach, series: Ints, query: ForecastQuery) -> pa.Table:
+    """A forecast to store. It has the inputs that it took, so that its miss can be explained."""
+    view, history = reach.view, reach.view.history
+    # In parts, since the limit on the size of an answer is not for this.
+    parts = blocks(len(series), _PART_ROWS // (len(reach.times) * len(query.levels)))
+    table = pa.concat_tables(series_table(reach, series[part], query) for part in parts)
+    table = table.drop_columns("origin").combine_chunks()
+    table = table.set_column(0, "time", table["time"].cast(pa.int64()))
+    if history.inputs is None:
+        return table
+    rows = len(history.steps) - 1 - view.origin + reach.edges[:-1]
+    location = positions(view.ids.locations, history.locations)[view.ids.location[series]]
+    inputs = np.full((len(series), len(rows), len(history.input_names)), np.nan)
+    posted = history.inputs[rows[rows < len(history.inputs)]]
+    own = location >= 0
+    inputs[own, : len(posted)] = posted[:, location[own] % posted.shape[1]].swapaxes(0, 1)
+    for name, values in zip(history.input_names, np.moveaxis(inputs, 2, 0), strict=True):
+        table = table.append_column(INPUT + name, pa.array(values.ravel()))
+    return table
+
+
+def past(records: Records, query: PastQuery) -> pa.Table:
+    """Origin by origin: the past forecasts or a plan's editions, beside what happened."""
+    view, grid = records.view, records.view.grid
+    if not (query.plan or records.kept) and (rows := _budgeted_rows(view)) > records.past_budget:
         raise Conflict(f"none are kept, as one forecast has {rows:,} rows; raise past_rows")
     start, stop = query.times(grid.clock, grid.timezone)
-    asked = {"location": locations, "variable": query.variable}
-    ids = {name: pa.array(names, pa.string()) for name, names in asked.items() if names}
-
-    def wanted(table: pa.Table) -> Bools:
-        times = table["time"].to_numpy()
-        keep: Bools = np.ones(len(table), bool) if start is None else times >= start
-        keep &= True if stop is None else times < stop
-        for name, names in ids.items():
-            keep &= pc.is_in(table[name], names).to_numpy()
-        return keep
-
-    chosen, tables, rows = _chosen(view, query, kept, start, stop), [], 0
-    for one in chosen:
-        checkpoint()
-        table = load(one)
-        tables.append(_SCHEMA.empty_table() if table is None else table.filter(wanted(table)))
-        view.expect_table(rows := rows + len(tables[-1]), 14)
-    if not rows:
-        view.with_newcomers().select(query)  # which names an id that there is not
-    found = pa.concat_tables([_SCHEMA.empty_table(), *tables]).combine_chunks()
-    which = np.repeat(np.arange(len(chosen)), [len(table) for table in tables] or 0)
-    origins, times = np.array([one.origin for one in chosen], np.int64), found["time"].to_numpy()
-    same_step = np.array([one.step == str(grid.step) for one in chosen], bool)[which]
-    return pa.table(
-        {
-            "origin": time_column(origins[which], grid.clock, grid.timezone),
-            "time": time_column(times, grid.clock, grid.timezone),
-            **{name: found[name] for name in _SCHEMA.names[1:]},
-            "actual": number_column(np.where(same_step, _outcomes(view, found, times), np.nan)),
-            "source": pa.array([one.source for one in chosen], pa.string()).take(which),
-        }
-    )
-
-
-def _chosen(
-    view: View, query: PastQuery, kept: Iterable[Kept], start: int | None, stop: int | None
-) -> list[Kept]:
-    made_before = query.made_before(view.grid.clock, view.grid.timezone)
-    chosen = [
-        one
-        for one in kept
-        if one.clock == view.grid.clock
-        and (start is None or one.until >= start)
-        and all(end is None or one.origin < end for end in (stop, made_before))
+    entries = chosen_entries(records, query, start, stop)
+    parts = [
+        with_outcomes(view, entry, rows.only(_STORED))
+        for entry, rows in zip(entries, records.read(entries, query, start, stop), strict=True)
     ]
-    return chosen[-(query.limit or (0 if made_before is None else 1)) :]
+    numbers = [*_NUMBERS, *["original"] * bool(query.plan), "actual"]
+    sources = pa.array([entry.source for entry in entries], pa.string())
+    if not (query.group_by or query.joins_steps):
+        view.expect_table(sum(map(len, parts)), 14)
+        every = ForecastRows.concat(parts)
+        columns = every.key_columns(grid.clock, grid.timezone) | every.number_columns(numbers)
+        which = np.repeat(np.arange(len(parts)), [*map(len, parts)] or 0)
+        return pa.table(columns | {"source": sources.take(which)})
+    if query.plan and entries:
+        tables = [
+            _sums(records, query, rows, entry.correlations if isinstance(entry, Edition) else None)
+            for entry, rows in zip(entries, parts, strict=True)
+        ]
+        which = np.repeat(np.arange(len(tables)), [*map(len, tables)])
+        return pa.concat_tables(tables).append_column("source", sources.take(which))
+    correlations = correlations_of(view, view.usual_horizon)
+    table = _sums(records, query, ForecastRows.concat(parts), correlations)
+    origins = table["origin"].cast(pa.int64()).to_numpy()
+    which = np.searchsorted([entry.origin or 0 for entry in entries], origins)
+    return table.append_column("source", sources.take(which))
 
 
-def _outcomes(view: View, rows: pa.Table, times: Ints) -> Floats:
-    """From the window, and from the store for the steps before it."""
-    steps, names, codes = view.grid.index(times), [], []
-    for name in "location", "variable":
-        coded = rows[name].combine_chunks().dictionary_encode()
-        names.append(tuple(coded.dictionary.to_pylist()))
-        codes.append(coded.indices.to_numpy())
-    ids = Ids(names[0], names[1], *codes)
-    series = ids.among(view.history.ids)
-    outcomes = np.where(series >= 0, view.history.at(steps, series), np.nan)
-    beyond = steps < np.where(series >= 0, view.holds_from, view.holds_all_from)
-    wanted = np.unique(steps[beyond])
-    for run in np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1) if len(wanted) else ():
-        stored = view.stored.sums(np.append(run, run[-1] + 1), view.codes)
-        if len(stored.first):
-            at = np.flatnonzero(beyond & (run[0] <= steps) & (steps <= run[-1]))
-            values = np.full((len(run), len(stored.first) + 1), np.nan)
-            values[stored.entries.step, stored.entries.series] = stored.entries.total
-            own = ids._replace(location=ids.location[at], variable=ids.variable[at])
-            outcomes[at] = values[steps[at] - run[0], own.among(stored.ids)]
-    outcomes[beyond & np.isnan(outcomes) & (series >= 0) & view.zero[series]] = 0
-    return outcomes
+def chosen_entries(
+    records: Records, query: PastQuery, start: int | None, stop: int | None
+) -> list[Kept | Edition]:
+    grid, entries = records.view.grid, records.entries(query.plan, start, stop)
+    if (made_before := query.made_before(grid.clock, grid.timezone)) is not None:
+        entries = [one for one in entries if one.origin is None or one.origin < made_before]
+    return entries[-(query.limit or (0 if made_before is None else 1)) :]
+
+
+def _sums(
+    records: Records, query: PastQuery, rows: ForecastRows, correlations: Correlations | None
+) -> pa.Table:
+    """A row has an `actual` once its last step has come. `gaps` counts the readings it lacks."""
+    view = records.view
+    if query.group_by:
+        rows = with_subtotals(view, rows).in_totals()
+    places = records.places_for(query, query.group_by)
+    sums = RowSums(view, rows, query, places, query.group_by or None)
+    view.expect_table(len(sums), 14, *rows.ids[:2])
+    numbers = sums.numbers(_NUMBERS[1:], correlations)
+    if query.plan:
+        numbers["original"] = sums.add(rows["original"])
+    seen, cells = sums.add(np.isfinite(rows["actual"])), sums.cells
+    is_over = sums.spans()[1] <= view.grid.time_of(view.origin)
+    actual = np.where(is_over & (seen > 0), sums.add(np.nan_to_num(rows["actual"])), np.nan)
+    if query.aggregate == "mean":
+        numbers, actual = (
+            {n: values / cells for n, values in numbers.items()},
+            actual / seen.clip(1),
+        )
+    return sums.table(numbers | {"actual": actual, "gaps": (cells - seen).astype(np.int64)})

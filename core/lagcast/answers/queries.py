@@ -7,13 +7,12 @@ from typing import Annotated, Any, Literal, TypeVar, get_origin
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from lagcast.limits import MAX_GROUP_BY, MAX_LISTED_ROWS, MAX_QUANTILES
+from lagcast.limits import MAX_COMPARED_PLANS, MAX_GROUP_BY, MAX_LISTED_ROWS, MAX_QUANTILES
 from lagcast.reading import read_time
 from lagcast.settings import checked
 from lagcast.tables import DEFAULT_QUANTILES
 from lagcast_client.uploads import spelled
 from lagcast_core.errors import InputError
-from lagcast_core.insights.accuracy import Key
 from lagcast_core.insights.anomalies import THRESHOLD
 from lagcast_core.observations import Clock
 from lagcast_core.window.grid import month_of, month_start
@@ -93,12 +92,17 @@ class AheadQuery(HorizonQuery, DatesQuery):
     def levels(self) -> frozenset[float]:
         return frozenset((*DEFAULT_QUANTILES, *self.quantile))
 
+    def times_ahead(self, clock: Clock, zone: str) -> tuple[int | None, int | None]:
+        """As `times`, which may not be given beside the counts that they stand for."""
+        start, stop = self.times(clock, zone)
+        if start is not None and self.start > 1:
+            raise InputError("give either start or from", field="from")
+        if stop is not None and self.horizon is not None:
+            raise InputError("give either horizon or to", field="to")
+        return start, stop
 
-class ForecastQuery(AheadQuery):
-    above: FiniteFloat | None = Field(
-        default=None, description="Adds `p_above`, the chance of a value above this."
-    )
-    below: FiniteFloat | None = Field(default=None, description="Adds `p_below`.")
+
+class Joining(Query):
     period: str | None = Field(
         default=None,
         description="`1d`, `1w`, `1mo`, `1q` or `1y`: one row for each calendar period.",
@@ -113,12 +117,47 @@ class ForecastQuery(AheadQuery):
         return self.over_steps or self.period is not None
 
 
-class TotalQuery(ForecastQuery):
+class Grouping(Joining):
     group_by: list[str] = Field(
         default=[],
         max_length=MAX_GROUP_BY,
         description="Repeatable: one total per value of an attribute.",
     )
+
+
+class ForecastQuery(Joining, AheadQuery):
+    above: FiniteFloat | None = Field(
+        default=None, description="Adds `p_above`, the chance of a value above this."
+    )
+    below: FiniteFloat | None = Field(default=None, description="Adds `p_below`.")
+    in_totals: bool = Field(
+        default=False, description="Only the series that totals count: live, and no subtotals."
+    )
+
+
+class TotalQuery(Grouping, ForecastQuery):
+    pass
+
+
+class PlanQuery(Query):
+    plan: str | None = Field(
+        default=None, min_length=1, description="This plan's numbers, in place of the model's."
+    )
+
+
+class PlanForecastQuery(PlanQuery, ForecastQuery):
+    pass
+
+
+class PlanTotalQuery(PlanQuery, TotalQuery):
+    pass
+
+
+class EditionsQuery(Query):
+    model_config = ConfigDict(extra="forbid")  # an ignored filter would delete too much
+
+    origin: str | None = Field(default=None, description="Only the edition from this origin.")
+    before: str | None = Field(default=None, description="Only those from earlier origins.")
 
 
 class CrossingQuery(AheadQuery):
@@ -136,7 +175,7 @@ class CrossingQuery(AheadQuery):
             raise InputError("give a threshold, as above or below", field="above")
 
 
-class PastQuery(DatesQuery):
+class PastQuery(PlanQuery, Grouping, DatesQuery):
     origin: str | None = Field(
         default=None, description="Only the newest forecast made by this time."
     )
@@ -153,8 +192,23 @@ class HistoryQuery(SeriesQuery):
     steps: int = Field(default=200, ge=1, description="How many of the newest steps.")
 
 
-class AccuracyQuery(SeriesQuery):
-    by: list[Key] = Field(default=["variable"], description="Repeatable.")
+class AccuracyQuery(DatesQuery):
+    by: list[str] = Field(
+        default=["variable"],
+        max_length=MAX_GROUP_BY,
+        description="Repeatable: variable, location, horizon, origin, time or an attribute.",
+    )
+    period: str | None = Field(
+        default=None, description="`1d`, `1w`, `1mo`, `1q` or `1y`: also by calendar period."
+    )
+    plan: list[Annotated[str, Field(min_length=1)]] = Field(
+        default=[],
+        max_length=MAX_COMPARED_PLANS,
+        description="Repeatable: scores these plans, lagcast and seasonal naive on the same cells.",
+    )
+    lead: str | None = Field(
+        default=None, description="Only forecasts made at least so far ahead: a count, or `2w`."
+    )
 
 
 class AnomaliesQuery(RowsQuery):

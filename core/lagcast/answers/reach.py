@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.answers.legs import Leg, legs_between
-from lagcast.answers.queries import AheadQuery, ForecastQuery, later
+from lagcast.answers.queries import AheadQuery, ForecastQuery, Joining, later
 from lagcast.answers.view import View
 from lagcast.limits import MAX_PERIODS
 from lagcast.tables import spell_time, step_column, time_column
@@ -30,7 +30,7 @@ class Reach:
     @classmethod
     def of(cls, view: View, query: AheadQuery) -> Self:
         grid, joins = view.grid, isinstance(query, ForecastQuery) and query.joins_steps
-        period = _period(view, query) if isinstance(query, ForecastQuery) else None
+        period = period_of(view, query) if isinstance(query, ForecastQuery) else None
         first, last = _first_and_last(view, query, period, joins)
         times, edges = None, np.array([first, last + 1])
         if period:
@@ -88,7 +88,7 @@ def _periods(view: View, period: Step, first: int, last: int) -> tuple[Ints, Int
     return starts[:-1][np.diff(edges) > 0], np.unique(edges)
 
 
-def _period(view: View, query: ForecastQuery) -> Step | None:
+def period_of(view: View, query: Joining) -> Step | None:
     if query.period is None:
         return None
     if query.over_steps:
@@ -106,11 +106,7 @@ def _first_and_last(
     view: View, query: AheadQuery, period: Step | None, joins: bool
 ) -> tuple[int, int]:
     grid, origin = view.grid, view.origin
-    start, stop = query.times(grid.clock, grid.timezone)
-    if start is not None and query.start > 1:
-        raise InputError("give either start or from", field="from")
-    if stop is not None and query.horizon is not None:
-        raise InputError("give either horizon or to", field="to")
+    start, stop = query.times_ahead(grid.clock, grid.timezone)
     first = origin + query.start if start is None else int(grid.first_from(np.array(start)))
     if query.horizon is not None:
         length = Step.parse(query.horizon, "horizon")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.answers.basis import Basis, basis_column, basis_of_groups
-from lagcast.answers.groups import Groups
+from lagcast.answers.groups import Groups, table_with_attributes
 from lagcast.answers.legs import Leg
 from lagcast.answers.observed import Observed, Sums
 from lagcast.answers.queries import ForecastQuery, TotalQuery
@@ -72,12 +72,9 @@ class Totals:
             "basis": basis_column(basis.ravel("F")),
             **reach.step_column(np.tile(np.arange(count), len(sizes))),
         }
-        table = reach.time_columns(len(sizes))
-        for name, values in groups.attributes.items():
-            while name in table or name in columns:
-                name = "group" if "group" not in table else f"{name}_"
-            table[name] = values.take(group)
-        return pa.table(table | columns).filter(self._listed(past))
+        attributes = {name: values.take(group) for name, values in groups.attributes.items()}
+        table = table_with_attributes(reach.time_columns(len(sizes)), attributes, columns)
+        return table.filter(self._listed(past))
 
     def outcomes(self, future: Floats) -> Floats:
         """The table's values, were all series to take these H x S values. NaN if one is missing."""

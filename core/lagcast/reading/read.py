@@ -119,7 +119,7 @@ def _batches(
     progress: Progress,
 ) -> Iterator[Batch]:
     with open_table(source, content_type, options, _key(options), target.encoding) as opened:
-        table = _TidyTable(opened, options, target, progress)
+        table = TidyTable(opened, options, target, progress)
         if table.first is None:
             return
         columns = Names(table.first.columns)
@@ -136,7 +136,7 @@ def _batches(
             yield _batch(held, {}, schema, table, parser)
 
 
-class _TidyTable:
+class TidyTable:
     """A table with its columns named as in the stream, no totals, and its times in rows."""
 
     def __init__(
@@ -177,7 +177,7 @@ class _TidyTable:
 
 
 def _batch(
-    rows: Observations, attributes: Attributes, schema: Schema, table: _TidyTable, parser: Parser
+    rows: Observations, attributes: Attributes, schema: Schema, table: TidyTable, parser: Parser
 ) -> Batch:
     """With what the table has shown so far."""
     names = {name: table.renamed.get(name, name) for name in table.columns}

@@ -15,6 +15,7 @@ from lagcast.reading import Labels
 from lagcast.reading.categories import BLANK
 from lagcast.store import parts
 from lagcast.store.documents import Document, Erasure, Remains, Tables
+from lagcast.store.plans import PLANS
 from lagcast_core.observations import Observations
 
 Json = dict[str, Any]
@@ -91,4 +92,13 @@ PAST: Tables[Kept] = Tables("past", list[Kept], [], derived_at=lambda kept: kept
 # Deletions whose rows are gone, and which have yet to reach all of the above.
 ERASURES: Document[list[Erasure]] = Document("erasures", list[Erasure], [])
 
-CONTENTS: tuple[Document[Any], ...] = (PLACES, LAYOUTS, LABELS, ENDS, NEW_ENDS, PAST, ERASURES)
+CONTENTS: tuple[Document[Any], ...] = (
+    PLACES,
+    LAYOUTS,
+    LABELS,
+    ENDS,
+    NEW_ENDS,
+    PAST,
+    PLANS,
+    ERASURES,
+)

@@ -1,14 +1,17 @@
 """The kinds of thing that a stream stores beside its rows. `contents.py` declares each one."""
 
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
+from lagcast.kept import INPUT
 from lagcast.serialising import to_json
 from lagcast.store.parts import Selection
 from lagcast_core.arrays import Bools, Ints
@@ -66,6 +69,7 @@ class Remains:
     locations: frozenset[str]
     variables: frozenset[str]
     nothing: bool  # the stream has no rows at all
+    names: frozenset[str]  # those locations and the parts of their ids, if no other has them
     values_of: Callable[[str], set[float]]  # those that a variable still has; it reads every row
 
 
@@ -118,6 +122,29 @@ class Tables(Document[list[E]]):
 
     def key_of(self, entry: Entry) -> str:
         return f"{self.name}/{entry.key}"
+
+    def spares(self, erasure: Erasure, entry: E) -> bool:
+        """Whether it is plain, without reading the table, that nothing is to be taken from it."""
+        if erasure.emptied or erasure.gone or self.derived_at is None:
+            return False
+        return not erasure.selection.overlaps(time := self.derived_at(entry), time)
+
+    def remainder(self, erasure: Erasure, entry: E, table: pa.Table) -> pa.Table:
+        """The same table, if nothing is taken from it. A deleted input leaves empty cells."""
+        times = table["time"].to_numpy()
+        for at, name in enumerate(table.column_names):
+            if name.startswith(INPUT):
+                variable = pa.repeat(name.removeprefix(INPUT), len(table))
+                ids = pa.table({"location": table["location"], "variable": variable})
+                if (taken := erasure.matches(ids, times)).any():
+                    table = table.set_column(at, name, pc.if_else(taken, np.nan, table[at]))
+        taken = erasure.matches(table, self.derived_at(entry) if self.derived_at else times)
+        return table.filter(~taken) if taken.any() else table
+
+    def relisted(self, entry: E, table: pa.Table, **changes: Any) -> E:
+        """The entry for a table that takes the place of this one's."""
+        key = uuid.uuid4().hex
+        return cast(E, replace(cast(Any, entry), key=key, rows=len(table), **changes))
 
     def encode_table(self, table: pa.Table) -> bytes:
         from lagcast.tables import encode

@@ -4,13 +4,10 @@ The commit that deletes the last of the rows notes an `Erasure`, and the one tha
 takes the note away. So whoever deletes or refits next finishes what a crash interrupted.
 """
 
-import uuid
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from msgspec.structs import replace
 
 from lagcast.store import attributes
 from lagcast.store.change import Change
@@ -20,6 +17,7 @@ from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
 from lagcast.store.races import retrying
 from lagcast.store.snapshot import Snapshot
+from lagcast_client.frames import split_id
 
 REWRITE_ROWS = 1 << 21  # of tables, in one commit
 
@@ -40,37 +38,19 @@ def _erase_tables(stream: StoredStream, erasure: Erasure, clean: set[str], head:
     for tables in (content for content in CONTENTS if isinstance(content, Tables)):
         entries, new = [], {}
         for entry in change.get(tables):
-            if entry.key in clean or allowance <= 0 or _spares(erasure, tables, entry):
+            if entry.key in clean or allowance <= 0 or tables.spares(erasure, entry):
                 entries.append(entry)
-            elif (kept := _remainder(stream, erasure, tables, entry)) is not None:
-                allowance -= max(entry.rows, 1)
-                if len(kept) < entry.rows:
-                    entry = replace(entry, key=uuid.uuid4().hex, rows=len(kept))
-                    new[entry] = kept
-                entries.append(entry)
-                clean.add(entry.key)
+            elif not erasure.emptied and (table := stream.table(tables, entry)) is not None:
+                if len(kept := tables.remainder(erasure, entry, table)):
+                    allowance -= max(entry.rows, 1)
+                    if kept is not table:
+                        new[entry := tables.relisted(entry, kept)] = kept
+                    entries.append(entry)
+                    clean.add(entry.key)
         change.put_tables(tables, entries, new)
     if change.values:
         change.commit()
     return allowance > 0
-
-
-def _spares(erasure: Erasure, tables: Tables[Any], entry: Any) -> bool:
-    """Whether it is plain, without reading the table, that nothing is to be taken from it."""
-    if erasure.emptied or erasure.gone or tables.derived_at is None:
-        return False
-    return not erasure.selection.overlaps(time := tables.derived_at(entry), time)
-
-
-def _remainder(
-    stream: StoredStream, erasure: Erasure, tables: Tables[Any], entry: Any
-) -> pa.Table | None:
-    """None if nothing is left of it."""
-    if erasure.emptied or (table := stream.table(tables, entry)) is None:
-        return None
-    time = tables.derived_at(entry) if tables.derived_at else table["time"].to_numpy()
-    kept = table.filter(~erasure.matches(table, time))
-    return kept if len(kept) else None
 
 
 def _conclude(stream: StoredStream, erasure: Erasure, head: Head) -> None:
@@ -96,9 +76,11 @@ def _remains(stream: StoredStream, head: Head, erasure: Erasure) -> Remains:
     variables = {variable for _, variable in erasure.gone}.union(erasure.variables or ())
     if erasure.emptied:
         locations.update(attributes.every(stream, head))
+    names: set[str] = set()
     if locations or variables:
         with_rows = Snapshot(stream, head).ids()
         locations, variables = locations - with_rows[0], variables - with_rows[1]
+        names = _names_in(locations) - _names_in(with_rows[0] if locations else ())
 
     def values_of(variable: str) -> set[float]:
         chunks = Snapshot(stream, head).read()
@@ -106,4 +88,8 @@ def _remains(stream: StoredStream, head: Head, erasure: Erasure) -> Remains:
         return {value for values in found for value in values.tolist()}
 
     nothing = erasure.emptied and not head.rows
-    return Remains(frozenset(locations), frozenset(variables), nothing, values_of)
+    return Remains(frozenset(locations), frozenset(variables), nothing, frozenset(names), values_of)
+
+
+def _names_in(locations: Iterable[str]) -> set[str]:
+    return {name for location in locations for name in (location, *split_id(location))}

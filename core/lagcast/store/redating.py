@@ -4,7 +4,6 @@ A date is stored as its midnight, so every row has to move. The change of settin
 they must. `finish` moves them in commits of bounded size, and is run again if it was interrupted.
 """
 
-import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -22,6 +21,7 @@ from lagcast.store.head import DateZones, Head
 from lagcast.store.keys import StoredStream
 from lagcast.store.manifest import Segment
 from lagcast.store.parts import Part
+from lagcast.store.plans import PLANS
 from lagcast.store.races import retrying
 from lagcast.store.snapshot import Snapshot
 from lagcast.store.spans import spans_of
@@ -110,6 +110,7 @@ def _commit_some(stream: StoredStream, head: Head) -> bool:
     if spans and not to_do:
         spans = spans_of(replace(spans, time=_moved(spans.time, zones)))
         _move_past_forecasts(change, zones)
+        _move_plans(change, zones)
     change.configure(
         date_zones=structs.replace(zones, moved_until=done[-1].last if to_do else None)
     )
@@ -138,11 +139,32 @@ def _move_past_forecasts(change: Change, zones: DateZones) -> None:
     for kept in change.get(PAST):
         if (table := change.stream.table(PAST, kept)) is not None:
             origin, until = _moved(np.array([kept.origin, kept.until]), zones).tolist()
-            times = pa.array(_moved(table["time"].to_numpy(), zones))
-            moved = structs.replace(kept, key=uuid.uuid4().hex, origin=origin, until=until)
-            tables[moved] = table.set_column(table.column_names.index("time"), "time", times)
+            table = _with_moved_times(table, zones)
+            tables[PAST.relisted(kept, table, origin=origin, until=until)] = table
     by_origin = {kept.origin: kept for kept in tables}  # a date may have been one in both zones
     change.put_tables(PAST, [by_origin[origin] for origin in sorted(by_origin)], tables)
+
+
+def _move_plans(change: Change, zones: DateZones) -> None:
+    def moved(time: int) -> int:
+        return int(_moved(np.array([time]), zones)[0])
+
+    tables = {}
+    for edition in change.get(PLANS):
+        if (table := change.stream.table(PLANS, edition)) is not None:
+            table, origin = _with_moved_times(table, zones), edition.origin
+            overrides = tuple(
+                structs.replace(one, start=moved(one.start), stop=moved(one.stop))
+                for one in edition.overrides
+            )
+            changes = {"origin": None if origin is None else moved(origin), "overrides": overrides}
+            tables[PLANS.relisted(edition, table, **changes)] = table
+    change.put_tables(PLANS, list(tables), tables)
+
+
+def _with_moved_times(table: pa.Table, zones: DateZones) -> pa.Table:
+    times = pa.array(_moved(table["time"].to_numpy(), zones))
+    return table.set_column(table.column_names.index("time"), "time", times)
 
 
 def _moved(times: Ints, zones: DateZones) -> Ints:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from threading import RLock
@@ -11,9 +10,9 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from lagcast.answers import past, series
+from lagcast.answers import series
 from lagcast.answers.places import chosen_locations
-from lagcast.answers.queries import PastQuery, RetractQuery, RowsQuery, SeriesQuery
+from lagcast.answers.queries import RetractQuery, RowsQuery, SeriesQuery
 from lagcast.answers.view import check_horizon, no_observations
 from lagcast.details import Attached, Attachment, attach
 from lagcast.preview import DetailsPreview, Preview
@@ -36,6 +35,7 @@ from lagcast.store.contents import LABELS, LAYOUTS, PAST, PLACES
 from lagcast.store.models import Cost
 from lagcast.store.parts import Selection
 from lagcast.store.past import NewPast
+from lagcast.store.plans import PLANS
 from lagcast.stream.checking import changes_by, remarks_on
 from lagcast.stream.fitting import Fitted, fit_stream
 from lagcast.stream.learning import Intake, spelled_schemas
@@ -90,7 +90,7 @@ class Stream(Generic[V]):
 
     def configure(self, changes: Json, *, confirm: bool = False) -> None:
         """Set the named settings and keep the others. None stands for the default."""
-        _again_if_outdated(partial(self._configure, changes, confirm))
+        again_if_outdated(partial(self._configure, changes, confirm))
 
     def set_places(self, **tables: Any) -> None:
         """Replace the stated `locations` or `edges`."""
@@ -151,7 +151,7 @@ class Stream(Generic[V]):
             changes = partial(changes_by, intake=intake)
             return inspect(table, options, intake.settings, intake.target, content_type, changes)
 
-        return _again_if_outdated(attempt)
+        return again_if_outdated(attempt)
 
     def write(
         self,
@@ -185,7 +185,7 @@ class Stream(Generic[V]):
                 return append(rows, max_series=self.room.series), batch
             return append(self._fitting(intake, rows, on_dropped)), batch
 
-        return _again_if_outdated(attempt)
+        return again_if_outdated(attempt)
 
     def assumed(self, read: Callable[[Target], Batch]) -> Observations:
         """A scenario's values, read as the stream's own rows are."""
@@ -244,7 +244,7 @@ class Stream(Generic[V]):
                 raise
 
         with self._lock:
-            return attempt() if head else _again_if_outdated(attempt)
+            return attempt() if head else again_if_outdated(attempt)
 
     def ask(self, question: Callable[[V], T]) -> T:
         """The stream stands still meanwhile. To let it move on, ask the `view` instead."""
@@ -258,14 +258,6 @@ class Stream(Generic[V]):
         """If it has been made. This never waits."""
         view = self._view
         return view if view and _shown(view.head) == _shown(head) else None
-
-    def past(self, view: V, query: PastQuery) -> pa.Table:
-        """Past forecasts, also of locations that have left the window."""
-        if query.where:
-            view = copy(view)
-            view.places = all_places(self._stored, view.head)
-        kept, load = self._stored.document(view.head, PAST), partial(self._stored.table, PAST)
-        return past.past(view, query, kept, load, view.settings.past_budget)
 
     def load_model(self, replica: Replica) -> StoredModel | None:
         """The served one. One that cannot be used is discarded, which makes a refit due."""
@@ -454,7 +446,7 @@ class Stream(Generic[V]):
         return stored if stored and on_grid(stored.info, signature) else None
 
 
-def _again_if_outdated(work: Callable[[], T]) -> T:
+def again_if_outdated(work: Callable[[], T]) -> T:
     for _ in range(_TRIES - 1):
         with suppress(Outdated):
             return work()
@@ -467,7 +459,7 @@ def _shown(head: Head) -> object:
 
 def _rows_and_places(head: Head) -> object:
     """All that forecasts depend on, apart from the model."""
-    versions: Mapping[str, int] = head.config.versions | {PAST.name: 0}
+    versions: Mapping[str, int] = head.config.versions | {PAST.name: 0, PLANS.name: 0}
     return (
         head.history,
         head.revision,

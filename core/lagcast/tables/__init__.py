@@ -15,6 +15,7 @@ from lagcast.tables.encoding import (
     aligned,
     encode,
     encode_chunks,
+    first_row,
     json_cells,
     json_rows,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "distribution_columns",
     "encode",
     "encode_chunks",
+    "first_row",
     "history_table",
     "id_columns",
     "json_cells",

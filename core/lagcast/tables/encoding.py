@@ -50,6 +50,12 @@ def json_cells(column: pa.Array) -> list[Any]:
     return cells
 
 
+def first_row(table: pa.Table) -> dict[str, Any]:
+    """As JSON has it."""
+    row: dict[str, Any] = msgspec.json.decode(encode(table.slice(0, 1), "json"))[0]
+    return row
+
+
 def json_rows(names: tuple[str, ...], columns: Iterable[Iterable[Any]]) -> bytes:
     """Objects with commas between them. NaN and infinity become null."""
     return to_json(list(map(_row_maker(names), *columns)))[1:-1]

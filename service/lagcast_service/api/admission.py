@@ -16,7 +16,7 @@ from lagcast_service.streams.sharing import Budget, Overloaded
 
 CLIENT_LEFT = 499  # only the log and the metrics see it
 # Bodies that become objects one by one, and so take hundreds of times their size in memory.
-_DOCUMENT_PATH = re.compile(f"{PREFIX}/[^/]+(/layouts)?")
+_DOCUMENT_PATH = re.compile(f"{PREFIX}/[^/]+(/layouts|/plans/[^/]+/overrides)?")
 _WATCH_AFTER_SECONDS = 0.05  # most reads are over by then, and are spared a task
 
 

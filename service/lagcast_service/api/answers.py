@@ -2,7 +2,7 @@
 
 from asyncio import to_thread
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +10,9 @@ from fastapi import Request, Response
 
 from lagcast import limits
 from lagcast.answers.queries import QueryT
+from lagcast.answers.records import Records
 from lagcast.answers.view import View
+from lagcast.stream.planning import Planning
 from lagcast.tables import MEDIA_TYPES, Format, encode, encode_chunks
 from lagcast_service.api.context import streams_of
 from lagcast_service.api.long_answers import LongAnswer
@@ -39,6 +41,15 @@ async def answer(
 ) -> Response:
     table = await streams_of(request).read(stream, lambda view: compute(view, query))
     return await table_response(request, table)
+
+
+async def recalled(
+    request: Request, stream: str, compute: Callable[[Records], pa.Table]
+) -> Response:
+    """The answer to a question about past forecasts or plans."""
+    streams = streams_of(request)
+    recall = partial(Planning(streams[stream]).recall, question=compute)
+    return await table_response(request, await streams.study(stream, recall))
 
 
 async def table_response(request: Request, table: pa.Table) -> Response:

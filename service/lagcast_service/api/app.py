@@ -10,6 +10,7 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
+from lagcast.plans.overrides import OverrideRequest
 from lagcast.settings import Settings
 from lagcast_service import dashboard
 from lagcast_service.api import examples, insights
@@ -19,7 +20,15 @@ from lagcast_service.api.agents import gauges, influx, prometheus
 from lagcast_service.api.context import refuse_unknown_parameters
 from lagcast_service.api.metrics import Observed
 from lagcast_service.api.problems import PROBLEM_JSON, Problem, answer_errors_with_problems
-from lagcast_service.api.routes import forecasts, health, models, observations, places, series
+from lagcast_service.api.routes import (
+    forecasts,
+    health,
+    models,
+    observations,
+    places,
+    plans,
+    series,
+)
 from lagcast_service.api.routes import streams as stream_routes
 from lagcast_service.refits.service import Refits
 from lagcast_service.streams.status import Statuses
@@ -39,6 +48,7 @@ ROUTERS = (
     models.router,
     places.router,
     insights.router,
+    plans.router,
     prometheus.router,
     gauges.router,
 )
@@ -67,7 +77,7 @@ def create_app(streams: Streams, refits: Refits, keys: Keys) -> FastAPI:
         lifespan=lifespan,
         responses={"4XX": _PROBLEM, 503: _PROBLEM},
         generate_unique_id_function=lambda route: route.name,
-        openapi_tags=[{"name": name} for name in ("observations", "forecasts", "streams")],
+        openapi_tags=[{"name": name} for name in ("observations", "forecasts", "plans", "streams")],
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     app.state.streams, app.state.statuses, app.state.refits = streams, Statuses(streams), refits
@@ -90,7 +100,7 @@ def _complete_openapi(app: FastAPI, *, keyed: bool) -> None:
     def openapi() -> dict[str, Any]:
         document = generate()
         _, schemas = models_json_schema(
-            [(Settings, "validation"), (Problem, "validation")],
+            [(model, "validation") for model in (Settings, OverrideRequest, Problem)],
             ref_template="#/components/schemas/{model}",
         )
         document["components"]["schemas"] |= schemas["$defs"]

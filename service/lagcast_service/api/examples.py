@@ -24,18 +24,22 @@ LOCATIONS = [
     {"location": "airport", "latitude": 53.63, "longitude": 9.99, "district": "north"},
 ]
 # Route -> the parameters that it cannot do without.
-PARAMETERS = {"retire": {"location": ["airport"]}, "crossing": {"above": 20}}
-EDGES = [{"source": "harbour", "target": "airport", "weight": 1.0}]
-SETTINGS_BODY = {
-    "requestBody": {
-        "content": {
-            MEDIA_TYPES["json"]: {
-                "schema": {"$ref": "#/components/schemas/Settings"},
-                "example": {"horizon": "12h", "bounds": {"temperature": [-50, 60]}},
-            }
-        }
-    }
+PARAMETERS: dict[str, dict[str, Any]] = {
+    "retire": {"location": ["airport"]},
+    "crossing": {"above": 20},
+    "put_plan": {"plan": "vendor"},
+    **{name: {"plan": "daily"} for name in ("publish", "editions", "override", "overrides")},
 }
+EDGES = [{"source": "harbour", "target": "airport", "weight": 1.0}]
+
+
+def _json_body(schema: str, example: dict[str, Any]) -> dict[str, Any]:
+    about = {"schema": {"$ref": f"#/components/schemas/{schema}"}, "example": example}
+    return {"requestBody": {"content": {MEDIA_TYPES["json"]: about}}}
+
+
+SETTINGS_BODY = _json_body("Settings", {"horizon": "12h", "bounds": {"temperature": [-50, 60]}})
+OVERRIDE_BODY = _json_body("OverrideRequest", {"location": "harbour", "factor": 1.1, "note": "fog"})
 
 
 def table_body(example: list[dict[str, Any]]) -> dict[str, Any]:

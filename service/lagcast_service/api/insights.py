@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
 
+from lagcast.answers import accuracy as scoring
 from lagcast.answers import insights
 from lagcast.answers.queries import (
     AccuracyQuery,
@@ -16,7 +17,7 @@ from lagcast.answers.queries import (
     InfluencesQuery,
 )
 from lagcast.answers.view import View
-from lagcast_service.api.answers import TABLE, answer, table_response
+from lagcast_service.api.answers import TABLE, answer, recalled, table_response
 from lagcast_service.api.caching import CachedRoute
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 from lagcast_service.api.routes.models import wait_for_first_model
@@ -34,13 +35,14 @@ class GeoJSONResponse(JSONResponse):
 async def accuracy(
     request: Request, stream: StreamName, query: Annotated[AccuracyQuery, Query()]
 ) -> Response:
-    """The columns of `by`, then `source, count, mae, rmse, coverage, skill`.
+    """The columns of `by`, `source`, then `count, mae, rmse, coverage, skill, wape, bias`.
 
-    `source` is `live` for forecasts that were scored against what arrived later, and `held_out`
-    for history that was kept out of the fit. `coverage` is that of the 80% interval.
+    `source` is `live` for forecasts that were served, and `held_out` for those that were replayed.
+    `coverage` is that of the 80% interval. With `plan`, there is a row for each plan, for `lagcast`
+    and for `seasonal_naive` instead, all on the same cells.
     """
-    compute = partial(insights.accuracy, query=query)
-    return await table_response(request, await _with_model(request, stream, compute))
+    await wait_for_first_model(request, stream)
+    return await recalled(request, stream, partial(scoring.accuracy, query=query))
 
 
 @router.get("/{stream}/anomalies", responses=TABLE)

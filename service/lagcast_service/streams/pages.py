@@ -88,7 +88,9 @@ class Pages:
 
 def _is_simple(view: View, query: ForecastQuery) -> bool:
     named = 0 < len(query.location) <= _MOST_ROWS or len(view.live) <= _MOST_ROWS
-    return named and not (query.where or query.joins_steps or view.newcomer_inputs)
+    return named and not (
+        query.where or query.in_totals or query.joins_steps or view.newcomer_inputs
+    )
 
 
 def _kind(query: ForecastQuery) -> Hashable:

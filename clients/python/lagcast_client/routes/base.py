@@ -4,8 +4,10 @@ import io
 from collections.abc import Iterable, Mapping
 from datetime import date
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from urllib.parse import quote
 
 from lagcast_client import uploads
 from lagcast_client.answers import Table
@@ -30,12 +32,24 @@ else:
 
 
 class Questions(Generic[TableT]):
-    """Routes that change nothing need only these two, which `lagcast.Forecaster` has too."""
+    """Most routes need only these three, which `lagcast.Forecaster` has too."""
 
     def _table(self, path: str, query: Document, body: Rows | None = None) -> Procedure[TableT]:
         raise NotImplementedError
 
     def _document(self, path: str, query: Document) -> Procedure[Document]:
+        raise NotImplementedError
+
+    def _change(
+        self,
+        method: str,
+        path: str,
+        query: Document,
+        *,
+        rows: Rows | str | PathLike[str] | None = None,
+        document: Document | None = None,
+    ) -> Procedure[Document]:
+        """The body is a table of `rows`, or a JSON `document`. No answer gives an empty one."""
         raise NotImplementedError
 
 
@@ -59,6 +73,20 @@ class StreamRoutes(Questions[TableT]):
     def _document(self, path: str, query: Document) -> Procedure[Document]:
         return self._exchange.json("GET", path, query)
 
+    def _change(
+        self,
+        method: str,
+        path: str,
+        query: Document,
+        *,
+        rows: Rows | str | PathLike[str] | None = None,
+        document: Document | None = None,
+    ) -> Procedure[Document]:
+        body = None if document is None else uploads.json_body(document)
+        body = body if rows is None else uploads.whole(rows)
+        answer = yield from self._exchange.send(method, path, query, body=body)
+        return dict(answer.json()) if answer.content else {}
+
     def _download(self, path: str, file: Path, query: Document, accept: str) -> Procedure[None]:
         # A download that breaks off must not pass for the whole.
         partial = file.with_name(f"{file.name}.{new_key()}.part")
@@ -78,6 +106,14 @@ def chosen(location: Ids, variable: Ids, where: Where, **more: object) -> Docume
         # An attribute with no values would drop out, and so select everything.
         where = conditions if all(map(len, lists.values())) else []
     return {"location": location, "variable": variable, "where": where, **more}
+
+
+def segment(name: object) -> str:
+    """A name as one part of a path."""
+    # These would lead to another route, however they were quoted.
+    if "/" in (text := str(name)) or text in ("", ".", ".."):
+        raise ValueError(f"{text!r} cannot name a stream, a plan or anything in them")
+    return quote(text)
 
 
 def between(start: Time, end: Time) -> Document:

@@ -40,6 +40,8 @@ class ForecastRoutes(Questions[TableT]):
         period: str | int | None = None,
         over_steps: bool = False,
         aggregate: Aggregate = None,
+        in_totals: bool = False,
+        plan: str | None = None,
     ) -> Procedure[TableT]:
         """A row for each series and step: `mean, q10, q50, q90`.
 
@@ -55,10 +57,12 @@ class ForecastRoutes(Questions[TableT]):
                 observed of it.
             over_steps: one row for all the steps together.
             aggregate: whether such a row is their "sum", the default, or their "mean".
+            in_totals: only the series that totals count: live, and no subtotals.
+            plan: the numbers of this plan's newest edition, beside their `original`.
         """
         query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
         query |= ahead(horizon, start, end) | joined(period, over_steps, aggregate)
-        return self._table("/forecast", query)
+        return self._table("/forecast", query | {"in_totals": in_totals or None, "plan": plan})
 
     @operation
     def total(
@@ -77,6 +81,7 @@ class ForecastRoutes(Questions[TableT]):
         over_steps: bool = False,
         aggregate: Aggregate = None,
         group_by: Attributes = None,
+        plan: str | None = None,
     ) -> Procedure[TableT]:
         """Each variable's sum or mean over the live locations, with quantiles of its own.
 
@@ -85,7 +90,7 @@ class ForecastRoutes(Questions[TableT]):
         """
         query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
         query |= ahead(horizon, start, end) | joined(period, over_steps, aggregate)
-        return self._table("/total", query | {"group_by": group_by})
+        return self._table("/total", query | {"group_by": group_by, "plan": plan})
 
     @operation
     def scenario(
@@ -155,6 +160,11 @@ class ForecastRoutes(Questions[TableT]):
         end: Time = None,
         origin: Time = None,
         limit: int | None = None,
+        period: str | int | None = None,
+        over_steps: bool = False,
+        aggregate: Aggregate = None,
+        group_by: Attributes = None,
+        plan: str | None = None,
     ) -> Procedure[TableT]:
         """Earlier forecasts, unchanged, beside the `actual` outcomes.
 
@@ -162,8 +172,12 @@ class ForecastRoutes(Questions[TableT]):
             start, end: the first and last time that they are for.
             origin: only the newest forecast made by this time.
             limit: only so many origins, the newest.
+            plan: this plan's editions instead.
+
+        The other options add the rows up, as those of `total` do.
         """
-        query = chosen(location, variable, where, origin=origin, limit=limit)
+        query = chosen(location, variable, where, origin=origin, limit=limit, plan=plan)
+        query |= joined(period, over_steps, aggregate) | {"group_by": group_by}
         return self._table("/past", query | between(start, end))
 
 

@@ -1,5 +1,7 @@
 """Routes that say how good the forecasts are, and what drives them."""
 
+from collections.abc import Iterable
+
 from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
     Document,
@@ -17,10 +19,29 @@ from lagcast_client.routes.base import (
 class InsightRoutes(Questions[TableT]):
     @operation
     def accuracy(
-        self, location: Ids = None, variable: Ids = None, *, where: Where = None, by: Ids = None
+        self,
+        location: Ids = None,
+        variable: Ids = None,
+        *,
+        where: Where = None,
+        by: Ids = None,
+        period: str | int | None = None,
+        start: Time = None,
+        end: Time = None,
+        plan: str | Iterable[str] | None = None,
+        lead: Horizon = None,
     ) -> Procedure[TableT]:
-        """Error, coverage and skill, `by` any of "horizon", "variable" and "location"."""
-        return self._table("/accuracy", chosen(location, variable, where, by=by))
+        """How far off the past forecasts were: `wape`, `bias`, `coverage`, `skill` and more.
+
+        Args:
+            by: any of "variable", "location", "horizon", "origin", "time" and the attributes.
+            period: also by calendar "1d", "1w", "1mo", "1q" or "1y".
+            start, end: the first and last time that they were for.
+            plan: score these plans, beside lagcast and seasonal naive on the same cells.
+            lead: only forecasts that were made at least so far ahead.
+        """
+        query = chosen(location, variable, where, by=by, period=period, plan=plan, lead=lead)
+        return self._table("/accuracy", query | between(start, end))
 
     @operation
     def anomalies(

@@ -8,8 +8,15 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 
 from lagcast import limits
-from lagcast.answers import crossings, forecasts
-from lagcast.answers.queries import CrossingQuery, ForecastQuery, PastQuery, TotalQuery
+from lagcast.answers import crossings, forecasts, plans
+from lagcast.answers import past as past_forecasts
+from lagcast.answers.queries import (
+    CrossingQuery,
+    PastQuery,
+    PlanForecastQuery,
+    PlanTotalQuery,
+    TotalQuery,
+)
 from lagcast.answers.reach import Reach
 from lagcast.reading import read_whole
 from lagcast.reading.options import DEFAULTS
@@ -21,6 +28,7 @@ from lagcast_service.api.answers import (
     answer,
     encoded_response,
     format_of,
+    recalled,
     streamed_response,
     table_response,
 )
@@ -36,13 +44,16 @@ _PART_BYTES = 8 * limits.MIB
 
 @router.get("/{stream}/forecast")
 async def forecast(
-    request: Request, stream: StreamName, query: Annotated[ForecastQuery, Query()]
+    request: Request, stream: StreamName, query: Annotated[PlanForecastQuery, Query()]
 ) -> Response:
     """`origin, time, location, variable, mean, q10, q50, q90, simple, basis`
 
     `simple` is true for a series that has no fitted model yet, and `basis` says what a row rests
-    on. Past 1,000 steps the rows are means over a longer `step`.
+    on. Past 1,000 steps the rows are means over a longer `step`. With `plan`, the rows are those
+    of its newest edition, and `original` is the mean before any override.
     """
+    if query.plan:
+        return await recalled(request, stream, partial(plans.forecast, query=query))
     streams, paged = streams_of(request), format_of(request) == "json"
     view = streams.current_view(stream, request.scope[HEAD])
     if paged and view and (body := view.pages.cut(view, query)):
@@ -50,7 +61,7 @@ async def forecast(
 
     def compute(view: ServedView) -> bytes | pa.Table | Iterator[pa.Table]:
         view = view.with_newcomers()
-        series, reach = view.select(query), Reach.of(view, query)
+        series, reach = forecasts.chosen_series(view, query), Reach.of(view, query)
         if paged and (body := view.pages.make(reach, query)):
             return body
         size = forecasts.table_size(reach, series, query)
@@ -76,9 +87,11 @@ async def forecast(
 
 @router.get("/{stream}/total")
 async def total(
-    request: Request, stream: StreamName, query: Annotated[TotalQuery, Query()]
+    request: Request, stream: StreamName, query: Annotated[PlanTotalQuery, Query()]
 ) -> Response:
     """The sum or mean of each variable over the chosen live locations, with its own quantiles."""
+    if query.plan:
+        return await recalled(request, stream, partial(plans.total, query=query))
     return await answer(request, stream, forecasts.total, query)
 
 
@@ -117,9 +130,8 @@ async def past(
     """`origin, time, location, variable, mean, q10, q50, q90, actual, source`
 
     `source` is `served`; `revised` if inputs then changed at that origin; or `replayed` by a model
-    that had seen nothing after the origin.
+    that had seen nothing after the origin. With `plan` they are its editions, beside their
+    `original`. `group_by` and `period` add the rows up.
     """
     await wait_for_first_model(request, stream)
-    streams = streams_of(request)
-    compute = partial(streams[stream].past, query=query)
-    return await table_response(request, await streams.study(stream, compute))
+    return await recalled(request, stream, partial(past_forecasts.past, query=query))

@@ -1,0 +1,1 @@
+"""Plans: forecasts that are kept under a name, and the overrides that people make to them."""
