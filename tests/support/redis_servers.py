@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import redis
-from redis.backoff import NoBackoff
+from redis.backoff import ConstantBackoff
 from redis.crc import key_slot
 from redis.retry import Retry
 
@@ -37,7 +37,8 @@ class RedisServer:
         self.folder.mkdir()
         self.command = [require_program("redis-server"), "--save", "", *options]
         self.command += ["--port", str(self.port), "--bind", "127.0.0.1", "--dir", self.folder]
-        self.client = redis.Redis("127.0.0.1", self.port, retry=Retry(NoBackoff(), 0))
+        while_loading = Retry(ConstantBackoff(0.05), 1200, (redis.BusyLoadingError,))
+        self.client = redis.Redis("127.0.0.1", self.port, retry=while_loading)
 
     def start(self, *options):
         with (self.folder / "log").open("ab") as log:

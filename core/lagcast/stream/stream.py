@@ -57,7 +57,7 @@ from lagcast_core.window.window import Window
 T = TypeVar("T")
 V = TypeVar("V", bound=StreamView)
 
-_TRIES = 20  # for work that deletions or changes of settings keep overtaking
+TRIES = 20  # for work that deletions or changes of settings keep overtaking
 _ROWS_PER_TABLE = 1 << 17
 
 
@@ -447,7 +447,7 @@ class Stream(Generic[V]):
 
 
 def again_if_outdated(work: Callable[[], T]) -> T:
-    for _ in range(_TRIES - 1):
+    for _ in range(TRIES - 1):
         with suppress(Outdated):
             return work()
     return work()

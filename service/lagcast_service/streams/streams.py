@@ -9,7 +9,8 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from lagcast import limits
-from lagcast.store import Head, Store
+from lagcast.store import Head, Outdated, Store
+from lagcast.stream.stream import TRIES
 from lagcast_core.cache import CACHE, Section
 from lagcast_core.errors import InputError, NotFound
 from lagcast_service.streams.heads import Heads
@@ -77,9 +78,16 @@ class Streams:
 
     async def _beside_the_stream(self, lane: Lane, name: str, work: Callable[[ServedView], T]) -> T:
         """The stream may move on meanwhile. Waiting for a turn keeps no old view in memory."""
-        async with lane.turns[name]:
+
+        async def attempt() -> T:
             view = await self.inspect(name, ServedStream.view)
             return await lane.run_in_turn(partial(work, view))
+
+        async with lane.turns[name]:
+            for _ in range(TRIES - 1):
+                with suppress(Outdated):
+                    return await attempt()
+            return await attempt()
 
     async def inspect(self, name: str, work: Callable[[ServedStream], T]) -> T:
         """Run `work` in a thread, in its turn among those that use the stream's window."""
