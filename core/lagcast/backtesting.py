@@ -14,15 +14,19 @@ from lagcast.answers.queries import TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.totals import Totals
 from lagcast.answers.view import View
+from lagcast.plans.rival import Rival
 from lagcast.stream import MemoryStream
 from lagcast.stream.replay import replay
 from lagcast.tables import aligned, number_column, quantile_name
 from lagcast_core.backtest import Scorecard, spread_origins
+from lagcast_core.backtest.scoring import ORIGINS
 from lagcast_core.errors import Conflict, InputError
 from lagcast_core.forecasting import MAX_HORIZON
+from lagcast_core.forecasting.moments import spaced
 from lagcast_core.window.steps import Step
 
 _LISTED_VARIABLES = 40
+_SCORES = "variable", "count", "mae", "naive_mae", "rmse", "naive_rmse", "coverage"
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +35,8 @@ class Backtest:
 
     `scores` has a row for each variable: `count, mae, naive_mae, rmse, naive_rmse`, the 80%
     interval's `coverage`, and for each further quantile the share of outcomes that it held and its
-    pinball loss. `forecasts` has every forecast beside its `actual` outcome.
+    pinball loss. `forecasts` has every forecast beside its `actual` outcome. With a rival,
+    `scores` adds `wape, rival_wape, rival_mae, rival_rmse`, and `forecasts` the column `rival`.
     """
 
     scores: Any
@@ -43,10 +48,17 @@ class Backtest:
 
 
 class Replay:
-    """`query` is asked from each time in `origins`; by default, 32 over the last fifth."""
+    """`query` is asked from each time in `origins`; by default, 32 over the last fifth.
+
+    With a `rival` only the cells that it has are scored, and by default from its own origins.
+    """
 
     def __init__(
-        self, stream: MemoryStream, query: TotalQuery, origins: Sequence[int] | None = None
+        self,
+        stream: MemoryStream,
+        query: TotalQuery,
+        origins: Sequence[int] | None = None,
+        rival: Rival | None = None,
     ) -> None:
         settings, window = stream.settings, stream.window()
         rules = settings.rules()
@@ -63,7 +75,11 @@ class Replay:
         self._query, self._settings, self._places = query, settings, stream.all_places()
         truth = stream.window_under(settings.model_copy(update={"window": None, "retention": None}))
         View(truth, self._places, None).select(query)  # a mistake shows at once
-        self.origins = spread_origins(truth) if origins is None else origins
+        if origins is None and rival and rival.origins:
+            due = [one for one in rival.origins if one < truth.grid.time_of(truth.origin)]
+            origins = [due[at] for at in spaced(len(due), ORIGINS)] or None
+        self._rival, within = rival, rival.span if rival else None
+        self.origins = spread_origins(truth, within) if origins is None else origins
         self._scorecard = Scorecard(truth, sorted(query.quantile))
 
     def tables(self, more_levels: Sequence[float] = ()) -> Iterator[pa.Table]:
@@ -80,7 +96,15 @@ class Replay:
     def scores(self) -> pa.Table:
         rows = []
         for entry in self._scorecard.scores():
-            rows.append({name: value for name, value in vars(entry).items() if name != "quantiles"})
+            rows.append({name: getattr(entry, name) for name in _SCORES})
+            if entry.rival:
+                mae, rmse, wape = entry.rival
+                rows[-1] |= {
+                    "wape": entry.wape,
+                    "rival_wape": wape,
+                    "rival_mae": mae,
+                    "rival_rmse": rmse,
+                }
             for level, (held, loss) in entry.quantiles.items():
                 name = quantile_name(level)
                 rows[-1] |= {f"{name}_coverage": held, f"{name}_loss": loss}
@@ -92,22 +116,29 @@ class Replay:
         rows = [["variable", "scored", "MAE", "naive MAE", "RMSE", "naive RMSE", "80% coverage"]]
         for name in map(quantile_name, scores[0].quantiles):
             rows[0] += [f"{name} coverage", f"{name} loss"]
+        rows[0] += ["rival MAE", "WAPE", "rival WAPE"] * bool(self._rival)
         for entry in scores[:_LISTED_VARIABLES]:
             errors = entry.mae, entry.naive_mae, entry.rmse, entry.naive_rmse
             numbers = [f"{error:.4g}" for error in errors]
             rows.append([entry.variable, f"{entry.count:,}", *numbers, f"{entry.coverage:.0%}"])
             for held, loss in entry.quantiles.values():
                 rows[-1] += [f"{held:.1%}", f"{loss:.4g}"]
+            if entry.rival:
+                rows[-1] += [f"{entry.rival[0]:.4g}", f"{entry.wape:.1%}", f"{entry.rival[2]:.1%}"]
         lines, season = [aligned(rows)], self._scorecard.season
         if len(scores) > _LISTED_VARIABLES:
             lines.append(f"and {len(scores) - _LISTED_VARIABLES:,} more variables")
         repeats = "the last value" if season == 1 else f"the last {season} steps"
         lines.append(f"\nSeasonal naive repeats {repeats}.")
-        if ratios := [s.rmse / s.naive_rmse for s in scores if s.rmse and s.naive_rmse]:
-            over = " (geometric mean over variables)" if len(ratios) > 1 else ""
-            lines.append(
-                f"lagcast's RMSE is {geometric_mean(ratios):.2f} times seasonal naive's{over}."
-            )
+        for error, other, pairs in (
+            ("RMSE", "seasonal naive", [(s.rmse, s.naive_rmse) for s in scores]),
+            ("MAE", "the rival", [(s.mae, s.rival[0]) for s in scores if s.rival]),
+        ):
+            if ratios := [own / theirs for own, theirs in pairs if own and theirs]:
+                over = " (geometric mean over variables)" if len(ratios) > 1 else ""
+                lines.append(
+                    f"lagcast's {error} is {geometric_mean(ratios):.2f} times {other}'s{over}."
+                )
         return "\n".join(lines)
 
     def _answer(self, view: View, query: TotalQuery) -> pa.Table | None:
@@ -115,14 +146,15 @@ class Replay:
         if not len(series) or (query.group_by and not view.live[series].any()):
             return None
         reach = Reach.of(view, query)
-        outcomes = self._scorecard.outcomes(view.history, view.grid, reach.horizon)
+        outcomes = [*self._scorecard.outcomes(view.history, view.grid, reach.horizon)]
+        outcomes += [self._rival.values(view, reach.horizon)] if self._rival else []
         if query.group_by or query.joins_steps:
             make = Totals.of_groups if query.group_by else Totals.of_series
             totals = make(reach, series, query)
-            table, (actual, naive) = totals.table(), map(totals.outcomes, outcomes)
+            table, (actual, naive, *rival) = totals.table(), map(totals.outcomes, outcomes)
         else:
             table = series_table(reach, series, query)
-            actual, naive = (values[:, series].ravel("F") for values in outcomes)
+            actual, naive, *rival = (values[:, series].ravel("F") for values in outcomes)
 
         def column(name: str) -> Any:
             return table[name].to_numpy()
@@ -130,5 +162,7 @@ class Replay:
         names = pa.array(self._scorecard.variables)
         variable = pc.index_in(table["variable"], names).fill_null(-1).to_numpy()
         quantiles = {level: column(quantile_name(level)) for level in self._query.levels}
-        self._scorecard.add(variable, actual, naive, column("mean"), quantiles)
+        self._scorecard.add(variable, actual, naive, column("mean"), quantiles, *rival)
+        if rival:
+            table = table.append_column("rival", number_column(np.asarray(rival[0])))
         return table.append_column("actual", number_column(np.asarray(actual)))

@@ -11,6 +11,7 @@ from lagcast.answers.queries import TotalQuery, query_of, query_time
 from lagcast.arguments import Options, spelled_out, split_options
 from lagcast.backtesting import Backtest, Replay
 from lagcast.frames import Source, content_of
+from lagcast.plans.rival import Rival
 from lagcast.reading import read_edges
 from lagcast.stream import MemoryStream
 from lagcast.threads import one_thread
@@ -82,6 +83,7 @@ def backtest(
     horizon: Horizon = None,
     *,
     origins: Iterable[Time] | None = None,
+    rival: Source | None = None,
     quantile: Levels = None,
     where: Where = None,
     group_by: Attributes = None,
@@ -96,8 +98,9 @@ def backtest(
     """Replay a frame or a file as a stream, and score its forecasts beside seasonal-naive ones.
 
     `origins` are the times to forecast from; by default, 32 spread over the last fifth. No forecast
-    sees past its origin. The other arguments are those of `forecast`, so totals and their
-    quantiles can be scored too.
+    sees past its origin. `rival` is someone else's forecast, in any layout of observations and
+    perhaps with a column `origin`, to score on the same cells. The other arguments are those of
+    `forecast`, so totals and their quantiles can be scored too.
     """
     query = query_of(TotalQuery, _question(where, quantile, group_by, period, over_steps, average))
     stream, framing = _read(data, locations, edges, frames, {**options, "horizon": horizon})
@@ -105,7 +108,10 @@ def backtest(
     if origins is not None:
         times = [query_time(str(plain(time)), clock, zone, "origins") for time in origins]
     with one_thread():
-        run = Replay(stream, query, times)
+        theirs = None if rival is None else Rival(stream, content_of(rival), query.period)
+        for note in theirs.notes if theirs else ():
+            warnings.warn(note, stacklevel=2)
+        run = Replay(stream, query, times, theirs)
         table = pa.concat_tables(run.tables())
     ids = id_columns_of(stream.layouts)
     return Backtest(framing.frame(run.scores(), ()), framing.frame(table, ids), run.report())

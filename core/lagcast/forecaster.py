@@ -1,6 +1,5 @@
 """`lagcast.Forecaster`: a stream in memory, with the methods of the client's streams."""
 
-import json
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -34,7 +33,7 @@ from lagcast.stream import MemoryStream
 from lagcast.stream.model import on_grid
 from lagcast.stream.planning import Planning
 from lagcast.stream.settings import inferred_in, stated_in
-from lagcast.tables import encode
+from lagcast.tables import json_table
 from lagcast.threads import one_thread
 from lagcast_client import Receipt, Table
 from lagcast_client.frames import Framing, Library, id_columns_of, library_of
@@ -227,7 +226,7 @@ class Forecaster(
         yield from ()
         table = self._answer(path, query, body)
         if self._framing is None:
-            return Table(json.loads(encode(table, "json")))
+            return Table(json_table(table))
         return self._framing.frame(table, id_columns_of(self._stream.layouts))
 
     def _document(self, path: str, query: Document) -> Procedure[Document]:

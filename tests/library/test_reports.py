@@ -108,3 +108,22 @@ def test_a_stream_that_keeps_no_forecasts_is_judged_by_a_sample():
     model.observe(SALES)
     scores = model.accuracy(by="shop")
     assert scores.source.tolist() == ["held_out"] * 2 and scores.wape.between(0.05, 0.3).all()
+
+
+def test_a_backtest_scores_a_rival_on_the_cells_that_it_has(refused):
+    theirs = SALES[SALES.date.between("2024-05-20", "2024-06-02") & (SALES.shop == 7)]
+    theirs = theirs.assign(units=theirs.units * 1.2)
+    found = lagcast.backtest(SALES, 7, rival=theirs)
+    scored, scores = found.forecasts.dropna(subset=["rival", "actual"]), found.scores.iloc[0]
+    assert set(scored.shop) == {7} and scores["count"] == len(scored)
+    assert (scores.wape, scores.rival_wape) == pytest.approx((wape(scored), 0.2))
+    assert "times the rival's" in found.report
+
+    # A later forecast of the rival's is not known at an earlier origin.
+    early, late = theirs.assign(origin="2024-05-19"), theirs.assign(origin="2024-05-22", units=0)
+    dated = pd.concat([early, late[late.date > "2024-05-22"]])
+    totals = lagcast.backtest(SALES, 7, rival=dated, group_by="shop", over_steps=True).forecasts
+    assert totals.origin.dt.day.unique().tolist() == [19, 22]
+    assert (totals.rival / totals.actual).dropna().tolist() == pytest.approx([1.2, 0])
+    with refused("rival", "none of its times"):
+        lagcast.backtest(SALES, 7, rival=theirs.assign(date=theirs.date + pd.Timedelta("365D")))

@@ -34,7 +34,7 @@ from lagcast.store.plans import PLANS
 from lagcast.stream.places import all_places
 from lagcast.stream.stream import Stream, again_if_outdated
 from lagcast.stream.view import StreamView
-from lagcast.tables import first_row, spell_time
+from lagcast.tables import json_table, spell_time
 from lagcast_core.errors import Conflict, InputError, NotFound
 from lagcast_core.window.places import Places
 
@@ -268,4 +268,5 @@ def _put(change: Change, new: Sequence[Draft]) -> None:
 
 
 def _listed(records: Records, edition: Edition, override: Override) -> dict[str, Any]:
-    return first_row(overrides_table([replace(edition, overrides=(override,))], records.view.grid))
+    alone = replace(edition, overrides=(override,))
+    return json_table(overrides_table([alone], records.view.grid))[0]

@@ -15,9 +15,9 @@ from lagcast.tables.encoding import (
     aligned,
     encode,
     encode_chunks,
-    first_row,
     json_cells,
     json_rows,
+    json_table,
 )
 from lagcast.tables.times import spell_time, step_column, time_column
 
@@ -29,11 +29,11 @@ __all__ = [
     "distribution_columns",
     "encode",
     "encode_chunks",
-    "first_row",
     "history_table",
     "id_columns",
     "json_cells",
     "json_rows",
+    "json_table",
     "number_column",
     "observations_table",
     "quantile_name",

@@ -50,10 +50,10 @@ def json_cells(column: pa.Array) -> list[Any]:
     return cells
 
 
-def first_row(table: pa.Table) -> dict[str, Any]:
-    """As JSON has it."""
-    row: dict[str, Any] = msgspec.json.decode(encode(table.slice(0, 1), "json"))[0]
-    return row
+def json_table(table: pa.Table) -> list[dict[str, Any]]:
+    """Its rows as JSON has them."""
+    rows: list[dict[str, Any]] = msgspec.json.decode(encode(table, "json"))
+    return rows
 
 
 def json_rows(names: tuple[str, ...], columns: Iterable[Iterable[Any]]) -> bytes:

@@ -25,15 +25,25 @@ class Scores:
     naive_rmse: float
     coverage: float  # of the 80% interval
     quantiles: dict[float, tuple[float, float]]  # the share of outcomes held, and the pinball loss
+    wape: float
+    rival: tuple[float, float, float] | None  # its MAE, RMSE and WAPE
 
 
-def spread_origins(window: Window) -> list[int]:
-    """Times spread over the window's last fifth, with a horizon left after each if possible."""
+def spread_origins(window: Window, within: tuple[int, int] | None = None) -> list[int]:
+    """Times spread over the window's last fifth, with a horizon left after each if possible.
+
+    Their first steps ahead lie `within` the given times: in its last fifth, if any of them do.
+    """
     steps = window.history().steps
     if len(steps) < 3:
         raise InputError(f"a backtest needs at least 3 steps, and there are {len(steps)}")
     last = max(len(steps) - 1 - window.horizon, (len(steps) - 1) // 2)
     rows = np.arange(min(int(0.8 * len(steps)) - 1, last), last + 1)
+    if within:
+        first, final = np.searchsorted(steps, window.grid.index(np.array(within))) - 1
+        possible = np.arange(max(first, 0), min(final, len(steps) - 2) + 1)
+        if not len(rows := common if len(common := np.intersect1d(rows, possible)) else possible):
+            raise InputError("none of its times has an outcome in the data", field="rival")
     # Evenly spaced origins could all fall at one hour of the day.
     random = np.random.default_rng(0)
     chosen = [random.choice(block) for block in np.array_split(rows, min(ORIGINS, len(rows)))]
@@ -42,12 +52,13 @@ def spread_origins(window: Window) -> list[int]:
 
 
 class Scorecard:
-    """Adds up errors against a window over all of the data, where both forecasts have a value."""
+    """Adds up errors against a window over all of the data, where all forecasts have a value."""
 
     def __init__(self, truth: Window, levels: Sequence[float] = ()) -> None:
         self._grid, self._truth, self._levels = truth.grid, truth.history(), levels
         self.variables, self.season = truth.variables, 1
-        self._sums = np.zeros((6 + 2 * len(levels), len(self.variables)))
+        self._sums = np.zeros((9 + 2 * len(levels), len(self.variables)))
+        self._has_rival = False
 
     def outcomes(self, history: History, grid: Grid, horizon: int) -> tuple[Floats, Floats]:
         """H x S: what happened, and the seasonal-naive forecast. NaN where there is none."""
@@ -67,12 +78,14 @@ class Scorecard:
         naive: Floats,
         mean: Floats,
         quantiles: Mapping[float, Floats],
+        rival: Floats | None = None,
     ) -> None:
         """Score N forecasts. `variable` is their place in `variables`; 0.1 and 0.9 are needed."""
-        scored = np.isfinite(actual) & np.isfinite(naive)
-        errors = np.abs(actual - mean), np.abs(actual - naive)
+        self._has_rival = rival is not None
+        errors = np.abs(actual - np.stack([mean, naive, naive if rival is None else rival]))
+        scored = np.isfinite(errors[1] + errors[2])
         inside = (quantiles[0.1] <= actual) & (actual <= quantiles[0.9])
-        terms = [scored, *errors, errors[0] ** 2, errors[1] ** 2, inside]
+        terms = [scored, *errors, *errors**2, inside, np.abs(actual)]
         for level in self._levels:
             miss = actual - quantiles[level]
             terms += [miss <= 0, miss * (level - (miss < 0))]
@@ -84,11 +97,29 @@ class Scorecard:
         entries = []
         for name, sums in zip(self.variables, self._sums.T, strict=True):
             if count := int(sums[0]):
-                mae, naive_mae, mse, naive_mse, coverage, *rest = (sums[1:] / count).tolist()
+                means = (sums[1:] / count).tolist()
+                mae, rmse, (coverage, size, *rest) = (
+                    means[:3],
+                    np.sqrt(means[3:6]).tolist(),
+                    means[6:],
+                )
+                wape = [error / size if size else np.nan for error in mae]
+                rival = (mae[2], rmse[2], wape[2]) if self._has_rival else None
                 pairs = dict(
                     zip(self._levels, zip(rest[::2], rest[1::2], strict=True), strict=True)
                 )
                 entries.append(
-                    Scores(name, count, mae, naive_mae, mse**0.5, naive_mse**0.5, coverage, pairs)
+                    Scores(
+                        name,
+                        count,
+                        mae[0],
+                        mae[1],
+                        rmse[0],
+                        rmse[1],
+                        coverage,
+                        pairs,
+                        wape[0],
+                        rival,
+                    )
                 )
         return entries

@@ -20,6 +20,7 @@ COMMANDS = {
     "forecast": "Forecast every series in a file, or their totals, with no server.",
     "crossing": "Tell whether and when each series passes a threshold; soonest first.",
     "backtest": "Replay a file as a stream, and print its errors beside those of seasonal naive.",
+    "plan": "Publish, override and score plans on a running service.",
     "worker": "Refit the streams of a Redis store. Run as many workers as you like.",
     "export": "Write a stream's observations, settings, places and model to one file.",
     "import": "Make a new stream from an exported file.",
@@ -30,7 +31,7 @@ _ELSEWHERE = {
     "export": ("transfer", "export"),
     "import": ("transfer", "import_"),
 }
-_ON_FILES = ("inspect", "load", "forecast", "crossing", "backtest")
+_ON_FILES = ("inspect", "load", "forecast", "crossing", "backtest", "plan")
 
 
 def _show_version(wanted: bool) -> None:
@@ -85,7 +86,10 @@ def main() -> None:
         _start_lightly()
     for name, summary in COMMANDS.items():
         run = _function(name) if name == chosen else lambda: None
-        app.command(name, help=f"{summary}\n\n{run.__doc__ or ''}")(run)
+        if isinstance(run, typer.Typer):
+            app.add_typer(run, name=name, help=summary)
+        else:
+            app.command(name, help=f"{summary}\n\n{run.__doc__ or ''}")(run)
     try:
         app(prog_name="lagcast")
     except (InputError, OSError) as error:

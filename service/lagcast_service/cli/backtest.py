@@ -25,6 +25,9 @@ def backtest(
     origins: Annotated[
         Path | None, file_option("A CSV with one column, origin. Default: over the last fifth.")
     ] = None,
+    rival: Annotated[
+        Path | None, file_option("Someone else's forecast, to score on the same cells.")
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -40,9 +43,10 @@ def backtest(
 ) -> None:
     from lagcast.answers.queries import TotalQuery, query_of
     from lagcast.backtesting import Replay
+    from lagcast.plans.rival import Rival
     from lagcast_service.cli import files
 
-    format = files.check_output(output, inputs.file) if output else "csv"
+    format = files.check_output(output, inputs.file, rival)
     query = query_of(
         TotalQuery,
         {"quantile": quantile, "where": where, "group_by": group_by}
@@ -53,7 +57,9 @@ def backtest(
     if origins:
         clock, zone = stream.rows.clock, stream.settings.zone
         times = read_side_file(origins, lambda path: _read_origins(path, clock, zone))
-    run = Replay(stream, query, times)
+    theirs = read_side_file(rival, lambda path: Rival(stream, path, period)) if rival else None
+    tell(*(theirs.notes if theirs else ()))
+    run = Replay(stream, query, times, theirs)
     tell(f"Forecasting {run.horizon} steps of {run.step} from each origin.")
     tables = _with_progress(run.tables(DECILES if output else ()), len(run.origins))
     if output:

@@ -32,14 +32,17 @@ def read_stream(inputs: Inputs) -> MemoryStream:
     return stream
 
 
-def check_output(path: Path, data: Path) -> Format:
+def check_output(path: Path | None, *inputs: Path | None) -> Format:
     """The format that the name asks for. Fails now, not after the work is done."""
+    if path is None:
+        return "csv"
     suffix = path.suffix.lower().removeprefix(".")
     if suffix not in MEDIA_TYPES:
         raise InputError(f"{path} must end in .csv, .xlsx, .json or .parquet", field="output")
     check_folder(path)
-    if path.exists() and path.samefile(data):
-        raise InputError(f"that would overwrite the data in {data}", field="output")
+    for data in inputs:
+        if data and path.exists() and path.samefile(data):
+            raise InputError(f"that would overwrite the data in {data}", field="output")
     return suffix
 
 
@@ -60,7 +63,8 @@ def write_file(tables: Iterable[pa.Table], path: Path, format: Format) -> None:
 
 
 def write_answer(table: pa.Table, path: Path | None, format: Format) -> None:
-    tell(*basis_notes(table))
+    if "basis" in table.column_names:
+        tell(*basis_notes(table))
     if path:
         write_file([table], path, format)
     else:

@@ -39,7 +39,7 @@ def forecast(
     from lagcast.answers.queries import TotalQuery, query_of
     from lagcast_service.cli import files
 
-    format = files.check_output(output, inputs.file) if output else "csv"
+    format = files.check_output(output, inputs.file)
     if plot:
         from lagcast import plot as drawing
 
@@ -80,7 +80,7 @@ def crossing(
     from lagcast.answers.queries import CrossingQuery, query_of
     from lagcast_service.cli import files
 
-    format = files.check_output(output, inputs.file) if output else "csv"
+    format = files.check_output(output, inputs.file)
     query = query_of(
         CrossingQuery,
         {"horizon": inputs.settings.horizon, "from": first, "to": last}

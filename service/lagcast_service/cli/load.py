@@ -15,11 +15,11 @@ from lagcast.reading import Attributes, read_details, read_file, remember
 from lagcast.settings import Settings
 from lagcast.store.appending import check_same_clock
 from lagcast.tables import encode, observations_table
-from lagcast_client import Client, LagcastError, Receipt, Stream
+from lagcast_client import LagcastError, Receipt, Stream
 from lagcast_client.frames import Framing
-from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_core.window.collisions import check_not_events
+from lagcast_service.cli.connection import DEFAULT_URL, UrlOption, connected
 from lagcast_service.cli.inputs import Inputs, read_side_file, with_inputs
 from lagcast_service.cli.overlap import StoredEvents
 from lagcast_service.cli.remote import RemoteStream
@@ -34,10 +34,7 @@ OnOverlap = Literal["skip", "add"] | None
 def load(
     inputs: Inputs,
     stream: Annotated[str, typer.Option(help="The stream's name. It is created if need be.")],
-    url: Annotated[
-        str,
-        typer.Option(help="The service. Its key comes from LAGCAST_API_KEY.", envvar="LAGCAST_URL"),
-    ] = "http://127.0.0.1:8000",
+    url: UrlOption = DEFAULT_URL,
     wait: Annotated[bool, typer.Option(help="End once a model is fitted to the new data.")] = True,
     overlap: Annotated[
         OnOverlap, typer.Option(help="Of events that equal stored ones, where that is unclear.")
@@ -46,25 +43,18 @@ def load(
         bool, typer.Option("--dry-run", help="Say what it would change, and store nothing.")
     ] = False,
 ) -> None:
-    try:
-        client = Client(url)
-    except ValueError as error:
-        raise InputError(str(error)) from error
-    try:
-        with client:
-            remote = RemoteStream(client.stream(stream))
-            # Every row is checked before any is sent, so a bad file leaves nothing half stored.
-            settings = Settings.checked(remote.settings | inputs.settings.stated())
-            file = asking_about_events(partial(_CheckedFile, inputs, remote), settings)
-            tell(*file.last_batch.notes)
-            if dry_run:
-                return _report(file, remote)
-            _confirm(file.changes)
-            _load(inputs, file, remote, overlap)
-            if wait:
-                _fit(remote.client)
-    except LagcastError as error:
-        raise InputError(str(error)) from error
+    with connected(url, stream, frames=None) as client:
+        remote = RemoteStream(client)
+        # Every row is checked before any is sent, so a bad file leaves nothing half stored.
+        settings = Settings.checked(remote.settings | inputs.settings.stated())
+        file = asking_about_events(partial(_CheckedFile, inputs, remote), settings)
+        tell(*file.last_batch.notes)
+        if dry_run:
+            return _report(file, remote)
+        _confirm(file.changes)
+        _load(inputs, file, remote, overlap)
+        if wait:
+            _fit(remote.client)
     print(f"Forecasts: {url.rstrip('/')}/v1/streams/{stream}/forecast")
 
 
