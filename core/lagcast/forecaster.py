@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -33,12 +33,22 @@ from lagcast.stream import MemoryStream
 from lagcast.stream.model import on_grid
 from lagcast.stream.planning import Planning
 from lagcast.stream.settings import inferred_in, stated_in
+from lagcast.stream.uploading import UploadOptions
 from lagcast.tables import json_table
 from lagcast.threads import one_thread
 from lagcast_client import Receipt, Table
 from lagcast_client.frames import Framing, Library, id_columns_of, library_of
 from lagcast_client.procedures import Blocking, Procedure
-from lagcast_client.routes.base import Document, Horizon, Ids, Time, Where, between, chosen
+from lagcast_client.routes.base import (
+    Document,
+    Horizon,
+    Ids,
+    Time,
+    Where,
+    as_upload,
+    between,
+    chosen,
+)
 from lagcast_client.routes.forecasts import ForecastRoutes
 from lagcast_client.routes.insights import InsightRoutes
 from lagcast_client.routes.plans import PlanRoutes
@@ -94,13 +104,25 @@ class Forecaster(
         self._stream.configure(dict(settings))
         self._framing = Framing(frames) if frames else None
 
-    def observe(self, rows: Source, /, **options: Unpack[InputOptions]) -> Receipt:
+    def observe(
+        self,
+        rows: Source,
+        /,
+        *,
+        replace: bool | Literal["all"] = False,
+        start: Time = None,
+        end: Time = None,
+        **options: Unpack[InputOptions],
+    ) -> Receipt:
         """Add a frame, a file, one row or any iterable of rows. A bad row refuses them all.
 
-        The receipt's `notes` say what to know about how they were read.
+        The receipt's `notes` say what to know about how they were read, and its `upload` is what
+        `undo` takes. With `replace`, they take the place of all that is stored for their locations,
+        or for "all", from `start` to `end`: by default, from their first step to their last.
         """
         stream, first = self._stream, not self._stream.head().rows
-        receipt = stream.observe(content_of(rows), *_reading(options))
+        upload = query_of(UploadOptions, as_upload(rows, replace, start, end))
+        receipt = stream.observe(content_of(rows), *_reading(options), upload=upload)
         if first and not self._framing:
             library = "pyarrow" if isinstance(rows, str | PathLike) else library_of(rows)
             self._framing = Framing(library) if library else None
@@ -265,6 +287,8 @@ class Forecaster(
                     return planning.override(plan, checked(OverrideRequest, document or {}))
                 case "DELETE", ["plans", plan, "overrides", *override]:
                     planning.take_back(plan, *override)
+                case "DELETE", ["uploads", upload]:
+                    return vars(self._stream.undo(int(upload)))
         return {}
 
     def _answer(self, path: str, query: Document, body: Rows | None = None) -> Any:
@@ -278,6 +302,8 @@ class Forecaster(
                 case ["observations"]:
                     tables = stream.observations(query_of(queries.RowsQuery, query))
                     return pa.concat_tables(tables).combine_chunks()
+                case ["uploads"]:
+                    return stream.uploads()
                 case ["plans"]:
                     return recall(stream.view(), plans.plans)
                 case ["plans", plan]:

@@ -12,6 +12,7 @@ MAX_DECOMPRESSED_BYTES = 128 * MIB
 MAX_REMOTE_WRITE_BYTES = 16 * MIB  # unpacked; a Prometheus request is about 1 MiB at most
 MAX_PAUSE_SECONDS = 60  # in sending a body, or in taking an answer
 MAX_ROWS = 5_000_000  # values, so a wide row counts once for each of its variables
+MAX_REPLACED_ROWS = 20_000_000  # stored in a period that it replaces
 MAX_AGENT_VALUES = 1_000_000  # the same for line protocol and remote write
 MAX_COLUMNS = 20_000
 MAX_CELLS = 20_000_000  # rows x columns, empty and unused cells included
@@ -36,6 +37,8 @@ MAX_ASSUMPTIONS = 1_000  # assumed values in one scenario
 # One stream
 STREAM_NAME_PATTERN = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"
 MAX_LABELS = 1_000  # different values of one input that is text
+MAX_UPLOADS = 20  # that can be undone: so many files, and so many other writes
+MAX_DISPLACED_ROWS = 10_000_000  # that those replaced, and that undoing them brings back
 MAX_PLANS = 100
 MAX_EDITIONS = 5_000  # of all its plans
 MAX_EDITION_ROWS = 2_000_000  # series x steps

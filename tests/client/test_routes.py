@@ -77,6 +77,8 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     assert stream.inspect({"time": "2024-01-01", "location": "west", "load": 2})["series"] == 1
     assert stream.inspect_locations({"location": "west", "side": "a"})["locations"] == 1
     stream.set_layouts(stream.layouts())
+    upload = stream.observe({"time": "2024-01-01", "location": "west", "load": 2}).upload
+    assert stream.uploads()[0]["id"] == upload and stream.undo(upload)["restored"] == 1
     assert stream.delete_observations("west", "price") == 300
     stream.delete()
     with pytest.raises(NotFound):

@@ -55,14 +55,16 @@ class Receipt:
     unused_columns: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
     new_series: int = field(default=0, compare=False)
+    upload: int | None = field(default=None, compare=False)  # None in a sum of several
 
     @classmethod
     def read(cls, answer: dict[str, Any]) -> Self:
         unused, notes = (frozenset(answer[name]) for name in ("unused_columns", "notes"))
         counts = answer["accepted"], answer["replaced"], answer["too_old"]
-        return cls(*counts, unused, notes, answer.get("new_series", 0))
+        return cls(*counts, unused, notes, answer.get("new_series", 0), answer.get("upload"))
 
     def __add__(self, other: Self) -> Self:
+        uploads = {one.upload for one in (self, other) if one.accepted}
         return type(self)(
             self.accepted + other.accepted,
             self.replaced + other.replaced,
@@ -70,4 +72,5 @@ class Receipt:
             self.unused_columns | other.unused_columns,
             self.notes | other.notes,
             self.new_series + other.new_series,
+            uploads.pop() if len(uploads) == 1 else None,
         )

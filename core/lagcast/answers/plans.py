@@ -23,12 +23,11 @@ from lagcast.answers.rows import NO_ORIGIN, ForecastRows, grouped, origin_column
 from lagcast.answers.sums import RowSums
 from lagcast.answers.view import View
 from lagcast.plans.editions import Edition, editions_of
-from lagcast.tables import quantile_name, spell_time, time_column
+from lagcast.tables import quantile_name, real_times, spell_time, time_column
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError, NotFound
 from lagcast_core.window.alignment import calendar_grid
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.steps import SECOND
 
 _OTHER_COLUMNS = 10
 
@@ -263,10 +262,6 @@ def overrides_table(editions: Sequence[Edition], grid: Grid) -> pa.Table:
             "made_at": real_times([override.made_at for override in every], grid.timezone),
         }
     )
-
-
-def real_times(seconds: Sequence[float], zone: str) -> pa.Array:
-    return time_column(np.array(seconds, np.int64) * SECOND, "utc", zone)
 
 
 def _times_column(times: Sequence[int | None], grid: Grid) -> pa.Array:

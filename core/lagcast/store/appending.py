@@ -8,15 +8,16 @@ from concurrent.futures import Future
 
 from msgspec.structs import replace
 
-from lagcast.store import compaction
+from lagcast.store import compaction, displacing, uploads
 from lagcast.store.change import Change
 from lagcast.store.counting import Known, Run, series_in
-from lagcast.store.errors import Outdated, TooManySeries
+from lagcast.store.errors import Outdated, Superseded, TooManySeries
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
-from lagcast.store.parts import batch, encode
+from lagcast.store.parts import Part, batch, encode
 from lagcast.store.races import retrying
 from lagcast.store.receipts import Checksums, Receipt, Receipts, checksums, receipt_key
+from lagcast.store.uploads import Sending, Upload
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Clock, Observations
 
@@ -43,6 +44,7 @@ class Append:
         cutoff: int | None,
         max_series: int | None,
         also: Callable[[Change, Observations], None] | None,
+        sending: Sending | None = None,
     ) -> None:
         self.key = receipt_key(key) if key else None
         rows = rows.trimmed()
@@ -51,7 +53,8 @@ class Append:
         kept = rows if cutoff is None else rows.take(rows.time >= cutoff)
         self.rows = kept.ordered(keep_repeats=True)  # once here, and not in every reader
         self.too_old = len(rows) - len(self.rows)
-        self.max_series, self.also = max_series, also
+        self.max_series, self.also, self.sending = max_series, also, sending
+        self.replacing = sending.replacing if sending and len(self.rows) else None
         self.settled = self.rows.rises()
         self.series = series_in(self.rows)
         self.run = Run.of(batch(self.rows, settled=self.settled)) if len(self.rows) else None
@@ -100,6 +103,9 @@ class Appender:
             group: list[Append] = []
             rows = 0
             while self._waiting and len(group) < GROUP_REQUESTS and rows < GROUP_ROWS:
+                # One that replaces a period has a commit to itself.
+                if group and (group[0].replacing or self._waiting[0].replacing):
+                    break
                 group.append(self._waiting.popleft())
                 rows += len(group[-1].rows)
             return group
@@ -110,12 +116,16 @@ class Appender:
     def _try_commit(self, head: Head, group: list[Append]) -> list[Receipt | Exception]:
         stream = self.stream
         known = self._known_at(head)
-        if compaction.log_is_long(head, len(known.series)):
+        if group[0].replacing or compaction.log_is_long(head, len(known.series)):
             compaction.compact(stream, head)
             known = self._known_at(head := stream.head_with([], or_new=True)[0])
+        if group[0].replacing and head.log_keys():
+            raise Superseded
         keys = [request.key for request in group if request.key]
-        receipts = Receipts(head, dict(zip(keys, stream.read_at(head, keys), strict=True)))
-        draft = _Draft(Change(stream, head), known, receipts)
+        keys += [uploads.KEY] * any(request.sending for request in group)
+        stored = dict(zip(keys, stream.read_at(head, keys), strict=True))
+        listed = uploads.decoded(stored.pop(uploads.KEY, None))
+        draft = _Draft(Change(stream, head), known, Receipts(head, stored), listed)
         outcomes: list[Receipt | Exception] = []
         for request in group:
             try:
@@ -141,11 +151,14 @@ class Appender:
 class _Draft:
     """The requests that share one commit. One that is refused leaves no trace in it."""
 
-    def __init__(self, change: Change, known: Known, receipts: Receipts) -> None:
+    def __init__(
+        self, change: Change, known: Known, receipts: Receipts, listed: list[Upload]
+    ) -> None:
         self.change, self.known, self.receipts = change, known, receipts
         self.clock: Clock | None = change.head.clock
         self.batches: dict[int, Append] = {}
         self.added = 0
+        self.listed, self.has_uploads = listed, False
 
     def add(self, request: Append) -> Receipt:
         if request.key and (earlier := self.receipts.recall(request.key, request.checksums)):
@@ -157,22 +170,71 @@ class _Draft:
             len(self.known.series), request.max_series
         ):
             raise TooManySeries(f"past the limit of {request.max_series:,} series in a stream")
+        change, continued = change.fork(), self._continued_by(request)
         if request.also:
-            request.also(change := change.fork(), rows)
+            request.also(change, rows)
+        displaced = []
+        if request.replacing:
+            own = continued.sequences if continued else ()
+            displaced = displacing.clear_period(change, request.replacing, own)
         self.change = change
         if run is None:
             return Receipt(0, 0, request.too_old)
         new = len(rows)
         if not change.config.events:
             new = self.known.count_new(change.stream, change.head, rows, run)
-        added = len(known.series) - len(self.known.series)
-        receipt = Receipt(len(rows), len(rows) - new, request.too_old, new_series=added)
+        if displaced:
+            self.receipts.note_retraction()
+            new += 0 if change.config.events else displacing.count_among(displaced, run.marks())
+        replaced = len(rows) - new + sum(map(len, displaced))
+        added, upload = len(known.series) - len(self.known.series), None
+        if request.sending:
+            if replaced and not request.replacing:
+                pending = [batch(earlier.rows, at) for at, earlier in self.batches.items()]
+                displaced = displacing.replaced_readings(change, rows, pending)
+            counts = len(rows), replaced, added
+            upload = self._list(request, continued, known.sequence, counts, displaced)
+        receipt = Receipt(len(rows), replaced, request.too_old, new_series=added, upload=upload)
         self.known, self.clock, change.has_rows = known, rows.clock, True
         self.batches[known.sequence] = request
         self.added += new
         if request.key:
             self.receipts.remember(request.key, request.checksums, receipt)
         return receipt
+
+    def _continued_by(self, request: Append) -> Upload | None:
+        """None also if that upload has left the list, so that a new one begins."""
+        wanted = request.sending and request.sending.upload
+        going_on = (one for one in self.listed if one.id == wanted and one.undone_until is None)
+        return next(going_on, None) if wanted else None
+
+    def _list(
+        self,
+        request: Append,
+        continued: Upload | None,
+        sequence: int,
+        counts: tuple[int, int, int],
+        displaced: list[Part],
+    ) -> int:
+        """As an upload or as more of one. Gives its id."""
+        if continued:
+            displaced = [part.where(~continued.brought(part)) for part in displaced]
+        times = [request.rows.time, *(part.rows.time for part in displaced if len(part))]
+        upload = Upload(
+            (sequence,),
+            round(time.time()),
+            min(int(some[0]) for some in times),
+            max(int(some[-1]) for some in times),
+            *counts,
+            name=request.sending.name if request.sending else "",
+            replaces_period=request.replacing is not None,
+            receipts=(request.key,) if request.key else (),
+            displaced=uploads.set_aside(self.change, displaced),
+        )
+        upload = continued.followed_by(upload) if continued else upload
+        self.listed = [*(one for one in self.listed if one is not continued), upload]
+        self.has_uploads = True
+        return upload.id
 
     def commit(self) -> None:
         """Also with nothing new: a repeated answer must wait until the first write is durable."""
@@ -182,6 +244,8 @@ class _Draft:
             change.values[head.log_key(at)] = request.encoded or parts[at]
         if rows := sum(map(len, parts.values())):
             self.receipts.store(change)
+            if self.has_uploads:
+                uploads.put(change, self.listed, uploads.newest(self.listed))
             log = replace(
                 head.log,
                 sequence=self.known.sequence,

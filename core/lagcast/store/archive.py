@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lagcast.store import attributes
+from lagcast.store import attributes, uploads
 from lagcast.store.contents import CONTENTS
 from lagcast.store.documents import Tables
 from lagcast.store.errors import Outdated, StoreUnavailable, Superseded, UnknownStream
@@ -26,7 +26,7 @@ from lagcast_core.errors import InputError
 INDEX = "lagcast.json"
 RECEIPTS = "receipts"
 # The keys outside the head whose values change, and so are read at the same instant as it.
-CHANGING = [*(document.name for document in CONTENTS), MODEL_KEY, *attributes.KEYS]
+CHANGING = [*(document.name for document in CONTENTS), MODEL_KEY, uploads.KEY, *attributes.KEYS]
 KEYS_AT_ONCE = 1000
 BYTES_AT_ONCE = 32 << 20
 
@@ -155,7 +155,8 @@ def _lasting_keys(head: Head, manifest: Manifest, changing: Mapping[str, bytes])
         if isinstance(content, Tables) and content.name in changing
         for entry in content.decode(changing[content.name])
     ]
-    return [*lists, *(piece.key for piece in manifest.pieces()), *model, *tables]
+    displaced = sorted(uploads.displaced_keys(uploads.decoded(changing.get(uploads.KEY))))
+    return [*lists, *(piece.key for piece in manifest.pieces()), *model, *tables, *displaced]
 
 
 def _receipts(stream: StoredStream, head: Head) -> dict[str, bytes]:

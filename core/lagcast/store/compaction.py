@@ -70,10 +70,10 @@ def _is_untidy(pieces: tuple[Piece, ...], new: Part) -> bool:
 class Edit:
     """A new manifest in the making."""
 
-    def __init__(self, stream: StoredStream, head: Head) -> None:
+    def __init__(self, stream: StoredStream, head: Head, change: Change | None = None) -> None:
         self.stream, self.head = stream, head
         self.manifest = stream.manifest(head)
-        self.change = Change(stream, head)
+        self.change = change or Change(stream, head)
 
     def load(self, pieces: Sequence[Piece]) -> list[Part]:
         """Also those that it has written."""
@@ -86,6 +86,14 @@ class Edit:
     def spans(self) -> Observations | None:
         key = self.manifest.spans
         return self.stream.parts(self.head, [key])[0].rows if key else None
+
+    def spans_in(self, segments: Sequence[Segment]) -> Observations:
+        """Found afresh, by reading all their rows."""
+        spans = Observations.empty()
+        for segment in segments:
+            found = [part.rows for part in self.load(segment.pieces)]
+            spans = spans_of(Observations.concat([spans, *found]))
+        return spans
 
     def settle(self, parts: Sequence[Part]) -> Part:
         merged = Part.concat(parts).by_time()
@@ -116,6 +124,13 @@ class Edit:
         *unchanged: str,
         **counts: int | None,
     ) -> None:
+        self.stage(segments, spans, **counts)
+        self.change.commit("segments", *unchanged)
+
+    def stage(
+        self, segments: list[Segment], spans: Observations | None, **counts: int | None
+    ) -> None:
+        """For a commit that expects `segments` to be unchanged."""
         change, key = self.change, None
         change.drop(filter(None, [self.head.segments.manifest, self.manifest.spans]))
         if spans:
@@ -123,7 +138,6 @@ class Edit:
             change.write_json(key, Manifest(tuple(segments), spans_key))
             change.write(spans_key, batch(spans.trimmed()), lambda part: encode(part.rows))
         change.write_json("segments", replace(self.head.segments, manifest=key, **counts))
-        change.commit("segments", *unchanged)
 
 
 def _new_key(kind: str) -> str:

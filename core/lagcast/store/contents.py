@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from lagcast.kept import Kept
 from lagcast.reading import Labels
@@ -70,11 +69,7 @@ def _erase_labels(labels: Labels, erasure: Erasure, remains: Remains) -> Labels:
 
 
 def _erase_ends(ends: Observations, erasure: Erasure, _: Remains) -> Observations:
-    ids = {
-        "location": pa.array(ends.locations, pa.string()).take(ends.location),
-        "variable": pa.array(ends.variables, pa.string()).take(ends.variable),
-    }
-    taken = erasure.matches(pa.table(ids), ends.time)
+    taken = erasure.takes(ends)
     return ends.take(~taken).trimmed() if np.any(taken) else ends
 
 

@@ -13,7 +13,7 @@ from lagcast.store.keys import StoredStream
 from lagcast.store.manifest import Segment
 from lagcast.store.parts import Part, Selection
 from lagcast.store.races import retrying
-from lagcast.store.spans import series_lost, spans_of, spans_without
+from lagcast.store.spans import series_lost, spans_without
 from lagcast_core.observations import Observations
 
 REWRITE_ROWS = 1 << 21  # in one commit
@@ -130,8 +130,5 @@ class _Rewrite:
         # `retention` leaves each series' last row. Another range may take one end of a span,
         # and only the rows can tell whether anything lay between it and the other.
         if self.expiry_basis is None and doomed.matches(spans).any():
-            spans = Observations.empty(before.clock)
-            for segment in segments:
-                found = [part.rows for part in edit.load(segment.pieces)]
-                spans = spans_of(Observations.concat([spans, *found]))
+            return edit.spans_in(segments)
         return spans

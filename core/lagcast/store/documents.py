@@ -15,6 +15,7 @@ from lagcast.kept import INPUT
 from lagcast.serialising import to_json
 from lagcast.store.parts import Selection
 from lagcast_core.arrays import Bools, Ints
+from lagcast_core.observations import Observations
 
 T = TypeVar("T")
 
@@ -56,6 +57,14 @@ class Erasure(msgspec.Struct, frozen=True):
             series = pc.binary_join_element_wise(location.take(rows), variable.take(rows), _BETWEEN)
             taken[rows] |= _among(series, list(map(_BETWEEN.join, self.gone)))
         return taken
+
+    def takes(self, rows: Observations) -> Bools:
+        """The same, of observations."""
+        ids = {
+            "location": pa.array(rows.locations, pa.string()).take(rows.location),
+            "variable": pa.array(rows.variables, pa.string()).take(rows.variable),
+        }
+        return self.matches(pa.table(ids), rows.time)
 
 
 def _among(column: pa.ChunkedArray, ids: list[str]) -> Bools:

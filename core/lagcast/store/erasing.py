@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from lagcast.store import attributes
+from lagcast.store import attributes, uploads
 from lagcast.store.change import Change
 from lagcast.store.contents import CONTENTS, ERASURES
 from lagcast.store.documents import Erasure, Remains, Tables
@@ -58,6 +58,7 @@ def _conclude(stream: StoredStream, erasure: Erasure, head: Head) -> None:
     if erasure in (pending := change.get(ERASURES)):
         remains = _remains(stream, head, erasure)
         attributes.forget(change, remains.locations)
+        uploads.erase(change, erasure)
         for document in CONTENTS:
             if document.erase:
                 after = document.erase(before := change.get(document), erasure, remains)

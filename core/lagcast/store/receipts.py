@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import msgspec
@@ -26,6 +26,7 @@ class Receipt:
     too_old: int
     repeated: bool = False  # the idempotency key was known: these are the first answer's counts
     new_series: int = field(default=0, compare=False)
+    upload: int | None = field(default=None, compare=False)  # by which it can be undone
 
 
 class Checksums(NamedTuple):
@@ -83,8 +84,11 @@ class Receipts:
             return None
         if earlier.checksum != sums.values or earlier.ids_checksum not in (None, sums.ids):
             raise InputError("this key was already used for other rows", field="Idempotency-Key")
-        first = earlier.receipt
-        return Receipt(first.accepted, first.replaced, first.too_old, repeated=True)
+        return replace(earlier.receipt, repeated=True, new_series=0)
+
+    def note_retraction(self) -> None:
+        """In this same commit, whose own keys must still hold after it."""
+        self._era += not self._head.events
 
     def remember(self, key: str, sums: Checksums, receipt: Receipt) -> None:
         slot = self._known[key].slot if key in self._known else self.count

@@ -12,7 +12,7 @@ import pyarrow as pa
 from msgspec import structs
 
 from lagcast.reading.times.zones import DAYLIGHT_ZONES
-from lagcast.store import models
+from lagcast.store import models, uploads
 from lagcast.store.change import Change
 from lagcast.store.compaction import Edit, compact
 from lagcast.store.contents import PAST
@@ -20,7 +20,7 @@ from lagcast.store.deletion import REWRITE_ROWS
 from lagcast.store.head import DateZones, Head
 from lagcast.store.keys import StoredStream
 from lagcast.store.manifest import Segment
-from lagcast.store.parts import Part
+from lagcast.store.parts import Part, Selection
 from lagcast.store.plans import PLANS
 from lagcast.store.races import retrying
 from lagcast.store.snapshot import Snapshot
@@ -111,13 +111,14 @@ def _commit_some(stream: StoredStream, head: Head) -> bool:
         spans = spans_of(replace(spans, time=_moved(spans.time, zones)))
         _move_past_forecasts(change, zones)
         _move_plans(change, zones)
+        _move_uploads(change, zones)
     change.configure(
         date_zones=structs.replace(zones, moved_until=done[-1].last if to_do else None)
     )
     models.withdraw(change)
     # It counts as a retraction, so that every window is built afresh.
     counted = {"removed": counts.removed + removed, "retractions": counts.retractions + 1}
-    edit.commit(done + to_do, spans, "attempt", **counted)
+    edit.commit(done + to_do, spans, "attempt", "log", **counted)
     return not to_do
 
 
@@ -160,6 +161,18 @@ def _move_plans(change: Change, zones: DateZones) -> None:
             changes = {"origin": None if origin is None else moved(origin), "overrides": overrides}
             tables[PLANS.relisted(edition, table, **changes)] = table
     change.put_tables(PLANS, list(tables), tables)
+
+
+def _move_uploads(change: Change, zones: DateZones) -> None:
+    def moved(part: Part) -> Part:
+        return Part(replace(part.rows, time=_moved(part.rows.time, zones)), part.sequence).by_time()
+
+    before, after = uploads.listed(change.stream, change.head), []
+    for upload in before:
+        first, last = _moved(np.array([upload.first, upload.last]), zones).tolist()
+        upload = uploads.rewritten(change, upload, Selection(), moved)
+        after.append(structs.replace(upload, first=first, last=last))
+    uploads.put(change, before, after)
 
 
 def _with_moved_times(table: pa.Table, zones: DateZones) -> pa.Table:

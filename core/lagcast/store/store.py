@@ -20,6 +20,7 @@ from lagcast.store.races import retrying
 from lagcast.store.receipts import Receipt
 from lagcast.store.snapshot import Snapshot
 from lagcast.store.upgrades import upgrade
+from lagcast.store.uploads import Sending
 from lagcast_core.observations import Observations
 
 T = TypeVar("T")
@@ -148,16 +149,20 @@ class Store:
         cutoff: int | None = None,
         max_series: int | None = None,
         also: Callable[[Change, Observations], None] | None = None,
+        sending: Sending | None = None,
     ) -> Receipt:
         """Store the rows from `cutoff` on, all or none, creating the stream if need be.
 
         `max_series` counts every series that has stored rows. `also` is given those rows, and adds
-        to their commit; it may run more than once, and refuses the write by raising.
+        to their commit; it may run more than once, and refuses the write by raising. With
+        `sending` it is listed as an upload, and can be undone.
         """
         with self._appenders_lock:
             appender = self._appenders.get(name) or Appender(self.stream(name))
             self._appenders[name] = appender
-        return appender.append(Append(appender.stream, rows, key, cutoff, max_series, also))
+        return appender.append(
+            Append(appender.stream, rows, key, cutoff, max_series, also, sending)
+        )
 
     def snapshot(self, name: str, head: Head | None = None) -> Snapshot:
         stream = self.stream(name)

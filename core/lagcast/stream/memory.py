@@ -17,6 +17,7 @@ from lagcast.stream.fitting import may_build_on, stamped
 from lagcast.stream.replica import Room, StoreSource
 from lagcast.stream.settings import Json, settings_in_force
 from lagcast.stream.stream import Stream
+from lagcast.stream.uploading import UploadOptions
 from lagcast.stream.view import StreamView
 from lagcast.tables import spell_time
 from lagcast_client import Receipt
@@ -81,17 +82,25 @@ class MemoryStream(Stream[StreamView]):
         options: ReadOptions,
         stated: Json,
         progress: Callable[[float], None] | None = None,
+        upload: UploadOptions | None = None,
     ) -> Receipt:
         """`stated` are the settings that came with the table."""
         receipt, batch = self.write(
-            lambda target: read_whole(content, None, options, target, progress), stated
+            lambda target: read_whole(content, None, options, target, progress),
+            stated,
+            upload=upload,
         )
         if (floor := self.retention_floor(head := self.head())) is not None:
             self.store.expire(self.name, floor, head)
         self.notes = batch.notes
         about = frozenset(batch.unused_columns), frozenset(batch.notes)
         return Receipt(
-            receipt.accepted, receipt.replaced, receipt.too_old, *about, receipt.new_series
+            receipt.accepted,
+            receipt.replaced,
+            receipt.too_old,
+            *about,
+            receipt.new_series,
+            receipt.upload,
         )
 
     def describe(self, locations: Content) -> None:

@@ -30,12 +30,14 @@ from lagcast.store import (
     TooManySeries,
     attributes,
     redating,
+    uploads,
 )
 from lagcast.store.contents import LABELS, LAYOUTS, PAST, PLACES
 from lagcast.store.models import Cost
 from lagcast.store.parts import Selection
 from lagcast.store.past import NewPast
 from lagcast.store.plans import PLANS
+from lagcast.store.undoing import Undone, undo
 from lagcast.stream.checking import changes_by, remarks_on
 from lagcast.stream.fitting import Fitted, fit_stream
 from lagcast.stream.learning import Intake, spelled_schemas
@@ -43,6 +45,7 @@ from lagcast.stream.model import StoredModel, on_grid, read_model
 from lagcast.stream.places import all_places
 from lagcast.stream.replica import Replica, Room, StoreSource
 from lagcast.stream.settings import Json, as_stored, inferred_in, settings_in_force, stated_in
+from lagcast.stream.uploading import UploadOptions, uploads_table
 from lagcast.stream.view import StreamView
 from lagcast.tables import observations_table
 from lagcast_core.cancellation import cancelled_by
@@ -52,6 +55,7 @@ from lagcast_core.observations import Observations
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import EVERY
 from lagcast_core.window.source import MemorySource
+from lagcast_core.window.steps import Step
 from lagcast_core.window.window import Window
 
 T = TypeVar("T")
@@ -159,11 +163,19 @@ class Stream(Generic[V]):
         stated: Json | None = None,
         idempotency_key: str | None = None,
         on_dropped: Callable[[str, int], None] | None = None,
+        upload: UploadOptions | None = None,
     ) -> tuple[Receipt, Batch]:
         """The one write path: the rows that `read` gives and all they tell, or nothing.
 
         Series that do not fit refuse the whole, unless `on_dropped` takes the cause and the count.
+        Only an `upload` can be undone.
         """
+
+        def step() -> Step | None:
+            window = (
+                self.inspect(lambda replica: replica.window) if self.head_or_new().rows else None
+            )
+            return window.grid.step if window and window.ready else None
 
         def attempt() -> tuple[Receipt, Batch]:
             intake = self.intake(stated)
@@ -180,12 +192,24 @@ class Stream(Generic[V]):
                 key=idempotency_key,
                 cutoff=self.retention_floor(intake.head),
                 also=partial(intake.learn, batch),
+                sending=upload.sending(rows, intake.settings.zone, step) if upload else None,
             )
             with suppress(TooManySeries):
                 return append(rows, max_series=self.room.series), batch
             return append(self._fitting(intake, rows, on_dropped)), batch
 
         return again_if_outdated(attempt)
+
+    def uploads(self) -> pa.Table:
+        """Those that can be undone."""
+        head = self.head()
+        listed = again_if_outdated(lambda: uploads.listed(self._stored, self.head()))
+        return uploads_table(listed, head.clock or "utc", settings_in_force(head).zone)
+
+    def undo(self, upload: int) -> Undone:
+        """Delete its rows and the series that it made, and bring back what it replaced."""
+        self.head()
+        return undo(self._stored, upload)
 
     def assumed(self, read: Callable[[Target], Batch]) -> Observations:
         """A scenario's values, read as the stream's own rows are."""

@@ -19,7 +19,7 @@ from lagcast.tables.encoding import (
     json_rows,
     json_table,
 )
-from lagcast.tables.times import spell_time, step_column, time_column
+from lagcast.tables.times import real_times, spell_time, step_column, time_column
 
 __all__ = [
     "DEFAULT_QUANTILES",
@@ -37,6 +37,7 @@ __all__ = [
     "number_column",
     "observations_table",
     "quantile_name",
+    "real_times",
     "spell_time",
     "step_column",
     "time_column",

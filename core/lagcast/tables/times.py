@@ -1,5 +1,6 @@
 """Times as the user writes them: step numbers, or ISO 8601 with the stream's offset."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -22,6 +23,11 @@ _PRECISIONS: dict[Literal["s", "ms", "us", "ns"], int] = {
 def time_column(times: Ints, clock: Clock, timezone: str) -> pa.Array:
     """Integers or zoned timestamps, which the text encodings spell out."""
     return pa.array(times, pa.int64() if clock == "steps" else pa.timestamp("ns", timezone))
+
+
+def real_times(seconds: Sequence[float], timezone: str) -> pa.Array:
+    """When things were done, from the seconds since 1970."""
+    return time_column(np.array(seconds, np.int64) * SECOND, "utc", timezone)
 
 
 def step_column(grid: Grid, steps: Ints) -> pa.Array:

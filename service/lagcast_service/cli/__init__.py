@@ -20,6 +20,7 @@ COMMANDS = {
     "forecast": "Forecast every series in a file, or their totals, with no server.",
     "crossing": "Tell whether and when each series passes a threshold; soonest first.",
     "backtest": "Replay a file as a stream, and print its errors beside those of seasonal naive.",
+    "undo": "Undo an upload to a running service, and bring back what it replaced.",
     "plan": "Publish, override and score plans on a running service.",
     "worker": "Refit the streams of a Redis store. Run as many workers as you like.",
     "export": "Write a stream's observations, settings, places and model to one file.",

@@ -14,7 +14,8 @@ from lagcast.overlap import StoredRows
 from lagcast.reading import Attributes, read_details, read_file, remember
 from lagcast.settings import Settings
 from lagcast.store.appending import check_same_clock
-from lagcast.tables import encode, observations_table
+from lagcast.stream.uploading import whole_steps
+from lagcast.tables import encode, observations_table, spell_time
 from lagcast_client import LagcastError, Receipt, Stream
 from lagcast_client.frames import Framing
 from lagcast_core.observations import Observations
@@ -27,7 +28,7 @@ from lagcast_service.cli.terminal import asking_about_events, is_attended, progr
 
 REQUEST_VALUES = 500_000
 KEPT_VALUES = 4_000_000  # a file up to this size is read only once
-OnOverlap = Literal["skip", "add"] | None
+OnOverlap = Literal["skip", "add", "replace", "replace-all"] | None
 
 
 @with_inputs
@@ -37,7 +38,10 @@ def load(
     url: UrlOption = DEFAULT_URL,
     wait: Annotated[bool, typer.Option(help="End once a model is fitted to the new data.")] = True,
     overlap: Annotated[
-        OnOverlap, typer.Option(help="Of events that equal stored ones, where that is unclear.")
+        OnOverlap,
+        typer.Option(
+            help="Skip or add events that equal stored ones; or replace the file's period."
+        ),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what it would change, and store nothing.")
@@ -111,7 +115,10 @@ def _confirm(changes: Changes | None) -> None:
 
 def _load(inputs: Inputs, file: _CheckedFile, remote: RemoteStream, on_overlap: OnOverlap) -> None:
     stream, batches, keyed, skipping = remote.client, file.batches(), False, False
-    if file.settings.events and remote.has_rows:
+    upload: dict[str, Any] = {"name": inputs.file.name[:200]}
+    if on_overlap in ("replace", "replace-all"):
+        upload |= _period(file, remote) | {"replace": on_overlap == "replace" or "all"}
+    elif file.settings.events and remote.has_rows:
         stored = StoredEvents(remote, file.outline.spans, file.settings.inputs)
         if len(stored) and on_overlap != "add":
             skipping = on_overlap == "skip" or stored.is_repeated_by(file.batches())
@@ -124,7 +131,7 @@ def _load(inputs: Inputs, file: _CheckedFile, remote: RemoteStream, on_overlap: 
     if stated:
         stream.configure(**stated)
     with progress("loading", keep=True) as advance:
-        receipt = _send(stream, batches, file, advance, keyed)
+        receipt = _send(stream, batches, file, advance, keyed, upload)
         advance(1)
     # The service has seen only the form in which the rows were sent.
     if schema := file.last_batch.schema:
@@ -142,6 +149,18 @@ def _load(inputs: Inputs, file: _CheckedFile, remote: RemoteStream, on_overlap: 
     if skipping:
         counts["already stored"] = file.values - receipt.accepted - receipt.too_old
     print(f"{stream.name}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
+    if receipt.upload:
+        tell(f"To undo it: lagcast undo {receipt.upload} --stream {stream.name}")
+
+
+def _period(file: _CheckedFile, remote: RemoteStream) -> dict[str, Any]:
+    """The whole file's, since each of its parts would only replace its own."""
+    spans, zone = file.outline.spans, file.settings.zone
+    start, stop = whole_steps(remote.step, zone, int(spans.time.min()), int(spans.time.max()))
+    return {
+        "from": spell_time(start, spans.clock, zone),
+        "to": spell_time(stop - 1, spans.clock, zone),
+    }
 
 
 def _fit(stream: Stream) -> None:
@@ -159,6 +178,7 @@ def _send(
     file: _CheckedFile,
     advance: Callable[[float], None],
     keyed: bool,
+    upload: dict[str, Any],
 ) -> Receipt:
     """If `keyed`, a request's key follows from the content, so that it counts only once."""
     receipt, sent, so_far = Receipt(), 0, hashlib.sha256()
@@ -170,6 +190,7 @@ def _send(
                 so_far.update(column.tobytes())
             key = f"load-{so_far.hexdigest()}"
         table, options = _as_table(rows, file)
+        options |= upload | {"upload": receipt.upload}
         try:
             receipt += stream.observe_bytes(
                 encode(table, "parquet"), idempotency_key=key, **options

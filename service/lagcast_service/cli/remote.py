@@ -49,6 +49,10 @@ class RemoteStream:
             settings["kind"] = None
         return settings
 
+    @property
+    def step(self) -> Step | None:
+        return Step.parse(self._status["step"]) if self._status["steps"] else None
+
     def target(self, settings: Settings) -> Target:
         labels = {
             name: tuple(texts) for name, texts in self._status.get("input_labels", {}).items()

@@ -116,6 +116,12 @@ def segment(name: object) -> str:
     return quote(text)
 
 
+def as_upload(rows: object, replace: bool | str, start: Time, end: Time) -> Document:
+    """The query that lists a file under its name, and says which period the rows replace."""
+    name = Path(rows).name[:200] if isinstance(rows, str | PathLike) else None
+    return {"name": name, "replace": replace or None} | between(start, end)
+
+
 def between(start: Time, end: Time) -> Document:
     return {"from": start, "to": end}
 

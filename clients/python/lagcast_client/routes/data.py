@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from lagcast_client import uploads
 from lagcast_client.answers import Receipt
@@ -16,6 +16,7 @@ from lagcast_client.routes.base import (
     TableT,
     Time,
     Where,
+    as_upload,
     between,
     chosen,
 )
@@ -55,6 +56,9 @@ class DataRoutes(StreamRoutes[TableT]):
         /,
         rows: Rows | str | PathLike[str],
         *,
+        replace: bool | Literal["all"] = False,
+        start: Time = None,
+        end: Time = None,
         idempotency_key: str | None = None,
         chunk_cells: int = uploads.CHUNK_CELLS,
         **options: Any,
@@ -63,15 +67,21 @@ class DataRoutes(StreamRoutes[TableT]):
 
         Large input goes in chunks, each stored whole or not at all. Repeating a call under the
         same `idempotency_key` stores nothing twice. `options` are the input options.
+
+        With `replace`, the rows go in one request, and take the place of all that is stored for
+        their locations, or for "all", from `start` to `end`: by default, from their first step to
+        their last. The receipt's `upload` is what `undo` takes.
         """
-        if isinstance(rows, str | PathLike):
-            return (yield from self._post(uploads.whole(rows), idempotency_key, options))
+        options |= as_upload(rows, replace, start, end)
         if self._framing:
             self._framing.note_types(rows)
+        if replace or isinstance(rows, str | PathLike):
+            return (yield from self._post(uploads.whole(rows), idempotency_key, options))
         key, receipt, sent = idempotency_key or new_key(), Receipt(), 0
         for body, count in uploads.chunks(rows, chunk_cells):
             try:
-                receipt += yield from self._post(body, f"{key}:{sent}+{count}", options)
+                query = options | {"upload": receipt.upload}
+                receipt += yield from self._post(body, f"{key}:{sent}+{count}", query)
             except LagcastError as error:
                 if isinstance(error, ResponseError):
                     error.count_rows_from(sent)

@@ -1,7 +1,16 @@
-"""Routes that show what a stream holds."""
+"""Routes that show what a stream holds, and that undo an upload."""
 
 from lagcast_client.procedures import Procedure, operation
-from lagcast_client.routes.base import Ids, Questions, TableT, Time, Where, between, chosen
+from lagcast_client.routes.base import (
+    Document,
+    Ids,
+    Questions,
+    TableT,
+    Time,
+    Where,
+    between,
+    chosen,
+)
 
 
 class SeriesRoutes(Questions[TableT]):
@@ -17,6 +26,16 @@ class SeriesRoutes(Questions[TableT]):
     ) -> Procedure[TableT]:
         """The stored rows, exactly. `start` and `end` are both included."""
         return self._table("/observations", chosen(location, variable, where) | between(start, end))
+
+    @operation
+    def uploads(self) -> Procedure[TableT]:
+        """The newest uploads, which can be undone; newest first."""
+        return self._table("/uploads", {})
+
+    @operation
+    def undo(self, upload: int) -> Procedure[Document]:
+        """Delete an upload's rows and the series that it made, and bring back what it replaced."""
+        return self._change("DELETE", f"/uploads/{int(upload)}", {})
 
     @operation
     def series(

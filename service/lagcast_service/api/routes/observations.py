@@ -14,9 +14,11 @@ from lagcast.reading import ReadOptions, Schema, read_whole
 from lagcast.reading.options import DEFAULTS
 from lagcast.reading.schema import MOST_SCHEMAS
 from lagcast.settings import READING_SETTINGS
+from lagcast.store.undoing import Undone
+from lagcast.stream.uploading import UploadOptions
 from lagcast_core.window.rules import Kind
 from lagcast_service.api import examples
-from lagcast_service.api.answers import TABLE, streamed_response
+from lagcast_service.api.answers import TABLE, streamed_response, table_response
 from lagcast_service.api.context import PREFIX, StreamName, streams_of
 
 router = APIRouter(prefix=PREFIX, tags=["observations"])
@@ -59,11 +61,16 @@ class TableQuery(ReadOptions):
         return {name: value for name in READING_SETTINGS if (value := getattr(self, name))}
 
 
+class WriteQuery(UploadOptions, TableQuery):
+    pass
+
+
 class Written(BaseModel):
     accepted: int = Field(description="Values stored, including those that replaced a reading.")
     replaced: int
     too_old: int = Field(description="Values not stored, being past the stream's `retention`.")
     new_series: int
+    upload: int | None = Field(description="The id by which it can be undone.")
     unused_columns: tuple[str, ...]
     notes: tuple[str, ...] = Field(
         description="On how the table was read, and on new names or times that do not fit."
@@ -79,7 +86,7 @@ async def observe(
     request: Request,
     response: Response,
     stream: StreamName,
-    query: Annotated[TableQuery, Query()],
+    query: Annotated[WriteQuery, Query()],
     idempotency_key: Annotated[
         str | None, Header(description="Any unique text. It makes a retry harmless.")
     ] = None,
@@ -92,8 +99,8 @@ async def observe(
     body, content_type = await request.body(), request.headers.get("content-type")
     streams = streams_of(request)
     read = partial(read_whole, body, content_type, query.options())
-    write = partial(streams[stream].write, read, query.stated(), idempotency_key)
-    small = len(body) <= _SMALL_BODY_BYTES and body.startswith((b"[", b"{"))
+    write = partial(streams[stream].write, read, query.stated(), idempotency_key, upload=query)
+    small = len(body) <= _SMALL_BODY_BYTES and body.startswith((b"[", b"{")) and not query.replace
     receipt, batch = await streams.change(stream, write, small=small)
     if receipt.repeated:
         response.headers["Idempotent-Replayed"] = "true"
@@ -112,6 +119,22 @@ async def inspect(
     streams = streams_of(request)
     look = partial(streams[stream].preview, body, content_type, query.options(), query.stated())
     return await streams.change(stream, look)
+
+
+@router.get("/{stream}/uploads", responses=TABLE)
+async def uploads(request: Request, stream: StreamName) -> Response:
+    """`id, name, made_at, from, to, accepted, replaced, new_series`: those that can be undone."""
+    streams = streams_of(request)
+    await streams.head(stream)
+    return await table_response(request, await to_thread(streams[stream].uploads))
+
+
+@router.delete("/{stream}/uploads/{id}")
+async def undo(request: Request, stream: StreamName, id: int) -> Undone:
+    """Delete an upload's rows and the series that it made, and bring back what it replaced."""
+    streams = streams_of(request)
+    await streams.head(stream)
+    return await streams.change(stream, partial(streams[stream].undo, id))
 
 
 @router.get("/{stream}/layouts", response_model_exclude_defaults=True)
