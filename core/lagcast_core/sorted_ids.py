@@ -36,6 +36,10 @@ class SortedIds(tuple[str, ...]):
 
     __hash__ = tuple.__hash__
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The ids alone: the whole list may name deleted ones, and hashes differ by process."""
+        return SortedIds, (tuple(self),)
+
     @property
     def whole(self) -> "SortedIds":
         return self._part_of[0] if self._part_of else self

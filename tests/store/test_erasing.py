@@ -1,7 +1,10 @@
 """Deletion and retention reach all that was derived from the rows."""
 
 import json
+import pickle
 import sqlite3
+import subprocess
+import sys
 import zipfile
 from contextlib import closing, suppress
 from functools import partial
@@ -11,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import lagcast
 from lagcast.answers.past import past as answer
 from lagcast.answers.queries import AheadQuery, PastQuery, RetractQuery, SeriesQuery, query_of
 from lagcast.plans.overrides import OverrideRequest
@@ -150,3 +154,19 @@ def test_what_the_user_stated_stays_and_a_column_that_was_a_person_goes(store):
     assert delete(stream, location=["Ada"]) == 2
     assert "Ada" not in str(store.document("s", LAYOUTS))
     assert stream.all_places().locations == {"Ada": {"floor": 2}}
+
+
+def test_a_pickled_forecaster_has_no_trace_of_her_and_goes_on_in_another_process(tmp_path):
+    model, steps = lagcast.Forecaster(), range(40)
+    both = pd.concat([pulse("Ada-Lovelace", "Ada-ward", steps), pulse("Bob", "east", steps)])
+    model.observe(both, location_column=["ward", "patient"])
+    model.forecast()
+    model.delete_observations(where={"patient": "Ada-Lovelace"})
+    model.observe(both.tail(1))
+    (file := tmp_path / "model").write_bytes(
+        data := pickle.dumps((model, both.tail(2).to_dict("records")))
+    )
+    assert not any(secret in data for secret in SECRETS)
+    code = "import pickle, sys; model, rows = pickle.load(open(sys.argv[1], 'rb'))\n"
+    code += "print(model.observe(rows).replaced)"
+    assert subprocess.check_output([sys.executable, "-c", code, file]).strip() == b"2"
