@@ -3,6 +3,7 @@
 import pytest
 
 from lagcast.store import LossyStore, Outdated, StoreUnavailable
+from lagcast_core.errors import InputError
 from lagcast_service.backends import open_store, redis, redis_servers
 from lagcast_service.streams.serving import ServedStream
 from tests.store.rows import ramp, stored, table
@@ -125,6 +126,8 @@ def test_replicas_need_a_user_who_may_call_info(pair):
 def test_sentinel_excuses_a_replica_that_is_down_but_not_the_last(tmp_path):
     with RedisSentinel(tmp_path) as sentinel:
         primary, first, second = sentinel.shard()
+        with pytest.raises(InputError, match=r"redis\+sentinel://"):
+            open_store(sentinel.sentinels[0].url)
         first.client.config_set("appendonly", "no")
         with pytest.raises(LossyStore, match="on a replica, appendonly"):
             open_store(sentinel.url)

@@ -88,8 +88,8 @@ class RedisBackend:
         with _failures():
             self._servers = servers = connect(url)
             primaries = servers.primaries()
-            if isinstance(servers, OneAddress) and _is_cluster_node(primaries[0]):
-                raise InputError("this Redis is part of a cluster: use redis+cluster://")
+            if isinstance(servers, OneAddress):
+                _check_it_stands_alone(primaries[0])
             self._has_info = all(map(_may_call_info, primaries))
             if not accept_loss:
                 self._refuse_loss()
@@ -249,13 +249,16 @@ def _connection(server: Redis, asking: bool) -> Iterator[Send]:
         pool.release(connection)
 
 
-def _is_cluster_node(server: Redis) -> bool:
+def _check_it_stands_alone(server: Redis) -> None:
     """Found out without INFO, which many users may not call."""
     try:
         server.exists(f"{PREFIX}{{a}}", f"{PREFIX}{{b}}")
     except (ClusterCrossSlotError, ClusterDownError):
-        return True
-    return False
+        raise InputError("this Redis is part of a cluster: use redis+cluster://") from None
+    except ResponseError as error:
+        if "unknown command" in str(error):
+            raise InputError("this is a Sentinel: use redis+sentinel://HOST:PORT/NAME") from None
+        raise
 
 
 def _may_call_info(server: Redis) -> bool:
