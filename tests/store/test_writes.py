@@ -8,7 +8,7 @@ import pytest
 
 from lagcast.reading import read_whole
 from lagcast.reading.options import DEFAULTS
-from lagcast.store import attributes
+from lagcast.store import Snapshot, attributes
 from lagcast.store.contents import LABELS, LAYOUTS
 from lagcast.stream.settings import settings_in_force
 from lagcast_core.errors import InputError
@@ -99,7 +99,10 @@ def test_attributes_cost_what_the_live_locations_do(store, other, monkeypatch):
             return read(name, keys)
 
         monkeypatch.setattr(backend, "read", read)
+    write(writer, pods([98], "a"))
+    buckets.clear()
+    monkeypatch.delattr(Snapshot, "spans")  # which go through every series there ever was
     write(writer, pods([99], "abc"))
     assert reader.view().places.locations["c/x"] == {"shop": "c", "item": "x"}
-    assert len(buckets) == 3 + 1
+    assert len(buckets) == 2 + 1  # of those that the writer has not seen stored, and of c
     assert len(reader.all_places().locations) == 3003

@@ -12,9 +12,11 @@ from lagcast.store.appending import check_same_clock
 from lagcast.stream.learning import Intake
 from lagcast.stream.replica import StoreSource
 from lagcast_core.observations import Observations
+from lagcast_core.window.origin import SILENCE
 
 # A larger stream's series come and go all the time, and are too many to go through on a write.
 MOST_SERIES_CHECKED = 20_000
+_FEW_SERIES, _LEAST_LIVE_SHARE = 1000, 0.2
 _TOO_LARGE = "too large"
 _BYTES_A_SERIES = 150
 
@@ -52,8 +54,20 @@ def remarks_on(batch: Batch, intake: Intake) -> list[str]:
         stream = _outline(intake, spans)
     except UnknownStream:  # deleted meanwhile, so these rows begin it anew
         return []
+    if _mostly_stopped(stream):
+        cache.put(key, _TOO_LARGE, _BYTES_A_SERIES)
+        return []
     cache.put(key, _Usual(stream, target), _BYTES_A_SERIES * len(spans) // 2)
     return compare(Outline.of(rows, target), batch, stream, target).notes()
+
+
+def _mostly_stopped(stream: Outline) -> bool:
+    """As in a fleet of pods. A new name is no news there, and a write costs only what is live."""
+    last = stream.spans.time[len(stream.spans) // 2 :]
+    if stream.step is None or len(last) <= _FEW_SERIES:
+        return False
+    recent = last >= int(last.max()) - SILENCE * stream.step.length
+    return bool(recent.mean() < _LEAST_LIVE_SHARE)
 
 
 class _Usual:
