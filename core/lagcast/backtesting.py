@@ -146,7 +146,7 @@ class Replay:
         if not len(series) or (query.group_by and not view.live[series].any()):
             return None
         reach = Reach.of(view, query)
-        outcomes = [*self._scorecard.outcomes(view.history, view.grid, reach.horizon)]
+        outcomes = [*self._scorecard.outcomes(view.history.readings, view.grid, reach.horizon)]
         outcomes += [self._rival.values(view, reach.horizon)] if self._rival else []
         if query.group_by or query.joins_steps:
             make = Totals.of_groups if query.group_by else Totals.of_series

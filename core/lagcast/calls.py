@@ -13,7 +13,9 @@ from lagcast.backtesting import Backtest, Replay
 from lagcast.frames import Source, content_of
 from lagcast.plans.rival import Rival
 from lagcast.reading import read_edges
+from lagcast.reading.options import DEFAULTS
 from lagcast.stream import MemoryStream
+from lagcast.stream.excluding import put_exclusions
 from lagcast.threads import one_thread
 from lagcast_client.frames import Framing, Library, id_columns_of
 from lagcast_client.routes.base import Horizon, Levels, Time, Where, ahead, chosen
@@ -40,6 +42,7 @@ def forecast(
     average: bool = False,
     locations: Source | None = None,
     edges: Source | None = None,
+    exclusions: Source | None = None,
     frames: Library | None = None,
     **options: Unpack[Options],
 ) -> Any:
@@ -62,6 +65,7 @@ def forecast(
         average: such rows and totals are means, not sums.
         locations: a table of the id columns, perhaps `latitude, longitude`, and any attributes.
         edges: a table of `source, target, weight`.
+        exclusions: a table of `from, to, note` and perhaps ids: times not to learn from.
         frames: the kind of frame to return. After a file it is "pyarrow" by default.
         options: settings, such as `holidays="DE"` or `known_ahead=["price"]`, and input options,
             such as `location_column=["shop", "product"]`.
@@ -70,7 +74,7 @@ def forecast(
     query = query_of(
         TotalQuery, asked | ahead(horizon, start, end) | {"above": above, "below": below}
     )
-    stream, framing = _read(data, locations, edges, frames, {**options})
+    stream, framing = _read(data, locations, edges, exclusions, frames, {**options})
     with one_thread():
         table = forecasts.each_or_total(stream.view_for(query), query)
     return framing.frame(table, id_columns_of(stream.layouts))
@@ -92,6 +96,7 @@ def backtest(
     average: bool = False,
     locations: Source | None = None,
     edges: Source | None = None,
+    exclusions: Source | None = None,
     frames: Library | None = None,
     **options: Unpack[Options],
 ) -> Backtest:
@@ -103,7 +108,9 @@ def backtest(
     `forecast`, so totals and their quantiles can be scored too.
     """
     query = query_of(TotalQuery, _question(where, quantile, group_by, period, over_steps, average))
-    stream, framing = _read(data, locations, edges, frames, {**options, "horizon": horizon})
+    stream, framing = _read(
+        data, locations, edges, exclusions, frames, {**options, "horizon": horizon}
+    )
     clock, zone, times = stream.rows.clock, stream.settings.zone, None
     if origins is not None:
         times = [query_time(str(plain(time)), clock, zone, "origins") for time in origins]
@@ -133,6 +140,7 @@ def _read(
     data: Source,
     locations: Source | None,
     edges: Source | None,
+    exclusions: Source | None,
     frames: Library | None,
     options: Mapping[str, Any],
 ) -> tuple[MemoryStream, Framing]:
@@ -141,6 +149,8 @@ def _read(
     stream = MemoryStream.read(content_of(data), *split_options(options), places)
     if locations is not None:
         stream.describe(content_of(locations))
+    if exclusions is not None:
+        put_exclusions(stream, content_of(exclusions), None, DEFAULTS)
     for remark in stream.remarks():
         warnings.warn(remark, stacklevel=3)
     return stream, framing

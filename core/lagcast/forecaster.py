@@ -13,8 +13,10 @@ import pyarrow as pa
 from lagcast.answers import (
     accuracy,
     crossings,
+    exclusions,
     forecasts,
     insights,
+    misses,
     past,
     places,
     plans,
@@ -29,7 +31,7 @@ from lagcast.frames import Source, content_of
 from lagcast.plans.overrides import OverrideRequest
 from lagcast.reading import ReadOptions, Schema, read_edges, read_whole
 from lagcast.settings import READING_SETTINGS, checked
-from lagcast.stream import MemoryStream
+from lagcast.stream import MemoryStream, excluding
 from lagcast.stream.model import on_grid
 from lagcast.stream.planning import Planning
 from lagcast.stream.settings import inferred_in, stated_in
@@ -49,6 +51,7 @@ from lagcast_client.routes.base import (
     between,
     chosen,
 )
+from lagcast_client.routes.exclusions import ExclusionRoutes
 from lagcast_client.routes.forecasts import ForecastRoutes
 from lagcast_client.routes.insights import InsightRoutes
 from lagcast_client.routes.plans import PlanRoutes
@@ -68,22 +71,29 @@ _ANSWERS: dict[str, tuple[type[queries.Query], Callable[[View, Any], Any], bool]
     "/crossing": (queries.CrossingQuery, crossings.crossing, True),
     "/anomalies": (queries.AnomaliesQuery, insights.anomalies, True),
     "/influences": (queries.InfluencesQuery, insights.influences, True),
-    "/explain": (queries.HorizonQuery, insights.explain, True),
+    "/explain": (queries.ExplainQuery, insights.explain, True),
+    "/exclusions": (queries.SeriesQuery, exclusions.exclusions, False),
     "/coefficients": (queries.SeriesQuery, insights.coefficients, True),
     "/flow": (queries.FlowQuery, insights.flow, True),
     "/model": (queries.Query, lambda view, _: insights.model_summary(view), True),
 }
-# The same for the routes that read past forecasts, and for those that do so given a plan.
+# The same for the routes that read past forecasts, and for those that do so if asked to.
 _RECALLED: dict[str, tuple[type[queries.Query], Callable[[Records, Any], pa.Table]]] = {
     "/past": (queries.PastQuery, past.past),
     "/accuracy": (queries.AccuracyQuery, accuracy.accuracy),
     "/forecast": (queries.PlanForecastQuery, plans.forecast),
     "/total": (queries.PlanTotalQuery, plans.total),
+    "/explain": (queries.ExplainQuery, misses.explain_miss),
 }
 
 
 class Forecaster(
-    Blocking, SeriesRoutes[Any], ForecastRoutes[Any], InsightRoutes[Any], PlanRoutes[Any]
+    Blocking,
+    SeriesRoutes[Any],
+    ForecastRoutes[Any],
+    InsightRoutes[Any],
+    PlanRoutes[Any],
+    ExclusionRoutes[Any],
 ):
     """A stream in memory. Give it observations, then ask for forecasts, totals and insights.
 
@@ -287,6 +297,11 @@ class Forecaster(
                     return planning.override(plan, checked(OverrideRequest, document or {}))
                 case "DELETE", ["plans", plan, "overrides", *override]:
                     planning.take_back(plan, *override)
+                case "PUT" | "POST", ["exclusions"] if rows is not None:
+                    table = content_of(rows), None, _reading(query)[0]
+                    excluding.put_exclusions(self._stream, *table, adding=method == "POST")
+                case "DELETE", ["exclusions", exclusion]:
+                    excluding.delete_exclusion(self._stream, exclusion)
                 case "DELETE", ["uploads", upload]:
                     return vars(self._stream.undo(int(upload)))
         return {}
@@ -317,12 +332,13 @@ class Forecaster(
                     read = partial(read_whole, content_of(body), None, ReadOptions())
                     asked, assumed = query_of(queries.TotalQuery, query), stream.assumed(read)
                     return forecasts.scenario(stream.fitted_view(), asked, assumed)
-            if path in _RECALLED and (path not in _ANSWERS or query["plan"] is not None):
-                kind, recalled = _RECALLED[path]
-                question = query_of(kind, query)
+            question = query_of((_RECALLED.get(path) or _ANSWERS[path])[0], query)
+            if path not in _ANSWERS or (
+                isinstance(question, queries.PlanQuery) and question.is_of_past
+            ):
+                recalled = _RECALLED[path][1]
                 return recall(stream.fitted_view(), lambda records: recalled(records, question))
-            kind, answer, fitted = _ANSWERS[path]
-            question = query_of(kind, query)
+            _, answer, fitted = _ANSWERS[path]
             return answer(stream.fitted_view() if fitted else stream.view(), question)
 
 

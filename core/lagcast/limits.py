@@ -45,6 +45,7 @@ MAX_EDITION_ROWS = 2_000_000  # series x steps
 MAX_PLAN_ROWS = int(os.environ.get("LAGCAST_MAX_PLAN_ROWS", 20_000_000))  # of all its plans
 MAX_OVERRIDES = 1_000  # of one edition
 MAX_OVERRIDE_BYTES = 8 * MIB  # of all its overrides, as they are stored
+MAX_EXCLUSIONS = 10_000
 MAX_NOTE_LENGTH = 1_000  # characters
 MAX_SERIES = int(os.environ.get("LAGCAST_MAX_SERIES", WINDOW_SERIES))  # that still report
 MAX_WINDOW_CELLS = int(os.environ.get("LAGCAST_MAX_WINDOW_CELLS", WINDOW_CELLS))  # series x steps

@@ -88,6 +88,7 @@ class History:
     edges: "csr_array | None" = None  # P x P, weight[source, target]
     # For each attribute that some locations share, each location's group, or -1 for none.
     groups: Mapping[str, Ints] = field(default_factory=dict)
+    unexcluded: Floats | None = None  # T x S, if exclusions have made gaps in `values`
 
     @classmethod
     def from_array(cls, values: Floats) -> "History":
@@ -104,6 +105,13 @@ class History:
     @property
     def variables(self) -> tuple[str, ...]:
         return self.ids.variables
+
+    @property
+    def readings(self) -> "History":
+        """With what was excluded. That is for answers about the past, and not for a model."""
+        if self.unexcluded is None:
+            return self
+        return replace(self, values=self.unexcluded[: len(self.steps)], unexcluded=None)
 
     def until(self, row: int) -> "History":
         """The history as it was with `row` as the origin. Inputs known ahead stay known."""

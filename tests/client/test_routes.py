@@ -73,6 +73,9 @@ def test_every_route_of_the_api_is_reached(connect, server, stream_name, link, t
     assert stream.set_plan("p", assumed)["rows"] == 1
     assert len(stream.plans()) == len(stream.plans("p")) == 1
 
+    stream.set_exclusions([])
+    stream.exclude("2024-01-02", location="north")
+    stream.delete_exclusion(stream.exclusions()[0]["id"])
     assert stream.retire("west") == 2
     assert stream.inspect({"time": "2024-01-01", "location": "west", "load": 2})["series"] == 1
     assert stream.inspect_locations({"location": "west", "side": "a"})["locations"] == 1

@@ -127,3 +127,40 @@ def test_a_backtest_scores_a_rival_on_the_cells_that_it_has(refused):
     assert (totals.rival / totals.actual).dropna().tolist() == pytest.approx([1.2, 0])
     with refused("rival", "none of its times"):
         lagcast.backtest(SALES, 7, rival=theirs.assign(date=theirs.date + pd.Timedelta("365D")))
+
+
+def test_a_miss_is_split_by_the_input_that_turned_out_otherwise(model, refused):
+    random = np.random.default_rng(0)
+    sales = shop_sales(289).assign(promo=lambda rows: random.random(len(rows)) < 0.3, rain=0.0)
+    ahead = sales.date > "2024-10-08"
+    sales = sales.assign(promo=1.0 * (sales.promo | ahead), rain=random.random(len(sales)))
+    sales["units"] *= 1 + sales.promo
+    model.configure(horizon=7, known_ahead=["promo", "rain"])
+    # It is planned for shop 7 only, and then runs in both.
+    model.observe(
+        sales.assign(
+            units=sales.units.mask(ahead), promo=sales.promo.mask(ahead & (sales.shop == 12), 0)
+        )
+    )
+    model.refit()
+    model.publish("p")
+    model.override("p", "7/tea", add=70)
+    model.observe(sales[ahead])
+    model.refit()
+
+    rows, past = model.explain(origin="2024-10-08"), model.past(origin="2024-10-08")
+    assert np.allclose(rows[["mean", "actual"]], past[["mean", "actual"]])
+    terms = rows.loc[:, "mean":"actual"].iloc[:, 1:-1].filter(regex="^(?!effect_)")
+    assert np.allclose(terms.sum(axis=1), rows["mean"])
+    assert np.allclose(rows.miss, rows.miss_promo + rows.rest) and not rows.miss_rain.any()
+    north, south = (
+        model.explain(plan="p", where={"shop": shop}, group_by="shop", over_steps=True).iloc[0]
+        for shop in (7, 12)
+    )
+    assert south.miss == pytest.approx(-south.actual / 2, rel=0.25)
+    assert south.miss_promo == pytest.approx(south.miss, rel=0.25)
+    assert north.override == pytest.approx(70) and abs(north.miss_promo) < 0.1 * north.actual
+    assert north.miss == pytest.approx(north.override + north.miss_promo + north.rest)
+    for field, asked in [("origin", {"origin": "2023-01-01"}), ("group_by", {"group_by": "shop"})]:
+        with refused(field):
+            model.explain(**asked)

@@ -11,6 +11,7 @@ from lagcast_client.frames import Framing, Library
 from lagcast_client.procedures import Awaiting, Blocking
 from lagcast_client.routes.base import TableT, segment
 from lagcast_client.routes.data import DataRoutes
+from lagcast_client.routes.exclusions import ExclusionRoutes
 from lagcast_client.routes.forecasts import ForecastRoutes
 from lagcast_client.routes.insights import InsightRoutes
 from lagcast_client.routes.model import ModelRoutes
@@ -31,6 +32,7 @@ class _Stream(
     ForecastRoutes[TableT],
     InsightRoutes[TableT],
     PlanRoutes[TableT],
+    ExclusionRoutes[TableT],
 ):
     def __init__(self, http: Any, name: str, retries: int, frames: Library | None) -> None:
         self.name, self._http, self._framing = name, http, Framing(frames) if frames else None

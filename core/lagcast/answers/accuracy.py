@@ -155,7 +155,7 @@ def _with_outcomes(view: View, rows: ForecastRows) -> ForecastRows:
     actual = outcomes(view, rows.ids, rows.series, steps)
     known = np.isfinite(actual)
     rows, steps = rows.with_columns({"actual": actual}).take(known), steps[known]
-    history, ahead = view.history, _ahead(view, rows)
+    history, ahead = view.history.readings, _ahead(view, rows)
     season = naive_season(history)
     naive = outcomes(view, rows.ids, rows.series, steps - -(-ahead // season) * season)
     # In a gap it is the latest reading, and for a series that had none, zero.

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.answers.forecasts import series_table
-from lagcast.answers.queries import ForecastQuery, PastQuery
+from lagcast.answers.queries import ForecastQuery, OriginQuery, PastQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.records import Records, with_outcomes, with_subtotals
 from lagcast.answers.replays import earlier_views
@@ -116,6 +116,7 @@ def past(records: Records, query: PastQuery) -> pa.Table:
         raise Conflict(f"none are kept, as one forecast has {rows:,} rows; raise past_rows")
     start, stop = query.times(grid.clock, grid.timezone)
     entries = chosen_entries(records, query, start, stop)
+    entries = entries[-(query.limit or (0 if query.origin is None else 1)) :]
     parts = [
         with_outcomes(view, entry, rows.only(_STORED))
         for entry, rows in zip(entries, records.read(entries, query, start, stop), strict=True)
@@ -143,12 +144,12 @@ def past(records: Records, query: PastQuery) -> pa.Table:
 
 
 def chosen_entries(
-    records: Records, query: PastQuery, start: int | None, stop: int | None
+    records: Records, query: OriginQuery, start: int | None, stop: int | None
 ) -> list[Kept | Edition]:
     grid, entries = records.view.grid, records.entries(query.plan, start, stop)
     if (made_before := query.made_before(grid.clock, grid.timezone)) is not None:
         entries = [one for one in entries if one.origin is None or one.origin < made_before]
-    return entries[-(query.limit or (0 if made_before is None else 1)) :]
+    return entries
 
 
 def _sums(

@@ -28,22 +28,20 @@ def edges_table(places: Places) -> pa.Table:
 
 
 def labels(places: Places, attribute: str, ids: Sequence[str], field: str) -> list[str | None]:
-    """Each location's value of an attribute, as text."""
-    rows = places.locations
-    found = [rows[name].get(attribute) if name in rows else None for name in ids]
-    if attribute == "location" or attribute in places.id_columns:
-        return [
-            name if value is None else str(value) for name, value in zip(ids, found, strict=True)
-        ]
-    if all(value is None for value in found) and attribute not in (
-        known := attribute_names(places)
+    """As `Places.labels`. An attribute that no location has is an error."""
+    found = places.labels(attribute, ids)
+    is_id = attribute == "location" or attribute in places.id_columns
+    if (
+        not is_id
+        and all(value is None for value in found)
+        and attribute not in (known := attribute_names(places))
     ):
         known = sorted({*known, *places.id_columns} - {"location"})
         hint = (
             f"there are {', '.join(known[:10])}" if known else "a locations table gives them some"
         )
         raise InputError(f"no location has the attribute {attribute!r}; {hint}", field=field)
-    return [None if value is None else str(value) for value in found]
+    return found
 
 
 def matching(places: Places, where: Collection[str], among: Collection[str] = ()) -> set[str]:

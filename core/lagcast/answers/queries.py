@@ -71,9 +71,7 @@ class DatesQuery(RowsQuery):
     )
 
     def _stop(self, text: str, clock: Clock | None, zone: str) -> int:
-        time, written = query_time(text, clock, zone, "to"), text.strip().upper()
-        length = next(n for form, n in _DATE_LENGTHS.items() if re.fullmatch(form, written, re.S))
-        return time + 1 if length is None or clock == "steps" else later(time, length, zone)
+        return end_of(query_time(text, clock, zone, "to"), text, clock, zone)
 
 
 class HorizonQuery(SeriesQuery):
@@ -144,6 +142,11 @@ class PlanQuery(Query):
         default=None, min_length=1, description="This plan's numbers, in place of the model's."
     )
 
+    @property
+    def is_of_past(self) -> bool:
+        """Whether it is about a stored forecast."""
+        return self.plan is not None
+
 
 class PlanForecastQuery(PlanQuery, ForecastQuery):
     pass
@@ -175,17 +178,31 @@ class CrossingQuery(AheadQuery):
             raise InputError("give a threshold, as above or below", field="above")
 
 
-class PastQuery(PlanQuery, Grouping, DatesQuery):
+class OriginQuery(PlanQuery, Grouping, DatesQuery):
     origin: str | None = Field(
         default=None, description="Only the newest forecast made by this time."
     )
-    limit: int | None = Field(default=None, ge=1, description="Only so many origins, the newest.")
 
     def made_before(self, clock: Clock, zone: str) -> int | None:
         try:
             return None if self.origin is None else self._stop(self.origin, clock, zone)
         except InputError as error:
             raise InputError(error.cause, field="origin") from error
+
+
+class PastQuery(OriginQuery):
+    limit: int | None = Field(default=None, ge=1, description="Only so many origins, the newest.")
+
+
+class ExplainQuery(OriginQuery, HorizonQuery):
+    @property
+    def is_of_past(self) -> bool:
+        """It must be, to give more than its series and horizon."""
+        if self.origin is None and self.plan is None:
+            for name, field in type(self).model_fields.items():
+                if name not in HorizonQuery.model_fields and getattr(self, name) != field.default:
+                    raise InputError("that needs an origin or a plan", field=field.alias or name)
+        return self.origin is not None or self.plan is not None
 
 
 class HistoryQuery(SeriesQuery):
@@ -261,6 +278,13 @@ def query_time(text: str, clock: Clock | None, zone: str, field: str) -> int:
         kind = "step numbers" if clock == "steps" else "dates"
         raise InputError(f"the stream's times are {kind}", field=field)
     return time
+
+
+def end_of(time: int, text: str, clock: Clock | None, zone: str) -> int:
+    """The first time after what was written as `text`, which may be a day or a month."""
+    written = text.strip().upper()
+    length = next(n for form, n in _DATE_LENGTHS.items() if re.fullmatch(form, written, re.S))
+    return time + 1 if length is None or clock == "steps" else later(time, length, zone)
 
 
 def later(time: int, length: Step, zone: str) -> int:

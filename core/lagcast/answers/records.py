@@ -78,7 +78,7 @@ def with_subtotals(view: View, rows: ForecastRows) -> ForecastRows:
 def outcomes(view: View, ids: Ids, series: Ints, steps: Ints) -> Floats:
     """The readings of these series at these steps, or NaN. Before the window, from the store."""
     own = ids.among(view.history.ids)[series]
-    found = np.where(own >= 0, view.history.at(steps, own), np.nan)
+    found = np.where(own >= 0, view.history.readings.at(steps, own), np.nan)
     beyond = steps < np.where(own >= 0, view.holds_from, view.holds_all_from)
     wanted = np.unique(steps[beyond])
     for run in np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1) if len(wanted) else ():

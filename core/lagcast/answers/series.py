@@ -32,7 +32,7 @@ def series(view: View, query: SeriesQuery) -> pa.Table:
 def history(view: View, query: HistoryQuery) -> pa.Table:
     chosen, steps = view.select(query), min(query.steps, len(view.history.steps))
     view.expect_table(len(chosen) * steps, 4, view.ids.locations, view.ids.variables)
-    return history_table(view.grid, view.history, chosen, steps)
+    return history_table(view.grid, view.history.readings, chosen, steps)
 
 
 def end_markers(view: View, window: Window, query: SeriesQuery) -> Observations:

@@ -201,7 +201,7 @@ class Overriding:
 
     def _signed_variables(self) -> Ints:
         if not hasattr(self, "_signed"):
-            history = self._records.view.history
+            history = self._records.view.history.readings
             self._signed: Ints = history.ids.variable[np.fmin.reduce(history.values) < 0]
         return self._signed
 

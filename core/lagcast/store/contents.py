@@ -16,6 +16,7 @@ from lagcast.store import parts
 from lagcast.store.documents import Document, Erasure, Remains, Tables
 from lagcast.store.plans import PLANS
 from lagcast_core.observations import Observations
+from lagcast_core.window.places import Exclusion
 
 Json = dict[str, Any]
 
@@ -73,6 +74,21 @@ def _erase_ends(ends: Observations, erasure: Erasure, _: Remains) -> Observation
     return ends.take(~taken).trimmed() if np.any(taken) else ends
 
 
+def _erase_exclusions(
+    exclusions: list[Exclusion], erasure: Erasure, remains: Remains
+) -> list[Exclusion]:
+    """They outlast the deletion of a period, whose rows may be loaded again."""
+    of_all = erasure.locations is None and erasure.variables is None and erasure.start is None
+    return [
+        one
+        for one in exclusions
+        if not erasure.emptied
+        and not (of_all and erasure.stop is not None and one.stop <= erasure.stop)
+        and one.variable not in remains.variables
+        and remains.names.isdisjoint(value for _, value in one.where)
+    ]
+
+
 # The `locations`, `details` and `edges` that the user stated.
 PLACES: Document[Json] = Document("places", Json, {}, shapes_model=True)
 # The schema of each kind of table. None: the stream is from before they were stored.
@@ -82,6 +98,10 @@ LABELS: Document[Labels] = Document("labels", dict[str, tuple[str, ...]], {}, _e
 # The time at which each series was last said to have ended.
 ENDS = _Rows("ends", Observations, Observations.empty(), _erase_ends)
 NEW_ENDS = _Rows("new-ends", Observations, Observations.empty(), _erase_ends)
+# The times that the model is not to learn from.
+EXCLUSIONS: Document[list[Exclusion]] = Document(
+    "exclusions", list[Exclusion], [], _erase_exclusions
+)
 # Past forecasts.
 PAST: Tables[Kept] = Tables("past", list[Kept], [], derived_at=lambda kept: kept.origin)
 # Deletions whose rows are gone, and which have yet to reach all of the above.
@@ -95,5 +115,6 @@ CONTENTS: tuple[Document[Any], ...] = (
     NEW_ENDS,
     PAST,
     PLANS,
+    EXCLUSIONS,
     ERASURES,
 )

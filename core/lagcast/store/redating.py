@@ -15,7 +15,7 @@ from lagcast.reading.times.zones import DAYLIGHT_ZONES
 from lagcast.store import models, uploads
 from lagcast.store.change import Change
 from lagcast.store.compaction import Edit, compact
-from lagcast.store.contents import PAST
+from lagcast.store.contents import EXCLUSIONS, PAST
 from lagcast.store.deletion import REWRITE_ROWS
 from lagcast.store.head import DateZones, Head
 from lagcast.store.keys import StoredStream
@@ -112,6 +112,7 @@ def _commit_some(stream: StoredStream, head: Head) -> bool:
         _move_past_forecasts(change, zones)
         _move_plans(change, zones)
         _move_uploads(change, zones)
+        _move_exclusions(change, zones)
     change.configure(
         date_zones=structs.replace(zones, moved_until=done[-1].last if to_do else None)
     )
@@ -161,6 +162,15 @@ def _move_plans(change: Change, zones: DateZones) -> None:
             changes = {"origin": None if origin is None else moved(origin), "overrides": overrides}
             tables[PLANS.relisted(edition, table, **changes)] = table
     change.put_tables(PLANS, list(tables), tables)
+
+
+def _move_exclusions(change: Change, zones: DateZones) -> None:
+    moved = []
+    for exclusion in change.get(EXCLUSIONS):
+        start, stop = _moved(np.array([exclusion.start, exclusion.stop]), zones).tolist()
+        moved.append(replace(exclusion, start=start, stop=stop))
+    if moved:
+        change.put(EXCLUSIONS, moved)
 
 
 def _move_uploads(change: Change, zones: DateZones) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 from lagcast.details import with_details
 from lagcast.store import Head, attributes
-from lagcast.store.contents import LABELS, LAYOUTS, PLACES
+from lagcast.store.contents import EXCLUSIONS, LABELS, LAYOUTS, PLACES
 from lagcast.store.keys import StoredStream
 from lagcast_core.window.places import Places
 
-_DOCUMENTS = PLACES, LAYOUTS, LABELS
+_DOCUMENTS = PLACES, LAYOUTS, LABELS, EXCLUSIONS
 
 
 def all_places(stream: StoredStream, head: Head) -> Places:
@@ -61,4 +61,5 @@ def _places(stream: StoredStream, head: Head, inferred: Mapping[str, Mapping[str
         stated.get("edges", ()),
         tuple(names[0] for names in keys if len(names) == 1),
         stream.document(head, LABELS),
+        stream.document(head, EXCLUSIONS),
     )

@@ -17,18 +17,40 @@ Attribute = str | float | bool | None
 
 
 @dataclass(frozen=True)
+class Exclusion:
+    """The steps labelled from `start` up to `stop`, at locations with these attributes."""
+
+    id: str
+    start: int
+    stop: int
+    where: tuple[tuple[str, str], ...] = ()  # `location` is an attribute here
+    variable: str | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Places:
     """`locations` maps an id to its attributes, among them `latitude` and `longitude` if known.
 
     `edges` are (source, target, weight). `id_columns` are other names for the id itself, as when
     a table's only id column is `sku`. `input_labels` has the label of each code, for the inputs
-    that are text.
+    that are text. The model does not learn from the times of `exclusions`.
     """
 
     locations: Mapping[str, Mapping[str, Attribute]] = field(default_factory=dict)
     edges: Sequence[tuple[str, str, float]] = ()
     id_columns: tuple[str, ...] = ()
     input_labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    exclusions: Sequence[Exclusion] = ()
+
+    def labels(self, attribute: str, ids: Sequence[str]) -> list[str | None]:
+        """Each location's value of an attribute, as text."""
+        rows, is_id = self.locations, attribute == "location" or attribute in self.id_columns
+        found = (rows[name].get(attribute) if name in rows else None for name in ids)
+        return [
+            str(value) if value is not None else name if is_id else None
+            for name, value in zip(ids, found, strict=True)
+        ]
 
     def coordinates(self, ids: Sequence[str]) -> Floats | None:
         """P x 2 latitudes and longitudes, NaN where unknown; None if none is known."""

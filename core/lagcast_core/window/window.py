@@ -20,6 +20,7 @@ from lagcast_core.window.ahead import (
 from lagcast_core.window.alignment import infer_grid
 from lagcast_core.window.arrangement import Arrangement, Arranger
 from lagcast_core.window.buffer import Buffer
+from lagcast_core.window.exclusions import excluded_series, with_exclusions
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.intake import in_order, inputs_of, readings_of, split_inputs
 from lagcast_core.window.missing import Codes, Suspects, without
@@ -55,6 +56,7 @@ class Window:
         self._arranged: Arrangement | None = None
         self._history: tuple[Places, History] | None = None
         self._graph: tuple[Places, tuple[str, ...], dict[str, Any]] | None = None
+        self._excluded: tuple[Places, Ids, list[Ints]] | None = None
         self._infer_grid()
 
     def update(self, batch: Observations) -> None:
@@ -237,6 +239,9 @@ class Window:
                 bounds=self.rules.bounds_of(self.variables),
                 **self._neighbours(places),
             )
+            if places.exclusions:
+                excluded = self._excluded_series(places)
+                history = with_exclusions(history, self.grid, places.exclusions, excluded)
             self._history = places, history
         return self._history[1]
 
@@ -360,6 +365,12 @@ class Window:
             raise
         self._arranged = arrangement
         return arrangement
+
+    def _excluded_series(self, places: Places) -> list[Ints]:
+        ids = self.ids
+        if not self._excluded or self._excluded[0] is not places or self._excluded[1] is not ids:
+            self._excluded = places, ids, excluded_series(places.exclusions, places, ids)
+        return self._excluded[2]
 
     def _neighbours(self, places: Places) -> dict[str, Any]:
         ids = self.locations

@@ -21,6 +21,7 @@ from lagcast_service.api.context import refuse_unknown_parameters
 from lagcast_service.api.metrics import Observed
 from lagcast_service.api.problems import PROBLEM_JSON, Problem, answer_errors_with_problems
 from lagcast_service.api.routes import (
+    exclusions,
     forecasts,
     health,
     models,
@@ -49,6 +50,7 @@ ROUTERS = (
     places.router,
     insights.router,
     plans.router,
+    exclusions.router,
     prometheus.router,
     gauges.router,
 )

@@ -23,6 +23,7 @@ LOCATIONS = [
     {"location": "harbour", "latitude": 53.54, "longitude": 9.97, "district": "south"},
     {"location": "airport", "latitude": 53.63, "longitude": 9.99, "district": "north"},
 ]
+EXCLUSIONS = [{"from": "2024-05-02", "to": "2024-05-02", "location": "harbour", "note": "repairs"}]
 # Route -> the parameters that it cannot do without.
 PARAMETERS: dict[str, dict[str, Any]] = {
     "retire": {"location": ["airport"]},

@@ -9,11 +9,12 @@ from fastapi.responses import JSONResponse
 
 from lagcast.answers import accuracy as scoring
 from lagcast.answers import insights
+from lagcast.answers.misses import explain_miss
 from lagcast.answers.queries import (
     AccuracyQuery,
     AnomaliesQuery,
+    ExplainQuery,
     FlowQuery,
-    HorizonQuery,
     InfluencesQuery,
 )
 from lagcast.answers.view import View
@@ -73,9 +74,16 @@ async def influences(
 
 @router.get("/{stream}/explain", responses=TABLE)
 async def explain(
-    request: Request, stream: StreamName, query: Annotated[HorizonQuery, Query()]
+    request: Request, stream: StreamName, query: Annotated[ExplainQuery, Query()]
 ) -> Response:
-    """Each forecast's `mean` as `baseline + own_history + other_series + correction`."""
+    """Each forecast's `mean` as `baseline + own_history + other_series + correction`.
+
+    With `origin` or `plan` it is a past forecast, and adds `actual` and `miss`. That is the sum of
+    `miss_NAME` for each input that turned out otherwise, a plan's `override`, and the `rest`.
+    """
+    if query.is_of_past:
+        await wait_for_first_model(request, stream)
+        return await recalled(request, stream, partial(explain_miss, query=query))
     return await answer(request, stream, insights.explain, query)
 
 

@@ -8,8 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from lagcast.answers.basis import basis_notes
+from lagcast.reading.options import DEFAULTS
 from lagcast.settings import Settings
 from lagcast.stream import MemoryStream
+from lagcast.stream.excluding import put_exclusions
 from lagcast.tables import MEDIA_TYPES, Format, encode_chunks
 from lagcast.threads import one_thread
 from lagcast_core.errors import InputError
@@ -29,6 +31,8 @@ def read_stream(inputs: Inputs) -> MemoryStream:
     stream = asking_about_events(read, inputs.settings)
     if inputs.locations:
         read_side_file(inputs.locations, stream.describe)
+    if inputs.exclusions:
+        read_side_file(inputs.exclusions, lambda path: put_exclusions(stream, path, None, DEFAULTS))
     return stream
 
 

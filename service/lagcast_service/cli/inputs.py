@@ -33,6 +33,7 @@ class Inputs:
     settings: Settings  # only what the user stated
     locations: Path | None
     edges: list[tuple[str, str, float]]
+    exclusions: Path | None
 
 
 def _gather(
@@ -64,6 +65,10 @@ def _gather(
     edges: Annotated[
         Path | None, file_option("A table of source, target, weight.", "Stream settings")
     ] = None,
+    exclusions: Annotated[
+        Path | None,
+        file_option("Times not to learn from: a table of from, to, note.", "Stream settings"),
+    ] = None,
     **reading: Any,
 ) -> Inputs:
     flags: dict[str, Any] = {"step": step, "horizon": horizon, "timezone": timezone}
@@ -73,7 +78,7 @@ def _gather(
     stated |= {name: value for name, value in flags.items() if value is not None}
     pairs = read_side_file(edges, read_edges) if edges else []
     given = checked(ReadOptions, {name: value for name, value in reading.items() if value})
-    return Inputs(file, given, Settings.checked(stated), locations, pairs)
+    return Inputs(file, given, Settings.checked(stated), locations, pairs, exclusions)
 
 
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:

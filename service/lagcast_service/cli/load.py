@@ -12,6 +12,8 @@ import typer
 from lagcast.changes import Changes, Outline, compare
 from lagcast.overlap import StoredRows
 from lagcast.reading import Attributes, read_details, read_file, remember
+from lagcast.reading.exclusions import read_exclusions
+from lagcast.reading.options import DEFAULTS
 from lagcast.settings import Settings
 from lagcast.store.appending import check_same_clock
 from lagcast.stream.uploading import whole_steps
@@ -87,6 +89,9 @@ class _CheckedFile:
             target = replace(self.target, schemas=remember(self.target.schemas, batch.schema))
             places = {name: self.attributes.get(name, {}) for name in self.outline.spans.locations}
             read_side_file(inputs.locations, partial(read_details, target=target, locations=places))
+        if inputs.exclusions:
+            read = partial(read_exclusions, content_type=None, options=DEFAULTS, target=self.target)
+            read_side_file(inputs.exclusions, read)
         if held := stream.outline:
             check_same_clock(held.spans.clock, rows.clock)
             self.changes = compare(self.outline, batch, held, self.target)
@@ -141,6 +146,8 @@ def _load(inputs: Inputs, file: _CheckedFile, remote: RemoteStream, on_overlap: 
         tell(*stream.set_locations(inputs.locations)["notes"])
     if inputs.edges:
         stream.set_edges([{"source": s, "target": t, "weight": w} for s, t, w in inputs.edges])
+    if inputs.exclusions:
+        stream.set_exclusions(inputs.exclusions)
     counts = {
         "accepted": receipt.accepted,
         "replaced": receipt.replaced,

@@ -14,6 +14,7 @@ from lagcast_client.routes.base import (
     between,
     chosen,
 )
+from lagcast_client.routes.forecasts import Attributes, joined
 
 
 class InsightRoutes(Questions[TableT]):
@@ -81,9 +82,22 @@ class InsightRoutes(Questions[TableT]):
         *,
         where: Where = None,
         horizon: Horizon = None,
+        origin: Time = None,
+        plan: str | None = None,
+        start: Time = None,
+        end: Time = None,
+        period: str | int | None = None,
+        over_steps: bool = False,
+        group_by: Attributes = None,
     ) -> Procedure[TableT]:
-        """A forecast split into terms that add up to its mean."""
-        return self._table("/explain", chosen(location, variable, where, horizon=horizon))
+        """A forecast split into terms that add up to its mean.
+
+        With an `origin` or a `plan` it is a past forecast, and its `miss` is split too: by each
+        input that turned out otherwise, and the `rest`. The later options are then those of `past`.
+        """
+        query = chosen(location, variable, where, horizon=horizon, origin=origin, plan=plan)
+        query |= between(start, end) | joined(period, over_steps, None) | {"group_by": group_by}
+        return self._table("/explain", query)
 
     @operation
     def flow(self, variable: Ids = None) -> Procedure[Document]:
