@@ -137,12 +137,16 @@ def test_a_what_if_shows_both_forecasts(tea, cafes):
     planned = cafes.forecast("Camden/tea")
     offer = [row | {"variable": "price", "value": 2} for row in planned[:7]]
     offer = [{key: row[key] for key in ("time", "location", "variable", "value")} for row in offer]
-    sums = [
-        sum(row["mean"] for row in rows) for rows in (planned, cafes.scenario(offer, "Camden/tea"))
-    ]
+    tried = cafes.scenario(offer, "Camden/tea")
+    sums = [sum(row["mean"] for row in rows[:7]) for rows in (planned, tried)]
     cells = tea.locator("#tool tbody tr").first.locator("td")
     assert [shown_number(cells.nth(at)) for at in (1, 2)] == pytest.approx(sums, abs=5)
-    assert sums[1] > 1.2 * sums[0]
+    assert sums[1] > 1.5 * sums[0]
+    change = f"Change, 17.23 Oct.*{sums[1] / sums[0] - 1:.1%}"
+    expect(tea.locator("#tool .figures")).to_contain_text(re.compile(change, re.DOTALL))
+    name, table = download(tea, "Download CSV")
+    assert "if-price-2" in name
+    assert table["mean"].tolist() == pytest.approx([row["mean"] for row in tried])
 
 
 def test_a_small_series_is_judged_by_its_own_forecasts(visit, server, cafes, ask):

@@ -4,6 +4,20 @@ import { byName } from "./format.js";
 
 const COORDINATES = ["latitude", "longitude"];
 
+// A sum of levels, such as temperatures or the space used on disks, means nothing. An average is
+// never wrong, so that is shown unless a variable is known to be an amount.
+const AMOUNTS = new RegExp(
+  "^(sales?|sold|units?|qty|quantity|demand|orders?|revenue|turnover|spend|costs?|amount|volume|" +
+    "count|customers|guests|visit(or)?s|calls|trips|rides|rentals|passengers|tickets|bookings|" +
+    "shipments|cases|views|requests|kwh|mwh|energy|consumption|rain(fall)?|umsatz|absatz|menge)$",
+);
+const RATIOS = /^(price|per|rate|share|pct|percent|avg|average|mean|index|stock|inventory)$/;
+
+function namesAnAmount(variable) {
+  const words = wordsOf(variable.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2"));
+  return words.some((word) => AMOUNTS.test(word)) && !words.some((word) => RATIOS.test(word));
+}
+
 const sorted = (ids) => [...new Set(ids)].sort(byName);
 
 export async function loadCatalog(get) {
@@ -28,6 +42,7 @@ export async function loadCatalog(get) {
     inputs: settings.known_ahead ?? [],
     labels: new Map(Object.entries(input_labels)),
     horizon: settings.horizon,
+    addsUp: (variable) => settings.aggregate === "sum" || namesAnAmount(variable),
   };
 }
 

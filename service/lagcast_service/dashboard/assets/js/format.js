@@ -22,6 +22,19 @@ export const signed = (value, spread) => `${value > 0 ? "+" : ""}${number(value,
 export const percent = (share, sign = "") =>
   share == null ? NOTHING : d3.format(`${sign},.0%`)(share);
 
+/** To a tenth of a percent. */
+export const share = (value, sign = "") =>
+  value == null ? NOTHING : d3.format(`${sign},.1%`)(value);
+
+/** In full, with the decimals that amounts of this `size` call for, so that a column adds up. */
+export function amountLabel(value, size = value, sign = "") {
+  if (value == null) return NOTHING;
+  const decimals = Math.max(0, 2 - Math.floor(Math.log10(Math.abs(size) || 100)));
+  if (decimals > 6 || Math.abs(value) >= 1e15) return number(value);
+  const text = d3.format(`${sign},.${Number.isInteger(value) ? 0 : decimals}f`)(value);
+  return /[1-9]/.test(text) ? text : "0";
+}
+
 export const plural = (amount, noun) =>
   `${count(amount)} ${noun}${amount === 1 || noun.endsWith("s") ? "" : "s"}`;
 

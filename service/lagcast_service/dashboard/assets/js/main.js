@@ -4,7 +4,7 @@ import { AddingFiles, useFileQueue } from "./adding/queue.js";
 import { listStreams } from "./api.js";
 import { health } from "./health.js";
 import { currentKey, forgetKey } from "./key.js";
-import { Loading, causeOf } from "./parts/basics.js";
+import { ActionButton, Loading, causeOf } from "./parts/basics.js";
 import { useTheme } from "./theme.js";
 import {
   html,
@@ -87,7 +87,7 @@ function Sidebar({ app: { streams, now, mayWrite, chooseFiles }, current, toggle
 function App() {
   const service = useService();
   const [theme, toggleTheme] = useTheme();
-  const [notice, setNotice] = useState(null); // {text, and the stream whose page it belongs on}
+  const [notice, setNotice] = useState(null); // {text, the stream whose page it is for, perhaps undo}
   const files = useFileQueue(service.mayWrite, (text) =>
     setNotice({ text, stream: readView().stream }),
   );
@@ -120,6 +120,7 @@ function App() {
         notice.stream === view.stream &&
         html`<div id="notice" class="banner" role="status">
           <p>${notice.text}</p>
+          ${notice.undo && html`<${ActionButton} key=${notice.text} small work=${notice.undo}>Undo<//>`}
           <button class="quiet small" onClick=${() => setNotice(null)}>Dismiss</button>
         </div>`
       }

@@ -3,6 +3,9 @@
 
 import { DAY, usualLength } from "./lengths.js";
 
+const PERIODS = { "1d": "Day", "1w": "Week", "1mo": "Month", "3mo": "Quarter", "1y": "Year" };
+const MOST_DAYS_WITHOUT_YEAR = 180;
+
 export const isStepNumber = (time) => typeof time === "number";
 
 export const instantOf = (time) => (isStepNumber(time) ? time : Date.parse(time));
@@ -31,6 +34,37 @@ export function timeLabel(time, step, { year = false } = {}) {
   };
   const pattern = patterns[String(step).replace(/^\d+/, "")] ?? `${day}, %H:%M:%S.%L`;
   return d3.utcFormat(pattern)(wallOf(time));
+}
+
+/** From one time to another: "20–26 May". */
+export function rangeLabel(first, last, step, { year = false } = {}) {
+  if (first === last) return timeLabel(first, step, { year });
+  if (isStepNumber(first) || !/(d|w)$/.test(step)) {
+    return `${timeLabel(first, step)} to ${timeLabel(last, step, { year })}`;
+  }
+  const spell = (pattern, time) => d3.utcFormat(pattern)(wallOf(time));
+  const differs = (pattern) => spell(pattern, first) !== spell(pattern, last);
+  const end = spell(year || differs("%Y") ? "%-d %b %Y" : "%-d %b", last);
+  if (!differs("%Y %b")) return `${spell("%-d", first)}–${end}`;
+  return `${spell(differs("%Y") ? "%-d %b %Y" : "%-d %b", first)} – ${end}`;
+}
+
+/** Whether the times that follow the origin up to this one need their years to be told apart. */
+export const needsYears = ({ origin }, time) =>
+  !isStepNumber(origin) && wallOf(time) - wallOf(origin) > MOST_DAYS_WITHOUT_YEAR * DAY;
+
+/** The calendar periods that a stream's steps fit in, each with its name. */
+export function periodsFor({ origin, step }) {
+  const fits = ([period]) =>
+    !isStepNumber(origin) && usualLength(period) + DAY / 2 >= usualLength(step);
+  return Object.fromEntries(Object.entries(PERIODS).filter(fits));
+}
+
+/** The period that begins at a time. */
+export function periodLabel(time, period, options) {
+  if (period === "3mo") return `Q${Math.ceil(time.slice(5, 7) / 3)} ${time.slice(0, 4)}`;
+  if (period !== "1w") return timeLabel(time, period, options);
+  return `Week of ${timeLabel(time, "1w").replace(options?.year ? /$/ : / \d+$/, "")}`;
 }
 
 /** One end of a range as the address holds it: a date, a date and a time, or a step number. */

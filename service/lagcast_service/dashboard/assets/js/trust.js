@@ -23,6 +23,9 @@ export function pooled(rows) {
   return {
     count,
     mae,
+    rmse: Math.sqrt(mean((row) => row.rmse ** 2)),
+    forecast: mean((row) => row.forecast / row.count),
+    actual: mean((row) => row.actual / row.count),
     served: d3.sum(rows, (row) => (row.source === "live" ? row.count : 0)),
     coverage: mean((row) => row.coverage),
     skill: naive > 0 ? 1 - mae / naive : (d3.max(rows, (row) => row.skill) ?? null),
@@ -40,7 +43,7 @@ export function simpleRule({ origin, step, steps }) {
   return cycle ? `repeating the ${cycle} before` : "repeating the last value";
 }
 
-export function verdict({ count, mae, coverage, skill }, stream) {
+export function verdict({ count, mae, rmse, forecast, actual, coverage, skill }, stream) {
   if (count < LEAST_COUNT) {
     const checked = count ? `Only ${plural(count, "forecast")}` : "No forecasts";
     const evidence = `${checked} of this series could be checked so far.`;
@@ -62,13 +65,19 @@ export function verdict({ count, mae, coverage, skill }, stream) {
   const evidence = `Over ${plural(count, "past forecast")} it ${missed}, ${compared}.`;
   const held = `The 80% range held ${percent(coverage)} of outcomes.`;
   const judged = (tone, title, advice) => ({ tone, title, evidence, advice: `${held} ${advice}` });
-  if (coverage < LEAST_COVERAGE) {
+  // A warning must be more than chance: two standard errors, as a share of one outcome's spread.
+  const chance = 2 / Math.sqrt(count);
+  if (coverage < Math.min(LEAST_COVERAGE, 0.8 - chance * Math.sqrt(0.8 * 0.2))) {
     return judged("warn", "Less sure than it looks", "Leave a wider margin than it shows.");
   }
   if (skill >= CLEAR_SKILL) {
     return judged("good", "A good track record", "It is a fair guide for planning.");
   }
-  if (skill <= -CLEAR_SKILL) {
+  // Where most steps are zero, as with rain, zeros miss by less than the right average does.
+  if (mae > Math.abs(actual) && Math.abs(forecast - actual) <= chance * rmse) {
+    return judged("plain", "Too irregular to call step by step", "Plan by its totals.");
+  }
+  if (skill <= -Math.max(CLEAR_SKILL, chance)) {
     return judged("bad", "Worse than a simple rule", "Check it against what you know.");
   }
   return judged("plain", "No better than a simple rule", "Plan by the range, not by the line.");
@@ -87,15 +96,20 @@ function beyondRecord({ stream: { step }, catalog, horizon }) {
   return Math.round(asked) > catalog.horizon && `They looked only ${scored} ahead. `;
 }
 
-export function ShortVerdict({ context }) {
+/** The record is of forecasts that knew their inputs. */
+const lacksInputs = (future) => future?.some((row) => row.basis === "inputs_forecast");
+
+export function ShortVerdict({ context, future }) {
   const { stream, location, variable } = context;
   const { data, error } = useScore(stream, { location, variable });
   const found = data && verdict(data, stream);
   const sentences = found && [`${found.evidence} `, data.count > 0 && beyondRecord(context)];
+  const title = lacksInputs(future) ? { tone: "warn", title: "Its inputs are missing" } : found;
   return html`
     <section id="trust" class="card" aria-label="How far to trust it" aria-busy=${!data && !error}>
-      <${VerdictTitle} ...${found ?? { tone: "plain", title: "Track record" }} />
+      <${VerdictTitle} ...${title ?? { tone: "plain", title: "Track record" }} />
       <p class="soft">
+        ${lacksInputs(future) && "Add their values for the times ahead, or it has to guess them. "}
         ${found ? sentences : error && `${causeOf(error)} `}
         ${found && html`<a href=${changed({ tab: "accuracy" })}>Details</a>`}
       </p>

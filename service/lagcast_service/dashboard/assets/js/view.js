@@ -1,5 +1,7 @@
 // What is on screen lives in the address's fragment, so a link keeps the view.
 
+import { wallOf } from "./times.js";
+
 export const readView = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 /** The address of a view. Empty values are left out. */
@@ -24,7 +26,18 @@ export function changed(changes) {
 export const go = (changes) => location.assign(changed(changes));
 
 /** For small moves that should not fill the browser's history. */
-export const adjust = (changes) => location.replace(changed(changes));
+export function adjust(changes) {
+  const { state } = history;
+  location.replace(changed(changes));
+  history.replaceState(state, "");
+}
+
+/** The step ahead of the forecast's rows that is at a time in the address, or the nearest. */
+export function stepAt(text, future, otherwise = 1) {
+  const wall = /^-?\d+$/.test(text) ? Number(text) : wallOf(text ?? "");
+  if (Number.isNaN(wall)) return otherwise;
+  return 1 + Math.min(d3.bisector((row) => row.wall).left(future, wall), future.length - 1);
+}
 
 /** A count of steps ahead that the address gives, within the horizon. */
 export const stepWithin = (text, horizon = Infinity, otherwise = 1) =>

@@ -6,9 +6,11 @@ import { Dialog, Loading, Problem, useAction } from "../parts/basics.js";
 import { SelectField, TextField, named } from "../parts/fields.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
 import { address } from "../view.js";
+import { undoUpload } from "../views/uploads.js";
 import { PlacesPreview, placesQueryOf } from "./places.js";
 import { ValuesPreview } from "./preview.js";
 import { NOTHING_SAID, looksLikeEvents, queryOf } from "./reading.js";
+import { Replacing, mayReplace, replacingQuery } from "./replacing.js";
 import {
   deleteStream,
   freeName,
@@ -73,6 +75,7 @@ export function FileDialog({ app, files, entry, current }) {
   const [holds, setHolds] = useState(entry.holds ?? "values");
   const [placed, setPlaced] = useState(Boolean(entry.holds));
   const [said, onSay] = useState(NOTHING_SAID);
+  const [replacing, setReplacing] = useState({});
   const joined = app.streams.find((stream) => stream.name === into);
   const gone = into !== NEW && !joined;
   const settled = joined?.observations > 0;
@@ -102,28 +105,31 @@ export function FileDialog({ app, files, entry, current }) {
   }
 
   const target = { name: into || name, isNew: into === NEW };
+  const replaces = !places && mayReplace(preview, joined);
+  const period = replaces && replacingQuery(replacing, preview);
   const attempt = useMemo(
     () => crypto.getRandomValues(new Uint32Array(4)).join("-"),
-    [target.name, JSON.stringify(query)],
+    [target.name, JSON.stringify([query, period])],
   );
   const upload = useRef({}).current;
   const store = useAction(async () => {
     const kind = looksLikeEvents(preview) && { kind: "events" };
     upload.sent = places
       ? storePlaces(file, target, query)
-      : storeValues(file, target, { ...query, ...kind }, attempt);
-    const receipt = await upload.sent;
+      : storeValues(file, target, { ...query, ...kind, ...period }, attempt);
+    const { text: receipt, upload: id } = await upload.sent;
     if (upload.cancelled) return;
     await app.refresh();
     if (upload.cancelled) return;
     const earlier = previous?.name === target.name ? `${previous.text} ` : "";
     if (current?.name !== target.name) location.assign(address({ stream: target.name }));
-    app.notify({ stream: target.name, text: earlier + receipt });
+    const undo = id && !target.isNew && (() => undoUpload(app, target.name, { id, name: file.name }));
+    app.notify({ stream: target.name, text: earlier + receipt, undo });
     files.next({ name: target.name, text: earlier + receipt });
   });
 
   // The service may store a request that was broken off, so it is let finish and then undone.
-  // Rows that join a stream cannot be undone, and so cannot be cancelled once they are sent.
+  // Rows that join a stream are not cancelled once they are sent; their notice offers Undo.
   const bound = store.working && !target.isNew;
   function cancel() {
     if (store.working) {
@@ -151,7 +157,9 @@ export function FileDialog({ app, files, entry, current }) {
     // Options cannot mend a service that is away, or a file that is too large.
     if (error && error.status !== 422) return html`<${Problem}>${inPageWords(error.message)}<//>`;
     if (!error && (!preview || (!placed && preview.columns.length > 0))) return html`<${Loading} />`;
-    const shown = { preview, busy, error, said, settled, onSay, stream: joined };
+    // Events that are replaced do not count twice.
+    const changes = preview?.changes && { ...preview.changes, ...(period?.replace && { repeated: 0 }) };
+    const shown = { preview: preview && { ...preview, changes }, busy, error, said, settled, onSay, stream: joined };
     return html`<${places ? PlacesPreview : ValuesPreview} ...${shown} />`;
   }
   return html`
@@ -169,6 +177,7 @@ export function FileDialog({ app, files, entry, current }) {
           onName=${setName}
           onHolds=${move(setHolds, { ...NOTHING_SAID, options: said.options })}
         />
+        ${replaces && html`<${Replacing} preview=${preview} chosen=${replacing} onChoose=${setReplacing} />`}
         ${contents()}
       </fieldset>
       ${store.error && !gone && html`<${Problem}>${inPageWords(store.error.message)}<//>`}

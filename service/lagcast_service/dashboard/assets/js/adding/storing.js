@@ -79,20 +79,20 @@ async function checkTarget({ name, isNew }) {
 /** With the same `attempt`, a second try after a lost answer stores nothing twice. */
 export async function storeValues(file, { name, isNew }, query, attempt) {
   await checkTarget({ name, isNew });
-  const send = (options) => getJson(streamPath(name, "/observations"), query, options);
+  const send = (options) => getJson(streamPath(name, "/observations"), { ...query, name: file.name.slice(0, 200) }, options);
   const sent = sendFile(file, "POST", send, { "Idempotency-Key": attempt });
-  const { accepted, replaced, too_old, new_series } = await sent.catch(async (error) => {
+  const { accepted, replaced, too_old, new_series, upload } = await sent.catch(async (error) => {
     if (isNew) await deleteIfEmpty(name).catch(() => {});
     throw error;
   });
-  return [
+  const sentences = [
     `Stored ${plural(accepted, "value")} from ${file.name}.`,
-    replaced && `${count(replaced)} of them replaced earlier ones.`,
+    replaced && !query.replace && `${count(replaced)} of them replaced earlier ones.`,
+    replaced && query.replace && `They took the place of ${count(replaced)}.`,
     !isNew && new_series && `The stream has ${plural(new_series, "new series")}.`,
     too_old && `${count(too_old)} were older than the stream keeps.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+  ];
+  return { text: sentences.filter(Boolean).join(" "), upload };
 }
 
 export async function storePlaces(file, { name }, query) {
@@ -101,5 +101,5 @@ export async function storePlaces(file, { name }, query) {
     getJson(streamPath(name, "/locations"), query, options),
   );
   const idle = unmatched ? ` ${plural(unmatched, "row")} matched no location.` : "";
-  return `Gave ${plural(locations, "location")} the details in ${file.name}.${idle}`;
+  return { text: `Gave ${plural(locations, "location")} the details in ${file.name}.${idle}` };
 }

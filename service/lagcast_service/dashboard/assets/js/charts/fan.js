@@ -5,6 +5,7 @@ import { basisLines } from "../basis.js";
 import { spelling } from "../format.js";
 import { usualLength } from "../lengths.js";
 import { boundsOf, instantOf, placed, stepsBackTo, timeLabel } from "../times.js";
+import { ExcludedBands, exclusionLines } from "../tools/exclude.js";
 import { html } from "../ui.js";
 import { TimeChart } from "./time-chart.js";
 
@@ -74,9 +75,12 @@ export function opened({ past }, future) {
 
 /**
  * `flagged` maps times to their anomalies, and the reading at the time `ringed` stands out.
+ * `exclusions` are shaded, and the rows of a plan, `planned`, drawn as a line.
  * An `overlay` adds `values` that must fit, `layers(frame)`, and `lines(row)` for the read-out.
  */
-export function FanChart({ fan, range, step, flagged = new Map(), ringed, overlay, ...chart }) {
+export function FanChart({ fan, range, step, flagged = new Map(), ringed, overlay, ...more }) {
+  const { exclusions = [], planned = [], ...chart } = more;
+  const plan = new Map(planned.map((row) => [row.x, row.mean]));
   const { past, future, spell } = fan;
   const observed = range.rows.filter((row) => row.value !== undefined);
   const ahead = opened(fan, future);
@@ -84,7 +88,7 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
   const at = past.findIndex((row) => String(row.time) === ringed);
   const marked = past.findLast((row, index) => index <= at && row.value != null);
   const start = (past.at(-1) ?? future[0]).x;
-  const values = range.rows.flatMap((row) => [row.value, row.mean, row["q02.5"], row["q97.5"]]);
+  const values = range.rows.flatMap((row) => [row.value, row.mean, row["q02.5"], row["q97.5"], plan.get(row.x)]);
 
   function layers(frame) {
     const { x, y, top, bottom, right } = frame;
@@ -100,6 +104,7 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
     const seen = observed.filter((row) => row.value != null);
     const edge = Math.max(frame.left, x(start));
     return html`
+      <${ExcludedBands} exclusions=${exclusions} frame=${frame} />
       ${
         edge < right &&
         html`
@@ -108,6 +113,7 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
           <path class="mean" d=${frame.line(ahead, "mean")} />
         `
       }
+      ${plan.size > 0 && html`<path class="plan" d=${frame.line(planned, "mean")} />`}
       <path class="observed" d=${frame.line(observed, "value")} />
       ${seen.filter((row) => flagged.has(row.time)).map(ring("flagged", 4))}
       ${seen.filter((row) => row === marked).map(ring("ringed", 9))}
@@ -122,7 +128,8 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
       row.value === undefined
         ? [["Forecast", spell(row.mean)], ...(overlay?.lines?.(row) ?? []), ...BANDS.map(band)]
         : [[flagged.has(row.time) ? "Anomaly" : "Observed", spell(row.value)]];
-    lines.push(...basisLines(row));
+    if (plan.has(row.x)) lines.splice(1, 0, ["Plan", spell(plan.get(row.x))]);
+    lines.push(...basisLines(row), ...exclusionLines(exclusions, row));
     if (expected != null) lines.push(["Expected", spell(expected)]);
     return [timeLabel(row.time, step, { year: true }), lines];
   }

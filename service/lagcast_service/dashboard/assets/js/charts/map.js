@@ -13,12 +13,15 @@ let world, worldAsked;
 /** Returns the function that shows a scene on the map. */
 export function geoMap(host) {
   const { root, canvas, repaint, show } = surface(host, "Map of the forecast", paint);
-  let layout, layoutKey;
+  let layout, layoutKey, shownZoom, zoomedFor, onZoom, moving;
 
   function paint(pen, scene, width, height) {
     const key = [scene.placesKey, width, height, Boolean(world)].join();
     if (key !== layoutKey) [layout, layoutKey] = [layOut(scene.places, world, width, height), key];
     const { colours, step } = scene;
+    onZoom = scene.onZoom;
+    if (scene.zoom !== shownZoom || key !== zoomedFor) moveTo(scene.zoom, width, height);
+    zoomedFor = key;
     const view = d3.zoomTransform(canvas);
     const zoomed = (path) => {
       const moved = new Path2D();
@@ -68,7 +71,26 @@ export function geoMap(host) {
   // A plain wheel or one finger scrolls the page; with Ctrl, or two fingers, it moves the map.
   const movesMap = (event) =>
     event.type === "wheel" ? event.ctrlKey : (event.touches?.length ?? 2) > 1 && !event.button;
-  const zoom = d3.zoom().scaleExtent([0.25, 200]).filter(movesMap).on("zoom", repaint);
+  const zoom = d3.zoom().scaleExtent([0.25, 200]).filter(movesMap);
+  zoom.on("zoom", () => moving || repaint()).on("end", () => moving || tellZoom());
+
+  // The address has the zoom and the map's centre, as shares of its whole, for any size of window.
+  function tellZoom() {
+    const [view, size] = [d3.zoomTransform(canvas), Math.min(root.clientWidth, root.clientHeight)];
+    const middle = [root.clientWidth / 2, root.clientHeight / 2];
+    const centre = view.invert(middle).map((at, axis) => (at - middle[axis]) / size);
+    const text = [view.k, ...centre].map((part) => +part.toFixed(5)).join("_");
+    const zoomed = text === "1_0_0" ? undefined : text;
+    if (zoomed !== shownZoom) onZoom((shownZoom = zoomed));
+  }
+  function moveTo(text, width, height) {
+    const [k, x, y] = /^[\d.]+(_-?[\d.]+){2}$/.test(text) ? text.split("_").map(Number) : [1, 0, 0];
+    const size = Math.min(width, height);
+    const view = d3.zoomIdentity.translate(width / 2, height / 2).scale(k || 1);
+    [shownZoom, moving] = [text, true];
+    target.call(zoom.transform, view.translate(-width / 2 - x * size, -height / 2 - y * size));
+    moving = false;
+  }
   const target = d3.select(canvas).call(zoom).style("touch-action", "pan-y");
   const button = (sign, ariaLabel, factor) => {
     const onclick = () => target.call(zoom.scaleBy, factor);

@@ -4,6 +4,7 @@ import { useAnswer, useModelAnswer } from "../answers.js";
 import { spelling } from "../format.js";
 import { Message, Pending } from "../parts/basics.js";
 import { boundsOf, instantOf, placed, stepsBackTo, timeLabel } from "../times.js";
+import { ExcludedBands, exclusionLines, useExclusions } from "../tools/exclude.js";
 import { html, useMemo } from "../ui.js";
 import { adjust } from "../view.js";
 import { Legend, RangeControls, TimeChart, rangeOf } from "./time-chart.js";
@@ -56,6 +57,7 @@ function usePast({ stream, view, location, variable }) {
 export function PastChart({ context }) {
   const { stream, view } = context;
   const { runs, usualStart, history, busy, error } = usePast(context);
+  const exclusions = useExclusions(context);
   const range = useMemo(
     () => history && rangeOf(history, context, usualStart, adjust),
     [history, usualStart, view.from, view.to],
@@ -73,7 +75,8 @@ export function PastChart({ context }) {
   const spell = spelling(values);
   const when = (time) => timeLabel(time, stream.step, { year: true });
   const within = ({ x }) => range.rows[0].x <= x && x <= range.rows.at(-1).x;
-  function layers({ x, y, line, band }) {
+  function layers(frame) {
+    const { x, y, line, band } = frame;
     function draw(run) {
       const [rows, [first]] = [run.filter(within), run];
       return html`
@@ -84,10 +87,14 @@ export function PastChart({ context }) {
         </g>
       `;
     }
-    return html`${runs.map(draw)}<path class="observed" d=${line(range.rows, "value")} />`;
+    return html`
+      <${ExcludedBands} exclusions=${exclusions} frame=${frame} />
+      ${runs.map(draw)}
+      <path class="observed" d=${line(range.rows, "value")} />
+    `;
   }
   function describe({ x, time, value }) {
-    const lines = [["Observed", spell(value)]];
+    const lines = [["Observed", spell(value)], ...exclusionLines(exclusions, { x })];
     const made = forecasts.get(x);
     if (made) {
       lines.push(
@@ -103,6 +110,7 @@ export function PastChart({ context }) {
     ["mean", "Past forecasts"],
     ["band", "80% range"],
     ["start", "Start of a forecast"],
+    exclusions.length > 0 && ["excluded", "Excluded"],
   ];
   return html`
     <div class="above">

@@ -1,7 +1,7 @@
 // The small pieces that the views are made of.
 
 import { capital, count } from "../format.js";
-import { html, useLayoutEffect, useRef, useState } from "../ui.js";
+import { html, useLayoutEffect, useRedraw, useRef, useState } from "../ui.js";
 import { changed } from "../view.js";
 
 export const sentence = (text) => capital(text).replace(/[^.?!]$/, "$&.");
@@ -59,17 +59,24 @@ export function Table({ columns, rows, busy, children }) {
   `;
 }
 
-/** One page of a long list, so that the document stays small, and the buttons that turn it. */
+/**
+ * One page of a long list, so that the document stays small, and the buttons that turn it. The
+ * browser's history keeps the page of each list, so that Back leads to the same one.
+ */
 export function usePages(rows, size, resetBy) {
-  const [turned, turn] = useState({});
+  const redraw = useRedraw();
   const last = Math.max(0, Math.ceil(rows.length / size) - 1);
-  const page = turned.resetBy === resetBy ? Math.min(turned.page, last) : 0;
+  const page = Math.min(history.state?.pages?.[resetBy] ?? 0, last);
+  function turn(to) {
+    history.replaceState({ pages: { ...history.state?.pages, [resetBy]: to } }, "");
+    redraw();
+  }
   const shown = rows.slice(page * size, (page + 1) * size);
   const button = (name, to) => html`
     <button
       class="small"
       disabled=${to < 0 || to > last}
-      onClick=${() => turn({ page: to, resetBy })}
+      onClick=${() => turn(to)}
     >
       ${name}
     </button>
@@ -116,6 +123,17 @@ export function ActionButton({ work, small, children }) {
   return html`
     <button class=${small && "small"} aria-busy=${working} onClick=${run}>${children}</button>
     ${error && html`<${Problem}>${causeOf(error)}<//>`}
+  `;
+}
+
+/** A dialog's two buttons, below the error of its `action` if that failed. */
+export function DialogFooter({ action, onDismiss, kind = "primary", off, children }) {
+  return html`
+    ${action.error && html`<${Problem}>${causeOf(action.error)}<//>`}
+    <footer>
+      <button type="button" onClick=${onDismiss}>Cancel</button>
+      <button class=${kind} disabled=${off} aria-busy=${action.working}>${children}</button>
+    </footer>
   `;
 }
 

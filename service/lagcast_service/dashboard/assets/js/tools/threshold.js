@@ -4,7 +4,7 @@ import { useAnswer } from "../answers.js";
 import { NUMBER_ADVICE, count, parseNumber, percent } from "../format.js";
 import { Figure, Pending } from "../parts/basics.js";
 import { ParsedField, SelectField } from "../parts/fields.js";
-import { instantOf, timeLabel } from "../times.js";
+import { instantOf, needsYears, timeLabel } from "../times.js";
 import { html } from "../ui.js";
 import { adjust, oneOf } from "../view.js";
 
@@ -14,7 +14,8 @@ const SIDES = { above: "Goes above", below: "Goes below", sum: "Adds up past" };
 const chance = (share) => (share < 0.01 ? "under 1%" : share > 0.99 ? "over 99%" : percent(share));
 
 function Crossing({ crossing, future, side, level, step }) {
-  const when = (time) => timeLabel(time, step);
+  const year = needsYears(future[0], future.at(-1).time);
+  const when = (time) => timeLabel(time, step, { year });
   const end = when(future.at(-1).time);
   const already = { above: crossing.last_value > level, below: crossing.last_value < level }[side];
   const event =

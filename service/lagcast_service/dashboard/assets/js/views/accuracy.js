@@ -19,6 +19,7 @@ import { SeriesPickers } from "../parts/pickers.js";
 import { LEAST_COUNT, VerdictTitle, pooled, simpleRule, useScore, verdict } from "../trust.js";
 import { html } from "../ui.js";
 import { adjust, changed, oneOf } from "../view.js";
+import { Outcomes } from "./outcomes.js";
 
 const ROWS_A_PAGE = 15;
 const HEADINGS = { horizon: "Time ahead", location: "Location", variable: "Variable" };
@@ -98,8 +99,9 @@ function Breakdown({ context: { stream, view, catalog, location, variable } }) {
   });
   const [rows, pager] = usePages(answer.data ?? [], ROWS_A_PAGE, JSON.stringify(query));
   const link = (key) => changed({ location: null, variable, [by]: key });
+  const showChart = () => document.querySelector("#past").scrollIntoView({ block: "nearest" });
   const name = ({ key }) =>
-    by === "horizon" ? lengthLabel(stream.step, key) : html`<a href=${link(key)}>${key}</a>`;
+    by === "horizon" ? lengthLabel(stream.step, key) : html`<a href=${link(key)} onClick=${showChart}>${key}</a>`;
   const columns = [
     { name: HEADINGS[by], kind: "text", cell: name },
     { name: "Forecasts", cell: (row) => count(row.count) },
@@ -154,6 +156,7 @@ const Record = ({ context }) => html`
       <${Verdict} context=${context} />
     </section>
   </div>
+  <${Outcomes} context=${context} />
   <${Breakdown} context=${context} />
 `;
 

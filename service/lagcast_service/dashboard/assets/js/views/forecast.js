@@ -1,16 +1,17 @@
 // One series: its history and forecast, with the tools that question it.
 
-import { useModelAnswer } from "../answers.js";
+import { useAnswer, useModelAnswer } from "../answers.js";
 import { BasisBadges } from "../basis.js";
 import { seriesRow } from "../catalog.js";
 import { FanChart, fanQuery, useFan } from "../charts/fan.js";
 import { Legend, RangeControls, rangeOf } from "../charts/time-chart.js";
-import { saveAnswer } from "../downloads.js";
+import { Downloads } from "../downloads.js";
 import { lengthLabel } from "../lengths.js";
-import { ActionButton, Figure, Loading, Pending, SeriesName } from "../parts/basics.js";
+import { Figure, Loading, Pending, SeriesName } from "../parts/basics.js";
 import { Segments } from "../parts/fields.js";
 import { HorizonPicker, SeriesPickers } from "../parts/pickers.js";
-import { instantOf, timeLabel } from "../times.js";
+import { instantOf, needsYears, placed, timeLabel } from "../times.js";
+import { useExclude, useExclusions } from "../tools/exclude.js";
 import { useThreshold } from "../tools/threshold.js";
 import { useWhatIf } from "../tools/what-if.js";
 import { useWhy } from "../tools/why.js";
@@ -18,7 +19,7 @@ import { ShortVerdict } from "../trust.js";
 import { html, useLayoutEffect, useMemo, useRef } from "../ui.js";
 import { adjust, go, oneOf } from "../view.js";
 
-const TOOLS = { why: "Why", threshold: "Threshold", "what-if": "What if" };
+const TOOLS = { why: "Why", threshold: "Threshold", "what-if": "What if", exclude: "Exclude" };
 // Judging readings costs the service far more than sending them.
 const MOST_JUDGED_STEPS = 1000;
 
@@ -41,10 +42,17 @@ function useFlagged({ stream, location, variable }, range) {
   return found && new Map(found.flatMap(readings));
 }
 
+/** The rows of the plan that the address names, if it has this series. */
+function usePlanned({ stream, view: { plan }, location, variable }) {
+  const query = { plan, location, variable };
+  return useAnswer(stream, plan && query, async (get) => placed(await get("/forecast", query))).data;
+}
+
 function Headlines({ fan, context: { stream, catalog, location, variable } }) {
   const { future, spell } = fan;
   const known = seriesRow(catalog, location, variable);
-  const when = (time) => timeLabel(time, stream.step, { year: !known.live });
+  const year = !known.live || needsYears(stream, future.at(-1).time);
+  const when = (time) => timeLabel(time, stream.step, { year });
   const last = fan.last ?? {
     time: known.last_time,
     value: known.last_value,
@@ -73,27 +81,37 @@ export function Forecast({ context }) {
     [fan, view.from, view.to],
   );
   const flagged = useFlagged(context, range);
+  const [exclusions, planned] = [useExclusions(context), usePlanned(context)];
   const chosen = oneOf(view.tool, TOOLS);
-  // Each gives its `panel`, and the `overlay` that it lays on the chart.
+  // Each gives its `panel`, the `overlay` that it lays on the chart, and perhaps its own `download`.
   const tool = {
     why: useWhy(context, chosen === "why" && fan),
     threshold: useThreshold(context, chosen === "threshold" && fan),
     "what-if": useWhatIf(context, chosen === "what-if" && fan),
+    exclude: useExclude(context, chosen === "exclude" && fan, exclusions),
   }[chosen];
 
   const card = useRef();
   useLayoutEffect(() => {
-    if (view.at && fan) card.current.scrollIntoView({ block: "nearest" });
+    // The chart, and not its card, which may be taller than the window.
+    if (view.at && fan) card.current.querySelector(".chart").scrollIntoView({ block: "nearest" });
   }, [view.at, Boolean(fan)]);
 
-  const download = () =>
-    saveAnswer(stream, "/forecast", fanQuery(context), [location, variable, "forecast"]);
+  const download = tool?.download ?? {
+    route: "/forecast",
+    query: fanQuery(context),
+    name: [location, variable, "forecast"],
+  };
+  const shown = range && [range.rows[0]?.x, range.rows.at(-1)?.x];
+  const excluded = shown && exclusions.some(({ span }) => span[0] < shown[1] && shown[0] < span[1]);
   const longerStep = fan?.future.findLast((row) => row.step && row.step !== stream.step)?.step;
   const legend = [
     ["observed", "Observed"],
     ["mean", longerStep ? `Forecast, later in steps of ${lengthLabel(longerStep)}` : "Forecast"],
     ["band", "50, 80 and 95% ranges"],
     flagged?.size > 0 && ["flagged", "Anomaly"],
+    excluded && ["excluded", "Excluded"],
+    planned && ["plan", `The plan “${view.plan}”`],
     ...(tool?.overlay?.legend ?? []),
   ];
   return html`
@@ -103,9 +121,7 @@ export function Forecast({ context }) {
         <header>
           <h2><${SeriesName} ...${context} /></h2>
           ${fan && html`<${BasisBadges} rows=${fan.future} step=${stream.step} />`}
-          <${ActionButton} key=${JSON.stringify(fanQuery(context))} small work=${download}>
-            Download CSV
-          <//>
+          <${Downloads} stream=${stream} answer=${download} />
         </header>
         ${
           fan
@@ -115,7 +131,7 @@ export function Forecast({ context }) {
                   <${RangeControls} range=${range} context=${context} />
                 </div>
                 <${FanChart}
-                  ...${{ fan, range, flagged }}
+                  ...${{ fan, range, flagged, exclusions, planned }}
                   step=${stream.step}
                   ringed=${view.at}
                   busy=${answer.busy}
@@ -128,7 +144,7 @@ export function Forecast({ context }) {
         }
       </section>
       <div class="side">
-        <${ShortVerdict} context=${context} />
+        <${ShortVerdict} context=${context} future=${fan?.future} />
         <section id="tool" class="card" aria-label=${TOOLS[chosen]}>
           <${Segments}
             label="Tool"

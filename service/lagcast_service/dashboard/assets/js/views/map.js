@@ -2,41 +2,46 @@
 
 import { useAnswer, useModelAnswer } from "../answers.js";
 import { seriesRow } from "../catalog.js";
-import { FanChart, nearRows, useFan } from "../charts/fan.js";
+import { FanChart, useFan } from "../charts/fan.js";
 import { heatMap } from "../charts/heat-map.js";
 import { geoMap } from "../charts/map.js";
 import { number, plural } from "../format.js";
 import { Aside, Pending, SeriesLink } from "../parts/basics.js";
 import { HorizonPicker, SeriesPickers } from "../parts/pickers.js";
+import { timeText } from "../scopes.js";
 import { palette } from "../theme.js";
-import { timeLabel } from "../times.js";
+import { needsYears, timeLabel } from "../times.js";
 import { stepMarker } from "../tools/why.js";
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
-import { adjust, go, stepWithin } from "../view.js";
+import { adjust, go, stepAt, stepWithin } from "../view.js";
 
 // A large stream's horizon is fetched a few steps at a time, in blocks of about this many rows.
 const BLOCK_ROWS = 20_000;
 const PLAY_MILLISECONDS = 450;
 const NO_FLOW = new Map();
 
-function block({ catalog, view }, horizon) {
+/** The step ahead that the address asks for: by its time, or else by its count. */
+const stepOf = ({ view }, future) => stepAt(view.time, future, stepWithin(view.step, future.length));
+
+/** The changes to the address that show a step. Its time stays the same when new data comes. */
+const showing = ({ stream }, future, step) => ({
+  time: timeText(future[step - 1].time, stream),
+  step: null,
+});
+
+function block({ catalog }, step) {
   const length = Math.max(1, Math.floor(BLOCK_ROWS / catalog.locations.length));
-  const start = stepWithin(view.step, horizon) - ((stepWithin(view.step, horizon) - 1) % length);
+  const start = step - ((step - 1) % length);
   return [start, start + length - 1];
 }
 
-async function loadField(get, context) {
-  const { catalog, location, variable } = context;
-  const own = await get("/forecast", { location, variable, horizon: context.horizon });
-  const horizon = nearRows(own).length;
-  const [start, end] = block(context, horizon);
+async function loadField(get, { catalog, variable }, [start, end], horizon) {
   const rows = await get("/forecast", { variable, start, horizon: Math.min(end, horizon) });
   // Forecasts from readings long past would distort the picture.
   const live = rows.filter((row) => seriesRow(catalog, row.location, variable)?.live ?? true);
   const shown = live.length ? live : rows;
   const forecasts = d3.group(shown, (row) => row.location);
   return {
-    horizon,
     start,
     forecasts,
     times: [...new Set(shown.map((row) => row.time))],
@@ -62,8 +67,8 @@ function colourScale(rows) {
   return d3.scaleSequential([low, high], (at) => d3.interpolateViridis(0.1 + 0.9 * at)).clamp(true);
 }
 
-function Surfaces({ context, field, places, flow, step, spell }) {
-  const { app, stream, catalog, location, variable } = context;
+function Surfaces({ context, future, field, places, flow, step, spell }) {
+  const { app, stream, view, catalog, location, variable } = context;
   const { start, forecasts, times, colour } = field;
   const host = useRef();
   const charts = useRef();
@@ -78,7 +83,7 @@ function Surfaces({ context, field, places, flow, step, spell }) {
       step,
       colours: palette(),
       colourAt: (mark) => colour(rowAt(mark).mean),
-      choose: (mark) => go({ location: mark.location, variable, step: mark.step }),
+      choose: (mark) => go({ location: mark.location, variable, ...showing(context, future, mark.step) }),
       describe(mark) {
         const { time, mean, q10, q90 } = rowAt(mark);
         const lines = [
@@ -88,20 +93,21 @@ function Surfaces({ context, field, places, flow, step, spell }) {
         return [mark.location, lines];
       },
     };
+    const moving = { zoom: view.zoom, onZoom: (zoom) => adjust({ zoom }) };
     const locations = catalog.locations.filter((id) => forecasts.has(id));
-    showMap(places.length > 0 && { ...scene, places, placesKey, flow });
+    showMap(places.length > 0 && { ...scene, places, placesKey, flow, ...moving });
     showHeatMap(
       !places.length && { ...scene, locations, steps: d3.range(start, start + times.length) },
     );
-  }, [field, places, flow, location, step, app.theme]);
+  }, [field, places, flow, location, step, view.zoom, app.theme]);
   return html`<div ref=${host} class="surfaces"></div>`;
 }
 
-function Slider({ step, horizon, label, busy }) {
+function Slider({ step, horizon, label, busy, onChoose }) {
   const [playing, setPlaying] = useState(false);
   useEffect(() => {
     if (!playing || busy) return;
-    const timer = setTimeout(() => adjust({ step: (step % horizon) + 1 }), PLAY_MILLISECONDS);
+    const timer = setTimeout(() => onChoose((step % horizon) + 1), PLAY_MILLISECONDS);
     return () => clearTimeout(timer);
   }, [playing, busy, step]);
   return html`
@@ -116,20 +122,22 @@ function Slider({ step, horizon, label, busy }) {
         value=${step}
         aria-label="Steps ahead"
         aria-valuetext=${label}
-        onInput=${({ target }) => adjust({ step: target.value })}
+        onInput=${({ target }) => onChoose(Number(target.value))}
       />
       <output>${label}</output>
     </div>
   `;
 }
 
-function FieldCard({ context }) {
+/** `future` are the rows of the chosen series, whose times are those of all. */
+function FieldCard({ context, future, error }) {
   const { stream, view, catalog, variable, horizon } = context;
+  const asked = future && stepOf(context, future);
   const answer = useAnswer(
     stream,
-    [variable, horizon],
-    (get) => loadField(get, context),
-    block(context),
+    future && [variable, horizon],
+    (get) => loadField(get, context, block(context, asked), future.length),
+    future && [block(context, asked), future.length],
   );
   const field = answer.data;
   const places = useMemo(
@@ -141,10 +149,9 @@ function FieldCard({ context }) {
   ).data;
   if (!field)
     return html`<header><h2>${variable}</h2></header>
-      <${Pending} answer=${answer} />`;
+      <${Pending} answer=${{ error: error ?? answer.error }} />`;
 
   const { start, times, forecasts, colour, silent } = field;
-  const asked = stepWithin(view.step, field.horizon);
   // While another block loads, the nearest step of this one stays, under its own time.
   const step = Math.max(start, Math.min(asked, start + times.length - 1));
   const [low, high] = colour.domain();
@@ -155,6 +162,7 @@ function FieldCard({ context }) {
     unplaced && `${unplaced} without coordinates`,
   ].filter(Boolean);
   const ramp = `linear-gradient(to right, ${d3.quantize(colour.interpolator(), 9)})`;
+  const year = needsYears(stream, future.at(-1).time);
   const arrows = view.flow !== "off";
   return html`
     <header>
@@ -183,7 +191,7 @@ function FieldCard({ context }) {
       }
     </header>
     <${Surfaces}
-      ...${{ context, field, places, step, spell }}
+      ...${{ context, future, field, places, step, spell }}
       flow=${(arrows && flow) || NO_FLOW}
     />
     <div class="scale">
@@ -192,18 +200,17 @@ function FieldCard({ context }) {
     </div>
     <${Slider}
       step=${asked}
-      horizon=${field.horizon}
+      horizon=${future.length}
+      onChoose=${(step) => adjust(showing(context, future, step))}
       busy=${answer.busy}
-      label="+${step} · ${timeLabel(times[step - start], stream.step)}"
+      label="+${step} · ${timeLabel(times[step - start], stream.step, { year })}"
     />
   `;
 }
 
-function ChosenSeries({ context }) {
-  const answer = useFan(context, null);
+function ChosenSeries({ context, answer }) {
   const fan = answer.data;
-  const overlay =
-    fan && stepMarker(fan.near[stepWithin(context.view.step, fan.near.length) - 1]);
+  const overlay = fan && stepMarker(fan.near[stepOf(context, fan.near) - 1]);
   return html`
     <header>
       <h2><${SeriesLink} ...${context} /></h2>
@@ -221,14 +228,20 @@ function ChosenSeries({ context }) {
   `;
 }
 
-export const MapView = ({ context }) => html`
-  <${SeriesPickers} context=${context}><${HorizonPicker} ...${context} /><//>
-  <div class="split">
-    <section id="field" class="card tall" aria-label="All locations">
-      <${FieldCard} context=${context} />
-    </section>
-    <section id="chosen" class="card" aria-label="The chosen location">
-      <${ChosenSeries} context=${context} />
-    </section>
-  </div>
-`;
+export function MapView({ context }) {
+  const answer = useFan(context, null);
+  // The map stays while another location's forecast is on its way.
+  const future = useRef();
+  future.current = answer.data?.near ?? future.current;
+  return html`
+    <${SeriesPickers} context=${context}><${HorizonPicker} ...${context} /><//>
+    <div class="split">
+      <section id="field" class="card tall" aria-label="All locations">
+        <${FieldCard} context=${context} future=${future.current} error=${answer.error} />
+      </section>
+      <section id="chosen" class="card" aria-label="The chosen location">
+        <${ChosenSeries} context=${context} answer=${answer} />
+      </section>
+    </div>
+  `;
+}

@@ -2,9 +2,10 @@
 
 import { getJson, request, streamPath } from "../api.js";
 import { plural } from "../format.js";
-import { Dialog, Problem, causeOf, useAction } from "../parts/basics.js";
+import { Dialog, DialogFooter, Problem, causeOf, useAction } from "../parts/basics.js";
 import { SelectField, TextField } from "../parts/fields.js";
 import { html, useState } from "../ui.js";
+import { Uploads } from "./uploads.js";
 
 const MOST_SUGGESTIONS = 1000;
 
@@ -18,7 +19,7 @@ function Removal({ app, stream, catalog, onDismiss }) {
   const [kind, setKind] = useState(kinds.get("variable").length > 1 ? "variable" : "location");
   const [name, setName] = useState("");
   const known = kinds.get(kind).includes(name);
-  const { run, working, error } = useAction(async () => {
+  const action = useAction(async () => {
     const query = catalog.attributes.has(kind) ? { where: `${kind}:${name}` } : { [kind]: name };
     const path = streamPath(stream.name, "/observations");
     const { deleted } = await getJson(path, query, { method: "DELETE" });
@@ -28,7 +29,7 @@ function Removal({ app, stream, catalog, onDismiss }) {
     scrollTo(0, 0);
   });
   return html`
-    <${Dialog} title="Remove series" onDismiss=${onDismiss} onSubmit=${() => known && run()}>
+    <${Dialog} title="Remove series" onDismiss=${onDismiss} onSubmit=${() => known && action.run()}>
       <${SelectField}
         label="Remove by"
         choices=${[...kinds.keys()].map((each) => [each, each])}
@@ -42,11 +43,7 @@ function Removal({ app, stream, catalog, onDismiss }) {
         value=${name}
         onType=${setName}
       />
-      ${error && html`<${Problem}>${causeOf(error)}<//>`}
-      <footer>
-        <button type="button" onClick=${onDismiss}>Cancel</button>
-        <button class="danger" disabled=${!known} aria-busy=${working}>Remove</button>
-      </footer>
+      <${DialogFooter} action=${action} onDismiss=${onDismiss} kind="danger" off=${!known}>Remove<//>
     <//>
   `;
 }
@@ -73,7 +70,8 @@ function Deletion({ app, stream, onDismiss }) {
   `;
 }
 
-export function StreamData({ context: { app, stream, catalog } }) {
+export function StreamData({ context }) {
+  const { app, stream, catalog } = context;
   const [asking, setAsking] = useState(null);
   const onDismiss = () => setAsking(null);
   const offer = (title, text, button) =>
@@ -87,6 +85,7 @@ export function StreamData({ context: { app, stream, catalog } }) {
   const choose = (holds, name) =>
     html`<button onClick=${() => app.chooseFiles(stream.name, holds)}>${name}</button>`;
   return html`
+    <${Uploads} context=${context} />
     <ul class="card offers">
       ${
         stream.state !== "unreadable" && [
@@ -112,7 +111,7 @@ export function StreamData({ context: { app, stream, catalog } }) {
       }
       ${offer(
         "Delete this stream",
-        "For a file that was misread, delete the stream and add the file again.",
+        "With its values, plans and settings.",
         html`<button class="caution" onClick=${() => setAsking("stream")}>Delete stream</button>`,
       )}
     </ul>

@@ -14,13 +14,15 @@ import { Accuracy } from "./accuracy.js";
 import { Anomalies } from "./anomalies.js";
 import { Forecast } from "./forecast.js";
 import { MapView } from "./map.js";
+import { Plans } from "./plans.js";
 import { Settings } from "./settings.js";
-import { AllSeries } from "./table.js";
+import { SeriesTable } from "./table.js";
 
 const TABS = {
   forecast: { name: "Forecast", View: Forecast },
   accuracy: { name: "Accuracy", View: Accuracy },
-  table: { name: "All series", View: AllSeries },
+  plans: { name: "Plans", View: Plans },
+  table: { name: "All series", View: SeriesTable },
   map: { name: "Map", View: MapView },
   anomalies: { name: "Anomalies", View: Anomalies },
   settings: { name: "Settings", View: Settings },

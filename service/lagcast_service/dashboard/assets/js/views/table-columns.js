@@ -4,17 +4,17 @@
 import { BasisBadge } from "../basis.js";
 import { seriesRow } from "../catalog.js";
 import { saveRows } from "../downloads.js";
-import { byName, count, number } from "../format.js";
+import { amountLabel, byName, count, number } from "../format.js";
 import { Badge } from "../parts/basics.js";
-import { timeLabel } from "../times.js";
+import { FILTER, conditions } from "../scopes.js";
+import { needsYears, periodLabel, rangeLabel, timeLabel } from "../times.js";
 import { html } from "../ui.js";
 import { adjust, changed } from "../view.js";
 
 export const AGGREGATES = { sum: "Sum", mean: "Average" };
-export const FILTER = "where.";
 // An attribute with one of these names comes back in the column `group`.
 const ANSWER_COLUMNS =
-  /^(origin|time|until|variable|locations|observed|gaps|mean|q\d\d|simple|basis|step)$/;
+  /^(origin|time|until|variable|locations|observed|gaps|mean|q\d\d|simple|basis|step|original)$/;
 
 /** Of all lines, or of some locations: the `periods`, the `lines`, and each line's row in each. */
 export async function loadFigures(get, { groups, query }, location) {
@@ -28,7 +28,7 @@ export async function loadFigures(get, { groups, query }, location) {
   const lines = [...byLine.values()].map(([row]) => ({ keys: keysOf(row), size: row.locations }));
   return {
     periods: d3.sort(new Map(rows.map((row) => [row.time, row])).values(), (row) => row.time),
-    lines: groups.length ? lines.sort((a, b) => byName(a.keys.join(" "), b.keys.join(" "))) : lines,
+    lines: lines.sort((a, b) => byName(a.keys.join(" "), b.keys.join(" "))),
     rowOf: ({ keys }, time) => byLine.get(JSON.stringify(keys))?.find((row) => row.time === time),
   };
 }
@@ -44,10 +44,10 @@ const numberColumn = (id, name, value, spell) => ({
 });
 
 /** Besides what a table needs, a column has an `id` and a `value(line)` to sort and download. */
-export function seriesColumns({ catalog, variable }) {
-  const known = ({ keys }) => seriesRow(catalog, keys[0], variable);
+export function seriesColumns({ catalog, variable }, plan) {
+  const known = ({ keys }) => seriesRow(catalog, keys[0], variable) ?? { live: true };
   const cell = (line) => html`
-    ${opening({ tab: null, location: line.keys[0], variable }, line.keys[0])}
+    ${opening({ tab: null, location: line.keys[0], variable, plan }, line.keys[0])}
     ${
       known(line).subtotal &&
       html`<${Badge} tone="plain" label="A total" title="It is the sum of others, so totals leave it out" />`
@@ -56,7 +56,7 @@ export function seriesColumns({ catalog, variable }) {
   `;
   return [
     { id: "name", name: "Location", kind: "text", value: (line) => line.keys[0], cell },
-    numberColumn("last", "Last observed", (line) => known(line).last_value, number),
+    ...(plan ? [] : [numberColumn("last", "Last observed", (line) => known(line).last_value, number)]),
   ];
 }
 
@@ -65,6 +65,7 @@ export function groupColumns(groups) {
   const members = (keys) => ({
     ...Object.fromEntries(groups.map((name, at) => [FILTER + name, keys[at]])),
     group: null,
+    search: null,
     then: null,
   });
   const named = (name, at) => ({
@@ -78,11 +79,13 @@ export function groupColumns(groups) {
   return [...groups.map(named), numberColumn("size", "Locations", (line) => line.size, count)];
 }
 
-function periodName({ time, until }, period, step) {
-  if (!period) return [...new Set([time, until])].map((end) => timeLabel(end, step)).join(" to ");
-  if (period === "1w") return `Week of ${timeLabel(time, "1w").replace(/ \d+$/, "")}`;
-  if (period === "3mo") return `Q${Math.ceil(time.slice(5, 7) / 3)} ${time.slice(0, 4)}`;
-  return timeLabel(time, period);
+/** A plan may end within a period, so its columns say which steps they have. */
+function periodName({ time, until }, { period, aggregate, query }, stream) {
+  const options = { year: needsYears(stream, until) };
+  if (query.plan) return rangeLabel(time, until, stream.step, options);
+  if (period) return periodLabel(time, period, options);
+  const ends = [...new Set([time, until])].map((end) => timeLabel(end, stream.step, options));
+  return `${AGGREGATES[aggregate]}, ${ends.join(" to ")}`;
 }
 
 /** A forecast with its 80% range below, or nothing while it is on its way. */
@@ -98,14 +101,38 @@ export function amount(row) {
   ];
 }
 
-export function figureColumns(figures, { period, aggregate }, step) {
+/** A plan's figure, with what it was before any override. It is a button if it can be overridden. */
+export function planned(row, scope, onCell) {
+  if (!row) return null;
+  const { time: from, until: to, mean, original, basis } = row;
+  const [now, before] = [mean, original].map((value) => amountLabel(value, Math.abs(original) || mean));
+  const figure = [now, now !== before && html`<small>was ${before}</small>`];
+  const kind = `cell ${now === before ? "" : "overridden"}`;
+  return [
+    onCell && scope
+      ? html`<button class=${kind} title="Override" onClick=${() => onCell({ scope, from, to })}>
+          ${figure}
+        </button>`
+      : html`<span class=${kind}>${figure}</span>`,
+    basis !== "silent" && html`<small><${BasisBadge} basis=${basis} /></small>`,
+  ];
+}
+
+export function figureColumns(figures, asked, stream, onCell) {
+  const { groups, query } = asked;
+  // A group of the locations that lack an attribute cannot be named in an override.
+  const scopeOf = ({ keys }) =>
+    groups.length
+      ? !keys.includes(null) && { where: [...new Set([...query.where, ...conditions(d3.zip(groups, keys))])] }
+      : { location: keys[0] };
+  const spell = (line, row) => (query.plan ? planned(row, scopeOf(line), onCell) : amount(row));
   const column = (each, at) => ({
     id: String(at),
-    name: `${period ? "" : `${AGGREGATES[aggregate]}, `}${periodName(each, period, step)}`,
+    name: periodName(each, asked, stream),
     kind: "amount",
     time: each.time,
     value: (line) => figures.rowOf(line, each.time)?.mean,
-    cell: (line) => amount(figures.rowOf(line, each.time)),
+    cell: (line) => spell(line, figures.rowOf(line, each.time)),
   });
   return figures?.periods.map(column) ?? [];
 }
@@ -136,22 +163,29 @@ export function sortable(column, sort) {
   return { ...column, name, order };
 }
 
+/** Each column adds up to its total, so a series that totals leave out has no forecast here. */
 export function saveTable({ stream, catalog, variable }, asked, naming, figures, lines) {
   const { groups, aggregate } = asked;
   const attributes = groups.length ? [] : [...catalog.attributes.keys()];
-  const periods = figureColumns(figures, asked, stream.step);
+  const periods = figureColumns(figures, asked, stream);
   const heading = [
     ...naming.map(({ name }) => name),
     ...attributes,
     ...periods.flatMap(({ name }) => [name, `${name}, 80% from`, `${name}, 80% to`]),
   ];
+  const known = (line) => !groups.length && seriesRow(catalog, line.keys[0], variable);
+  const leftOut = (line) => (known(line)?.subtotal ? "a total" : known(line)?.live === false && "silent");
+  const noted = lines.some(leftOut);
+  const numbers = (line, row) =>
+    leftOut(line)
+      ? [leftOut(line) === "silent" && aggregate === "sum" ? row?.observed : null, null, null]
+      : [row?.mean, row?.q10, row?.q90];
   const cells = (line) => [
     ...naming.map(({ value }) => value(line)),
     ...attributes.map((name) => catalog.places.get(line.keys[0])?.[name]),
-    ...periods
-      .map(({ time }) => figures.rowOf(line, time))
-      .flatMap((row) => [row?.mean, row?.q10, row?.q90]),
+    ...periods.flatMap(({ time }) => numbers(line, figures.rowOf(line, time))),
+    ...(noted ? [leftOut(line) || null] : []),
   ];
   const nameParts = [variable, ...groups.map((name) => `by-${name}`), aggregate];
-  saveRows(stream, [heading, ...lines.map(cells)], nameParts);
+  saveRows(stream, [[...heading, ...(noted ? ["Not in the total, as it is"] : [])], ...lines.map(cells)], nameParts);
 }

@@ -4,22 +4,23 @@ import { useAnswer } from "../answers.js";
 import { getJson, streamPath } from "../api.js";
 import { matcher, seriesRow } from "../catalog.js";
 import { Sparkline } from "../charts/sparkline.js";
-import { saveAnswer } from "../downloads.js";
-import { plural } from "../format.js";
-import { DAY, usualLength } from "../lengths.js";
+import { Downloads, saveAnswer } from "../downloads.js";
+import { amountLabel, plural } from "../format.js";
+import { usualLength } from "../lengths.js";
 import { ActionButton, Aside, Hint, Message, Pending, Table, usePages } from "../parts/basics.js";
 import { SelectField, TextField, named } from "../parts/fields.js";
 import { HorizonPicker, VariablePicker } from "../parts/pickers.js";
-import { isStepNumber } from "../times.js";
-import { html, useMemo, useState } from "../ui.js";
+import { FILTER, conditions, filtersOf } from "../scopes.js";
+import { isStepNumber, periodsFor, wallOf } from "../times.js";
+import { html, useEffect, useMemo, useState } from "../ui.js";
 import { adjust, go, oneOf } from "../view.js";
 import {
   AGGREGATES,
-  FILTER,
   amount,
   figureColumns,
   groupColumns,
   loadFigures,
+  planned,
   saveTable,
   seriesColumns,
   sortLines,
@@ -31,42 +32,58 @@ const ROWS_A_PAGE = 25;
 const SPARK_STEPS = 42;
 // An attribute with more values than this is no list to choose from; the search finds them.
 const MOST_CHOICES = 500;
-const PERIODS = { "1d": "Day", "1w": "Week", "1mo": "Month", "3mo": "Quarter", "1y": "Year" };
+const WHOLE = "none";
+const MONTHS_OFFERED = 13;
+const MOST_PLAN_COLUMNS = 7;
 
-function periodChoices({ origin, step }) {
-  const fits = ([period]) =>
-    !isStepNumber(origin) && usualLength(period) + DAY / 2 >= usualLength(step);
-  return { "": "Nothing", ...Object.fromEntries(Object.entries(PERIODS).filter(fits)) };
+export const aggregateOf = ({ view, catalog, variable }) =>
+  oneOf(view.aggregate ?? (catalog.addsUp(variable) ? "sum" : "mean"), AGGREGATES);
+
+/** The months from the one that has the next step, as the API names them. */
+function monthChoices({ origin, step }) {
+  if (isStepNumber(origin) || usualLength(step) > usualLength("1mo")) return {};
+  const first = d3.utcMonth(wallOf(origin) + 1.02 * usualLength(step));
+  const months = d3.utcMonths(first, d3.utcMonth.offset(first, MONTHS_OFFERED));
+  const pairs = months.map((month) => ["%Y-%m", "%B %Y"].map((form) => d3.utcFormat(form)(month)));
+  return { "": "The horizon", ...Object.fromEntries(pairs) };
 }
 
+/** A plan is split by the shortest period that leaves it a few columns. */
+function usualPeriod(stream, plan) {
+  const few = (period) => wallOf(plan.until) - wallOf(plan.time) < MOST_PLAN_COLUMNS * usualLength(period);
+  return plan && Object.keys(periodsFor(stream)).find(few);
+}
+
+const periodChoices = (stream) => ({ [WHOLE]: "Nothing", ...periodsFor(stream) });
+
 /** What the view asks for, less what this stream does not have. */
-function askedOf({ stream, view, catalog, variable, horizon }) {
-  const filters = [...catalog.attributes]
-    .map(([name, values]) => [name, values.find((value) => value === view[FILTER + name])])
-    .filter(([, value]) => value != null);
-  const period = oneOf(view.period, periodChoices(stream)) || null;
+function askedOf(context, plan) {
+  const { stream, view, catalog, variable, horizon } = context;
+  const filters = filtersOf(context);
+  const split = oneOf(view.period ?? usualPeriod(stream, plan), periodChoices(stream));
+  const period = split === WHOLE ? null : split;
+  const month = (!plan && oneOf(view.month, monthChoices(stream))) || null;
   const groups = [...new Set([view.group, view.then])].filter((name) =>
     catalog.attributes.has(name),
   );
-  const aggregate = oneOf(view.aggregate, AGGREGATES);
-  const where = filters.map(([name, value]) => `${name}:${value}`);
+  const aggregate = aggregateOf(context);
   const query = {
     variable,
-    horizon,
-    where,
+    ...(plan ? { plan: plan.plan } : month ? { from: month, to: month } : { horizon }),
+    where: conditions(filters),
     aggregate,
     ...(period ? { period } : { over_steps: true }),
   };
-  return { filters: new Map(filters), period, groups, aggregate, query };
+  return { filters, period, month, groups, aggregate, query };
 }
 
 /** The lines that the filters and the search leave. Series come from the catalog, at no cost. */
-function findLines({ catalog, variable }, { groups, filters }, figures, typed) {
+function findLines({ catalog, variable }, { groups, filters, query }, figures, typed) {
   const detail = (id, name) => catalog.places.get(id)?.[name];
   const passes = (id) =>
     seriesRow(catalog, id, variable) &&
     [...filters].every(([name, value]) => detail(id, name) === value);
-  const lines = groups.length
+  const lines = groups.length || query.plan
     ? (figures?.lines ?? [])
     : catalog.locations.filter(passes).map((id) => ({ keys: [id] }));
   const searched = groups.length ? [] : [...catalog.attributes.keys()];
@@ -90,11 +107,17 @@ function useSparklineColumn({ stream, variable, horizon }, location) {
   return location.length ? [{ name: "Recent and forecast", kind: "extra spark", cell }] : [];
 }
 
-function Controls({ context, asked: { filters, groups, period, aggregate }, typed, onType }) {
+function Controls({ context, asked, typed, onType }) {
+  const { filters, groups, period, month, aggregate, query } = asked;
   const { stream, catalog } = context;
   const attributes = [...catalog.attributes].filter(([, values]) => values.length > 1);
   const names = attributes.map(([name]) => name);
-  const periods = periodChoices(stream);
+  const [periods, months] = [periodChoices(stream), monthChoices(stream)];
+  // What was searched for among locations is not among their groups.
+  function regroup(changes) {
+    onType("");
+    go({ ...changes, search: null });
+  }
   const filter = ([name, values]) =>
     values.length <= MOST_CHOICES &&
     html`<${SelectField}
@@ -123,7 +146,7 @@ function Controls({ context, asked: { filters, groups, period, aggregate }, type
             kind="apart"
             choices=${[["", "Nothing"], ...named(names)]}
             value=${groups[0]}
-            onChoose=${(group) => go({ group, then: null })}
+            onChoose=${(group) => regroup({ group, then: null })}
           />
         `
       }
@@ -145,7 +168,7 @@ function Controls({ context, asked: { filters, groups, period, aggregate }, type
           <${SelectField}
             label="Split by"
             choices=${periods}
-            value=${period}
+            value=${period ?? WHOLE}
             onChoose=${(period) => go({ period })}
           />
         `
@@ -156,69 +179,89 @@ function Controls({ context, asked: { filters, groups, period, aggregate }, type
         value=${aggregate}
         onChoose=${(aggregate) => go({ aggregate })}
       />
-      <${HorizonPicker} ...${context} />
+      ${
+        !query.plan &&
+        Object.keys(months).length > 0 &&
+        html`<${SelectField}
+          label="Over"
+          choices=${months}
+          value=${month}
+          onChoose=${(month) => go({ month })}
+        />`
+      }
+      ${!query.plan && !month && html`<${HorizonPicker} ...${context} />`}
     </div>
   `;
 }
 
-function Total({ context: { stream }, query, columns: [, ...columns] }) {
+function Total({ context: { stream }, query, columns: [, ...columns], onCell }) {
   const rows = useAnswer(stream, query, (get) => get("/total", query)).data;
+  const spell = (row) => [
+    query.plan ? planned(row, { where: query.where }, onCell) : amount(row),
+    query.aggregate === "sum" &&
+      row?.observed > 0 &&
+      html`<small>${amountLabel(row.observed, row.mean)} observed</small>`,
+  ];
   const cell = ({ kind, time }) =>
-    html`<td class=${kind}>${amount(rows.find((row) => row.time === time))}</td>`;
+    html`<td class=${kind}>${spell(rows.find((row) => row.time === time))}</td>`;
   if (!rows?.length) return null;
   return html`
     <tfoot>
       <tr>
-        <td class="text">All ${plural(rows[0].locations, "live location")}</td>
+        <td class="text">All ${plural(rows[0].locations, query.plan ? "location" : "live location")}</td>
         ${columns.map(cell)}
       </tr>
     </tfoot>
   `;
 }
 
-export function AllSeries({ context }) {
+/** Of the forecast, or of a `plan`, whose figures lead to `onCell` and which has a `side`. */
+export function SeriesTable({ context, plan, onCell, side }) {
   const { stream, view, catalog, variable, horizon } = context;
   const [typed, setTyped] = useState(view.search ?? "");
-  const asked = askedOf(context);
+  useEffect(() => setTyped(view.search ?? ""), [view.search]);
+  const asked = askedOf(context, plan);
   const { query, groups, period, aggregate } = asked;
   const grouped = groups.length > 0;
-  const naming = grouped ? groupColumns(groups) : seriesColumns(context);
+  const naming = grouped ? groupColumns(groups) : seriesColumns(context, plan?.plan);
 
   // The ranges of thousands of series take seconds, so only a page's are asked for where that does.
   const subject = JSON.stringify([query, groups]);
-  const needsAll = grouped || sortsByFigure(view.sort);
+  const needsAll = grouped || Boolean(plan) || sortsByFigure(view.sort);
   const all = useAnswer(stream, needsAll && subject, (get) => loadFigures(get, asked));
   const listed = useMemo(() => {
-    const columns = [...naming, ...figureColumns(all.data, asked, stream.step)];
+    const columns = [...naming, ...figureColumns(all.data, asked, stream)];
     return sortLines(findLines(context, asked, all.data, typed), columns, view.sort);
   }, [all.data, catalog, subject, typed, view.sort]);
   const [rows, pager] = usePages(listed, ROWS_A_PAGE, [subject, typed, view.sort].join());
-  const ids = grouped ? [] : rows.map(({ keys }) => keys[0]);
+  const ids = grouped || plan ? [] : rows.map(({ keys }) => keys[0]);
   const some = useAnswer(
     stream,
     ids.length > 0 && subject,
     (get) => loadFigures(get, asked, ids),
     ids,
   );
-  const sparklines = useSparklineColumn(context, period ? [] : ids);
+  const sparklines = useSparklineColumn(context, period || asked.month ? [] : ids);
 
   function contents() {
     const [figures, error] = [all.data ?? some.data, all.error ?? some.error];
     if (!error && !listed.length && !all.busy) return html`<${Message}>No match.<//>`;
     if (error || !figures) return html`<${Pending} answer=${{ error }} />`;
-    const [first, ...others] = [...naming, ...figureColumns(figures, asked, stream.step)].map(
+    const [first, ...others] = [...naming, ...figureColumns(figures, asked, stream, onCell)].map(
       (column) => sortable(column, view.sort),
     );
     const columns = [first, ...sparklines, ...others];
     // It is the total of what the filters leave, whatever the search.
     const totalled = !typed && listed.length > 1;
     const notes = [
-      `Each figure is the forecast ${AGGREGATES[aggregate].toLowerCase()}, with its 80% range.`,
-      period && "A period that has begun includes what was observed.",
+      plan
+        ? `Each figure is the planned ${AGGREGATES[aggregate].toLowerCase()}.`
+        : `Each figure is the forecast ${AGGREGATES[aggregate].toLowerCase()}, with its 80% range.`,
+      (period || asked.month) && "A period that has begun includes what was observed.",
     ];
     return html`
       <${Table} columns=${columns} rows=${rows} busy=${all.busy}>
-        ${totalled && html`<${Total} ...${{ context, query, columns }} />`}
+        ${totalled && html`<${Total} ...${{ context, query, columns, onCell }} />`}
       <//>
       ${pager}
       <${Hint} text=${notes} />
@@ -230,17 +273,27 @@ export function AllSeries({ context }) {
     const figures = all.data ?? (await loadFigures(get, asked));
     saveTable(context, asked, naming, figures, listed);
   }
-  const saveAll = () => saveAnswer(stream, "/forecast", { horizon }, ["all-forecasts"]);
+  const saveAll = () =>
+    saveAnswer(stream, { route: "/forecast", query: { horizon }, name: ["all-forecasts"] });
+  const answer = {
+    route: grouped ? "/total" : "/forecast",
+    query: { ...query, ...(grouped ? { group_by: groups } : { in_totals: true }) },
+    name: [plan?.plan ?? variable, ...groups.map((name) => `by-${name}`), aggregate],
+  };
   const size = listed.length > 0 && plural(listed.length, grouped ? "group" : "series");
-  return html`
-    <${Controls} context=${context} asked=${asked} typed=${typed} onType=${setTyped} />
-    <section id="table" class="card" aria-label="All series">
+  const table = html`
+    <section id="table" class="card" aria-label=${plan ? "The plan" : "All series"}>
       <header>
         <h2>${variable}<${Aside} text=${size} /></h2>
-        ${size && html`<${ActionButton} key=${subject} small work=${saveThis}>Download this table<//>`}
-        <${ActionButton} key=${horizon} small work=${saveAll}>Download every forecast<//>
+        ${size && !plan && html`<${ActionButton} key=${subject} small work=${saveThis}>Download this table<//>`}
+        ${size && html`<${Downloads} ...${{ stream, answer }} formats=${plan ? undefined : ["xlsx"]} />`}
+        ${!plan && html`<${ActionButton} key=${horizon} small work=${saveAll}>Download every forecast<//>`}
       </header>
       ${contents()}
     </section>
+  `;
+  return html`
+    <${Controls} context=${context} asked=${asked} typed=${typed} onType=${setTyped} />
+    ${side ? html`<div class="split side-first">${table}${side}</div>` : table}
   `;
 }
