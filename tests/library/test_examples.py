@@ -42,6 +42,17 @@ def test_the_librarys_manual(example):
     assert found["model"].status()["series"] == 6
 
 
+def test_the_manual_of_plans(example):
+    exec("\n".join(blocks("plans.md", "python")), found := {})
+    agreed, why = (found[name].set_index("shop") for name in ("agreed", "why"))
+    added = agreed["mean"] - agreed["original"]
+    assert added["Altona"] > 0 == added["Harburg"]
+    assert why["override"].tolist() == pytest.approx(added.tolist())
+    assert set(found["report"]["count"]) == {14} and len(found["report"]) == 3 * 4
+    stored = found["model"].observations(variable="units")
+    assert stored["value"].sum() == found["sales"]["units"].sum()
+
+
 def test_the_recipe_for_order_quantities(example):
     (recipe,) = blocks("answers.md", "sh")
     _, scores, crossings = (lagcast(*shlex.split(line)[1:]).stdout for line in recipe.splitlines())
