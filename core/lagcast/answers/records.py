@@ -10,9 +10,11 @@ from lagcast.answers.queries import SeriesQuery
 from lagcast.answers.rows import ForecastRows
 from lagcast.answers.view import View
 from lagcast.kept import Kept
+from lagcast.limits import MAX_SUMMED_CELLS
 from lagcast.plans.editions import Edition, editions_of
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.cancellation import checkpoint
+from lagcast_core.errors import LimitError
 from lagcast_core.history import Ids
 from lagcast_core.window.places import Places
 
@@ -61,7 +63,11 @@ class Records:
             rows = self.load(entry)
             rows = rows.take(rows.matches(locations, query.variable, start, stop))
             parts.append(rows.as_overridden() if isinstance(entry, Edition) else rows)
-            self.view.expect_paths(count := count + len(rows), 1)
+            if (count := count + len(rows)) > MAX_SUMMED_CELLS:
+                raise LimitError(
+                    f"that takes over {MAX_SUMMED_CELLS:,} rows of past forecasts; "
+                    "ask for fewer series or times"
+                )
         if not count:
             self.view.with_newcomers().select(query)  # which names an id that there is not
         return parts

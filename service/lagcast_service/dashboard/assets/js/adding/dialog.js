@@ -159,7 +159,8 @@ export function FileDialog({ app, files, entry, current }) {
     if (!error && (!preview || (!placed && preview.columns.length > 0))) return html`<${Loading} />`;
     // Events that are replaced do not count twice.
     const changes = preview?.changes && { ...preview.changes, ...(period?.replace && { repeated: 0 }) };
-    const shown = { preview: preview && { ...preview, changes }, busy, error, said, settled, onSay, stream: joined };
+    const read = preview && { ...preview, changes };
+    const shown = { preview: read, busy, error, said, settled, onSay, stream: joined };
     return html`<${places ? PlacesPreview : ValuesPreview} ...${shown} />`;
   }
   return html`

@@ -79,7 +79,8 @@ async function checkTarget({ name, isNew }) {
 /** With the same `attempt`, a second try after a lost answer stores nothing twice. */
 export async function storeValues(file, { name, isNew }, query, attempt) {
   await checkTarget({ name, isNew });
-  const send = (options) => getJson(streamPath(name, "/observations"), { ...query, name: file.name.slice(0, 200) }, options);
+  const listed = { ...query, name: file.name.slice(0, 200) };
+  const send = (options) => getJson(streamPath(name, "/observations"), listed, options);
   const sent = sendFile(file, "POST", send, { "Idempotency-Key": attempt });
   const { accepted, replaced, too_old, new_series, upload } = await sent.catch(async (error) => {
     if (isNew) await deleteIfEmpty(name).catch(() => {});

@@ -17,10 +17,7 @@ const BANDS = [
 ];
 const RECENT_HORIZONS = 3;
 const [LEAST_RECENT_STEPS, MOST_RECENT_STEPS] = [42, 5000];
-const MOST_NEAR_STEPS = 1000;
-
-/** Of one series' forecast, the rows that can be explained, changed by a what-if or mapped. */
-export const nearRows = (future) => future.slice(0, MOST_NEAR_STEPS);
+const MOST_NEAR_STEPS = 1000; // that can be explained, changed by a what-if or mapped
 
 export const fanQuery = ({ location, variable, horizon }) => ({
   location,
@@ -55,7 +52,7 @@ export function useFan(context, from = boundsOf(context.view, context.stream).fr
     return {
       past,
       future,
-      near: nearRows(future),
+      near: future.slice(0, MOST_NEAR_STEPS),
       rows,
       last,
       usualStart: (usual[0] ?? future[0]).wall,
@@ -88,7 +85,13 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
   const at = past.findIndex((row) => String(row.time) === ringed);
   const marked = past.findLast((row, index) => index <= at && row.value != null);
   const start = (past.at(-1) ?? future[0]).x;
-  const values = range.rows.flatMap((row) => [row.value, row.mean, row["q02.5"], row["q97.5"], plan.get(row.x)]);
+  const values = range.rows.flatMap((row) => [
+    row.value,
+    row.mean,
+    row["q02.5"],
+    row["q97.5"],
+    plan.get(row.x),
+  ]);
 
   function layers(frame) {
     const { x, y, top, bottom, right } = frame;

@@ -105,7 +105,10 @@ export function Uploading({ context, plans, current, onDismiss }) {
         Last year's spreadsheet, a vendor's or another model's, laid out like your data. It is
         scored beside your plans, and the model does not learn from it.
       </p>
-      <${Field} label="File" control=${(own) => html`<input ...${own} type="file" required onChange=${onChange} />`} />
+      <${Field}
+        label="File"
+        control=${(own) => html`<input ...${own} type="file" required onChange=${onChange} />`}
+      />
       <div class="pair">
         <${TextField}
           label="Name"

@@ -39,6 +39,7 @@ export function Numbers({ context, current }) {
   const [cell, setCell] = useState(null);
   const where = conditions(filtersOf(context));
   const onAdd = () => setCell({ scope: { where }, from: current.time, to: current.until });
+  const onDismiss = () => setCell(null);
   const side = html`
     <div class="side">
       <${Summary} ...${{ context, current, where }} />
@@ -52,6 +53,6 @@ export function Numbers({ context, current }) {
       plan=${current}
       onCell=${context.app.mayWrite && setCell}
     />
-    ${cell && html`<${Overriding} ...${{ context, cell }} plan=${current.plan} onDismiss=${() => setCell(null)} />`}
+    ${cell && html`<${Overriding} ...${{ context, cell, onDismiss }} plan=${current.plan} />`}
   `;
 }

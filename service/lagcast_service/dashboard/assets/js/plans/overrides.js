@@ -3,7 +3,16 @@
 import { useAnswer } from "../answers.js";
 import { withJson } from "../api.js";
 import { NUMBER_ADVICE, amountLabel, parseNumber, share } from "../format.js";
-import { ActionButton, Badge, Dialog, DialogFooter, Hint, causeOf, sentence, useAction } from "../parts/basics.js";
+import {
+  ActionButton,
+  Badge,
+  Dialog,
+  DialogFooter,
+  Hint,
+  causeOf,
+  sentence,
+  useAction,
+} from "../parts/basics.js";
 import { Segments, TextField } from "../parts/fields.js";
 import { ScopeField, TimeField, scopeLabel, timeText, widerScopes } from "../scopes.js";
 import { rangeLabel } from "../times.js";

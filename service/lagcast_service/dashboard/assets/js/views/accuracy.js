@@ -101,7 +101,9 @@ function Breakdown({ context: { stream, view, catalog, location, variable } }) {
   const link = (key) => changed({ location: null, variable, [by]: key });
   const showChart = () => document.querySelector("#past").scrollIntoView({ block: "nearest" });
   const name = ({ key }) =>
-    by === "horizon" ? lengthLabel(stream.step, key) : html`<a href=${link(key)} onClick=${showChart}>${key}</a>`;
+    by === "horizon"
+      ? lengthLabel(stream.step, key)
+      : html`<a href=${link(key)} onClick=${showChart}>${key}</a>`;
   const columns = [
     { name: HEADINGS[by], kind: "text", cell: name },
     { name: "Forecasts", cell: (row) => count(row.count) },

@@ -187,5 +187,6 @@ export function saveTable({ stream, catalog, variable }, asked, naming, figures,
     ...(noted ? [leftOut(line) || null] : []),
   ];
   const nameParts = [variable, ...groups.map((name) => `by-${name}`), aggregate];
-  saveRows(stream, [[...heading, ...(noted ? ["Not in the total, as it is"] : [])], ...lines.map(cells)], nameParts);
+  if (noted) heading.push("Not in the total, as it is");
+  saveRows(stream, [heading, ...lines.map(cells)], nameParts);
 }

@@ -285,7 +285,11 @@ export function SeriesTable({ context, plan, onCell, side }) {
     <section id="table" class="card" aria-label=${plan ? "The plan" : "All series"}>
       <header>
         <h2>${variable}<${Aside} text=${size} /></h2>
-        ${size && !plan && html`<${ActionButton} key=${subject} small work=${saveThis}>Download this table<//>`}
+        ${
+          size &&
+          !plan &&
+          html`<${ActionButton} key=${subject} small work=${saveThis}>Download this table<//>`
+        }
         ${size && html`<${Downloads} ...${{ stream, answer }} formats=${plan ? undefined : ["xlsx"]} />`}
         ${!plan && html`<${ActionButton} key=${horizon} small work=${saveAll}>Download every forecast<//>`}
       </header>
