@@ -13,7 +13,8 @@ KEYS = {"LAGCAST_API_KEY": "writer", "LAGCAST_READ_KEY": "reader"}
 
 
 def everything(stream):
-    return stream.plans(), stream.overrides("p"), stream.total(plan="p", group_by="shop")
+    plan = stream.plans(), stream.overrides("p"), stream.total(plan="p", group_by="shop")
+    return *plan, stream.exclusions(), stream.uploads()
 
 
 def test_a_plan_survives_a_kill_and_an_export_and_is_closed_to_the_read_key(tmp_path):
@@ -22,7 +23,8 @@ def test_a_plan_survives_a_kill_and_an_export_and_is_closed_to_the_read_key(tmp_
         stream.observe(shop_sales(14))
         stream.publish("p")
         made = stream.override("p", where={"shop": 7}, add=70, note="a fair")
-        before = everything(stream)
+        stream.exclude(shop_sales(14).date.min(), where={"shop": 7}, note="a strike")
+        assert all(before := everything(stream))
         for change in (
             lambda: reader.publish("p"),
             lambda: reader.set_plan("q", shop_sales(3)),

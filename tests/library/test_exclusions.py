@@ -77,6 +77,20 @@ def test_the_table_comes_back_as_it_can_be_sent(model, tmp_path):
     assert not len(model.exclusions())
 
 
+def test_they_keep_their_dates_in_another_zone_and_go_with_what_is_deleted(model):
+    model.observe(SALES)
+    model.exclude("2024-05-01", location="7/tea", note="of tea")
+    model.exclude("2024-05-03", "2024-05-04", note="early")
+    model.exclude("2024-05-10", note="late")
+    model.configure(timezone="America/Chicago")
+    assert model.exclusions()["from"].dt.day.tolist() == [1, 3, 10]
+    model.delete_observations(start="2024-05-09", end="2024-05-11")  # to be sent again
+    model.delete_observations("7/tea")
+    assert model.exclusions().note.tolist() == ["early", "late"]
+    model.delete_observations(end="2024-05-06")
+    assert model.exclusions().note.tolist() == ["late"]
+
+
 def test_a_date_is_all_of_its_hours():
     model = lagcast.Forecaster(timezone="Europe/Berlin")
     model.observe(readings({"a": np.arange(15.0)}))
