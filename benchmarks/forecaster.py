@@ -44,7 +44,7 @@ def refits(folder):
         cold_seconds, cold = timed(partial(fit, now, horizon))
         warm_seconds, warm = timed(partial(fit, now, horizon, before), repeats=3)
         change = later_loss(warm, history, horizon) / later_loss(cold, history, horizon) - 1
-        iterations = [model.solver.iterations for model in (cold, warm)]
+        iterations = [model.method.corrections[0].solver.iterations for model in (cold, warm)]
         rows.append(
             {
                 "set": name,

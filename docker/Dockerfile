@@ -10,8 +10,6 @@ RUN python -m venv --without-pip /opt/lagcast \
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/lagcast /opt/lagcast
-# LightGBM's wheel needs the system's OpenMP.
-COPY --from=build /usr/lib/*-linux-gnu/libgomp.so.1 /usr/lib/
 RUN useradd --uid 10001 --home-dir /data --create-home lagcast
 USER 10001
 WORKDIR /data

@@ -11,25 +11,28 @@ import lagcast
 from benchmarks.accuracy.protocol import DECILES
 from lagcast.reading import read_locations
 from lagcast.stream.replay import replay
-from lagcast_core.forecasting import forecaster
-from lagcast_core.forecasting.experts.inputs.expert import Inputs
-from lagcast_core.forecasting.experts.tensor.expert import Tensor
+from lagcast_core.forecasting import corrected, forecaster
+from lagcast_core.forecasting.corrections.blend import SimpleBlend
+from lagcast_core.forecasting.corrections.lags.correction import LagRegression
+from lagcast_core.forecasting.corrections.network.correction import ResidualNetwork
+from lagcast_core.forecasting.effects.effects import Effects
 from lagcast_core.window.places import Places
 
 _TOTALLED = 4  # variables at each origin, taken in turn
-_departures = Tensor._departures
 
 
-def _own_lags_alone(*arguments):
-    departures, features = _departures(*arguments)
-    return departures * np.array([1, 0, 0])[:, None, None], features
+def _without(kind):
+    others = tuple(one for one in corrected.CORRECTIONS if not isinstance(one, kind))
+    return patch.object(corrected, "CORRECTIONS", others)
 
 
 VARIANTS = {
     "lagcast": nullcontext(),
     "prior_alone": patch.multiple(forecaster, LEAST_STEPS=np.inf, LEAST_READINGS=np.inf),
-    "no_inputs_expert": patch.object(Inputs, "refit", lambda self, _: self),
-    "no_tensor_regression": patch.object(Tensor, "_departures", _own_lags_alone),
+    "no_effects": patch.object(Effects, "fit", lambda _: Effects()),
+    "no_lag_regression": _without(LagRegression),
+    "no_blend": _without(SimpleBlend),
+    "no_network": _without(ResidualNetwork),
 }
 
 

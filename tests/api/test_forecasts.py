@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -68,7 +69,8 @@ def test_every_route_refuses_a_parameter_that_it_does_not_know(server, fitted):
     paths = server.http.get("/openapi.json").json()["paths"]
     for path in filter(lambda path: path.startswith("/v1"), paths):
         for method in paths[path]:
-            answer = server.http.request(method, path.format(stream=fitted.name) + "?region=north")
+            url = re.sub(r"\{.*?\}", "1", path.replace("{stream}", fitted.name))
+            answer = server.http.request(method, url + "?region=north")
             assert (answer.status_code, answer.json()["field"]) == (422, "region"), (method, path)
 
 

@@ -227,10 +227,7 @@ def test_places_and_numbers_as_people_type_them(opened, stream):
     suggested = page.evaluate(
         "import('./assets/js/regions.js').then((m) => m.COUNTRIES.map(m.regionCode))"
     )
-    assert len(suggested) > 200 and [code for code in suggested if not is_region(code)] in (
-        [],
-        ["ECB"],
-    )
+    assert len(suggested) > 200 and all(map(is_region, suggested))
 
 
 @pytest.mark.parametrize("city", ["New York", "Berlin"])

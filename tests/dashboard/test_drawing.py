@@ -109,7 +109,10 @@ def test_served_and_replayed_scores_are_pooled_by_their_counts(run):
         {"source": "live", "count": 10, "mae": 1, "coverage": 1, "skill": 0.5},
         {"source": "held_out", "count": 30, "mae": 3, "coverage": 0.6, "skill": 0.25},
     ]
+    rows[0] |= {"rmse": 1, "forecast": 100, "actual": 90}
+    rows[1] |= {"rmse": 3, "forecast": 300, "actual": 350}
     pooled = {"count": 40, "served": 10, "mae": 2.5, "coverage": 0.7, "skill": 1 - 2.5 / 3.5}
+    pooled |= {"rmse": 7**0.5, "forecast": 10, "actual": 11}
     assert run("trust", "return m.pooled(given)", rows) == pytest.approx(pooled)
 
 

@@ -204,3 +204,15 @@ def test_a_dropout_that_has_passed_is_not_learnt_from(value):
     values[200:212, 0, 0] = value
     mean, (_, low, high, _) = forecast(hourly(values))
     assert np.abs(mean - TRUTH).max() < 1.5 and (high - low).max() < 4.5
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_the_smallest_and_largest_units_are_forecast(unit):
+    assert rms(forecast(hourly(daily() * unit))[0] / unit - TRUTH) < 0.35
+
+
+def test_a_refit_goes_on_after_an_overflowed_reading():
+    values = daily()
+    values[290, 0, 0] = 3.4e38
+    model = fit(hourly(values), 24, fit(hourly(values[:280]), 24))
+    assert np.abs(read(predict(model, hourly(values)), hourly(values))[0] - TRUTH).max() < 1.5

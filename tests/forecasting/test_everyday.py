@@ -107,8 +107,10 @@ def test_an_effect_that_bends_is_followed_past_the_values_seen(heat_and_cold):
 
 def test_an_inputs_effect_is_shown(heat_and_cold):
     outlook, load = heat_and_cold
-    effect = outlook.effects(2, np.array([0]))["input"][:, 0]
-    np.testing.assert_allclose(effect, load - 1200, rtol=0.35)
+    effect = outlook.effects(2, np.array([0]))["input"]
+    (reference,) = outlook.references([0])["input"]
+    assert reference == pytest.approx(17, abs=1.5)
+    np.testing.assert_allclose(effect[:, 0], load - 1000 - 40 * abs(reference - 17), rtol=0.15)
     table = coefficients(outlook.model, 0)
     np.testing.assert_allclose(table["weight"][table["term"] == "input"], [40, -40], rtol=0.4)
 

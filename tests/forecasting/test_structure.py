@@ -110,60 +110,9 @@ def chain(steps, locations):
     return values
 
 
-def one_step_error(history, model):
-    rows = range(len(history.values) - 11, len(history.values) - 1)
-    return rms(
-        [
-            read(predict(model, history.until(row)), history, 1)[0].ravel()
-            - history.values[row + 1]
-            for row in rows
-        ]
-    )
-
-
-def test_the_weights_show_what_drives_what():
-    history = History.from_array(chain(600, 12))
-    model = fit(history.until(588), 3)
-    assert one_step_error(history, model) < 0.6
-    table = weights_of(model, history, 7)
-    strongest = np.argmax(np.abs(table["weight"]) * (table["horizon"] == 1))
-    assert (table["source_location"][strongest], table["lag"][strongest]) == ("6", 1)
-
-
-def test_what_was_learnt_of_one_step_fades_past_it():
+def test_what_other_series_add_fades_far_ahead():
     history = History.from_array(chain(600, 12))
     assert rms(read(predict(fit(history, 1), history), history, 40)[0][-1]) < 0.25
-
-
-def test_the_tensor_term_finds_a_pattern_that_drives_another():
-    first, second = noise(2, 60, 1, seed=1)
-    pulse = noise(603, 1, 1, seed=2)
-    values = 0.5 * (pulse[3:] * first + pulse[:-3] * second) + noise(600, 60, 1)
-    history = History.from_array(values)
-    assert described(fit(history, 3), history)["terms"]["patterns"]["weight"] > 0.5
-
-
-def test_the_tensor_term_is_shrunk_where_it_cannot_help():
-    history = History.from_array(noise(300, 30, 1))
-    assert rms(forecast(history)[0]) < 0.15
-
-
-def test_edges_help_where_history_is_too_short_to_find_them():
-    history = History.from_array(chain(70, 200))
-    linked = replace(history, edges=csr_array(np.eye(200, k=1)))
-    assert one_step_error(linked, fit(linked.until(58), 1)) < 0.5
-    assert one_step_error(history, fit(history.until(58), 1)) > 0.6
-
-
-def test_coordinates_let_a_wind_be_learnt_from_a_short_history():
-    pattern = noise(12, 100, 1)[..., 0]
-    pattern = persistent(persistent(pattern, 0.6).T, 0.6).T
-    values = np.stack([pattern[:, 80 - step : 96 - step] for step in range(60)]).reshape(60, -1, 1)
-    history = History.from_array(values)
-    placed = replace(history, coordinates=np.indices((12, 16)).reshape(2, -1).T * 0.1)
-    assert one_step_error(placed, fit(placed.until(48), 1)) < 0.93 * one_step_error(
-        history, fit(history.until(48), 1)
-    )
 
 
 def test_the_plain_var_is_served_with_its_exact_weights():

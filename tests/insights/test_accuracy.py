@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lagcast_core.forecasting import Model, VarOptions, fit, predict
-from lagcast_core.forecasting.combining import record as records
+from lagcast_core.forecasting.calibration import record as records
 from lagcast_core.history import History
 from lagcast_core.insights.accuracy import Scored, accuracy, scored_by_source
 from tests.insights.simulated import sensors

@@ -26,8 +26,8 @@ def test_the_strongest_influence_is_the_true_edge_in_the_users_units(var):
     model = fit(history, 1, var=var)
     for series in range(12):
         top = influences(model, history, series)
-        assert (top.source[0], top.lag[0], top.last_lag[0]) == (source[series], *[lag[series]] * 2)
-        assert 0.2 < top.weight[0] * units[source[series]] / units[series] < 0.65
+        assert (top.source[0], top.lag[0]) == (source[series], lag[series])
+        assert 0.35 < top.weight[0] * units[source[series]] / units[series] < 0.65
 
 
 def test_a_sparse_network_is_found_among_hundreds_of_locations():

@@ -6,7 +6,7 @@ import pytest
 
 import lagcast
 from lagcast.answers.replays import earlier_views
-from lagcast_core.forecasting import fit
+from lagcast_core.forecasting import base, fit
 
 
 def hours(ragged):
@@ -31,7 +31,7 @@ def test_together_as_alone(ragged):
     origins = [(375, models[1]), (351, models[1]), (327, models[0]), (303, models[0])]
     series = np.array([3, 0, 2, 1])
     for together, origin in zip(earlier_views(view, origins), origins, strict=True):
-        assert together.outlook.model.shared
+        assert base._shared(together.outlook.model.context)
         for steps in horizon, horizon + 1:
             found, alone = (
                 one.outlook.distribution(steps, series) for one in (together, view.until(*origin))

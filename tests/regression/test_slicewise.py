@@ -45,9 +45,9 @@ def test_the_sketch_changes_the_path_but_not_the_answer(sketch, size):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("kind", ["own", "shared", "lagged", "lagged, other targets", "many lags"])
+@pytest.mark.parametrize("kind", ["own", "lagged", "lagged, other targets", "many lags"])
 def test_a_large_ridge_needs_no_sketch_for_the_same_answer(kind, dtype):
-    X, Y, _ = planted_slicewise(500, (150, 10, 4), RANKS, noise=0.5, shared=kind == "shared")
+    X, Y, _ = planted_slicewise(500, (150, 10, 4), RANKS, noise=0.5)
     X = X.astype(dtype)
     if "lag" in kind:
         window = lfilter([1], [1, -0.8], Y.repeat(5, axis=1), axis=0)
@@ -56,7 +56,7 @@ def test_a_large_ridge_needs_no_sketch_for_the_same_answer(kind, dtype):
         Y = Y[:, ::-1] if "other" in kind else Y
     solve = partial(solve_slicewise, X, Y, RANKS, ridge=100, tolerance=1e-7)
     found, sketched = solve(), solve(sketch_size=10_000)
-    assert found.losses[0] != sketched.losses[0]
+    assert (found.method, sketched.method) == ("tpg_components", "tpg_gram")
     assert found.losses[-1] == pytest.approx(sketched.losses[-1], rel=1e-4)
     errors = np.square(Y - predict_slicewise(X, found.weights)).sum()
     penalty = 100 * np.square(found.weights.dense()).sum()
@@ -128,7 +128,8 @@ def test_lagged_views_act_as_the_lag_matrix(lags, locations):
 
     vector = rng.standard_normal((design.inputs, 1))
     gradient = np.einsum("tdm,tem->de", X, X) @ vector / 2 + 9 * vector
-    back_again = build_preconditioner(design, 9, "count", 1000, 0, rng)(gradient.T).T
+    precondition, *_ = build_preconditioner(design, 9, "count", 1000, 0, rng)
+    back_again = precondition(gradient.T).T
     assert np.allclose(back_again / back_again[0], vector / vector[0])
 
 

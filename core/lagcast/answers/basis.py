@@ -23,6 +23,8 @@ class Basis(IntEnum):
     MODEL = auto()
     SILENT = auto()
     MISSING_CODE = auto()
+    INPUTS_FORECAST = auto()
+    INPUTS_UNSEEN = auto()
     PRIOR = auto()
     COARSE = auto()
     PEERS = auto()
@@ -32,6 +34,8 @@ class Basis(IntEnum):
 NOTES = {
     Basis.SILENT: "the series has stopped reporting, and is forecast as if it had not",
     Basis.MISSING_CODE: "a value such as -999 is taken for a missing reading",
+    Basis.INPUTS_FORECAST: "an input has not been posted for that step, so it is forecast too",
+    Basis.INPUTS_UNSEEN: "an input is well outside the values seen, so its effect is a guess",
     Basis.PRIOR: "a simple forecast, as there is too little history for a model",
     Basis.COARSE: "far ahead, so forecast in longer steps and without inputs",
     Basis.PEERS: "no readings yet, so forecast from similar locations",

@@ -2,7 +2,6 @@
 
 import math
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -16,34 +15,10 @@ from lagcast.limits import MAX_INFLUENCED
 from lagcast.tables import id_columns, number_column, spell_time, step_column
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import Conflict, InputError
-from lagcast_core.insights import accuracy as scoring
 from lagcast_core.insights import coefficients as describing
 from lagcast_core.insights.anomalies import KINDS, ONGOING, Anomalies, find_anomalies, recent_rows
 from lagcast_core.insights.flow import find_flow
 from lagcast_core.insights.influences import find_influences
-
-# Every breakdown of one version is made from the same scores.
-_scored: WeakKeyDictionary[View, dict[str, scoring.Scored]] = WeakKeyDictionary()
-
-
-def accuracy(view: View, query: queries.AccuracyQuery) -> pa.Table:
-    series, by = view.select(query), list(dict.fromkeys(query.by))
-    model, history = view.placed_model, view.history
-    if view not in _scored:
-        _scored[view] = scoring.scored_by_source(model)
-    ids = {"location": history.locations, "variable": history.variables}
-    tables = []
-    for source, scored in _scored[view].items():
-        scores = scoring.accuracy(scored, series, history.ids, by)
-        columns: dict[str, Any] = {
-            key: pa.array(ids[key], pa.string()).take(codes) if key in ids else codes
-            for key, codes in scores.keys.items()
-        }
-        columns |= {"source": pa.repeat(source, len(scores.count)), "count": scores.count}
-        for name in ("mae", "rmse", "coverage", "skill"):
-            columns[name] = number_column(getattr(scores, name))
-        tables.append(pa.table(columns))
-    return pa.concat_tables(tables)
 
 
 def anomalies(view: View, query: queries.AnomaliesQuery) -> pa.Table:
@@ -83,7 +58,12 @@ def influences(view: View, query: queries.InfluencesQuery) -> pa.Table:
         )
     found = find_influences(view.placed_model, _covered(view, series), ahead, query.limit)
     sources = {f"source_{name}": names for name, names in id_columns(ids, found.source).items()}
-    numbers = {name: getattr(found, name) for name in ("lag", "last_lag", "weight", "strength")}
+    numbers = {
+        "lag": found.lag,
+        "last_lag": found.lag,
+        "weight": found.weight,
+        "strength": found.strength,
+    }
     return pa.table(id_columns(ids, found.series) | sources | numbers)
 
 
@@ -97,10 +77,21 @@ def explain(view: View, query: queries.HorizonQuery) -> pa.Table:
             **Reach.of(view, queries.AheadQuery(horizon=str(horizon))).time_columns(len(series)),
             **id_columns(view.ids, series, horizon),
             **{name: term.ravel("F").astype(float) for name, term in terms.items()},
+            **_references(view, series, horizon),
             "simple": outlook.simple[series].repeat(horizon),
             "basis": basis_column(view.basis(horizon, series).ravel("F")),
         }
     )
+
+
+def _references(view: View, series: Ints, horizon: int) -> dict[str, pa.Array]:
+    """For each input, the value that its effect is measured from: a label, if the input is text."""
+    columns, labels = {}, view.history.input_labels
+    for name, values in view.outlook.references(series).items():
+        each = values.repeat(horizon)
+        column = pa.array(labels[name]).take(each.astype(int)) if name in labels else pa.array(each)
+        columns[f"reference_{name}"] = column
+    return columns
 
 
 def flow(view: View, query: queries.FlowQuery) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from lagcast_core.forecasting.distribution.newcomers import WithNewcomers
 from lagcast_core.forecasting.moments import mean_of
 from lagcast_core.history import History, Ids
 from lagcast_core.window.ahead import NewcomerInputs
+from lagcast_core.window.exclusions import excluded_series, with_exclusions
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
@@ -78,6 +79,8 @@ class View:
         outlook, codes = self.outlook, np.full((horizon, len(series)), Basis.MODEL, np.int8)
         codes[:, ~self.live[series] & (self.last_seen[0][series] <= self.origin)] = Basis.SILENT
         codes[:, self._ends_in_code[series]] = Basis.MISSING_CODE
+        unposted, unseen = outlook.doubtful_inputs(horizon, series)
+        codes[unposted], codes[unseen] = Basis.INPUTS_FORECAST, Basis.INPUTS_UNSEEN
         codes[:, outlook.simple[series]] = Basis.PRIOR
         if self.grid != self._own_grid:
             codes[:] = Basis.COARSE
@@ -141,7 +144,9 @@ class View:
             rolled = History(
                 values, steps, self.ids, grid, holidays=own.holidays, bounds=own.bounds
             )
-            view = self._changed(rolled, None)
+            exclusions = self.places.exclusions
+            excluded = excluded_series(exclusions, self.places, self.ids)
+            view = self._changed(with_exclusions(rolled, grid, exclusions, excluded), None)
             view.grid = grid
             self._rolled[grid, statistic] = view
         return self._rolled[grid, statistic]
@@ -161,11 +166,9 @@ class View:
             )
             view, new = self.given(outlook), outlook.source < 0
             steps, values = self.last_seen
-            view.ids, view.live, view._established = (
-                ids,
-                self.live[outlook.source] | new,
-                copy(self),
-            )
+            view.ids = ids
+            view.live = self.live[outlook.source] | new
+            view._established = copy(self)
             view.last_seen = steps[outlook.source], np.where(new, np.nan, values[outlook.source])
             view.zero, view._ends_in_code, view._subtotals = (
                 mask[outlook.source] & ~new
@@ -184,7 +187,7 @@ class View:
 
     def past(self, rows: slice, series: Ints, with_codes: bool) -> Floats:
         """Those rows of the history x series, NaN in a gap. A newcomer has been zero."""
-        values = (self._with_codes if with_codes else self.history.values)[rows]
+        values = (self._with_codes if with_codes else self.history.readings.values)[rows]
         if not isinstance(outlook := self._outlook, WithNewcomers):
             return values[:, series]
         source = outlook.source[series]

@@ -6,11 +6,7 @@ from typing import Self
 from lagcast.answers.view import View
 from lagcast.store import Head
 from lagcast.stream.replica import Replica
-from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting import Model
-from lagcast_core.history import History
-from lagcast_core.window.exclusions import excluded_series, with_exclusions
-from lagcast_core.window.grid import Grid
 from lagcast_core.window.places import Places
 
 
@@ -24,18 +20,6 @@ class StreamView(View):
         view = copy(self)
         view.head, view._with_newcomers = head, None
         return view
-
-    def past(self, rows: slice, series: Ints, with_codes: bool) -> Floats:
-        view = copy(self)
-        view.history = self.history.readings
-        return View.past(view, rows, series, with_codes)
-
-    def _changed(self, history: History, model: Model | None) -> Self:
-        grid, exclusions = history.timeline, self.places.exclusions
-        if isinstance(grid, Grid) and grid != self.grid:
-            series = excluded_series(exclusions, self.places, history.ids)
-            history = with_exclusions(history, grid, exclusions, series)
-        return super()._changed(history, model)
 
     def why_no_model(self) -> str:
         attempt = self.head.attempt

@@ -1,6 +1,7 @@
 """Turns nested dataclasses into named arrays and back, without pickle.
 
-The nesting is one JSON document. Only the classes that the root's annotations name are ever built.
+The nesting is one JSON document. Only the classes that the root's annotations name, and their
+subclasses, are ever built.
 """
 
 import json
@@ -56,7 +57,7 @@ def unpack(root: type[T], arrays: Arrays, version: int) -> T:
             return value
         if "array" in value:
             return arrays[value["array"]]
-        options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+        options = get_args(hint) if isinstance(hint, UnionType) else (hint, *hint.__subclasses__())
         kind = {option.__name__: option for option in options}[value["class"]]
         hints = _hints(kind)
         return kind(**{name: decode(value[name], hints[name]) for name in _field_names(kind)})

@@ -1,4 +1,6 @@
-"""What the date says about a step: its weekday, its place in the month and year, and holidays."""
+"""Where each step falls in the seasons, and which days and holidays it contains."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -6,82 +8,76 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.history import History
 from lagcast_core.holidays import holidays_of
 
-_NEAR_HOLIDAY = 7  # days
+_LONG_WEEKEND = 3  # days from a Friday's business-day step to the next, which are not part of it
+_SHORTEST_MONTH = 28
+
+
+def weekday(days: Ints) -> Ints:
+    """From 0 for Monday, of days since 1970."""
+    return (days + 3) % 7
 
 
 class Calendar:
-    """For the first `rows` rows of a history and of its future, and for R holiday regions."""
+    """For the first `rows` rows of a history and of its future.
+
+    Row t covers the `days[t]` days from `first_day[t]`, counted from 1970. A step of a day or less
+    covers the one day that it lies in. Arrays of rows x R have a column for each holiday region.
+    """
 
     def __init__(self, history: History, rows: int) -> None:
-        steps = history.steps_of(np.arange(rows + 1))
-        self.positions = history.timeline.position(steps[:-1])
-        self._days = history.timeline.days(steps)
-        self._regions = sorted({region for region in history.holidays if region})
-        code = {region: 1 + index for index, region in enumerate(self._regions)}
-        region = np.array([code.get(name or "", 0) for name in history.holidays] or [0])
-        self.region: Ints = np.broadcast_to(region, len(history.locations))  # 0 has no holidays
-        self._dates = np.zeros(rows + 1, np.int64)
-        if self._days is not None:
-            self._dates = np.floor(self._days + 1e-6).astype(np.int64)
-        tables = [self._holidays(region) for region in (None, *self._regions)]
-        # Rows x R: the share of a step's days that are holidays, and the nearest one.
-        self.holidays, self._since, self._which = np.stack(tables, -1)
-        self.day_off: Bools = ((self._dates[:-1, None] + 3) % 7 >= 5) | (self.holidays > 0)
-        if self._days is None or np.diff(self._dates[-8:]).mean() > 2:
-            self.day_off[:] = False  # only steps of a day or less have any
-        self._earlier: dict[int, Ints] = {}
+        steps = history.steps_of(np.arange(rows))
+        self.positions = history.timeline.position(steps)
+        start, stop = history.timeline.days(steps), history.timeline.days(steps + 1)
+        self.dated = start is not None
+        self.first_day, self.days = np.zeros(rows, np.int64), np.ones(rows, np.int64)
+        if start is not None and stop is not None:
+            self.first_day, self.days = _days_covered(start, stop)
+
+        self.regions = (None, *sorted({region for region in history.holidays if region}))
+        code = {region: index for index, region in enumerate(self.regions)}
+        region = np.array([code[name or None] for name in history.holidays] or [0])
+        self.region: Ints = np.broadcast_to(region, len(history.locations))
+        # The number of holidays in each row.
+        self.holidays: Floats = np.column_stack([self._holiday_count(one) for one in self.regions])
+        weekend = weekday(self.first_day) >= 5
+        self.day_off: Bools = (weekend[:, None] | (self.holidays > 0)) & self.daily_or_finer
 
     @property
-    def new_day(self) -> Bools:
-        return np.diff(self._dates[:-1], prepend=self._dates[0] - 1) > 0
+    def daily_or_finer(self) -> bool:
+        return self.dated and bool(self.days[0] == 1)
+
+    @property
+    def monthly(self) -> bool:
+        return bool(_SHORTEST_MONTH <= self.days[0] <= 31)
 
     def phases(self, period: float) -> Floats:
-        """2 x rows: the sine and cosine of each row's place in that cycle."""
+        """2 x rows: the sine and cosine of each row's place in that cycle. 0 means no cycle."""
         angle = (2 * np.pi * (self.positions / (period or np.inf) % 1)).astype(np.float32)
         return np.array([np.sin(angle), np.cos(angle)])
 
-    def months_before(self, count: int) -> Ints:
-        """For each row, that of the same day of the month and time so many earlier, or -1."""
-        assert self._days is not None
-        if count not in self._earlier:
-            days, months = self._days[:-1], self._months
-            apart = months.astype("datetime64[D]") - (months - count)
-            then = days - apart.astype(np.int64)
-            rows = np.searchsorted(np.maximum.accumulate(days), then - 1e-6)
-            same = (np.abs(days[rows] - then) < 0.5) & (months[rows] == months - count)
-            self._earlier[count] = np.where(same, rows, -1)
-        return self._earlier[count]
+    def count(self, dates: Ints) -> Ints:
+        """How many of these rising dates each row contains."""
+        before = np.searchsorted(dates, self.first_day)
+        return np.searchsorted(dates, self.first_day + self.days) - before
 
-    def features(self, rows: Ints, periods: tuple[float, float], yearly: bool) -> list[Floats]:
-        """Without `yearly` none that a history of under a year would mistake for time itself."""
-        features = [self.positions[rows] % period for period in periods if period]
-        if self._days is None:
-            return features
-        dates, months = self._dates[:-1].astype("datetime64[D]"), self._months
-        day = (dates - months).astype(np.int64)
-        columns = [(self._dates[:-1] + 3) % 7, day, (months + 1 - dates).astype(np.int64)]
-        columns += [months.astype(np.int64) % 12 * 31 + day] if yearly else []
-        return features + [column[rows].astype(float) for column in columns]
+    def named_holidays(self, region: str | None) -> Mapping[str, Ints]:
+        """Each one's dates, from the year before the first row to the year after the last."""
+        if region is None or not self.dated:
+            return {}
+        first, last = (1970 + self.first_day[[0, -1]] // 365.2425).astype(int).tolist()
+        return holidays_of(region, first - 1, last + 1)
 
-    def nearest_holiday(self, rows: Ints, location: Ints, none: Bools) -> list[Floats]:
-        """The days since it and which it is, but as if none were near where `none`."""
-        region = self.region[location] * ~none
-        return [self._since[rows, region], self._which[rows, region]]
+    def _holiday_count(self, region: str | None) -> Floats:
+        dates = np.concatenate([np.zeros(0, np.int64), *self.named_holidays(region).values()])
+        return self.count(np.unique(dates)).astype(np.float32)
 
-    @property
-    def _months(self) -> "np.typing.NDArray[np.datetime64]":
-        return self._dates[:-1].astype("datetime64[D]").astype("datetime64[M]")
 
-    def _holidays(self, region: str | None) -> Floats:
-        """For each row: the share of holidays, the days since the nearest, and which it is."""
-        start, stop = self._dates[:-1], self._dates[1:]
-        if region is None or self._days is None:
-            return np.outer([0.0, 2 * _NEAR_HOLIDAY, 0], np.ones(len(start)))
-        years = 1970 + self._dates[[0, -1]] // 365.2425
-        dates, names = holidays_of(region, int(years[0]) - 1, int(years[1]) + 1)
-        stop = np.where(stop > start + 3, stop, start + 1)  # a Friday's step is not the weekend's
-        share = (np.searchsorted(dates, stop) - np.searchsorted(dates, start)) / (stop - start)
-        nearest = np.searchsorted((dates[1:] + dates[:-1]) / 2, start)
-        since = start - dates[nearest]
-        near = np.abs(since) <= _NEAR_HOLIDAY
-        return np.stack([share, np.where(near, since, 2 * _NEAR_HOLIDAY), names[nearest] * near])
+def _days_covered(start: Floats, stop: Floats) -> tuple[Ints, Ints]:
+    """From the labels of each step and the next."""
+    first, after = (np.floor(days + 1e-6).astype(np.int64) for days in (start, stop))
+    if after[0] - first[0] >= _SHORTEST_MONTH:
+        # A month may be labelled by any of its days, such as its last.
+        months = [days.astype("datetime64[D]").astype("datetime64[M]") for days in (first, after)]
+        if (np.diff(months[1] - months[0]) == np.timedelta64(0)).all():
+            first, after = (month.astype("datetime64[D]").astype(np.int64) for month in months)
+    return first, np.where(after > first + _LONG_WEEKEND, after - first, 1)

@@ -1,22 +1,22 @@
-"""A history as all experts see it, and the forecasts that they are asked for."""
+"""A history as the forecaster reads it, and the cells that it is asked to forecast."""
 
 from collections.abc import Callable, Hashable
-from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting.calendar import Calendar
+from lagcast_core.forecasting.moments import ratio, root
 from lagcast_core.forecasting.periods import Periods
-from lagcast_core.forecasting.seasons import Profiles, fit_profiles, profile_cycles
-from lagcast_core.history import History
+from lagcast_core.forecasting.profiles import Profiles, fit_profiles, profile_cycles
+from lagcast_core.history import History, Ids
 
 T = TypeVar("T")
 
-LEAST_READINGS = 12  # that show a habit
+LEAST_READINGS = 12  # of a series, before anything is learnt from it
 _ANGLE_ROWS = 512
-_LATELY = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34])  # lags at which a live series has some reading
+_RECENT_LAGS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34])  # at one of which a live series has a value
 
 
 class Cells(NamedTuple):
@@ -40,9 +40,10 @@ class Cells(NamedTuple):
 
 
 class Context:
-    """`known` is an earlier fit's profiles, with each series' number in them or -1.
+    """A history with its seasons, and with what has been worked out from it so far.
 
-    `plain` profiles have no roots and no seasons.
+    `source` is each series' number at the last fit, or -1, and `profiles` are that fit's. Without
+    them the context is that of a fit: its series are its own, and it finds their profiles.
     """
 
     def __init__(
@@ -50,26 +51,25 @@ class Context:
         history: History,
         periods: Periods,
         horizon: int,
-        plain: bool = False,
-        known: tuple[Profiles, Ints] | None = None,
+        source: Ints | None = None,
+        profiles: Profiles | None = None,
     ) -> None:
         self.history, self.periods, self.horizon = history, periods, horizon
         self.rows, self.ids = len(history.steps), history.ids
+        self.source = np.arange(len(self.ids.variable)) if source is None else source
         self.angles = _northerly(history.values[-_ANGLE_ROWS:])
         self.values = history.values
         if self.angles.any():
-            self.values = np.where(
-                self.angles & (self.values > 180), self.values - 360, self.values
-            )
-        self._plain, self._known = plain, known
+            self.values = _turned(self.values, self.angles)
+        self._fitted_profiles = profiles
         self._memos: dict[Hashable, Any] = {}
-        self.assumed: dict[str, Callable[[Floats], Floats]] = {}
 
-    def assuming(self, name: str, future: Callable[[Floats], Floats]) -> "Context":
-        """With that input's values after the origin replaced. `future` is given all its rows."""
-        other = copy(self)
-        other.assumed, other._memos = {name: future}, dict(self._memos)
-        return other
+    def of_other(self, values: Floats, rows: range) -> "Context":
+        """Other series at these rows, which may go past the origin, with the same seasons."""
+        count, history = values.shape[1], self.history
+        ids = Ids(tuple(map(str, range(count))), ("",), np.arange(count), np.zeros(count, np.int64))
+        other = History(values, history.steps_of(np.array(rows)), ids, history.timeline)
+        return Context(other, self.periods, self.horizon)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         # Before Python 3.12, cached_property would make all streams share one lock.
@@ -80,76 +80,72 @@ class Context:
 
     def calendar(self, rows: int = 0) -> Calendar:
         """For at least that many rows, and for all up to the horizon."""
-        rows = self.rows + self.horizon * max(1, -((self.rows - rows - 1) // self.horizon))
+        chunk = self.horizon + 32  # so that most callers share one
+        rows = self.rows + chunk * max(1, -((self.rows - rows - 1) // chunk))
         return self.once(("calendar", rows), lambda: Calendar(self.history, rows))
 
     @property
-    def maturity(self) -> float:
-        """0 while the history has too few spells of any kind to show a habit, and rising to 1."""
-        return min(max(self.rows / max(self.horizon, 6) / 4 - 1.5, 0), 1)
-
-    def tested(self, ahead: Ints) -> Floats:
-        """1 up to the horizon, and fading past it, where nothing was learnt or scored."""
-        return np.minimum(self.horizon / ahead, 1)
-
-    @property
-    def readings(self) -> int:
-        return self.once("readings", lambda: int(np.count_nonzero(self.values == self.values)))
+    def season(self) -> int:
+        """The steps of the shortest season, or 0."""
+        return round(self.periods[0])
 
     @property
     def profiles(self) -> Profiles:
         return self.once("profiles", self._profiles)
 
     def departures(self, rows: slice | Ints, series: Ints) -> Floats:
-        """The values less what is routine, in units of their spread; NaN in gaps."""
+        """The values less their seasonal profile, in units of their spread; NaN in gaps."""
         if isinstance(rows, slice):
             values = self.values[rows].take(series, 1)
         else:
             values = self.values[np.ix_(rows, series)]
-        return self.profiles.departures(
-            values, self.calendar().positions[: self.rows][rows], series
-        )
+        positions = self.calendar().positions[: self.rows][rows]
+        return self.profiles.departures(values, positions, series)
+
+    def departures_at(self, rows: Ints, series: Ints) -> Floats:
+        """The same of each series at a row of its own."""
+        profiles, positions = self.profiles, self.calendar().positions[rows]
+        values = root(self.values[rows, series], profiles.rooted[series])
+        standard = ratio(values - profiles.centre[series], profiles.spread[series])
+        return standard - profiles.usual(positions, series)
 
     def outcomes(self, steps: Ints, series: Ints) -> Floats:
-        values = self.history.at(steps, series)
-        return np.where(self.angles[series] & (values > 180), values - 360, values)
+        return _turned(self.history.at(steps, series), self.angles[series])
 
     def outcomes_of(self, cells: Cells) -> Floats:
         return self.outcomes(self.history.steps[cells.origin] + cells.ahead, cells.series)
 
-    def sane(self, outcomes: Floats, series: Ints) -> Bools:
-        """Which are there, and are no fault that would be a pity to learn from."""
-        low, high = self.profiles.sane[:, series]
-        sane: Bools = (low <= outcomes) & (outcomes <= high)
-        return sane
-
-    def sample(self, random: np.random.Generator, origins: Ints, horizons: int) -> Cells:
-        """A series for each origin, if it was reporting then, at horizons spread over all."""
-        series = random.integers(len(self.angles), size=len(origins))
-        return self.cells(random, series, origins, horizons)
-
-    def cells(
+    def sample(
         self, random: np.random.Generator, series: Ints, origins: Ints, horizons: int
     ) -> Cells:
+        """So many horizons, spread over all, for the series that had a past and were reporting."""
         horizons = min(horizons, self.horizon)
         edges = np.arange(horizons + 1)[:, None] * self.horizon // horizons
         ahead = 1 + random.integers(edges[:-1], edges[1:], (horizons, len(origins)))
-        lately = self.values[(origins - _LATELY[:, None]).clip(0), series]
-        return Cells(series, origins, ahead).take(np.isfinite(lately).any(0))
+        recent = self.values[(origins - _RECENT_LAGS[:, None]).clip(0), series]
+        # A series' first forecasts are far wider than its later ones, and would mislead about them.
+        earlier = self.values[
+            (origins - LEAST_READINGS + 1 - _RECENT_LAGS[:, None]).clip(0), series
+        ]
+        counted = np.isfinite(recent).any(0) & np.isfinite(earlier).any(0)
+        return Cells(series, origins, ahead).take(counted)
 
     def _profiles(self) -> Profiles:
         positions, variable = self.calendar().positions[: self.rows], self.ids.variable
-        if self._known is None:
-            cycles = () if self._plain else profile_cycles(self.history, self.periods)
-            return fit_profiles(self.values, positions, variable, cycles, not self._plain)
-        known, source = self._known
-        new = source < 0
-        if np.array_equal(source, np.arange(len(known.centre))):
+        known, new = self._fitted_profiles, self.source < 0
+        if known is None:
+            cycles = profile_cycles(self.history, self.periods)
+            return fit_profiles(self.values, positions, variable, cycles, roots=True)
+        if np.array_equal(self.source, np.arange(len(known.centre))):
             return known
         added = fit_profiles(
-            self.values[:, new], positions, variable[new], known.cycles, not self._plain
+            self.values[:, new], positions, variable[new], known.cycles, bool(known.rooted.any())
         )
-        return known.joined(added, np.where(new, len(known.centre) + new.cumsum() - 1, source))
+        return known.joined(added, np.where(new, len(known.centre) + new.cumsum() - 1, self.source))
+
+
+def _turned(values: Floats, angles: Bools) -> Floats:
+    return np.where(angles & (values > 180), values - 360, values)
 
 
 def _northerly(values: Floats) -> Bools:
@@ -157,7 +153,7 @@ def _northerly(values: Floats) -> Bools:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     angles: Bools = (low >= 0) & (low < 10) & (high > 350) & (high <= 360)
     values = values[:, angles]
-    turned = np.where(values > 180, values - 360, values)
+    turned = _turned(values, angles[angles])
     plain, smooth = (np.nansum(np.abs(np.diff(x, axis=0)), 0) for x in (values, turned))
     angles[angles] = (smooth < 0.6 * plain) & ((turned > 0) & (turned < 20)).any(0)
     return angles

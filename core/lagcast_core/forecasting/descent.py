@@ -11,13 +11,13 @@ _WARM_UP = 0.05  # of the steps
 
 
 def descend(
-    weights: Floats, slopes: Callable[[int], Floats], steps: int, rate: float, decay: float = 0.0
+    weights: Floats, gradient: Callable[[int], Floats], steps: int, rate: float, decay: float = 0.0
 ) -> None:
-    """Moves the weights in place, ever more slowly. `slopes` is told the step's number."""
+    """Moves the weights in place, ever more slowly. `gradient` is told the step's number."""
     momentum, energy = np.zeros_like(weights), np.zeros_like(weights)
     for step in range(1, steps + 1):
         checkpoint()
-        found = slopes(step)
+        found = gradient(step)
         momentum += 0.2 * (found - momentum)
         energy += 0.03 * (found * found - energy)
         pace = rate * min(step / (_WARM_UP * steps), 1 - (step - 1) / steps)

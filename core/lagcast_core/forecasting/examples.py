@@ -1,30 +1,37 @@
-"""The prior's advice at past origins. It has seen none, so one sample serves a whole fit."""
+"""The base's forecasts from past origins, which the corrections learn from.
+
+The base learns nothing from the stream, so the stages of a cold fit can share one sample.
+"""
 
 import numpy as np
 
-from lagcast_core.forecasting.context import Context
-from lagcast_core.forecasting.experts.inputs.views import input_names
-from lagcast_core.forecasting.experts.prior import Prior
-from lagcast_core.forecasting.experts.protocol import Advice, Example
+from lagcast_core.forecasting import hyperparameters as hp
+from lagcast_core.forecasting import prior
+from lagcast_core.forecasting.context import Cells, Context
 
-_ORIGINS, _HORIZONS = 4000, 4  # besides those that the record has drawn
+Example = tuple[Cells, prior.BaseForecast]
 
 
 class Examples:
     def __init__(self) -> None:
-        self.recorded: list[Example] = []
-        self._earlier: list[Example] | None = None
+        self._drawn: list[Example] = []
+        self._key: object = None
+        self._rows = 0
 
-    def all(self, context: Context) -> list[Example]:
-        """Those before the recorded ones are drawn when first wanted, the newer more often."""
-        if self._earlier is None:
-            end = min(
-                (int(cells.origin[0]) for cells, _ in self.recorded), default=context.rows - 1
-            )
-            random, first = np.random.default_rng(end), min(8, end // 3)
-            count = min(_ORIGINS, context.values.size * (1 + bool(input_names(context.history))))
-            origins = first + ((end - first) * (1 - random.random(count) ** 1.3)).astype(np.int64)
-            cells = context.sample(random, origins.clip(0, max(end - 1, 0)), _HORIZONS)
-            advice = Prior().advise(context, cells.series, cells, Advice.none(cells))
-            self._earlier = [(cells, advice)] if len(cells.series) else []
-        return self._earlier + self.recorded
+    def of(self, context: Context, reusable: bool) -> list[Example]:
+        """`reusable` says that the values are the stream's own, which no stage changes."""
+        key = (context.periods, context.angles.tobytes()) if reusable else object()
+        if key != self._key:
+            self._drawn, self._key, self._rows = [], key, min(8, context.rows // 3)
+        first, stop, series = self._rows, context.rows - 1, len(context.source)
+        density = min(hp.EXAMPLE_ORIGINS / stop, hp.EXAMPLE_REPEATS * series)
+        random = np.random.default_rng([stop, hp.SEED])
+        count = round(density * (stop - first) * (hp.NEWER_EXAMPLES if self._drawn else 1))
+        origins = random.integers(first, max(stop, first + 1), count)
+        cells = context.sample(
+            random, random.integers(series, size=count), origins, hp.EXAMPLE_HORIZONS
+        )
+        if len(cells.series):
+            self._drawn.append((cells, prior.forecast(context, cells)))
+        self._rows = stop
+        return self._drawn

@@ -26,6 +26,23 @@ def mean_of(values: Floats, axis: int = 0, empty: float = 0.0) -> Floats:
     return np.where(count > 0, ratio(np.where(seen, values, 0).sum(axis), count), empty)
 
 
+def median_of(values: Floats) -> Floats:
+    """Each column's lower median of the observed values, and NaN if there are none."""
+    middle = (np.count_nonzero(~np.isnan(values), 0) - 1).clip(0) // 2
+    medians: Floats = np.take_along_axis(np.sort(values, 0), np.expand_dims(middle, 0), 0)[0]
+    return medians
+
+
+def standardised(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each column's z-scores in single precision, its mean and its standard deviation."""
+    largest = np.fmax.reduce(np.abs(values), initial=0)
+    scaled = ratio(values, largest)  # so that no square overflows
+    scaled -= (centre := mean_of(scaled))
+    size = np.sqrt(mean_of(scaled * scaled))
+    size[size <= 1e-14] = 0  # rounding is not movement
+    return ratio(scaled, size).astype(np.float32), centre * largest, size * largest
+
+
 def intraclass(errors: Floats, groups: Ints) -> float:
     """The correlation, not centred, between those of one group. NaN if no group has two."""
     group = np.unique(groups, return_inverse=True)[1]
@@ -43,6 +60,33 @@ def summing(group: Ints, groups: int) -> csr_array:
     """The matrix that adds up the rows of each group."""
     ones = np.ones(len(group), np.float32)
     return csr_array((ones, (group, np.arange(len(group)))), shape=(groups, len(group)))
+
+
+def renumbering(source: Ints, count: int) -> Ints:
+    """The inverse of `source`: the present number of each of a fit's `count` series, or -1.
+
+    It has one more place, so that looking up -1 gives -1.
+    """
+    now = np.full(count + 1, -1)
+    now[source[source >= 0]] = np.flatnonzero(source >= 0)
+    return now
+
+
+def largest(scores: Floats, count: int) -> Ints:
+    """The columns of each row's largest few, falling. Passes in the cache beat a partition."""
+    index = np.empty((len(scores), count), np.int64)
+    for block in blocks(len(scores), (1 << 17) // scores.shape[1]):
+        rest = scores[block].copy()
+        for rank in range(count):
+            index[block, rank] = best = rest.argmax(1)
+            rest[np.arange(len(rest)), best] = -np.inf
+    return index
+
+
+def sums_by(group: Ints, values: Floats | Bools, groups: int | None = None) -> Floats:
+    """Along the first axis: the sum of each group's values."""
+    sums: Floats = summing(group, groups or group.max() + 1) @ values.reshape(len(values), -1)
+    return sums.reshape(len(sums), *values.shape[1:])
 
 
 def interpolation(knots: Ints | Floats, points: Ints | Floats) -> Floats:

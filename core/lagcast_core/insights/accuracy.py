@@ -35,13 +35,14 @@ class Accuracy:
 
 
 def scored_by_source(model: PlacedModel) -> dict[str, Scored]:
-    record, history = model.record(LIVE)[0], model.context.history
+    record, history = model.record(LIVE), model.context.history
+    if record is None:
+        nothing = Scored(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 5)))
+        return {"live": nothing, "held_out": nothing}
     outcome, (mean, low, high) = record.outcomes(model.context), record.served
     origins = np.searchsorted(history.steps, record.origin_step).clip(max=len(history.steps) - 1)
-    error, naive = (
-        np.abs(mean - outcome),
-        np.abs(naive_at(history, origins, record.ahead, record.series) - outcome),
-    )
+    error = np.abs(mean - outcome)
+    naive = np.abs(naive_at(history, origins, record.ahead, record.series) - outcome)
     with np.errstate(over="ignore"):
         terms = np.column_stack(
             [np.ones(len(error)), error, error**2, (low <= outcome) & (outcome <= high), naive]

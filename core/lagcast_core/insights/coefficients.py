@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lagcast_core.arrays import Ints
-from lagcast_core.forecasting import PlacedModel
+from lagcast_core.forecasting import Cells, PlacedModel
 from lagcast_core.forecasting.moments import ratio
 from lagcast_core.insights.accuracy import accuracy, scored_by_source
 
@@ -33,62 +32,57 @@ def summary(placed: PlacedModel) -> dict[str, Any]:
         name: next((x for x in getattr(scores, name).tolist() if np.isfinite(x)), None)
         for name in ("count", "coverage", "skill")
     }
-    rooted = np.unique(model.ids.variable[model.profiles.rooted])
+    about = model.method.summary(placed.context)
     return (
         size
-        | model.linear.summary()
+        | about
         | {
-            "terms": {name: {"weight": weight} for name, weight in model.weights.usual.items()},
             "seasons": [period for period in model.periods if period],
             "inputs": list(model.inputs),
-            "square_root": [model.ids.variables[variable] for variable in rooted],
             "validation": validation,
-            "solver": {"warm": model.warm} | asdict(model.solver),
+            "solver": {"warm": model.warm} | asdict(about["solver"]),
         }
     )
 
 
 def factors(placed: PlacedModel) -> Columns:
     model = placed.fitted
-    ids, profiles = model.ids, model.profiles
-    return model.linear.factors() | {
+    ids = model.ids
+    return {
         "locations": np.array(ids.locations),
         "variables": np.array(ids.variables),
         "series_location": ids.location,
         "series_variable": ids.variable,
-        "centre": profiles.centre,
-        "spread": profiles.spread,
-        "square_root": profiles.rooted,
-    }
+    } | model.method.factors(model.profiles)
 
 
 def coefficients(placed: PlacedModel, series: int) -> Columns:
     """`term, source_location, source_variable, lag, last_lag, horizon, weight`, in users' units."""
-    ids, unit, parts = placed.context.ids, placed.context.profiles.unit, []
+    context, method = placed.context, placed.fitted.method
+    ids, units, parts = context.ids, method.units(context), []
     locations, variables = np.array(ids.locations, object), np.array(ids.variables, object)
 
     def add(*columns: Any) -> None:
         parts.append([column.ravel() for column in np.broadcast_arrays(*columns)])
 
-    horizons: Ints = placed.fitted.linear.horizons
-    for ahead in horizons.tolist():
-        for term, sources, edges, weights in placed.lag_weights(series, ahead):
-            strength = np.abs(weights).sum(1)
-            kept = np.sort(
-                np.argsort(-strength, kind="stable")[: None if term == "var" else MOST_SOURCES]
-            )
-            kept = kept[(strength[kept] > 0) | (sources[kept] == series)]
-            source = sources[kept, None]
-            names = locations[ids.location[source]], variables[ids.variable[source]]
-            add(
-                term,
-                *names,
-                edges[:-1] + 1,
-                edges[1:],
-                ahead,
-                ratio(weights[kept] * unit[series], unit[source]),
-            )
-    for name, slopes in placed.input_slopes(series, horizons).items():
+    for term, weights in method.lag_weights(context, series, 1):
+        strength = np.abs(weights).sum(0)
+        sources = np.argsort(-strength, kind="stable")[: None if term == "var" else MOST_SOURCES]
+        sources = np.sort(sources)
+        column, lag = np.nonzero(weights[:, sources].T)
+        source = sources[column]
+        names = locations[ids.location[source]], variables[ids.variable[source]]
+        add(
+            term,
+            *names,
+            lag + 1,
+            lag + 1,
+            1,
+            ratio(weights[lag, source] * units[series], units[source]),
+        )
+    horizons = np.unique(np.geomspace(1, placed.fitted.horizon, 7).round().astype(np.int64))
+    cells = Cells(np.array([series]), np.array([context.rows - 1]), horizons[:, None])
+    for name, slopes in method.input_slopes(context, cells).items():
         add(
             "input",
             locations[ids.location[[series]]],
@@ -96,7 +90,8 @@ def coefficients(placed: PlacedModel, series: int) -> Columns:
             0,
             0,
             horizons,
-            slopes,
+            slopes[:, 0],
         )
     headers = "term", "source_location", "source_variable", "lag", "last_lag", "horizon", "weight"
-    return dict(zip(headers, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    columns = dict(zip(headers, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    return columns | {"weight": columns["weight"].astype(float)}

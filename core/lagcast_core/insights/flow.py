@@ -9,9 +9,9 @@ can be large and of either sign, and only their joint effect on real patterns me
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting import Cells, PlacedModel
-from lagcast_core.forecasting.experts.tensor.neighbours import directions
+from lagcast_core.forecasting import PlacedModel
 from lagcast_core.forecasting.moments import mean_of
+from lagcast_core.forecasting.neighbours import directions
 
 EARTH_RADIUS_KM = 6371.0
 _PLANE, _POOLED = 17, 6  # locations, a location's own included, for a slope and for an arrow
@@ -30,12 +30,16 @@ def find_flow(model: PlacedModel, series: Ints) -> tuple[Ints, Floats]:
     locations = np.unique(ids.location[series])
     count = min(np.clip(_FORECASTS // max(len(series), 1), *_ROWS), len(history.steps) - 1)
     series = series[model.source[series] >= 0]
+    rows = range(model.context.rows - 1 - int(count), model.context.rows - 1)
+    departures, forecasts = model.fitted.method.steps(model.context, rows)
     products = np.zeros((len(history.locations), 5, 5))
     for variable in np.unique(ids.variable[series]):
         chosen = series[ids.variable[series] == variable]
         if len(chosen) > 1:
             coordinates = history.coordinates[ids.location[chosen]]
-            products[ids.location[chosen]] += _products(model, chosen, coordinates, int(count))
+            products[ids.location[chosen]] += _products(
+                departures[:, chosen], forecasts[:, chosen], coordinates
+            )
     gram, cross = products[locations, :-1, :-1], products[locations, :-1, -1:]
     size = np.diagonal(gram, 0, 1, 2).copy()
     # The two slopes share a penalty, so that a line of stations gives no flow across it.
@@ -44,17 +48,11 @@ def find_flow(model: PlacedModel, series: Ints) -> tuple[Ints, Floats]:
     return locations, -weights[:, :2, 0] + 0.0
 
 
-def _products(model: PlacedModel, series: Ints, coordinates: Floats, count: int) -> Floats:
+def _products(departures: Floats, forecast: Floats, coordinates: Floats) -> Floats:
     """S x 5 x 5 sums of products of: the two slopes, the level around, the value, the forecast."""
     near, offsets = _surroundings(coordinates)
-    origins = np.arange(model.context.rows - 1 - count, model.context.rows - 1)
-    departures = model.context.departures(origins, series)
     seen = ~np.isnan(departures)
     field = np.nan_to_num(departures - mean_of(departures)).T
-    cells = Cells(
-        series.repeat(count), np.tile(origins, len(series)), np.ones((1, seen.size), np.int64)
-    )
-    forecast = model.linear_forecast(cells).reshape(len(series), count).T
     centred = offsets - offsets.mean(1, keepdims=True)
     around = field[near]
     slopes = np.linalg.pinv(centred, 0.1) @ around

@@ -21,8 +21,8 @@ def build_preconditioner(
     size: int | None,
     iteration_flops: float,
     rng: "np.random.Generator",
-) -> Operator:
-    """Apply the inverse, up to scale, of the slices' mean Gram matrix plus the ridge.
+) -> tuple[Operator, int | None]:
+    """The inverse, up to scale, of the slices' mean Gram matrix plus the ridge; the sketch's rows.
 
     Without a `size`, spend about what the better steps will save: a few iterations' flops.
     """
@@ -34,7 +34,7 @@ def build_preconditioner(
     exact = size >= rows if size else min(by_inputs, by_samples) <= 4 * budget
     if exact:
         invert = _inverse_by_samples if by_samples < by_inputs else _inverse_by_inputs
-        return invert(design, damping)
+        return invert(design, damping), None
 
     size = size or int(max(budget / inputs**2, (budget / inputs) ** 0.5 / 2, 16))
     sketched = np.zeros((size, inputs), design.values.dtype)
@@ -50,7 +50,7 @@ def build_preconditioner(
         pivots = Cholesky(half @ half.T, 0.0).pivots
         damping += 2 * float(pivots[-len(half) // 8 :].mean())
     invert = _inverse_by_samples if size < inputs else _inverse_by_inputs
-    return invert(Design(sketched[None], size), damping)
+    return invert(Design(sketched[None], size), damping), size
 
 
 def _inverse_by_inputs(design: Design, damping: float) -> Operator:

@@ -22,7 +22,7 @@ from lagcast_core.regression.laplacian import Laplacian, Metric, output_metric
 from lagcast_core.regression.preconditioner import build_preconditioner
 from lagcast_core.regression.reduced import Point, Reduced
 from lagcast_core.regression.sketches import SketchKind, check_sketch
-from lagcast_core.regression.solution import Solution, check_non_negative, converge
+from lagcast_core.regression.solution import Method, Solution, check_non_negative, converge
 from lagcast_core.regression.subspace import Data, Subspace
 from lagcast_core.regression.tucker import Rank, Tucker, feasible_rank, orthonormal, unfold
 
@@ -69,19 +69,29 @@ def solve_slicewise(
 
     few = max(_FEW_INPUTS, _FEW_INPUTS_PER_RANK * ranks[0])
     weights: Callable[[Point], Tucker]
+    method: Method
+    drawn = None
     if design.inputs <= few:
-        points = _whole_iterates(data.whole(), ranks, start)
+        points, method = _whole_iterates(data.whole(), ranks, start), "als"
         weights = partial(Point.weights, dtype=targets.dtype)
     else:
-        # A ridge far below an average input's square cannot even anything out.
-        hopeful = sketch_size is None and ridge > 1e-3 * energy / len(design.values) / design.inputs
-        components = Components(data, ranks, few) if hopeful else None
+        # Components beat a sketch where one set of them serves several lags or slices. A ridge far
+        # below an average input's square cannot even out what they leave.
+        shared = len(design.values) * len(design.offsets) > 1
+        large = ridge > 1e-3 * energy / len(design.values) / design.inputs
+        components = (
+            Components(data, ranks, few) if sketch_size is None and shared and large else None
+        )
         if components and components.weakest <= _EVEN_ENOUGH * ridge:
             precondition: Operator = components.precondition
+            method = "tpg_components"
         else:
             flops = 4 * ranks[0] * (design.values.size * len(design.offsets) + targets.size)
             components, rng = None, np.random.default_rng(seed)
-            precondition = build_preconditioner(design, data.ridge, sketch, sketch_size, flops, rng)
+            precondition, drawn = build_preconditioner(
+                design, data.ridge, sketch, sketch_size, flops, rng
+            )
+            method = "tpg_sketched" if drawn else "tpg_gram"
         if components and start is None:
             space, point = components.start()
         else:
@@ -89,7 +99,7 @@ def solve_slicewise(
         points, weights = _subspace_iterates(space, point, precondition), space.weights
     iterates = ((point, max(zero_loss - point.gain, 0.0)) for point in points)
     point, status, losses = converge(iterates, zero_loss, targets.dtype, tolerance, max_iterations)
-    return Solution(weights(point), status, losses)
+    return Solution(weights(point), status, losses, method, drawn)
 
 
 def predict_slicewise(X: ArrayLike | Design, weights: Tucker) -> Floats:

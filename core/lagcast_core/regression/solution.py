@@ -11,6 +11,9 @@ from lagcast_core.errors import InputError
 from lagcast_core.regression.tucker import Tucker
 
 Status = Literal["converged", "max_iterations"]
+# Alternating least squares on the Gram matrix of a few inputs, or else projected gradient steps
+# that are preconditioned by a sketch, by the Gram matrix or by the leading components.
+Method = Literal["als", "tpg_sketched", "tpg_gram", "tpg_components"]
 Iterates = Iterator[tuple[Tucker, float]]
 T = TypeVar("T")
 
@@ -22,6 +25,8 @@ class Solution:
     weights: Tucker
     status: Status
     losses: list[float]
+    method: Method | None = None  # of `solve_slicewise`
+    sketch_size: int | None = None  # the rows of the sketch, if one was drawn
 
     @property
     def iterations(self) -> int:

@@ -52,10 +52,10 @@ def _lagcast(
 
 
 class _WithoutFrames:
-    """Arrow and LightGBM load these if they are installed, though no frame can reach them here."""
+    """Arrow loads pandas if it is installed, though no frame can reach it here."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in ("pandas", "sklearn"):
+        if name == "pandas":
             raise ModuleNotFoundError(f"the command does not use {name}", name=name)
 
 

@@ -175,7 +175,7 @@ def _with_lasting(vectors: Floats, share: float) -> Floats:
 
 
 def _shares(model: "PlacedModel") -> Shares:
-    if model.model is None or (horizon := model.model.horizon) < 2:
+    if model.model is None or model.model.record is None or (horizon := model.model.horizon) < 2:
         return Shares()
     context, record = model.context, model.model.record.renumbered(model.source)
     outcome, (mean, low, high) = record.outcomes(context), record.served
@@ -195,7 +195,7 @@ def _shares(model: "PlacedModel") -> Shares:
     series, spans = np.unique(series), (np.ptp(origin) + 1) / horizon
     surveyed = series[np.argsort(variable[series], kind="stable")]
     surveyed = surveyed[spaced(len(series), _SURVEYED_SERIES)]
-    vectors = past_errors(context, horizon, surveyed).vectors
+    vectors = past_errors(model.adjusted, horizon, surveyed).vectors
     least, most = own_along(vectors), own_along(_with_lasting(vectors, 1))
     evidence = spans * np.sqrt(len(series))
     lasting = (along - least) / max(most - least, 1e-3) * evidence / (evidence + _DOUBT)

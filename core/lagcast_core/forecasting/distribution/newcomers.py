@@ -54,6 +54,9 @@ class WithNewcomers(Outlook):
             found.whole[column] = peers.whole.all()
         return found
 
+    def doubtful_inputs(self, horizon: int, series: Ints) -> tuple[Bools, Bools]:
+        return self.established.doubtful_inputs(horizon, self.source[series].clip(0))
+
     def errors(self, horizon: int, series: Ints) -> Errors:
         """Which peer a series is like lasts, and is a high or a low one for all newcomers."""
         errors = self.established.errors(horizon, self.source[series].clip(0))
@@ -96,4 +99,5 @@ def _under_plan(history: History, one: Newcomer) -> History:
         ended=None,
         coordinates=None,
         edges=None,
+        groups={},
     )

@@ -33,6 +33,7 @@ from lagcast_core.forecasting.moments import blocks
 
 MAX_HORIZON = 1000  # that a model is fitted for; it can forecast further
 
+_COLUMNS = ("baseline", "own_history", "other_series")
 _FEW_GROUPS = 200  # in an answer, which then gets twice the draws
 
 
@@ -60,13 +61,29 @@ class Outlook:
 
     def terms(self, horizon: int, series: Ints) -> dict[str, Floats]:
         """The mean as a sum. The correction comes from calibration, limits and known values."""
-        mean = self.distribution(horizon, series).mean
-        terms = self.model.grouped(self.model.forecast(self._cells(horizon, series)).terms)
+        marginals = self.model.forecast(self._cells(horizon, series))
+        mean = self._settled(marginals, series).mean
+        terms = {name: marginals.terms.get(name, np.zeros(mean.shape)) for name in _COLUMNS}
         return terms | {"correction": mean - sum(terms.values())}
 
     def effects(self, horizon: int, series: Ints) -> dict[str, Floats]:
         """The part of the `baseline` term that is due to each input."""
-        return self.model.effects(self._cells(horizon, series))
+        model = self.model.model
+        return (
+            model.method.effects(self.model.context, self._cells(horizon, series)) if model else {}
+        )
+
+    def references(self, series: Ints) -> dict[str, Floats]:
+        """By input: the value that each series' effect is measured from."""
+        model = self.model.model
+        return model.method.references(self.model.context, series) if model else {}
+
+    def doubtful_inputs(self, horizon: int, series: Ints) -> tuple[Bools, Bools]:
+        """Steps ahead x series: where an input had to be forecast, and where one is far out."""
+        if (model := self.model.model) is None:
+            return np.zeros((horizon, len(series)), bool), np.zeros((horizon, len(series)), bool)
+        asked = self.model.context, series, horizon
+        return model.method.unposted(*asked), model.method.unseen(*asked)
 
     def given(self, steps_ahead: Ints, series: Ints, values: Floats) -> "Outlook":
         """The outlook if those series took those values, that many steps after the origin."""
@@ -119,7 +136,7 @@ class Outlook:
 
     def errors(self, horizon: int, series: Ints) -> Errors:
         """How the forecasts' errors go together."""
-        errors = past_errors(self.model.context, horizon, series)
+        errors = past_errors(self.model.adjusted, horizon, series)
         return self._update(errors, series)[0].errors if len(self._known.value) else errors
 
     def _joint(self, horizon: int, series: Ints) -> Iterator[tuple[Distribution, Errors]]:
@@ -131,16 +148,19 @@ class Outlook:
                 yield each[block], self.errors(horizon, series[many][block])
 
     def _forecast(self, horizon: int, series: Ints) -> Distribution:
-        marginals = self.model.forecast(self._cells(horizon, series))
-        limits = find_limits(self.model.context, series)
+        return self._settled(self.model.forecast(self._cells(horizon, series)), series)
+
+    def _settled(self, marginals: Marginals, series: Ints) -> Distribution:
+        """Given the known values, and within the series' limits."""
+        horizon, limits = len(marginals.mean), find_limits(self.model.context, series)
         if len(series) and len(self._known.value):
-            update, own = self._update(past_errors(self.model.context, horizon, series), series)
+            update, own = self._update(past_errors(self.model.adjusted, horizon, series), series)
             marginals, limits = update.apply(marginals), limits.allowing(series, own)
         return limits.apply(marginals)
 
     def _unconditional(self, horizon: int, series: Ints) -> tuple[Marginals, Errors]:
         marginals = self.model.forecast(self._cells(horizon, series))
-        return marginals, past_errors(self.model.context, horizon, series)
+        return marginals, past_errors(self.model.adjusted, horizon, series)
 
     def _cells(self, horizon: int, series: Ints) -> Cells:
         return Cells.at_origin(self.model.context.rows - 1, series, horizon)

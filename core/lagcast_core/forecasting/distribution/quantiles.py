@@ -1,6 +1,6 @@
 """Forecast distributions, held as quantiles that are joined by lines on a normal scale."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
@@ -29,6 +29,7 @@ def _normal_chance(scores: Floats) -> Floats:
     return np.asarray(ndtr(scores))
 
 
+_MIXED_DRAWS = 12  # from each part of a mixture
 _LOWER = np.array([0.001, 0.01, 0.04, 0.1, 0.2, 0.3, 0.4])
 LEVELS: Floats = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]]
 SCORES = normal_scores(LEVELS)  # the levels on a normal scale
@@ -58,7 +59,7 @@ class Marginals(NamedTuple):
 
     mean: Floats  # H x S
     knots: Floats  # LEVELS x H x S
-    terms: Floats  # the prior's mean, then each weighted shift; they nearly add up to the mean
+    terms: Mapping[str, Floats]  # named parts of the mean, which nearly add up to it
 
 
 @dataclass(frozen=True)
@@ -158,3 +159,28 @@ class Distribution:
             values = np.where(self.whole, values.round(), values)
         limited: Floats = values.clip(self.lowest, self.highest) + 0.0  # no negative zero
         return limited
+
+
+def mixture(parts: Sequence[Marginals]) -> Marginals:
+    """Of equally likely distributions. Where they all agree, it is that distribution."""
+    if len(parts) == 1:
+        return parts[0]
+    knots = np.array([part.knots for part in parts])
+    # Each part is drawn at levels of its own, which together are evenly spaced.
+    scores = even_scores(_MIXED_DRAWS * len(parts)).reshape(-1, len(parts)).T
+    draws = np.einsum(
+        "pdl,plkn->pdkn",
+        interpolation(SCORES, scores[np.random.default_rng(0).permutation(len(parts))]),
+        knots,
+    )
+    mixed = knots_of(draws.reshape(-1, *draws.shape[2:]))
+    # The draws do not reach the far tails, which are at least as long as the parts' mean.
+    usual = knots.mean(0)
+    mixed[:Q10], mixed[Q90 + 1 :] = (
+        np.minimum(mixed, usual)[:Q10],
+        np.maximum(mixed, usual)[Q90 + 1 :],
+    )
+    agree = (knots == knots[0]).all((0, 1))
+    terms = {name: np.mean([part.terms[name] for part in parts], 0) for name in parts[0].terms}
+    mean = np.where(agree, parts[0].mean, np.mean([part.mean for part in parts], 0))
+    return Marginals(mean, np.where(agree, knots[0], mixed), terms)

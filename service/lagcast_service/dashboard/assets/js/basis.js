@@ -14,6 +14,14 @@ const GUESSES = {
     label: "Code for a gap",
     title: "A value such as -999 is taken for a missing reading, and left out",
   },
+  inputs_forecast: {
+    label: "Inputs not posted",
+    title: "An input has no value for these steps. It is forecast too, which widens the interval",
+  },
+  inputs_unseen: {
+    label: "Input never seen at this value",
+    title: "An input is well outside the values seen so far, so its effect there is a guess",
+  },
   prior: {
     label: "Simple forecast",
     title: "A fitted model takes over when it is ready, given enough history",

@@ -1,0 +1,1 @@
+"""The record of past forecasts, and the weights and interval widths that it supports."""

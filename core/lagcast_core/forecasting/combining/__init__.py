@@ -1,1 +1,0 @@
-"""Forward losses, and the weights and calibration that they give."""

@@ -1,0 +1,1 @@
+"""What is learnt from the stream about how the base forecast errs."""

@@ -1,0 +1,1 @@
+"""The lag regression: a vector autoregression over all series, in four parts."""

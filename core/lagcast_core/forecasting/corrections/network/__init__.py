@@ -1,0 +1,1 @@
+"""The residual network: how the base errs on this stream, again and again."""

@@ -1,0 +1,1 @@
+"""What inputs known ahead and the calendar do to a series."""

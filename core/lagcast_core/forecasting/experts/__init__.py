@@ -1,1 +1,0 @@
-"""The parts that forecast. Each follows `protocol.Expert`."""

@@ -1,1 +1,0 @@
-"""What the prior gets wrong on this stream again and again."""

@@ -1,1 +1,0 @@
-"""What inputs known ahead and the calendar add."""

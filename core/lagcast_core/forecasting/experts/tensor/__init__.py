@@ -1,1 +1,0 @@
-"""What is learnt across series, by low-rank tensor regression."""
