@@ -56,14 +56,6 @@ export function lengthLabel(length, times = 1) {
   return plural(amount * times, unit.noun);
 }
 
-/** From one count of steps to another: "2–6 days". */
-export function spanLabel(step, first, last) {
-  const { amount, unit } = parts(step);
-  return last > first
-    ? `${amount * first}–${plural(amount * last, unit.noun)}`
-    : lengthLabel(step, first);
-}
-
 export const cadence = (step) => CADENCES[step] ?? `every ${lengthLabel(step).replace(/^1 /, "")}`;
 
 /** In milliseconds, or in step numbers where time is counted in those. */

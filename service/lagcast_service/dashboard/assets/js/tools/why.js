@@ -2,7 +2,7 @@
 
 import { useAnswer, useModelAnswer } from "../answers.js";
 import { number, signed } from "../format.js";
-import { spanLabel } from "../lengths.js";
+import { lengthLabel } from "../lengths.js";
 import { Bar, Hint, Pending, SeriesLink, Table, whenAnswered } from "../parts/basics.js";
 import { Select } from "../parts/fields.js";
 import { timeLabel } from "../times.js";
@@ -16,18 +16,25 @@ const EFFECT = "effect_";
 const TERMS = {
   own_history: "Its own recent values",
   other_series: "Other series",
-  correction: "Calibration and limits",
+  correction: "Its usual errors, and limits",
 };
 
 /** The forecast's steps as choices, by how many steps ahead they are. */
 export const stepChoices = (future, step) =>
   future.map((row, at) => [at + 1, timeLabel(row.time, step)]);
 
+/** An input's effect, with the value that it is measured from. */
+function effectLabel(input, split) {
+  const reference = split[`reference_${input}`];
+  if (reference == null) return `Effect of ${input === "calendar" ? "the calendar" : input}`;
+  return `Effect of ${input}, against ${typeof reference === "number" ? number(reference) : reference}`;
+}
+
 function Parts({ split }) {
   // The inputs' effects are a share of the baseline.
   const effects = Object.keys(split)
     .filter((name) => name.startsWith(EFFECT))
-    .map((name) => [`Effect of ${name.slice(EFFECT.length)}`, split[name]]);
+    .map((name) => [effectLabel(name.slice(EFFECT.length), split), split[name]]);
   const usual = split.baseline - d3.sum(effects, ([, size]) => size);
   const shifts = [...effects, ...Object.entries(TERMS).map(([term, name]) => [name, split[term]])];
   const largest = d3.max(shifts, ([, size]) => Math.abs(size));
@@ -64,20 +71,18 @@ function Leaders({ rows, context: { stream, catalog } }) {
           variable=${row.source_variable}
         />`,
     },
-    { name: "Lag", cell: (row) => spanLabel(stream.step, row.lag, row.last_lag) },
+    { name: "Lag", cell: (row) => lengthLabel(stream.step, row.lag) },
+    { name: "Weight", cell: (row) => signed(row.weight) },
     {
       name: "Pull",
       cell: ({ strength, weight }) => html`
-        <${Bar}
-          share=${strength / strongest}
-          tone=${weight < 0 ? "warn" : ""}
-          title="${signed(weight)} for each unit"
-        />
+        <${Bar} share=${strength / strongest} tone=${weight < 0 ? "warn" : ""} />
       `,
     },
   ];
   const notes = [
     "Lag is how much earlier the other series moves.",
+    "Weight is how far this one follows, for each unit.",
     rows.some((row) => row.weight < 0) && "An orange one moves the opposite way.",
     "A series that helps to predict another need not be its cause.",
   ];
