@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lagcast.backtesting import Backtest
-    from lagcast.calls import backtest, forecast
-    from lagcast.forecaster import Forecaster
-    from lagcast.readout import Readout, read
+    from lagcast.inspection.readout import Readout, read
+    from lagcast.library.backtesting import Backtest
+    from lagcast.library.calls import backtest, forecast
+    from lagcast.library.forecaster import Forecaster
     from lagcast_core.errors import Conflict, InputError, NotFound
 
 __all__ = [
@@ -28,10 +28,10 @@ __all__ = [
 
 # Loaded on first use, as every command and server process imports this package.
 _MODULES = {
-    "Backtest": "lagcast.backtesting",
-    "Forecaster": "lagcast.forecaster",
-    **dict.fromkeys(("backtest", "forecast"), "lagcast.calls"),
-    **dict.fromkeys(("Readout", "read"), "lagcast.readout"),
+    "Backtest": "lagcast.library.backtesting",
+    "Forecaster": "lagcast.library.forecaster",
+    **dict.fromkeys(("backtest", "forecast"), "lagcast.library.calls"),
+    **dict.fromkeys(("Readout", "read"), "lagcast.inspection.readout"),
     **dict.fromkeys(("Conflict", "InputError", "NotFound"), "lagcast_core.errors"),
 }
 

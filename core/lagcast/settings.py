@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from lagcast.kept import PAST_ROWS
+from lagcast.past_forecasts import PAST_ROWS
 from lagcast_core.errors import InputError
 from lagcast_core.holidays import is_region
 from lagcast_core.window.rules import EVERY, WINDOW_CELLS, Absent, Aggregate, Kind, Rules

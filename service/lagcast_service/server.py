@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from lagcast.limits import MIB
 from lagcast_core.cache import CACHE
 from lagcast_core.errors import InputError
-from lagcast_service.api.access import Keys, is_loopback
+from lagcast_service.api.access import ApiKeys, is_loopback
 from lagcast_service.api.app import create_app
 from lagcast_service.backends import is_shared, open_store
 from lagcast_service.logs import configure_logging
-from lagcast_service.refits.service import Refits
+from lagcast_service.refits.worker import Refits
 from lagcast_service.streams.streams import Streams
 
 GRACE_SECONDS = 8  # within the 10 s that container engines allow
@@ -36,7 +36,7 @@ def run(
     cache_mib: int,
     log_level: str,
 ) -> None:
-    keys = Keys(_key("LAGCAST_API_KEY"), _key("LAGCAST_READ_KEY"))
+    keys = ApiKeys(_key("LAGCAST_API_KEY"), _key("LAGCAST_READ_KEY"))
     if not keys and not is_loopback(host):
         raise InputError(
             f"listening on {host or 'every address'} would let anyone on the network in: "

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pyarrow as pa
 import pytest
 
-from lagcast.plot import LEVELS, MAX_PANELS, draw_fans
+from lagcast.library.plot import LEVELS, MAX_PANELS, draw_fans
 from lagcast_core.errors import InputError
 
 HOURS = [f"2024-03-31T{hour:02}:00:00+02:00" for hour in range(3, 13)]

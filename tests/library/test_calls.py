@@ -12,7 +12,7 @@ import pytest
 
 import lagcast
 from lagcast import forecast
-from lagcast.arguments import AllSettings, InputOptions
+from lagcast.library.arguments import AllSettings, InputOptions
 from lagcast.reading import ReadOptions
 from lagcast.settings import READING_SETTINGS, Settings
 from lagcast_core.errors import InputError

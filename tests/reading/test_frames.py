@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import lagcast
-from lagcast.frames import content_of
+from lagcast.library.frames import content_of
 from lagcast_client.uploads import whole
 from tests.support.reading import read_arrow, rows, rows_of
 

@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from lagcast_service.backends import open_store
-from lagcast_service.refits import processes, service
-from lagcast_service.refits.pace import needs_refit
-from lagcast_service.refits.service import Refits
+from lagcast_service.refits import processes
+from lagcast_service.refits.schedule import needs_refit
+from lagcast_service.refits.worker import Refits
 from lagcast_service.streams.serving import ServedStream
 from tests.store.rows import stored, table
 from tests.support.redis_servers import RedisCluster, RedisServer
@@ -155,7 +155,7 @@ def test_refits_work_for_a_user_without_info_or_channels(tmp_path):
 
 
 def test_a_refit_without_a_worker_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(service, "NO_WORKER_SECONDS", 0.2)
+    monkeypatch.setattr("lagcast_service.refits.worker.NO_WORKER_SECONDS", 0.2)
 
     async def refit(store, url):
         async with Refits(store, url) as refits:

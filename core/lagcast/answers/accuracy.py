@@ -12,7 +12,7 @@ from lagcast.answers.reach import period_of
 from lagcast.answers.records import Records, outcomes, with_subtotals
 from lagcast.answers.rows import NO_ORIGIN, ForecastRows, grouped, origin_column
 from lagcast.answers.view import View
-from lagcast.kept import Kept
+from lagcast.past_forecasts import PastForecast
 from lagcast.plans.editions import NAIVE, OWN, Edition, editions_of
 from lagcast.tables import id_columns, number_column, time_column
 from lagcast_core.arrays import Bools, Ints
@@ -90,7 +90,7 @@ def _of_plans(records: Records, query: AccuracyQuery) -> pa.Table:
 
 def _entries(
     records: Records, plan: str | None, start: int | None = None, stop: int | None = None
-) -> list[Kept | Edition]:
+) -> list[PastForecast | Edition]:
     return [
         one for one in records.entries(plan, start, stop) if one.step == str(records.view.grid.step)
     ]
@@ -104,7 +104,7 @@ def _due(records: Records, plan: str | None, query: AccuracyQuery) -> ForecastRo
     entries, parts = _entries(records, plan, start, min(stop, now)), []
     for entry, rows in zip(entries, records.read(entries, query, start, stop), strict=True):
         rows = rows.only([*_NUMBERS, "original", "original_q10", "original_q90", "subtotal"])
-        if isinstance(entry, Kept):
+        if isinstance(entry, PastForecast):
             rows = rows.with_columns({"replayed": np.full(len(rows), entry.source == "replayed")})
         parts.append(rows)
     rows, lead = ForecastRows.concat(parts), _lead(view, query)

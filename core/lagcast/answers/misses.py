@@ -15,7 +15,7 @@ from lagcast.answers.records import Records, with_outcomes, with_subtotals
 from lagcast.answers.rows import ForecastRows
 from lagcast.answers.sums import RowSums
 from lagcast.answers.view import View
-from lagcast.kept import INPUT, Kept
+from lagcast.past_forecasts import INPUT, PastForecast
 from lagcast.plans.editions import Edition
 from lagcast_core.arrays import Floats
 from lagcast_core.errors import Conflict, InputError, NotFound
@@ -64,7 +64,7 @@ def explain_miss(records: Records, query: ExplainQuery) -> pa.Table:
     return sums.table({name: sums.add(rows[name]) / divisor for name in columns})
 
 
-def _entry(records: Records, query: ExplainQuery) -> tuple[Kept | Edition, int]:
+def _entry(records: Records, query: ExplainQuery) -> tuple[PastForecast | Edition, int]:
     """And the step of its origin."""
     view, entries = records.view, chosen_entries(records, query, None, None)
     if not entries:

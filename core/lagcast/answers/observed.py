@@ -16,7 +16,7 @@ from lagcast_core.window.stored import PeriodSums
 _BLOCK_CELLS = 1 << 22
 
 
-class Sums(NamedTuple):
+class ObservedSums(NamedTuple):
     """Rows x groups."""
 
     total: Floats
@@ -42,12 +42,14 @@ class Observed:
         """The series with readings in the part that comes from the store."""
         return earlier.ids if (earlier := self._from_store(False)) else None
 
-    def sums(self, ids: Ids, series: Ints, group: Ints, live: Bools, *, with_codes: bool) -> Sums:
+    def sums(
+        self, ids: Ids, series: Ints, group: Ints, live: Bools, *, with_codes: bool
+    ) -> ObservedSums:
         """Of `ids`, which are the view's `series` (or -1) and stand in rising `group`s.
 
         Codes for missing readings count only `with_codes`.
         """
-        sums = Sums(*np.zeros((3, len(self.steps), group[-1] + 1)))
+        sums = ObservedSums(*np.zeros((3, len(self.steps), group[-1] + 1)))
         if earlier := self._from_store(with_codes):
             self._add_stored(sums, earlier, ids, series, group, live)
         held, history = np.flatnonzero(series >= 0), self._view.history
@@ -76,7 +78,13 @@ class Observed:
         return earlier if len((earlier := self._earlier[with_codes]).first) else None
 
     def _add_stored(
-        self, sums: Sums, earlier: PeriodSums, ids: Ids, series: Ints, group: Ints, live: Bools
+        self,
+        sums: ObservedSums,
+        earlier: PeriodSums,
+        ids: Ids,
+        series: Ints,
+        group: Ints,
+        live: Bools,
     ) -> None:
         stored, member = ids.among(earlier.ids), np.full(len(earlier.first) + 1, -1)
         member[stored] = np.arange(len(stored))

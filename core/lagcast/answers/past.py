@@ -14,7 +14,7 @@ from lagcast.answers.replays import earlier_views
 from lagcast.answers.rows import ForecastRows
 from lagcast.answers.sums import RowSums, correlations_of
 from lagcast.answers.view import View
-from lagcast.kept import INPUT, LEAST_ROWS, Kept, Provenance
+from lagcast.past_forecasts import INPUT, LEAST_ROWS, PastForecast, Provenance
 from lagcast.plans.editions import Correlations, Edition
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import Conflict
@@ -30,8 +30,8 @@ _STORED = (*_NUMBERS, "original", "live", "subtotal")
 
 
 def due_forecasts(
-    view: View, kept: Sequence[Kept], earlier: Sequence[Model], stride: int, budget: int
-) -> Iterator[tuple[Kept, pa.Table]]:
+    view: View, kept: Sequence[PastForecast], earlier: Sequence[Model], stride: int, budget: int
+) -> Iterator[tuple[PastForecast, pa.Table]]:
     """The view's own if it is time for one, and replays so that no horizon's worth goes without.
 
     One is due each day, and before the last would fall more than a horizon behind: the next chance
@@ -76,7 +76,7 @@ def _budgeted_rows(view: View) -> int:
     return max(int(view.live.sum()) * view.usual_horizon, LEAST_ROWS)
 
 
-def _forecast(view: View, source: Provenance) -> Iterator[tuple[Kept, pa.Table]]:
+def _forecast(view: View, source: Provenance) -> Iterator[tuple[PastForecast, pa.Table]]:
     """Of the series that had begun and had not stopped."""
     view, query = view.with_newcomers(), ForecastQuery()
     reporting = view.live | (view.last_seen[0] >= view.origin)
@@ -85,7 +85,10 @@ def _forecast(view: View, source: Provenance) -> Iterator[tuple[Kept, pa.Table]]
         reach, grid = Reach.of(view, query), view.grid
         table = served_table(reach, series, query).drop_columns(["simple", "basis"])
         span = grid.time_of(view.origin), int(reach.times[-1])
-        yield Kept(uuid.uuid4().hex, grid.clock, str(grid.step), *span, len(table), source), table
+        yield (
+            PastForecast(uuid.uuid4().hex, grid.clock, str(grid.step), *span, len(table), source),
+            table,
+        )
 
 
 def served_table(reach: Reach, series: Ints, query: ForecastQuery) -> pa.Table:
@@ -145,7 +148,7 @@ def past(records: Records, query: PastQuery) -> pa.Table:
 
 def chosen_entries(
     records: Records, query: OriginQuery, start: int | None, stop: int | None
-) -> list[Kept | Edition]:
+) -> list[PastForecast | Edition]:
     grid, entries = records.view.grid, records.entries(query.plan, start, stop)
     if (made_before := query.made_before(grid.clock, grid.timezone)) is not None:
         entries = [one for one in entries if one.origin is None or one.origin < made_before]

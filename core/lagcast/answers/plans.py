@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.answers.basis import basis_column
-from lagcast.answers.observed import Observed, Sums
+from lagcast.answers.observed import Observed, ObservedSums
 from lagcast.answers.queries import (
     EditionsQuery,
     ForecastQuery,
@@ -174,7 +174,7 @@ def _steps_between(grid: Grid, start: int, stop: int) -> int:
 
 def observed_before(
     view: View, edition: Edition, start: int, rows: ForecastRows, group: Ints, with_codes: bool
-) -> Sums:
+) -> ObservedSums:
     """Of the rows' series in these groups, from the time `start` up to the edition's first step."""
     _, members = grouped(group, rows.series)
     series, edges = rows.series[members], view.grid.first_from(np.array([start, edition.first]))

@@ -19,7 +19,7 @@ from lagcast_core.window.grid import month_of, month_start
 from lagcast_core.window.steps import DAY, Step
 from lagcast_core.window.zones import from_wall, to_wall
 
-Level = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
+QuantileLevel = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
 Threshold = Annotated[FiniteFloat | str, Field(union_mode="left_to_right")]
 
 _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$")
@@ -82,7 +82,7 @@ class HorizonQuery(SeriesQuery):
 
 class AheadQuery(HorizonQuery, DatesQuery):
     start: int = Field(default=1, ge=1, le=10**9, description="The first step ahead.")
-    quantile: list[Level] = Field(
+    quantile: list[QuantileLevel] = Field(
         default=[], max_length=MAX_QUANTILES, description="Repeatable: 0.95 adds the column `q95`."
     )
 

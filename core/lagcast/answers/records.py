@@ -9,8 +9,8 @@ from lagcast.answers.places import chosen_locations
 from lagcast.answers.queries import SeriesQuery
 from lagcast.answers.rows import ForecastRows
 from lagcast.answers.view import View
-from lagcast.kept import Kept
 from lagcast.limits import MAX_SUMMED_CELLS
+from lagcast.past_forecasts import PastForecast
 from lagcast.plans.editions import Edition, editions_of
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.cancellation import checkpoint
@@ -24,17 +24,19 @@ class Records:
     """A view, with the stream's past forecasts and plans."""
 
     view: View
-    kept: Sequence[Kept]
+    kept: Sequence[PastForecast]
     editions: Sequence[Edition]
-    load: Callable[[Kept | Edition], ForecastRows]  # as it is stored
+    load: Callable[[PastForecast | Edition], ForecastRows]  # as it is stored
     all_places: Callable[[], Places]  # also of the locations that have left the window
     past_budget: int
 
     def entries(
         self, plan: str | None, start: int | None = None, stop: int | None = None
-    ) -> list[Kept | Edition]:
+    ) -> list[PastForecast | Edition]:
         """Oldest first: a plan's editions or the past forecasts, that reach into these times."""
-        every: Sequence[Kept | Edition] = editions_of(self.editions, plan) if plan else self.kept
+        every: Sequence[PastForecast | Edition] = (
+            editions_of(self.editions, plan) if plan else self.kept
+        )
         return [
             one
             for one in every
@@ -49,7 +51,7 @@ class Records:
 
     def read(
         self,
-        entries: Sequence[Kept | Edition],
+        entries: Sequence[PastForecast | Edition],
         query: SeriesQuery,
         start: int | None = None,
         stop: int | None = None,
@@ -98,7 +100,7 @@ def outcomes(view: View, ids: Ids, series: Ints, steps: Ints) -> Floats:
     return found
 
 
-def with_outcomes(view: View, entry: Kept | Edition, rows: ForecastRows) -> ForecastRows:
+def with_outcomes(view: View, entry: PastForecast | Edition, rows: ForecastRows) -> ForecastRows:
     """With the column `actual`. A forecast of another step than the stream's has no outcomes."""
     actual = np.full(len(rows), np.nan)
     if len(rows) and entry.step == str(view.grid.step):

@@ -12,8 +12,8 @@ from lagcast_core.errors import InputError, LimitError
 from lagcast_core.forecasting import MAX_HORIZON, predict
 from lagcast_core.history import History
 from lagcast_core.observations import Observations, positions
+from lagcast_core.window.aggregation import split_inputs
 from lagcast_core.window.ahead import NewcomerInputs
-from lagcast_core.window.intake import split_inputs
 from lagcast_core.window.rules import EVERY
 
 

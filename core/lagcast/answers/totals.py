@@ -9,7 +9,7 @@ import pyarrow as pa
 from lagcast.answers.basis import Basis, basis_column, basis_of_groups
 from lagcast.answers.groups import Groups, table_with_attributes
 from lagcast.answers.legs import Leg
-from lagcast.answers.observed import Observed, Sums
+from lagcast.answers.observed import Observed, ObservedSums
 from lagcast.answers.queries import ForecastQuery, TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.tables import distribution_columns, number_column
@@ -85,11 +85,11 @@ class Totals:
         sums[rows] += np.add.reduceat(by_group[: edges[-1]], edges[rows])
         return np.ravel(sums / self._divisor(past), "F")[self._listed(past)]
 
-    def _past(self, *, with_codes: bool) -> Sums:
+    def _past(self, *, with_codes: bool) -> ObservedSums:
         members = self.groups.ids, self.groups.series, self.groups.group, self.groups.forecast
         return self.observed.sums(*members, with_codes=with_codes)
 
-    def _observed_columns(self, as_sent: Sums, past: Sums) -> dict[str, pa.Array]:
+    def _observed_columns(self, as_sent: ObservedSums, past: ObservedSums) -> dict[str, pa.Array]:
         if not (self.query.period or self.observed.steps.any()):
             return {}
         with np.errstate(invalid="ignore"):
@@ -137,15 +137,15 @@ class Totals:
         steps = np.diff(self.reach.edges) - self.observed.steps
         return steps if self.query.joins_steps else np.ones_like(steps)
 
-    def _cells(self, past: Sums) -> Floats:
+    def _cells(self, past: ObservedSums) -> Floats:
         """Rows x groups: how many values each holds, observed or forecast."""
         cells: Floats = past.steps + np.outer(self._steps_ahead, self.groups.sizes)
         return cells
 
-    def _divisor(self, past: Sums) -> Floats | float:
+    def _divisor(self, past: ObservedSums) -> Floats | float:
         return self._cells(past).clip(1) if self.query.aggregate == "mean" else 1.0
 
-    def _listed(self, past: Sums) -> Bools:
+    def _listed(self, past: ObservedSums) -> Bools:
         """A group that has fallen silent has rows only where something was observed."""
         return np.ravel((self._cells(past) > 0) | (self.groups.sizes > 0), "F")
 

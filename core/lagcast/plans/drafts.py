@@ -15,7 +15,7 @@ from lagcast.answers.rows import ForecastRows, grouped
 from lagcast.answers.sums import correlations_of
 from lagcast.answers.view import View
 from lagcast.limits import MAX_ROWS
-from lagcast.plans.editions import Correlations, Edition, Source, check_size
+from lagcast.plans.editions import Correlations, Edition, EditionSource, check_size
 from lagcast.reading.forecasts import GivenForecast
 from lagcast.reading.table import listed
 from lagcast.tables import id_columns, spell_time
@@ -28,12 +28,12 @@ from lagcast_core.window.alignment import calendar_grid
 from lagcast_core.window.steps import Step
 
 
-class Draft(NamedTuple):
+class EditionDraft(NamedTuple):
     edition: Edition
     rows: ForecastRows
 
 
-def published(view: View, plan: str, query: AheadQuery) -> Draft:
+def published(view: View, plan: str, query: AheadQuery) -> EditionDraft:
     view = view.with_newcomers()
     series, reach = view.select(query), Reach.of(view, query)
     if reach.horizon > MAX_HORIZON:
@@ -52,7 +52,7 @@ def published(view: View, plan: str, query: AheadQuery) -> Draft:
 
 def uploaded(
     view: View, plan: str, given: GivenForecast, variable: str | None, period: str | None
-) -> tuple[list[Draft], list[str]]:
+) -> tuple[list[EditionDraft], list[str]]:
     """One for each origin, and notes. `variable` is what a column such as `forecast` is of."""
     known, grid = view.with_newcomers(), view.grid
     length = period_of(view, query_of(Joining, {"period": period}))
@@ -93,12 +93,12 @@ def uploaded(
 def _draft(
     view: View,
     plan: str,
-    source: Source,
+    source: EditionSource,
     origin: int | None,
     rows: ForecastRows,
     correlations: Correlations | None,
     period: str | None,
-) -> Draft:
+) -> EditionDraft:
     grid, first, until = view.grid, int(rows["time"].min()), int(rows["time"].max())
     if origin is not None and first <= origin:
         spelled = spell_time(origin, grid.clock, grid.timezone)
@@ -108,7 +108,7 @@ def _draft(
             field="origin",
         )
     about = grid.clock, str(grid.step), origin, first, until, len(rows), time.time()
-    return Draft(Edition(uuid.uuid4().hex, plan, source, *about, correlations, period), rows)
+    return EditionDraft(Edition(uuid.uuid4().hex, plan, source, *about, correlations, period), rows)
 
 
 def _named(view: View, rows: Observations, variable: str | None) -> Observations:

@@ -14,7 +14,7 @@ from lagcast_core.observations import Clock
 # What a report calls the two forecasts that it shows beside the plans.
 OWN, NAIVE = "lagcast", "seasonal_naive"
 
-Source = Literal["published", "uploaded"]
+EditionSource = Literal["published", "uploaded"]
 Operation = Literal["factor", "add", "value"]
 
 _NAME = re.compile(r"\w([\w .-]{0,62}[\w.-])?")
@@ -57,7 +57,7 @@ class Edition(Struct, frozen=True):
 
     key: str
     plan: str
-    source: Source
+    source: EditionSource
     clock: Clock
     step: str
     origin: int | None  # a time, as are the next two; None for an upload that names none

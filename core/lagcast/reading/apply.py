@@ -7,7 +7,7 @@ import numpy as np
 from lagcast.reading import names
 from lagcast.reading.batch import Attributes
 from lagcast.reading.coordinates import read_coordinates
-from lagcast.reading.ids import Ids, combine, id_fault, lookalikes, read_ids
+from lagcast.reading.ids import IdColumn, combine, id_fault, lookalikes, read_ids
 from lagcast.reading.names import Names
 from lagcast.reading.numbers import Spelling
 from lagcast.reading.options import option
@@ -24,7 +24,7 @@ DEFAULT_LOCATION = "all"
 DEFAULT_VARIABLE = "value"
 
 
-class Values(NamedTuple):
+class ValueColumn(NamedTuple):
     """A value for each row, NaN where it has none. An id of None is the one in that row."""
 
     location: str | None
@@ -69,7 +69,7 @@ def apply(schema: Schema, piece: Piece, parser: Parser) -> tuple[Observations, A
     return parser.repeated_hours.hold(observations, times, rows), attributes
 
 
-def _locations(schema: Schema, piece: Piece, parser: Parser) -> tuple[Ids | None, Attributes]:
+def _locations(schema: Schema, piece: Piece, parser: Parser) -> tuple[IdColumn | None, Attributes]:
     keys, coordinates = schema.location_column, schema.coordinates
     if not keys:
         return None, {}
@@ -96,8 +96,12 @@ def _locations(schema: Schema, piece: Piece, parser: Parser) -> tuple[Ids | None
 
 
 def _readings(
-    schema: Schema, piece: Piece, parser: Parser, location: Ids | None, variable: Ids | None
-) -> list[Values]:
+    schema: Schema,
+    piece: Piece,
+    parser: Parser,
+    location: IdColumn | None,
+    variable: IdColumn | None,
+) -> list[ValueColumn]:
     default = names.default_column(schema.values, piece.columns)
     stated = {default, *schema.value_column}
     columns = [
@@ -121,7 +125,7 @@ def _readings(
             raise InputError(f"the column {shown(column.name)} cannot name a series: {fault}")
         own = DEFAULT_VARIABLE if by_location or column.name == default else column.name
         readings.append(
-            Values(
+            ValueColumn(
                 None if location else column.name if by_location else DEFAULT_LOCATION,
                 None if variable else own,
                 _read_column(column, piece, parser, location, variable),
@@ -131,7 +135,11 @@ def _readings(
 
 
 def _read_column(
-    column: Column, piece: Piece, parser: Parser, location: Ids | None, variable: Ids | None
+    column: Column,
+    piece: Piece,
+    parser: Parser,
+    location: IdColumn | None,
+    variable: IdColumn | None,
 ) -> Floats:
     """Where another column names the variables, some rows may be inputs, and those may be text."""
     inputs = [n for n in variable.names if n in parser.target.known_ahead] if variable else []
@@ -151,7 +159,9 @@ def _read_column(
     return values
 
 
-def _read_numbers(column: Column, piece: Piece, parser: Parser, ids: list[Ids | None]) -> Floats:
+def _read_numbers(
+    column: Column, piece: Piece, parser: Parser, ids: list[IdColumn | None]
+) -> Floats:
     """Where all kinds of series share one column, those of words (on, off) are left out."""
     try:
         return parser.numbers.read(column, piece)
@@ -169,8 +179,8 @@ def _read_numbers(column: Column, piece: Piece, parser: Parser, ids: list[Ids | 
 
 
 def _inputs(
-    schema: Schema, piece: Piece, parser: Parser, ids: Ids | None, readings: list[Values]
-) -> list[Values]:
+    schema: Schema, piece: Piece, parser: Parser, ids: IdColumn | None, readings: list[ValueColumn]
+) -> list[ValueColumn]:
     wanted = {*parser.target.known_ahead}.difference(schema.key_columns, schema.ignore_column)
     if wanted.isdisjoint(piece.columns):
         return []
@@ -182,28 +192,28 @@ def _inputs(
         was_reading = schema.columns_are == "variables" and name in schema.values
         location = None if schema.location_column else DEFAULT_LOCATION if was_reading else EVERY
         values = parser.inputs.read(name, piece.columns[name], piece, has_reading)
-        inputs.append(Values(location, name, values))
+        inputs.append(ValueColumn(location, name, values))
     return inputs
 
 
-def _counts(schema: Schema, has_reading: Bools, has_input: Bools) -> Values:
+def _counts(schema: Schema, has_reading: Bools, has_input: Bools) -> ValueColumn:
     """An event with no amount counts 1. A row that gives only inputs is a plan, and no event."""
     counted = (has_reading & schema.counted) | ~(has_reading | has_input) | schema.count_rows
-    return Values(
+    return ValueColumn(
         None if schema.location_column else DEFAULT_LOCATION,
         None if schema.variable_column else DEFAULT_VARIABLE,
         np.where(counted, 1.0, np.nan),
     )
 
 
-def _any_value(columns: list[Values], piece: Piece) -> Bools:
+def _any_value(columns: list[ValueColumn], piece: Piece) -> Bools:
     found = np.zeros(len(piece.rows), bool)
     for column in columns:
         found |= ~np.isnan(column.values)
     return found
 
 
-def _filled_cells(columns: list[Values]) -> tuple[Ints, Ints, Floats]:
+def _filled_cells(columns: list[ValueColumn]) -> tuple[Ints, Ints, Floats]:
     """The row, the column and the value of each, row by row."""
     if len(columns) == 1:  # as in the long layout, where the general way takes twice the memory
         rows = np.flatnonzero(~np.isnan(columns[0].values))
@@ -214,13 +224,15 @@ def _filled_cells(columns: list[Values]) -> tuple[Ints, Ints, Floats]:
     return rows, cells - rows * matrix.shape[1], matrix.ravel()[cells]
 
 
-def _ids_of_cells(own: list[str | None], by_row: Ids | None, rows: Ints, columns: Ints) -> Ids:
+def _ids_of_cells(
+    own: list[str | None], by_row: IdColumn | None, rows: Ints, columns: Ints
+) -> IdColumn:
     """Each cell has its column's `own` id, or else its row's."""
     if by_row and not any(own):
         return by_row.take(rows)
-    by_column = Ids.of([name or "" for name in own], np.arange(len(own)))
+    by_column = IdColumn.of([name or "" for name in own], np.arange(len(own)))
     if by_row is None or all(own):
         return by_column.take(columns)
     has_own = np.array([name is not None for name in own])[columns]
     codes = np.where(has_own, len(by_row.names) + by_column.codes[columns], by_row.codes[rows])
-    return Ids.of([*by_row.names, *by_column.names], codes).take(np.arange(len(rows)))
+    return IdColumn.of([*by_row.names, *by_column.names], codes).take(np.arange(len(rows)))

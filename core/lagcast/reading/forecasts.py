@@ -51,7 +51,7 @@ def read_forecast(
         known = target.schema_for(columns) or NO_SCHEMA
         options = known.complete(table.options, columns, target.known_ahead)
         parser = Parser(table.reread, options, known, target)
-        origins = _Origins(origin, parser, options)
+        origins = _OriginReader(origin, parser, options)
         # Forecasts from several origins repeat their times, which would confuse the inference.
         schema = infer(next(origins.split(table.first))[1], table.has_more, options, parser)
         parts, values = [], 0
@@ -91,7 +91,7 @@ def _ignoring(options: ReadOptions, names: list[str]) -> ReadOptions:
     return options.model_copy(update={"ignore_column": [*options.ignore_column, *names]})
 
 
-class _Origins:
+class _OriginReader:
     def __init__(self, column: str | None, parser: Parser, options: ReadOptions) -> None:
         self._column, self._seen = column, set[int]()
         self._reader = parser.new_time_reader(options.model_copy(update={"time_column": [column]}))

@@ -15,47 +15,47 @@ from lagcast_core.sorted_ids import SortedIds, once_for_ids
 
 
 @dataclass(frozen=True)
-class Ids:
+class IdColumn:
     names: tuple[str, ...]  # each once
     codes: Ints  # int32 positions in `names`
 
     @classmethod
-    def of(cls, names: Iterable[str], codes: Ints) -> "Ids":
+    def of(cls, names: Iterable[str], codes: Ints) -> "IdColumn":
         """From names that may repeat."""
         positions: dict[str, int] = {}
         merged = [positions.setdefault(name, len(positions)) for name in names]
         return cls(tuple(positions), np.array(merged, np.int32)[codes])
 
-    def take(self, rows: Ints) -> "Ids":
+    def take(self, rows: Ints) -> "IdColumn":
         """Those rows' ids, without the names that none of them has."""
         codes = self.codes[rows]
         used = np.zeros(len(self.names), bool)
         used[codes] = True
         if used.all():
-            return Ids(self.names, codes)
+            return IdColumn(self.names, codes)
         names = tuple(self.names[code] for code in np.flatnonzero(used))
-        return Ids(names, (used.cumsum(dtype=np.int32) - 1)[codes])
+        return IdColumn(names, (used.cumsum(dtype=np.int32) - 1)[codes])
 
-    def renamed(self, new_names: Mapping[str, str]) -> "Ids":
+    def renamed(self, new_names: Mapping[str, str]) -> "IdColumn":
         if not new_names or new_names.keys().isdisjoint(self.names):
             return self
-        return Ids.of((new_names.get(name, name) for name in self.names), self.codes)
+        return IdColumn.of((new_names.get(name, name) for name in self.names), self.codes)
 
     def first_rows(self) -> Ints:
         """Where each name first occurs."""
         return np.unique(self.codes, return_index=True)[1]
 
 
-def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
+def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> IdColumn:
     """`default` stands for an empty cell, which is otherwise an error."""
     if not (column.is_label or column.is_empty):
         index = column.first_filled()
         raise column.error(index, f"an id is text or a number, not {column.show(index)}")
     if known := recognise_ids(column.cells, _are_plain):  # as in one step of a fleet
-        return Ids(known[1], known[0])
+        return IdColumn(known[1], known[0])
     cells, codes = column.distinct()
     if not cells.equals(column.cells) and (known := recognise_ids(cells, _are_plain)):
-        return Ids(known[1], known[0][codes])
+        return IdColumn(known[1], known[0][codes])
     names = [as_text(cell) for cell in cells.to_pylist()]
     if tidy:
         names = [tidied(name) for name in names]
@@ -64,7 +64,7 @@ def read_ids(column: Column, *, tidy: bool, default: str | None = None) -> Ids:
     for code, name in enumerate(names):
         if name != default and (fault := id_fault(name)):
             raise column.error(int((codes == code).argmax()), fault)
-    return Ids.of(names, codes)
+    return IdColumn.of(names, codes)
 
 
 @once_for_ids
@@ -104,7 +104,7 @@ def tidied(name: str) -> str:
     return unicodedata.normalize("NFC", unescape_formulas(name))
 
 
-def combine(parts: Sequence[Ids]) -> Ids:
+def combine(parts: Sequence[IdColumn]) -> IdColumn:
     """One id for each row from several, joined by `/`. Different parts give different ids."""
     codes = parts[0].codes.astype(np.int64)
     first = parts[0].first_rows() if len(parts) == 1 else codes
@@ -113,7 +113,7 @@ def combine(parts: Sequence[Ids]) -> Ids:
             codes * len(part.names) + part.codes, return_index=True, return_inverse=True
         )
     names = (joined_id(part.names[part.codes[row]] for part in parts) for row in first)
-    return Ids(tuple(names), codes.astype(np.int32))
+    return IdColumn(tuple(names), codes.astype(np.int32))
 
 
 def joined_id(cells: Iterable[str]) -> str:

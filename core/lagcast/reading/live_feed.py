@@ -27,15 +27,15 @@ from lagcast_core.arrays import Ints
 from lagcast_core.observations import Clock, Observations
 
 
-class Row(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+class LongRow(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     time: str | int
     location: str
     value: float  # msgspec refuses what is not finite
     variable: str = DEFAULT_VARIABLE
 
 
-_DECODER = msgspec.json.Decoder(list[Row])
-FIELDS = frozenset(Row.__struct_fields__)
+_DECODER = msgspec.json.Decoder(list[LongRow])
+FIELDS = frozenset(LongRow.__struct_fields__)
 SCHEMA = Schema(time_column=["time"], location_column=["location"])
 _UTC = pa.timestamp("ns", "UTC")
 

@@ -12,7 +12,7 @@ from lagcast.reading import names
 from lagcast.reading.batch import Attributes
 from lagcast.reading.coordinates import read_coordinates
 from lagcast.reading.formats import Content, open_table
-from lagcast.reading.ids import Ids, combine, read_ids
+from lagcast.reading.ids import IdColumn, combine, read_ids
 from lagcast.reading.infer.time import time_columns
 from lagcast.reading.names import Names
 from lagcast.reading.numbers import NumberReader, Spelling
@@ -189,7 +189,7 @@ def _entries(
         yield {name: texts[row] for name, texts in others.items() if texts[row]} | points(row)
 
 
-def _ids(piece: Piece, name: str) -> Ids:
+def _ids(piece: Piece, name: str) -> IdColumn:
     return read_ids(piece.columns[name], tidy=piece.saved_by_hand)
 
 

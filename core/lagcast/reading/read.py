@@ -13,7 +13,7 @@ from lagcast import limits
 from lagcast.reading.apply import apply
 from lagcast.reading.batch import Attributes, Batch
 from lagcast.reading.formats import Content, open_table
-from lagcast.reading.formats.detect import Table
+from lagcast.reading.formats.detect import TableReader
 from lagcast.reading.formats.workbook import SeveralSheets
 from lagcast.reading.infer import infer, with_new_columns
 from lagcast.reading.live_feed import read_live_feed
@@ -32,7 +32,7 @@ from lagcast_core.observations import Clock, Observations
 from lagcast_core.sorted_ids import SortedIds
 from lagcast_core.window.collisions import check_not_events
 
-Progress = Callable[[float], None] | None  # hears which share has been read, from 0 to 1
+OnProgress = Callable[[float], None] | None  # hears which share has been read, from 0 to 1
 
 
 def read_whole(
@@ -40,7 +40,7 @@ def read_whole(
     content_type: str | None = None,
     options: ReadOptions = DEFAULTS,
     target: Target = NEW_STREAM,
-    progress: Progress = None,
+    progress: OnProgress = None,
 ) -> Batch:
     """All rows or an `InputError`. The format and gzip are told from the bytes."""
     batch = None
@@ -58,7 +58,7 @@ def read_file(
     path: Path | str,
     options: ReadOptions = DEFAULTS,
     target: Target = NEW_STREAM,
-    progress: Progress = None,
+    progress: OnProgress = None,
 ) -> Iterator[Batch]:
     """A file in bounded memory: the same file and options always give the same batches."""
     empty = True
@@ -116,7 +116,7 @@ def _batches(
     content_type: str | None,
     options: ReadOptions,
     target: Target,
-    progress: Progress,
+    progress: OnProgress,
 ) -> Iterator[Batch]:
     with open_table(source, content_type, options, _key(options), target.encoding) as opened:
         table = TidyTable(opened, options, target, progress)
@@ -140,7 +140,7 @@ class TidyTable:
     """A table with its columns named as in the stream, no totals, and its times in rows."""
 
     def __init__(
-        self, table: Table, options: ReadOptions, target: Target, progress: Progress
+        self, table: TableReader, options: ReadOptions, target: Target, progress: OnProgress
     ) -> None:
         self._table, self._names = table, ColumnNames(options, target)
         self.columns: dict[str, None] = {}  # as the table names them, so far

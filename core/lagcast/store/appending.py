@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lagcast.store import compaction, displacing, uploads
 from lagcast.store.change import Change
-from lagcast.store.counting import Known, Run, series_in
+from lagcast.store.counting import ReadingIndex, Run, series_in
 from lagcast.store.errors import Outdated, Superseded, TooManySeries
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
@@ -61,7 +61,7 @@ class Append:
         self.encoded = None
         if self.run and not stream.backend.holds_objects:
             self.encoded = encode(self.rows)
-            self.run.marks()  # so that the run does not keep the rows in memory
+            self.run.hashes()  # so that the run does not keep the rows in memory
         self.answer: Future[Receipt]
 
 
@@ -137,14 +137,14 @@ class Appender:
             self._remember(draft.known)
         return outcomes
 
-    def _known_at(self, head: Head) -> Known:
-        known = Known.at(
+    def _known_at(self, head: Head) -> ReadingIndex:
+        known = ReadingIndex.at(
             self.stream, head, self.stream.cache.other.get(("known", self.stream.name))
         )
         self._remember(known)
         return known
 
-    def _remember(self, known: Known) -> None:
+    def _remember(self, known: ReadingIndex) -> None:
         self.stream.cache.other.put(("known", self.stream.name), known, known.size)
 
 
@@ -152,7 +152,7 @@ class _Draft:
     """The requests that share one commit. One that is refused leaves no trace in it."""
 
     def __init__(
-        self, change: Change, known: Known, receipts: Receipts, listed: list[Upload]
+        self, change: Change, known: ReadingIndex, receipts: Receipts, listed: list[Upload]
     ) -> None:
         self.change, self.known, self.receipts = change, known, receipts
         self.clock: Clock | None = change.head.clock
@@ -185,7 +185,7 @@ class _Draft:
             new = self.known.count_new(change.stream, change.head, rows, run)
         if displaced:
             self.receipts.note_retraction()
-            new += 0 if change.config.events else displacing.count_among(displaced, run.marks())
+            new += 0 if change.config.events else displacing.count_among(displaced, run.hashes())
         replaced = len(rows) - new + sum(map(len, displaced))
         added, upload = len(known.series) - len(self.known.series), None
         if request.sending:

@@ -19,15 +19,17 @@ from lagcast.store.keys import StoredStream
 BUCKETS = 4096
 KEYS = tuple(f"attributes/{number}" for number in range(BUCKETS))
 
-Row = dict[str, Any]  # attribute -> value
-Bucket = dict[str, tuple[int, Row]]  # location -> its place in the order of arrival, and its row
+AttributeRow = dict[str, Any]  # attribute -> value
+AttributeBucket = dict[
+    str, tuple[int, AttributeRow]
+]  # location -> its place in the order of arrival, and its row
 
-_DECODER = msgspec.json.Decoder(Bucket)
-_MARK_BYTES = 80
-_SPARE_MARKS = 50_000
+_DECODER = msgspec.json.Decoder(AttributeBucket)
+_HASH_BYTES = 80
+_SPARE_HASHES = 50_000
 
 
-def of(stream: StoredStream, head: Head, locations: Iterable[str]) -> dict[str, Row]:
+def of(stream: StoredStream, head: Head, locations: Iterable[str]) -> dict[str, AttributeRow]:
     """Of those that have any."""
     by_key = _by_key(stream, locations) if head.config.located else {}
     buckets = map(_decoded, stream.read_at(head, list(by_key)))
@@ -39,24 +41,24 @@ def of(stream: StoredStream, head: Head, locations: Iterable[str]) -> dict[str, 
     }
 
 
-def every(stream: StoredStream, head: Head) -> dict[str, Row]:
+def every(stream: StoredStream, head: Head) -> dict[str, AttributeRow]:
     """Of all locations that have rows, in the order they came."""
     buckets = map(_decoded, stream.read_at(head, KEYS if head.config.located else ()))
     entries = [entry for bucket in buckets for entry in bucket.items()]
     return {location: row for location, (_, row) in sorted(entries, key=lambda entry: entry[1][0])}
 
 
-def learn(change: Change, attributes: Mapping[str, Row]) -> None:
+def learn(change: Change, attributes: Mapping[str, AttributeRow]) -> None:
     """The first value seen stays, so that a location does not change its group or position."""
-    marks = _stored_marks(change, len(attributes))
-    unsure = [n for n, row in attributes.items() if not marks or hash((n, *row)) not in marks]
+    hashes = _stored_hashes(change, len(attributes))
+    unsure = [n for n, row in attributes.items() if not hashes or hash((n, *row)) not in hashes]
     if not unsure:
         return
     by_key, config = _by_key(change.stream, unsure), change.config
     order = dict(zip(unsure, range(config.located, config.located + len(unsure)), strict=True))
     added = extended = False
     for key, bucket in _buckets(change, by_key).items():
-        changed: Bucket = {}
+        changed: AttributeBucket = {}
         for location in by_key[key]:
             given = attributes[location]
             if (entry := bucket.get(location)) is None:
@@ -64,11 +66,11 @@ def learn(change: Change, attributes: Mapping[str, Row]) -> None:
             elif not given.keys() <= entry[1].keys():
                 changed[location], extended = (entry[0], given | entry[1]), True
             elif key not in change.values:
-                marks.add(hash((location, *given)))
+                hashes.add(hash((location, *given)))
         if changed:
             change.write(key, bucket | changed, to_json)
             added = True
-    change.stream.cache.other.put(_marks_key(change), marks, _MARK_BYTES * len(marks))
+    change.stream.cache.other.put(_hashes_key(change), hashes, _HASH_BYTES * len(hashes))
     if added:
         change.configure(
             located=config.located + len(unsure),
@@ -89,20 +91,20 @@ def forget(change: Change, locations: Collection[str]) -> None:
             change.configure(attributes_revised=config.attributes_revised + 1)
 
 
-def _stored_marks(change: Change, count: int) -> set[int]:
+def _stored_hashes(change: Change, count: int) -> set[int]:
     """Hashes of locations with the names of attributes that they were found to have stored.
 
     They spare a steady feed the reading of any bucket. Those of long ago are not kept for ever.
     """
-    marks: set[int] | None = change.stream.cache.other.get(_marks_key(change))
-    return marks if marks and len(marks) <= _SPARE_MARKS + 100 * count else set()
+    hashes: set[int] | None = change.stream.cache.other.get(_hashes_key(change))
+    return hashes if hashes and len(hashes) <= _SPARE_HASHES + 100 * count else set()
 
 
-def _marks_key(change: Change) -> tuple[object, ...]:
+def _hashes_key(change: Change) -> tuple[object, ...]:
     return "attributes", change.head.history, change.config.attributes_revised
 
 
-def _buckets(change: Change, keys: Collection[str]) -> dict[str, Bucket]:
+def _buckets(change: Change, keys: Collection[str]) -> dict[str, AttributeBucket]:
     unread = [key for key in keys if key not in change.values] if change.head.config.located else []
     stored = (
         dict(zip(unread, change.stream.read_at(change.head, unread), strict=True)) | change.values
@@ -119,5 +121,5 @@ def _by_key(stream: StoredStream, locations: Iterable[str]) -> dict[str, list[st
     return by_key
 
 
-def _decoded(stored: Bucket | bytes | None) -> Bucket:
+def _decoded(stored: AttributeBucket | bytes | None) -> AttributeBucket:
     return _DECODER.decode(stored) if isinstance(stored, bytes) else stored or {}

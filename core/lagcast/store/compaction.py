@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lagcast.store.change import Change
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
-from lagcast.store.manifest import Manifest, Piece, Segment
+from lagcast.store.manifest import Manifest, Segment, SegmentPiece
 from lagcast.store.parts import Part, batch, decode, distinct, encode, encode_piece
 from lagcast.store.spans import spans_of
 from lagcast_core.observations import Observations
@@ -57,12 +57,12 @@ def compact(stream: StoredStream, head: Head) -> None:
     edit.commit(segments, spans, sequence=head.sequence, written=head.log.written)
 
 
-def _starts_a_segment(pieces: tuple[Piece, ...], new: Part) -> bool:
+def _starts_a_segment(pieces: tuple[SegmentPiece, ...], new: Part) -> bool:
     old = Segment(pieces)
     return old.rows >= SEGMENT_ROWS // 2 and bool(new.rows.time[0] > old.last)
 
 
-def _is_untidy(pieces: tuple[Piece, ...], new: Part) -> bool:
+def _is_untidy(pieces: tuple[SegmentPiece, ...], new: Part) -> bool:
     doubled = Segment(pieces).rows + len(new) > 2 * max(SEGMENT_ROWS, pieces[0].rows)
     return doubled or len(pieces) >= SEGMENT_PIECES
 
@@ -75,7 +75,7 @@ class Edit:
         self.manifest = stream.manifest(head)
         self.change = change or Change(stream, head)
 
-    def load(self, pieces: Sequence[Piece]) -> list[Part]:
+    def load(self, pieces: Sequence[SegmentPiece]) -> list[Part]:
         """Also those that it has written."""
         written = self.change.values
         keys = [piece.key for piece in pieces if piece.key not in written]
@@ -99,11 +99,11 @@ class Edit:
         merged = Part.concat(parts).by_time()
         return merged if self.head.events else merged.last_sent()
 
-    def write(self, part: Part) -> Piece:
+    def write(self, part: Part) -> SegmentPiece:
         key = _new_key("piece")
         self.change.write(key, Part(part.rows.trimmed(), part.sequence), encode_piece)
         time = part.rows.time
-        return Piece(key, int(time[0]), int(time[-1]), len(part), int(part.sequence.max()))
+        return SegmentPiece(key, int(time[0]), int(time[-1]), len(part), int(part.sequence.max()))
 
     def cut(self, part: Part) -> list[Segment]:
         """Segments of about equal size. The rows of one instant stay together."""
@@ -113,7 +113,7 @@ class Edit:
         bounds = pairwise([*starts, len(part)])
         return [Segment((self.write(part.take(slice(a, b))),)) for a, b in bounds]
 
-    def replace(self, pieces: Sequence[Piece], part: Part) -> list[Segment]:
+    def replace(self, pieces: Sequence[SegmentPiece], part: Part) -> list[Segment]:
         self.change.drop(piece.key for piece in pieces)
         return self.cut(part) if part else []
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lagcast.kept import Kept
+from lagcast.past_forecasts import PastForecast
 from lagcast.reading import Labels
 from lagcast.reading.categories import BLANK
 from lagcast.store import parts
@@ -22,7 +22,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Rows(Document[Observations]):
+class _RowsDocument(Document[Observations]):
     def encode(self, value: Observations) -> bytes:
         return parts.encode(value)
 
@@ -96,14 +96,16 @@ LAYOUTS: Document[list[Json] | None] = Document("layouts", list[Json], None, _er
 # The label of each code, for the inputs that are text.
 LABELS: Document[Labels] = Document("labels", dict[str, tuple[str, ...]], {}, _erase_labels)
 # The time at which each series was last said to have ended.
-ENDS = _Rows("ends", Observations, Observations.empty(), _erase_ends)
-NEW_ENDS = _Rows("new-ends", Observations, Observations.empty(), _erase_ends)
+ENDS = _RowsDocument("ends", Observations, Observations.empty(), _erase_ends)
+NEW_ENDS = _RowsDocument("new-ends", Observations, Observations.empty(), _erase_ends)
 # The times that the model is not to learn from.
 EXCLUSIONS: Document[list[Exclusion]] = Document(
     "exclusions", list[Exclusion], [], _erase_exclusions
 )
 # Past forecasts.
-PAST: Tables[Kept] = Tables("past", list[Kept], [], derived_at=lambda kept: kept.origin)
+PAST: Tables[PastForecast] = Tables(
+    "past", list[PastForecast], [], derived_at=lambda kept: kept.origin
+)
 # Deletions whose rows are gone, and which have yet to reach all of the above.
 ERASURES: Document[list[Erasure]] = Document("erasures", list[Erasure], [])
 

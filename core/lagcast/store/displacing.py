@@ -11,7 +11,7 @@ from lagcast.limits import MAX_REPLACED_ROWS
 from lagcast.store.change import Change
 from lagcast.store.compaction import Edit
 from lagcast.store.manifest import Segment
-from lagcast.store.parts import Part, Selection, reading_marks
+from lagcast.store.parts import Part, Selection, reading_hashes
 from lagcast.store.snapshot import Snapshot
 from lagcast.store.spans import spans_of, spans_without
 from lagcast_core.arrays import Bools, Ints
@@ -21,21 +21,21 @@ from lagcast_core.observations import Observations
 
 def replaced_readings(change: Change, rows: Observations, pending: Sequence[Part]) -> list[Part]:
     """Those of the rows' times and series. The `pending` batches are in the same commit."""
-    marks, found = reading_marks(rows), []
+    hashes, found = reading_hashes(rows), []
     for part in chain(_around(Snapshot(change.stream, change.head), rows.time), pending):
         first, stop = rows.time.searchsorted(part.rows.time[[0, -1]] + [0, 1])
         if first < stop:
-            found.append(part.where(are_among(part, marks[first:stop])))
+            found.append(part.where(are_among(part, hashes[first:stop])))
     return [Part.concat(found).by_time().last_sent()] if pending and found else found
 
 
-def are_among(part: Part, marks: Ints) -> Bools:
-    """Which of its readings have one of these marks."""
-    return np.asarray(pc.is_in(pa.array(reading_marks(part.rows)), pa.array(marks)))
+def are_among(part: Part, hashes: Ints) -> Bools:
+    """Which of its readings have one of these hashes."""
+    return np.asarray(pc.is_in(pa.array(reading_hashes(part.rows)), pa.array(hashes)))
 
 
-def count_among(parts: Sequence[Part], marks: Ints) -> int:
-    return sum(int(are_among(part, marks).sum()) for part in parts)
+def count_among(parts: Sequence[Part], hashes: Ints) -> int:
+    return sum(int(are_among(part, hashes).sum()) for part in parts)
 
 
 def _around(snapshot: Snapshot, times: Ints) -> Iterator[Part]:

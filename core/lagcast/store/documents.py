@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from lagcast.kept import INPUT
+from lagcast.past_forecasts import INPUT
 from lagcast.serialising import to_json
 from lagcast.store.parts import Selection
 from lagcast_core.arrays import Bools, Ints

@@ -10,7 +10,7 @@ from lagcast.store.backend import EPOCH, Backend
 from lagcast.store.documents import Document, Entry, Tables
 from lagcast.store.errors import Outdated, Superseded, UnknownStream, UnreadableStore
 from lagcast.store.head import FORMAT, HEAD_KEYS, Head
-from lagcast.store.manifest import Manifest, Piece
+from lagcast.store.manifest import Manifest, SegmentPiece
 from lagcast.store.parts import Part, Selection
 from lagcast_core.arrays import Ints
 from lagcast_core.cache import Section
@@ -111,7 +111,7 @@ class StoredStream:
             raise Superseded
         for key, value in changes.items():
             if value is None:
-                for kind in "part", "marks", "span":
+                for kind in "part", "hashes", "span":
                     self.cache.rows.discard((kind, head.epoch, key))
 
     def document(self, head: Head, document: Document[T]) -> T:
@@ -162,15 +162,15 @@ class StoredStream:
     def parts(self, head: Head, keys: Sequence[str]) -> list[Part]:
         return self._parts(head, keys, [0] * len(keys))
 
-    def marks(self, head: Head, piece: Piece) -> Ints:
-        """The sorted marks of a piece's readings."""
-        marks: Ints | None = self.cache.rows.get(key := _cached("marks", head, piece.key))
-        if marks is None:
+    def hashes(self, head: Head, piece: SegmentPiece) -> Ints:
+        """The sorted hashes of a piece's readings."""
+        hashes: Ints | None = self.cache.rows.get(key := _cached("hashes", head, piece.key))
+        if hashes is None:
             (data,) = self.read_all(head, [piece.key])
             part = parts.decode(data) if isinstance(data, bytes) else data
-            marks = parts.distinct(parts.reading_marks(part.rows))
-            self.cache.rows.put(key, marks, marks.nbytes)
-        return marks
+            hashes = parts.distinct(parts.reading_hashes(part.rows))
+            self.cache.rows.put(key, hashes, hashes.nbytes)
+        return hashes
 
     def keep_part(self, head: Head, key: str, part: Part) -> None:
         if not self.backend.holds_objects:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from lagcast.store.parts import Part, Selection
 
 
-class Piece(Struct, frozen=True):
+class SegmentPiece(Struct, frozen=True):
     """A stored part in time order. Unless it holds events, no reading stands in it twice."""
 
     key: str
@@ -22,7 +22,7 @@ class Piece(Struct, frozen=True):
 class Segment(Struct, frozen=True):
     """Oldest piece first: a reading in a later piece replaces one in an earlier piece."""
 
-    pieces: tuple[Piece, ...]
+    pieces: tuple[SegmentPiece, ...]
 
     @property
     def first(self) -> int:
@@ -41,7 +41,7 @@ class Manifest(Struct, frozen=True):
     segments: tuple[Segment, ...] = ()
     spans: str | None = None  # the key of the part that `spans.py` describes
 
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[SegmentPiece]:
         return [piece for segment in self.segments for piece in segment.pieces]
 
     def around(self, times: Selection) -> "Manifest":
@@ -53,7 +53,9 @@ class Manifest(Struct, frozen=True):
             high = bisect_left(self.segments, times.stop, key=lambda segment: segment.first)
         return Manifest(self.segments[low:high])
 
-    def place(self, parts: Sequence[Part]) -> Iterator[tuple[tuple[Piece, ...], Part | None]]:
+    def place(
+        self, parts: Sequence[Part]
+    ) -> Iterator[tuple[tuple[SegmentPiece, ...], Part | None]]:
         """Each segment's pieces with its share of the rows, those before the next segment."""
         groups = [segment.pieces for segment in self.segments] or [()]
         if not parts:

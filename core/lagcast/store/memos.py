@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from lagcast.store.store import Store
 
-Values = Mapping[str, bytes | None]
+MemoValues = Mapping[str, bytes | None]
 
 
 class Memos:
@@ -13,10 +13,10 @@ class Memos:
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._stream = store, store.stream(name)
 
-    def read(self, keys: Sequence[str]) -> Values:
+    def read(self, keys: Sequence[str]) -> MemoValues:
         return dict(zip(keys, self._stream.read([f"memo/{key}" for key in keys]), strict=True))
 
-    def update(self, keys: Sequence[str], change: Callable[[Values], Values]) -> None:
+    def update(self, keys: Sequence[str], change: Callable[[MemoValues], MemoValues]) -> None:
         """Durably write what `change` makes of the present values. It may run more than once."""
         stream = self._stream
         while True:

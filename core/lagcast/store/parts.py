@@ -67,7 +67,7 @@ class Part:
         if (
             self.settled
             or self.rows.rises()
-            or len(distinct(reading_marks(self.rows))) == len(self)
+            or len(distinct(reading_hashes(self.rows))) == len(self)
         ):
             return self
         return self.take(np.sort(self.rows.survivors()))
@@ -91,7 +91,7 @@ class Selection:
         return rows.matches(**vars(self))
 
 
-def series_marks(rows: Observations) -> Ints:
+def series_hashes(rows: Observations) -> Ints:
     """A 64-bit hash of each row's series, valid in this process only."""
     variables = _hashes(rows.variables) * 0x2545F4914F6CDD1D
     return _hashes(rows.locations)[rows.location] + variables[rows.variable]
@@ -102,9 +102,9 @@ def _hashes(ids: Sequence[str]) -> Ints:
     return np.fromiter(map(hash, ids), np.int64, len(ids))
 
 
-def reading_marks(rows: Observations) -> Ints:
-    """The same for (time, location, variable). Marks count rows; they never decide one's fate."""
-    return series_marks(rows) + rows.time * 0x5851F42D4C957F2D
+def reading_hashes(rows: Observations) -> Ints:
+    """The same for (time, location, variable). A collision is as likely as 1 in 2^64."""
+    return series_hashes(rows) + rows.time * 0x5851F42D4C957F2D
 
 
 def distinct(numbers: Ints) -> Ints:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from lagcast.kept import Kept, keep
+from lagcast.past_forecasts import PastForecast, keep
 from lagcast.store.change import Change
 from lagcast.store.contents import PAST
 
 
 class NewPast(NamedTuple):
-    forecasts: Sequence[tuple[Kept, pa.Table | bytes]]
+    forecasts: Sequence[tuple[PastForecast, pa.Table | bytes]]
     budget: int
 
 

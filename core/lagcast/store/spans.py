@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagcast.store.parts import Selection, distinct, series_marks
+from lagcast.store.parts import Selection, distinct, series_hashes
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
 from lagcast_core.window.rolling import NEVER
@@ -38,7 +38,7 @@ def series_lost(before: Observations, after: Observations) -> list[tuple[str, st
     if len(after) == len(before):
         return []
     first = before.take(slice(len(before) // 2))
-    lost = first.take(~np.isin(series_marks(first), series_marks(after)))
+    lost = first.take(~np.isin(series_hashes(first), series_hashes(after)))
     codes = zip(lost.location.tolist(), lost.variable.tolist(), strict=True)
     return [(lost.locations[location], lost.variables[variable]) for location, variable in codes]
 
@@ -50,10 +50,10 @@ class SpanIndex:
 
     def covers(self, rows: Observations) -> Bools:
         if self._sorted is None:
-            marks = series_marks(self._spans)[: len(self._spans) // 2]
-            order = np.argsort(marks)
-            self._sorted = marks[order], self._spans.time.reshape(2, -1)[:, order]
-        (series, (first, last)), marks = self._sorted, series_marks(rows)
-        at = np.searchsorted(series, marks).clip(max=len(series) - 1)
-        covered: Bools = (first[at] <= rows.time) & (rows.time <= last[at]) & (series[at] == marks)
+            hashes = series_hashes(self._spans)[: len(self._spans) // 2]
+            order = np.argsort(hashes)
+            self._sorted = hashes[order], self._spans.time.reshape(2, -1)[:, order]
+        (series, (first, last)), hashes = self._sorted, series_hashes(rows)
+        at = np.searchsorted(series, hashes).clip(max=len(series) - 1)
+        covered: Bools = (first[at] <= rows.time) & (rows.time <= last[at]) & (series[at] == hashes)
         return covered

@@ -15,7 +15,7 @@ from lagcast.store.errors import Superseded
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
 from lagcast.store.manifest import Segment
-from lagcast.store.parts import Part, Selection, reading_marks
+from lagcast.store.parts import Part, Selection, reading_hashes
 from lagcast.store.races import retrying
 from lagcast.store.spans import series_lost
 from lagcast.store.uploads import Upload
@@ -127,10 +127,10 @@ def _without(change: Change, other: Upload, undone: Upload) -> Upload:
     def edit(part: Part) -> Part:
         if not (theirs := undone.brought(part)).any():
             return part
-        marks, time = reading_marks(part.rows.take(theirs)), part.rows.time
+        hashes, time = reading_hashes(part.rows.take(theirs)), part.rows.time
         times = Selection(start=int(time[0]), stop=int(time[-1]) + 1)
         earlier = uploads.displaced_by(change, undone, times)
-        handed_on = [some.where(are_among(some, marks)) for some in earlier]
+        handed_on = [some.where(are_among(some, hashes)) for some in earlier]
         return Part.concat([part.take(~theirs), *handed_on]).by_time()
 
     if not any(piece.sequence >= undone.id for piece in other.displaced):

@@ -20,7 +20,7 @@ from lagcast.store.change import Change
 from lagcast.store.documents import Erasure
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream
-from lagcast.store.manifest import Piece
+from lagcast.store.manifest import SegmentPiece
 from lagcast.store.parts import Part, Selection, encode_piece
 from lagcast_core.arrays import Bools
 
@@ -51,7 +51,7 @@ class Upload(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str = ""
     replaces_period: bool = False
     receipts: tuple[str, ...] = ()  # their keys
-    displaced: tuple[Piece, ...] = ()
+    displaced: tuple[SegmentPiece, ...] = ()
     undone_until: int | None = None  # while it is being undone: up to which time it is
 
     @property
@@ -111,7 +111,7 @@ def newest(uploads: Sequence[Upload]) -> list[Upload]:
     return kept[::-1]
 
 
-def set_aside(change: Change, parts: Sequence[Part]) -> tuple[Piece, ...]:
+def set_aside(change: Change, parts: Sequence[Part]) -> tuple[SegmentPiece, ...]:
     """Store displaced rows, which are in time order. Small parts share a piece."""
     if not parts:
         return ()
@@ -120,7 +120,9 @@ def set_aside(change: Change, parts: Sequence[Part]) -> tuple[Piece, ...]:
         part = whole.take(slice(start, start + _PIECE_ROWS))
         key, time = f"displaced/{uuid.uuid4().hex}", part.rows.time
         change.write(key, Part(part.rows.trimmed(), part.sequence), encode_piece)
-        pieces.append(Piece(key, int(time[0]), int(time[-1]), len(part), int(part.sequence.max())))
+        pieces.append(
+            SegmentPiece(key, int(time[0]), int(time[-1]), len(part), int(part.sequence.max()))
+        )
     return tuple(pieces)
 
 
@@ -134,7 +136,7 @@ def rewritten(
     change: Change, upload: Upload, times: Selection, edit: Callable[[Part], Part]
 ) -> Upload:
     """With what `edit` makes of its pieces of displaced rows that reach into these times."""
-    pieces: list[Piece] = []
+    pieces: list[SegmentPiece] = []
     for piece in upload.displaced:
         if times.overlaps(piece.first, piece.last):
             (before,) = change.stream.parts(change.head, [piece.key])

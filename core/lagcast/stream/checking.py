@@ -4,8 +4,15 @@ from time import time_ns
 
 import numpy as np
 
-from lagcast.changes import Changes, Outline, compare, is_other_step, longest_gap, step_of
-from lagcast.overlap import StoredRows
+from lagcast.inspection.changes import (
+    Changes,
+    Outline,
+    compare,
+    is_other_step,
+    longest_gap,
+    step_of,
+)
+from lagcast.inspection.overlap import StoredRows
 from lagcast.reading import Batch, Target
 from lagcast.store import Snapshot, UnknownStream, redating
 from lagcast.store.appending import check_same_clock

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lagcast.answers.past import due_forecasts
 from lagcast.answers.view import View
-from lagcast.kept import Kept
+from lagcast.past_forecasts import PastForecast
 from lagcast.store import Head, Snapshot
 from lagcast.store.contents import PAST
 from lagcast.store.keys import StoredStream
@@ -23,7 +23,7 @@ class Fitted(msgspec.Struct):
     """All that a refit has to store. Once `encoded`, it can be sent to another process."""
 
     model: Any = None  # None without an error: too little history
-    past: list[tuple[Kept, Any]] = []  # the forecasts to keep, with their tables
+    past: list[tuple[PastForecast, Any]] = []  # the forecasts to keep, with their tables
     past_budget: int = 0
     grid: str = ""
     cold_origin: int | None = None
@@ -81,12 +81,14 @@ def fit_stream(
     return fitted
 
 
-def stamped(due: Iterable[tuple[Kept, pa.Table]], head: Head) -> list[tuple[Kept, pa.Table]]:
+def stamped(
+    due: Iterable[tuple[PastForecast, pa.Table]], head: Head
+) -> list[tuple[PastForecast, pa.Table]]:
     """With the revision of the stream that they were made from."""
     return [(replace(one, revision=tuple(head.revision)), table) for one, table in due]
 
 
-def _was_revised(stream: StoredStream, view: StreamView, kept: Kept) -> bool:
+def _was_revised(stream: StoredStream, view: StreamView, kept: PastForecast) -> bool:
     """Whether inputs for its steps were sent after it was made, and before the origin moved on."""
     grid, inputs = view.grid, view.rules.known_ahead
     if not (inputs and kept.revision and kept.source == "served"):

@@ -7,9 +7,9 @@ from lagcast.answers.past import due_forecasts
 from lagcast.answers.queries import AheadQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.view import View
+from lagcast.inspection.readout import missing_code_notes, whole_table_notes
 from lagcast.reading import Content, ReadOptions, read_whole
 from lagcast.reading.options import DEFAULTS
-from lagcast.readout import missing_code_notes, whole_table_notes
 from lagcast.settings import Settings
 from lagcast.store import MemoryBackend, Store, past
 from lagcast.store.contents import LAYOUTS, PAST

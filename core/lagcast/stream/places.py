@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lagcast.details import with_details
+from lagcast.inspection.details import with_details
 from lagcast.store import Head, attributes
 from lagcast.store.contents import EXCLUSIONS, LABELS, LAYOUTS, PLACES
 from lagcast.store.keys import StoredStream
@@ -24,7 +24,7 @@ class WindowPlaces:
         self._stream = stream
         self._head: Head | None = None
         self._ids: tuple[Sequence[str], ...] = ()
-        self._inferred: dict[str, attributes.Row] = {}
+        self._inferred: dict[str, attributes.AttributeRow] = {}
         self.places = Places()
 
     def follow(self, head: Head, *ids: Sequence[str]) -> Places:

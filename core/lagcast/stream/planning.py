@@ -13,9 +13,9 @@ from lagcast.answers.plans import chosen_editions, overrides_table
 from lagcast.answers.queries import AheadQuery, EditionsQuery
 from lagcast.answers.records import Records
 from lagcast.answers.rows import ForecastRows
-from lagcast.kept import Kept
+from lagcast.past_forecasts import PastForecast
 from lagcast.plans import drafts
-from lagcast.plans.drafts import Draft
+from lagcast.plans.drafts import EditionDraft
 from lagcast.plans.editions import (
     Edition,
     Override,
@@ -124,7 +124,11 @@ class Planning:
             new = overriding.apply(new)
             _put(
                 change,
-                [Draft(replace(edition, overrides=(*edition.overrides, new)), overriding.rows)],
+                [
+                    EditionDraft(
+                        replace(edition, overrides=(*edition.overrides, new)), overriding.rows
+                    )
+                ],
             )
             return _listed(records, edition, new)
 
@@ -140,11 +144,13 @@ class Planning:
                 raise NotFound(f"the plan has no override {override[:64]!r}", field="id")
             edition = (having or own)[-1]
             others = [one for one in edition.overrides if override not in (None, one.id)]
-            _put(change, [_overridden(records, Draft(edition, records.load(edition)), others)])
+            _put(
+                change, [_overridden(records, EditionDraft(edition, records.load(edition)), others)]
+            )
 
         self._edit(edit)
 
-    def _store(self, view: StreamView, new: Sequence[Draft], notes: list[str]) -> Planned:
+    def _store(self, view: StreamView, new: Sequence[EditionDraft], notes: list[str]) -> Planned:
         def edit(records: Records, change: Change) -> Planned:
             own = [one for one in records.editions if one.plan == new[0].edition.plan]
             _check_fits(view, own, new[0].edition)
@@ -189,11 +195,11 @@ class Planning:
         places = partial(self._all_places, view)
         return Records(view, kept, editions, self._load, places, view.settings.past_budget)
 
-    def _load(self, entry: Kept | Edition) -> ForecastRows:
+    def _load(self, entry: PastForecast | Edition) -> ForecastRows:
         cache, key = self._stored.cache.other, ("forecast", entry.key)
         rows: ForecastRows | None = cache.get(key)
         if rows is None:
-            table = self._stored.table(PAST if isinstance(entry, Kept) else PLANS, entry)
+            table = self._stored.table(PAST if isinstance(entry, PastForecast) else PLANS, entry)
             if table is None:
                 raise Outdated("a stored forecast was replaced while it was being read")
             cache.put(key, rows := ForecastRows.of(table, entry.origin), rows.size)
@@ -227,7 +233,9 @@ def _check_fits(view: StreamView, own: Sequence[Edition], new: Edition) -> None:
         raise Conflict(cause, field="origin")
 
 
-def _joined(records: Records, own: Sequence[Edition], new: Draft) -> tuple[Draft, int]:
+def _joined(
+    records: Records, own: Sequence[Edition], new: EditionDraft
+) -> tuple[EditionDraft, int]:
     """With what stays of the edition from the same origin, and how many rows of that do not."""
     edition, rows = new
     if (same := next((one for one in own if one.origin == edition.origin), None)) is None:
@@ -246,18 +254,20 @@ def _joined(records: Records, own: Sequence[Edition], new: Draft) -> tuple[Draft
         rows = rows.take(np.lexsort((rows["time"], rows.series)))
         edition = replace(edition, period=edition.period or same.period)
         edition = replace(edition, correlations=edition.correlations or same.correlations)
-    return _overridden(records, Draft(edition, rows), same.overrides), int((~staying).sum())
+    return _overridden(records, EditionDraft(edition, rows), same.overrides), int((~staying).sum())
 
 
-def _overridden(records: Records, draft: Draft, overrides: Sequence[Override]) -> Draft:
+def _overridden(
+    records: Records, draft: EditionDraft, overrides: Sequence[Override]
+) -> EditionDraft:
     times = draft.rows["time"]
     edition = replace(draft.edition, first=int(times.min()), until=int(times.max()))
     overriding = Overriding.afresh(records, edition, draft.rows)
     applied = tuple(map(overriding.apply_again, overrides))
-    return Draft(replace(edition, overrides=applied), overriding.rows)
+    return EditionDraft(replace(edition, overrides=applied), overriding.rows)
 
 
-def _put(change: Change, new: Sequence[Draft]) -> None:
+def _put(change: Change, new: Sequence[EditionDraft]) -> None:
     tables = {}
     for edition, rows in new:
         check_size(len(rows))

@@ -10,7 +10,7 @@ from lagcast.stream.replica import Replica
 from lagcast.stream.view import StreamView
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
-from lagcast_core.window.intake import split_inputs
+from lagcast_core.window.aggregation import split_inputs
 from lagcast_core.window.places import Places
 from lagcast_core.window.steps import Step
 

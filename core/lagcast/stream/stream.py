@@ -14,11 +14,11 @@ from lagcast.answers import series
 from lagcast.answers.places import chosen_locations
 from lagcast.answers.queries import RetractQuery, RowsQuery, SeriesQuery
 from lagcast.answers.view import check_horizon, no_observations
-from lagcast.details import Attached, Attachment, attach
-from lagcast.preview import DetailsPreview, Preview
+from lagcast.inspection.details import Attached, Attachment, attach
+from lagcast.inspection.preview import DetailsPreview, Preview
+from lagcast.inspection.readout import inspect, inspect_details
 from lagcast.reading import Batch, Content, Labels, ReadOptions, Schema, Target, read_details
 from lagcast.reading.categories import refuse_new_labels
-from lagcast.readout import inspect, inspect_details
 from lagcast.settings import Settings
 from lagcast.store import (
     Change,

@@ -16,7 +16,7 @@ ORIGINS = 32
 
 
 @dataclass(frozen=True)
-class Scores:
+class VariableScores:
     variable: str
     count: int
     mae: float
@@ -92,7 +92,7 @@ class Scorecard:
         for sums, term in zip(self._sums, terms, strict=True):
             sums += np.bincount(variable[scored], term[scored], len(sums))
 
-    def scores(self) -> list[Scores]:
+    def scores(self) -> list[VariableScores]:
         """One entry for each variable that had anything to score."""
         entries = []
         for name, sums in zip(self.variables, self._sums.T, strict=True):
@@ -109,7 +109,7 @@ class Scorecard:
                     zip(self._levels, zip(rest[::2], rest[1::2], strict=True), strict=True)
                 )
                 entries.append(
-                    Scores(
+                    VariableScores(
                         name,
                         count,
                         mae[0],

@@ -7,12 +7,13 @@ import numpy as np
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import LimitError
 from lagcast_core.observations import Observations
-from lagcast_core.window.absent import zero_variables
+from lagcast_core.window.batching import longest_upload, upload_lengths
 from lagcast_core.window.buffer import Buffer
-from lagcast_core.window.lives import Lives, find_lives
+from lagcast_core.window.implicit_zeros import zero_variables
+from lagcast_core.window.liveness import Liveness, find_liveness
 from lagcast_core.window.origin import (
     OriginRule,
-    Progress,
+    Watermarks,
     first_trusted,
     has_passed,
     has_usual_readings,
@@ -22,7 +23,6 @@ from lagcast_core.window.origin import (
 from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
 from lagcast_core.window.sample import TimeSample
-from lagcast_core.window.uploads import longest_upload, upload_lengths
 
 LONG_OUTAGE = 1000  # more empty steps than this in a row are cut short...
 CUT_OUTAGE = 32  # ...to this many
@@ -42,7 +42,7 @@ class Arrangement:
     oldest_kept: int | None  # by `retention`
     rows_far_ahead: int
     zero: Bools  # an empty step is a zero
-    lives: Lives
+    liveness: Liveness
 
 
 class Arranger:
@@ -66,8 +66,8 @@ class Arranger:
         self._rule = OriginRule(buffer.grid, today, buffer.grid.index(times), rules.max_cells)
         self._limit = rules.window_steps(buffer.grid.step)
         self._silence = silence_limit(buffer.grid.step)
-        self._patience = min(self._silence, self._limit // 2)  # a short window forgets sooner
-        self._reached, self._top = self._progress()
+        self._max_silence = min(self._silence, self._limit // 2)  # a short window forgets sooner
+        self._reached, self._top = self._watermarks()
         # The window can be no longer than the series that still report allow.
         self._longest = min(self._limit, self._most_rows(self._reporting(self._silence)))
         self._cover(self._longest)
@@ -104,7 +104,7 @@ class Arranger:
         since = -NEVER if self._rules.events else steps[first]
         buffer.array.fill_zeros(np.where(zero, since, NEVER))
         stop = int(np.searchsorted(steps, origin, "right"))
-        silence = self._patience, zero, marked[columns], between_uploads[columns]
+        silence = self._max_silence, zero, marked[columns], between_uploads[columns]
         arrangement = Arrangement(
             origin,
             slice(int(first.min(initial=stop - 1)), stop),
@@ -112,7 +112,7 @@ class Arranger:
             self._oldest_kept(origin) if len(per_step.steps) >= 3 else None,
             int(per_step.readings[per_step.steps > min(self._top, origin + self._silence)].sum()),
             zero,
-            find_lives(buffer, steps[first], origin, *silence),
+            find_liveness(buffer, steps[first], origin, *silence),
         )
         # Steps that neither the window nor the origin depends on need not be followed any longer.
         needed = np.searchsorted(per_step.steps, self._reached) - max(self._longest, self._silence)
@@ -120,18 +120,20 @@ class Arranger:
             buffer.release(int(per_step.steps[unneeded]))
         return arrangement
 
-    def _progress(self) -> Progress:
+    def _watermarks(self) -> Watermarks:
         buffer, pinned = self._buffer, self._pinned
         buffer.cover(lambda per_step: self._rule.look_back(per_step) > 0)
-        progress = (
-            self._rule.progress(buffer.per_step) if pinned is None else Progress(pinned, pinned)
+        watermarks = (
+            self._rule.watermarks(buffer.per_step) if pinned is None else Watermarks(pinned, pinned)
         )
-        if progress.top < buffer.top:  # later rows have shown that admitted ones had a wrong clock
+        if (
+            watermarks.top < buffer.top
+        ):  # later rows have shown that admitted ones had a wrong clock
             buffer.clear()
-            return self._progress()
-        self._reached, self._top = progress
+            return self._watermarks()
+        self._reached, self._top = watermarks
         self._cover(self._silence)
-        return progress
+        return watermarks
 
     def _cover(self, count: int) -> None:
         """Have the buffer read back this many steps from the one that the stream has reached."""
@@ -146,13 +148,13 @@ class Arranger:
             - np.searchsorted(self._buffer.per_step.steps, self._buffer.series.last, "right")
             + 1
         )
-        reporting = age - self._buffer.steps_ahead() <= self._patience
+        reporting = age - self._buffer.steps_ahead() <= self._max_silence
         return np.asarray(reporting & (age <= min(within, now)))
 
     def _between_uploads(self, among: Bools) -> Bools:
         """The series that are silent only because they upload in batches.
 
-        They are awaited for half as long again as their last upload spanned.
+        They are expected for half as long again as their last upload spanned.
         """
         buffer, index = self._buffer, self._buffer.series
         silent = self._reached - index.last.clip(self._filled[0])

@@ -8,12 +8,12 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
+from lagcast_core.window.aggregation import BinnedRows, SparseCells, aggregate_by_step, to_cells
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.intake import Placed, SparseCells, combine, finished
 from lagcast_core.window.rolling import NEVER, RollingArray
 from lagcast_core.window.rules import Aggregate
 from lagcast_core.window.series import UNKNOWN, SeriesIndex
-from lagcast_core.window.source import Source, newest_first
+from lagcast_core.window.source import RowSource, newest_first
 from lagcast_core.window.steps import HOUR
 
 _NOTHING: Ints = np.empty(0, np.int64)
@@ -55,7 +55,7 @@ class Buffer:
 
     def __init__(
         self,
-        source: Source,
+        source: RowSource,
         pick: Callable[[Observations], Observations],
         grid: Grid,
         aggregate: Aggregate,
@@ -91,7 +91,7 @@ class Buffer:
         met = self.series.newest[series] >= self._start_of(steps)
         if met.any():
             self._stale.append(np.unique(steps[met]))
-        self._hold(list(self._cells([self._placed(rows, steps, series)])))
+        self._hold(list(self._cells([self._binned(rows, steps, series)])))
 
     def cover(self, enough: Callable[[StepCounts], bool]) -> None:
         """Bring `per_step` up to date, and read back until it is long `enough` or has all steps."""
@@ -221,15 +221,15 @@ class Buffer:
     def read(self, start: int, stop: int) -> Iterator[SparseCells]:
         """The cells of the steps from `start` up to `stop`."""
 
-        def placed() -> Iterator[Placed]:
+        def binned() -> Iterator[BinnedRows]:
             for rows in map(self._pick, self._source.read(*self._times(start, stop))):
                 steps = self.grid.index(rows.time)
                 if not (inside := (steps >= start) & (steps < stop)).all():
                     rows, steps = rows.take(inside), steps[inside]
                 if len(rows):
-                    yield self._placed(rows, steps, self.series.number(rows))
+                    yield self._binned(rows, steps, self.series.number(rows))
 
-        return self._cells(placed())
+        return self._cells(binned())
 
     def read_uploads(self, start: int, stop: int) -> Iterator[tuple[Ints, Ints, Ints]]:
         """Each row's step, series and upload number, for the known series in these steps."""
@@ -242,19 +242,19 @@ class Buffer:
         first, last = self.grid.starts(np.array([start, stop])).tolist()
         return max(first - self._margin, -NEVER), min(last + self._margin, NEVER)
 
-    def _placed(self, rows: Observations, steps: Ints, series: Ints) -> Placed:
+    def _binned(self, rows: Observations, steps: Ints, series: Ints) -> BinnedRows:
         np.maximum.at(self.series.newest, series, rows.time)
-        return Placed(steps, series, rows.value, np.broadcast_to(np.int64(1), len(rows)))
+        return BinnedRows(steps, series, rows.value, np.broadcast_to(np.int64(1), len(rows)))
 
-    def _cells(self, chunks: Iterable[Placed]) -> Iterator[SparseCells]:
+    def _cells(self, chunks: Iterable[BinnedRows]) -> Iterator[SparseCells]:
         def is_category(series: Ints) -> Bools:
             return np.isin(
                 self.series.variable[series], self.series.variables.find(self._categories)
             )
 
         only_last = is_category if self._categories else None
-        parts = combine(chunks, self._aggregate, bool(self._margin), only_last)
-        return (finished(part, self._aggregate) for part in parts)
+        parts = aggregate_by_step(chunks, self._aggregate, bool(self._margin), only_last)
+        return (to_cells(part, self._aggregate) for part in parts)
 
     def _start_of(self, steps: Ints) -> Ints:
         """No row of a step is earlier than this."""

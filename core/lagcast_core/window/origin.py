@@ -29,7 +29,7 @@ def silence_limit(step: Step) -> int:
     return int(np.clip(60 * DAY // step.length, 6, SILENCE))
 
 
-class Progress(NamedTuple):
+class Watermarks(NamedTuple):
     reached: int  # the newest step that half of the stream has reached
     top: int  # the newest step whose readings are used
 
@@ -42,7 +42,7 @@ class OriginRule:
         self._silence = silence_limit(grid.step)
 
     def look_back(self, per_step: StepCounts) -> int:
-        """How many of the per_step's oldest steps have no bearing on the origin."""
+        """How many of the oldest steps have no bearing on the origin."""
         present = len(per_step.steps)
         if self._today is not None:
             present = int(np.searchsorted(per_step.steps, self._today, "right"))
@@ -50,7 +50,7 @@ class OriginRule:
         needed = max(int(np.searchsorted(cells, self._max_cells)) + 1, SILENCE + _USUAL)
         return max(0, present - min(needed, LOOK_BACK))
 
-    def progress(self, per_step: StepCounts) -> Progress:
+    def watermarks(self, per_step: StepCounts) -> Watermarks:
         steps, sizes, _ = per_step.take(slice(self.look_back(per_step), None))
         jumps = np.flatnonzero(_gaps(steps) > max(FAR, _long_gap(steps))) + 1
         head = len(steps) - 1
@@ -68,7 +68,7 @@ class OriginRule:
         if self._today is not None:
             limit = max(self._today, int(steps[reached])) + 1
             head = min(head, int(np.searchsorted(steps, limit, "right")) - 1)
-        return Progress(int(steps[reached]), int(steps[head]))
+        return Watermarks(int(steps[reached]), int(steps[head]))
 
     def oldest_kept(self, per_step: StepCounts, origin: int, retention: int) -> int:
         """The step `retention` before the origin, or before the real time if that is earlier.
@@ -126,15 +126,15 @@ class OriginRule:
         current = self._is_today(int(steps[until[0]]))
         wait = default_horizon(self._grid.step) // 2 if current else _UNFINISHED
         late = together & (at - earlier <= wait)
-        doubted = future[at] | (earlier < jumps[jumps <= at].max(initial=0))
+        suspect_clock = future[at] | (earlier < jumps[jumps <= at].max(initial=0))
         not_outlasted = until - earlier <= self._silence
         if not current:
             if self._grid.step.unit == "ns":
                 lead = _gaps(steps[: at + 1])[::-1].cumsum()[::-1]
-                doubted |= lead <= _ZONE_ERROR / self._grid.step.length
+                suspect_clock |= lead <= _ZONE_ERROR / self._grid.step.length
             cells = sizes.cumsum()
             not_outlasted |= 2 * (cells[until] - cells[:at]) < self._silence * expected
-        waiting = np.where(doubted, not_outlasted, late)
+        waiting = np.where(suspect_clock, not_outlasted, late)
         # Where half are past the real time and half are not, the clock decides.
         enough = 2 * sizes[: at + 1] >= expected[waiting].max(initial=0) + future
         return int(np.flatnonzero(enough)[-1])

@@ -67,7 +67,7 @@ class RollingArray:
         copy.steps = steps
         if not new.all():
             rows, copy._zero_since = self.rows_of(steps), chosen(self._zero_since, NEVER)
-        for block in batches(np.flatnonzero(rows >= 0), max(len(columns), len(self._zero_since))):
+        for block in blocks_of(np.flatnonzero(rows >= 0), max(len(columns), len(self._zero_since))):
             copy.values[block] = chosen(self.values[rows[block]], np.nan)
             copy.counts[block] = chosen(self.counts[rows[block]], 0)
         copy._clear(np.flatnonzero(rows < 0))
@@ -98,7 +98,7 @@ class RollingArray:
         """Make each series' empty cells zero from its step in `since` on, and NaN before."""
         before, after = (np.maximum(each, self.steps[0]) for each in (self._zero_since, since))
         changed, self._zero_since = np.flatnonzero(before != after), since
-        for series in batches(changed, len(self.steps)):
+        for series in blocks_of(changed, len(self.steps)):
             rows = slice(np.searchsorted(self.steps, np.maximum(before, after)[series].max()))
             values, counts = self.values[rows], self.counts[rows]
             blank = self._blank(self.steps[rows], series)
@@ -108,11 +108,11 @@ class RollingArray:
         return np.where(steps[:, None] >= self._zero_since[series], 0.0, np.nan)
 
     def _clear(self, rows: Ints) -> None:
-        for block in batches(rows, len(self._zero_since)):
+        for block in blocks_of(rows, len(self._zero_since)):
             self.values[block] = self._blank(self.steps[block])
             self.counts[block] = 0
 
 
-def batches(items: Ints, cells_each: int) -> list[Ints]:
+def blocks_of(items: Ints, cells_each: int) -> list[Ints]:
     size = max(1, _BLOCK_CELLS // max(1, cells_each))
     return [items[start : start + size] for start in range(0, len(items), size)]

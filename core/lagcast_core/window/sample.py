@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from lagcast_core.arrays import Ints
 from lagcast_core.observations import Clock, Observations
-from lagcast_core.window.intake import readings_of
+from lagcast_core.window.aggregation import readings_of
 from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.series import stable_hashes
-from lagcast_core.window.source import Source, newest_first
+from lagcast_core.window.source import RowSource, newest_first
 
 ROWS = 12_000  # in each level
 READINGS = 512  # the most that one series adds
@@ -20,9 +20,9 @@ STEPS = 128  # a sample should span this many
 _VOTES = 64  # the most gaps of a series that count when series vote for a pace
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
-Keys = NDArray[np.uint64]
-Level = tuple[Ints, Keys]  # times, and a hash of each one's series, sorted by both
-_EMPTY: Level = np.empty(0, np.int64), np.empty(0, np.uint64)
+Hashes = NDArray[np.uint64]
+SampleLevel = tuple[Ints, Hashes]  # times, and a hash of each one's series, sorted by both
+_EMPTY: SampleLevel = np.empty(0, np.int64), np.empty(0, np.uint64)
 
 
 class TimeSample(NamedTuple):
@@ -37,10 +37,10 @@ class Sampler:
     depends on which rows there are, but not on their order or batching.
     """
 
-    def __init__(self, source: Source, rules: Rules) -> None:
+    def __init__(self, source: RowSource, rules: Rules) -> None:
         self.clock: Clock = "utc"
         self._source, self._rules = source, rules
-        self._levels: list[Level] = []
+        self._levels: list[SampleLevel] = []
         self._since = NEVER  # older rows have not been read
 
     def add(self, rows: Observations) -> None:
@@ -91,7 +91,7 @@ class Sampler:
     def _drop(self, before: int) -> None:
         self._levels = [(t[t >= before], keys[t >= before]) for t, keys in self._levels]
 
-    def _level(self, level: int) -> Level:
+    def _level(self, level: int) -> SampleLevel:
         return self._levels[level] if level < len(self._levels) else _EMPTY
 
     def _read_older(self) -> Iterator[bool]:
@@ -105,7 +105,7 @@ class Sampler:
             yield True
 
 
-def _sorted(times: Ints, keys: Keys) -> Level:
+def _sorted(times: Ints, keys: Hashes) -> SampleLevel:
     if (times == times[0]).all():
         keys = np.sort(keys)
     else:
@@ -116,14 +116,14 @@ def _sorted(times: Ints, keys: Keys) -> Level:
     return times[new], keys[new]
 
 
-def _merged(level: Level, times: Ints, keys: Keys) -> Level:
+def _merged(level: SampleLevel, times: Ints, keys: Hashes) -> SampleLevel:
     old_times, old_keys = level
     if (kept := np.searchsorted(old_times, times[0])) < len(old_times):
         times, keys = _sorted(np.append(old_times[kept:], times), np.append(old_keys[kept:], keys))
     return np.append(old_times[:kept], times)[-ROWS:], np.append(old_keys[:kept], keys)[-ROWS:]
 
 
-def _by_series(level: Level) -> tuple[Ints, Ints]:
+def _by_series(level: SampleLevel) -> tuple[Ints, Ints]:
     """The newest times series by series, and how many later ones of its series each has."""
     order = np.argsort(level[1], kind="stable")
     times, keys = level[0][order], level[1][order]

@@ -15,7 +15,7 @@ from lagcast_core.window.rolling import NEVER
 UNKNOWN = NEVER
 
 
-class Names:
+class IdEncoder:
     """Codes for ids, in the order of first sight."""
 
     def __init__(self) -> None:
@@ -51,13 +51,13 @@ class SeriesIndex:
     """Arrays by series number. Steps after the newest one `admit`ted count only for `newest`."""
 
     def __init__(self) -> None:
-        self.locations, self.variables = Names(), Names()
+        self.locations, self.variables = IdEncoder(), IdEncoder()
         nothing: Ints = np.empty(0, np.int64)
         self.location = self.variable = nothing
         self.first = self.last = nothing  # steps; there may be older rows that are not held
         self.newest = nothing  # the time of the newest row
         self.dropped = nothing  # the newest step of a cell that is not held
-        self.before_upload = nothing  # a step that `uploads.py` has found, or UNKNOWN
+        self.before_upload = nothing  # a step that `batching.py` has found, or UNKNOWN
         self._keys = self._numbers = nothing  # sorted by key
         self._last: tuple[Observations, Ints] | None = None
 
@@ -104,7 +104,7 @@ class SeriesIndex:
         self.before_upload = self.before_upload[kept]
         locations, location = self.locations.sort(self.location[kept])
         variables, variable = self.variables.sort(self.variable[kept])
-        self.locations, self.variables, self._last = Names(), Names(), None
+        self.locations, self.variables, self._last = IdEncoder(), IdEncoder(), None
         self.locations.encode(locations)
         self.variables.encode(variables)
         self._index(location, variable)

@@ -10,12 +10,12 @@ from lagcast_core.observations import Observations
 from lagcast_core.window.rolling import NEVER
 
 CHUNK_ROWS = 1 << 20
-_LEAST_ROWS = 1 << 12
+_MIN_ROWS = 1 << 12
 
 Chunk = TypeVar("Chunk", bound=Sized)
 
 
-class Source(Protocol):
+class RowSource(Protocol):
     """All rows of a stream. It may be ahead of the batches a window has seen, but never behind."""
 
     def extent(self) -> tuple[int, int] | None:
@@ -80,5 +80,5 @@ def newest_first(
             yield start, chunks
             stop = end = start
             total += rows
-            wanted = min(max(total // 8, _LEAST_ROWS), CHUNK_ROWS)
+            wanted = min(max(total // 8, _MIN_ROWS), CHUNK_ROWS)
             span = max(1, min(16 * span, span * wanted // max(rows, 1)))

@@ -14,12 +14,12 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.cancellation import cancelled_by
 from lagcast_core.history import Ids
 from lagcast_core.observations import Observations
+from lagcast_core.window.aggregation import BinnedRows, aggregate_by_step, in_order, readings_of
 from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.intake import Placed, combine, in_order, readings_of
 from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import MIN_WINDOW_STEPS, Rules
-from lagcast_core.window.source import Source
+from lagcast_core.window.source import RowSource
 
 Statistic = Literal["sum", "min", "max"]
 
@@ -31,7 +31,7 @@ class PeriodSums(NamedTuple):
     """Of every series with a reading in the periods. `entries.step` is the period's number."""
 
     ids: Ids
-    entries: Placed  # `series` are numbered as in `ids`, and `readings` count steps
+    entries: BinnedRows  # `series` are numbered as in `ids`, and `readings` count steps
     first: Ints  # each series' first step with a reading
 
 
@@ -39,7 +39,7 @@ class PeriodSums(NamedTuple):
 class _Rollup:
     buffer: Buffer
     codes: tuple[float, ...]
-    entries: Placed
+    entries: BinnedRows
     since: int  # the first long step that it holds
     stale: int  # the time from which the source has to be read again
 
@@ -47,7 +47,7 @@ class _Rollup:
 class StoredSteps:
     """Safe to share between threads. `codes` are values to leave out, as missing readings."""
 
-    def __init__(self, source: Source, rules: Rules, grid: Grid) -> None:
+    def __init__(self, source: RowSource, rules: Rules, grid: Grid) -> None:
         self._source, self._rules, self._grid = source, rules, grid
         self._rollups: dict[tuple[Grid, Statistic], _Rollup] = {}
         self._reading, self._noting = Lock(), Lock()  # so that a write never waits for a long read
@@ -102,12 +102,12 @@ class StoredSteps:
 
     def _caught_up(
         self, coarse: Grid, statistic: Statistic, since: int, last: int, codes: tuple[float, ...]
-    ) -> tuple[Placed, Ids]:
+    ) -> tuple[BinnedRows, Ids]:
         """The entries from `since` to `last` at least. Only what has changed is read."""
         with self._noting:
             rollup = self._rollups.get((coarse, statistic))
             if rollup is None or rollup.codes != codes or since < rollup.since:
-                rollup = _Rollup(self._buffer(codes), codes, Placed.none(), since, -NEVER)
+                rollup = _Rollup(self._buffer(codes), codes, BinnedRows.none(), since, -NEVER)
                 self._rollups[coarse, statistic] = rollup
             stale, rollup.stale = rollup.stale, NEVER
         try:
@@ -119,7 +119,7 @@ class StoredSteps:
             kept = rollup.entries.take(
                 (rollup.entries.step >= since) & (rollup.entries.step < start)
             )
-            entries = Placed.join([kept, new._replace(step=new.step + start)])
+            entries = BinnedRows.join([kept, new._replace(step=new.step + start)])
             index = rollup.buffer.series
             used = np.bincount(entries.series, minlength=len(index)) > 0
             if 2 * used.sum() < len(used):  # series come and go
@@ -143,18 +143,18 @@ class StoredSteps:
 
         return Buffer(self._source, pick, self._grid, self._rules.combine)
 
-    def _read(self, buffer: Buffer, edges: Ints, statistic: Statistic) -> Placed:
-        def parts() -> Iterator[Placed]:
+    def _read(self, buffer: Buffer, edges: Ints, statistic: Statistic) -> BinnedRows:
+        def parts() -> Iterator[BinnedRows]:
             for cells in filter(len, buffer.read(int(edges[0]), int(edges[-1]))):
                 buffer.series.admit(cells.step, cells.series)
                 period = (np.searchsorted(edges, cells.steps, "right") - 1).repeat(cells.sizes)
                 ones = np.ones(len(cells), np.int64)
-                yield Placed(period, cells.series, cells.values, ones)
+                yield BinnedRows(period, cells.series, cells.values, ones)
 
-        return Placed.join([*combine(parts(), statistic, overlap=0)])
+        return BinnedRows.join([*aggregate_by_step(parts(), statistic, overlap=0)])
 
 
-def _dense(entries: Placed, statistic: Statistic, lengths: Ints, zero: Bools) -> Floats:
+def _dense(entries: BinnedRows, statistic: Statistic, lengths: Ints, zero: Bools) -> Floats:
     """Coarse steps x series. `lengths` are in the stream's own steps."""
     values, length = np.full((len(lengths), len(zero)), np.nan), lengths[entries.step]
     if statistic == "sum":

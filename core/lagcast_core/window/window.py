@@ -10,6 +10,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import Observations
+from lagcast_core.window.aggregation import in_order, inputs_of, readings_of, split_inputs
 from lagcast_core.window.ahead import (
     NewcomerInputs,
     arrange_inputs,
@@ -22,14 +23,13 @@ from lagcast_core.window.arrangement import Arrangement, Arranger
 from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.exclusions import excluded_series, with_exclusions
 from lagcast_core.window.grid import Grid
-from lagcast_core.window.intake import in_order, inputs_of, readings_of, split_inputs
-from lagcast_core.window.missing import Codes, Suspects, without
+from lagcast_core.window.missing_codes import CodeCandidates, MissingCodes, without_codes
 from lagcast_core.window.origin import silence_limit
 from lagcast_core.window.places import Places
 from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.sample import Sampler
-from lagcast_core.window.source import MemorySource, Source
+from lagcast_core.window.source import MemorySource, RowSource
 from lagcast_core.window.stored import StoredSteps
 
 _NO_PLACES = Places()
@@ -45,13 +45,15 @@ class Window:
 
     stored: StoredSteps  # once it is ready
 
-    def __init__(self, rules: Rules, source: Source, now: Callable[[], int] | None = None) -> None:
+    def __init__(
+        self, rules: Rules, source: RowSource, now: Callable[[], int] | None = None
+    ) -> None:
         self.rules, self._source, self._now = rules, source, now
         self._sampler = Sampler(source, rules)
         self._buffers: tuple[Buffer, Buffer] | None = None  # of readings, and of inputs
         self._ends: tuple[Observations, ...] = ()
-        self._suspects = Suspects()
-        self._found_codes: Codes | None = None
+        self._code_candidates = CodeCandidates()
+        self._found_codes: MissingCodes | None = None
         self._pinned: int | None = None
         self._arranged: Arrangement | None = None
         self._history: tuple[Places, History] | None = None
@@ -76,7 +78,7 @@ class Window:
         if any(map(len, self._source.read(-NEVER, before))):  # late ones have come since
             self._sampler, self._buffers = Sampler(self._source, self.rules), None
         self._sampler.forget(before)
-        self._suspects.forget(before)
+        self._code_candidates.forget(before)
         for buffer in self._buffers or ():
             buffer.forget(before)
         self._infer_grid()
@@ -127,12 +129,12 @@ class Window:
     @property
     def live(self) -> Bools:
         """Per series: whether it still reports, and so counts in totals."""
-        return self._arrangement.lives.live
+        return self._arrangement.liveness.live
 
     @property
     def ended(self) -> Bools:
         """Per series: whether it is known to be over, so that its silence is no fault."""
-        return self._arrangement.lives.ended
+        return self._arrangement.liveness.ended
 
     @property
     def full(self) -> bool:
@@ -191,13 +193,13 @@ class Window:
         room, series, new = self.rules.max_series, rows.series, ~self._takes_room(rows)
         if self.ready:
             arrangement, (buffer, inputs) = self._arrangement, self._both
-            room -= int(arrangement.lives.awaited.sum()) + len(inputs.columns)
+            room -= int(arrangement.liveness.expected.sum()) + len(inputs.columns)
             # A series is known to be replaced only once its successor is in, so lend it the room.
             step = self.grid.index_of(int(rows.time.max())) - (room < 0) * silence_limit(
                 self.grid.step
             )
             behind = (
-                arrangement.lives.awaited
+                arrangement.liveness.expected
                 & ~arrangement.zero
                 & (buffer.series.last[buffer.columns] < step)
             )
@@ -218,7 +220,7 @@ class Window:
         places = places or _NO_PLACES
         if not self._history or self._history[0] is not places:
             arrangement, known = self._arrangement, self._both[1]
-            array = without(self._readings.array, self._codes, self.rules.combine)
+            array = without_codes(self._readings.array, self._codes, self.rules.combine)
             rows = arrangement.rows
             values, early = array.values[rows], early_values(array, rows.stop - 1, arrangement.zero)
             values.flags.writeable = False
@@ -228,7 +230,7 @@ class Window:
                 ids=self.ids,
                 timeline=self.grid,
                 early=early,
-                ended=arrangement.lives.excused,
+                ended=arrangement.liveness.excused,
                 inputs=gather_inputs(known, array.steps[rows], self.locations, self.horizon),
                 input_names=known.ids.variables,
                 input_labels={
@@ -272,7 +274,7 @@ class Window:
             "locations": len(self.locations) if ready else 0,
             "variables": len(self.variables) if ready else 0,
             "series": len(self.ids.location) if ready else 0,
-            "live_series": int(self._arrangement.lives.live.sum()) if ready else 0,
+            "live_series": int(self._arrangement.liveness.live.sum()) if ready else 0,
             "rows_far_ahead": self._arrangement.rows_far_ahead if ready else 0,
         }
 
@@ -293,20 +295,23 @@ class Window:
         """Which rows are of series that take up room."""
         if not self.ready:
             return np.zeros(len(rows), bool)
-        awaited, (buffer, inputs) = np.append(self._arrangement.lives.awaited, False), self._both
-        return np.asarray(awaited[buffer.columns_of(rows)] | (inputs.columns_of(rows) >= 0))
+        expected, (buffer, inputs) = (
+            np.append(self._arrangement.liveness.expected, False),
+            self._both,
+        )
+        return np.asarray(expected[buffer.columns_of(rows)] | (inputs.columns_of(rows) >= 0))
 
     def _changed(self, pinned: int | None = None) -> None:
         self._pinned, self._arranged, self._history = pinned, None, None
         self._found_codes = None
 
     def _noting_codes(self, rows: Observations) -> Observations:
-        return rows if self.rules.events else self._suspects.see(rows)
+        return rows if self.rules.events else self._code_candidates.see(rows)
 
     @property
-    def _codes(self) -> Codes:
+    def _codes(self) -> MissingCodes:
         if self._found_codes is None:
-            self._found_codes = self._suspects.codes(self._readings, self.rules)
+            self._found_codes = self._code_candidates.codes(self._readings, self.rules)
         return self._found_codes
 
     def _infer_grid(self) -> None:

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import msgspec
 
-from lagcast.store.memos import Memos, Values
+from lagcast.store.memos import Memos, MemoValues
 from lagcast_service.agents.readings import Tags
 from lagcast_service.agents.remote_write import Sample
 
@@ -20,8 +20,8 @@ BUCKETS = 4096
 BUCKET_SIZE = 512
 WRONG_CLOCK_MS = 3_600_000
 
-Bucket = dict[int, Sample]
-_DECODER = msgspec.msgpack.Decoder(Bucket)
+CounterBucket = dict[int, Sample]
+_DECODER = msgspec.msgpack.Decoder(CounterBucket)
 
 
 def counter_key(name: str, tags: Tags) -> int:
@@ -50,16 +50,16 @@ class LastSamples:
     def __init__(self, memos: Memos) -> None:
         self._memos = memos
 
-    def read(self, keys: Iterable[int]) -> Bucket:
+    def read(self, keys: Iterable[int]) -> CounterBucket:
         stored = self._memos.read(list({_bucket(key) for key in keys}))
         return {key: last for data in stored.values() for key, last in _decode(data).items()}
 
     def remember(self, samples: Mapping[int, Sample]) -> None:
-        buckets: dict[str, Bucket] = defaultdict(dict)
+        buckets: dict[str, CounterBucket] = defaultdict(dict)
         for key, sample in samples.items():
             buckets[_bucket(key)][key] = sample
 
-        def merged(stored: Values) -> Values:
+        def merged(stored: MemoValues) -> MemoValues:
             return {name: _merge(_decode(stored[name]), new) for name, new in buckets.items()}
 
         self._memos.update(list(buckets), merged)
@@ -69,11 +69,11 @@ def _bucket(key: int) -> str:
     return f"counters-v1/{key % BUCKETS}"
 
 
-def _decode(data: bytes | None) -> Bucket:
+def _decode(data: bytes | None) -> CounterBucket:
     return _DECODER.decode(data) if data else {}
 
 
-def _merge(bucket: Bucket, new: Bucket) -> bytes:
+def _merge(bucket: CounterBucket, new: CounterBucket) -> bytes:
     for key, sample in new.items():
         # A late retry leaves the newer sample, but one from a wrong clock must not stay for good.
         if key not in bucket or not 0 < bucket[key][0] - sample[0] <= WRONG_CLOCK_MS:

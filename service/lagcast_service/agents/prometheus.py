@@ -8,7 +8,7 @@ import msgspec
 
 from lagcast.reading.table import shown
 from lagcast.store import Store
-from lagcast.store.memos import Memos, Values
+from lagcast.store.memos import Memos, MemoValues
 from lagcast_service.agents.counters import LastSamples, counter_key, dips, rates
 from lagcast_service.agents.metric_types import MetricTypes
 from lagcast_service.agents.readings import Readings
@@ -59,7 +59,7 @@ def _metric_types(write: Write, memos: Memos) -> MetricTypes:
     names = dict.fromkeys(name for name, _ in (*write.series, *write.stale))
     types = MetricTypes()
 
-    def learned(stored: Values) -> Values:
+    def learned(stored: MemoValues) -> MemoValues:
         nonlocal types
         types = msgspec.json.decode(stored[TYPES_MEMO] or b"{}", type=MetricTypes)
         types.learn(names, write.types)

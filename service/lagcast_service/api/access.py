@@ -19,7 +19,7 @@ _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
 
 @dataclass(frozen=True)
-class Keys:
+class ApiKeys:
     write: str | None = field(default=None, repr=False)
     read: str | None = field(default=None, repr=False)
 
@@ -51,7 +51,7 @@ def _is_key(offered: bytes, key: str | None) -> bool:
 
 
 class Access:
-    def __init__(self, app: ASGIApp, keys: Keys) -> None:
+    def __init__(self, app: ASGIApp, keys: ApiKeys) -> None:
         self.app, self.keys = app, keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -12,7 +12,7 @@ from lagcast import limits
 from lagcast_service.api.access import PRIVATE_PATHS, only_reads
 from lagcast_service.api.context import PREFIX
 from lagcast_service.api.problems import problem
-from lagcast_service.streams.sharing import Budget, Overloaded
+from lagcast_service.streams.fairness import FairQuota, Overloaded
 
 CLIENT_LEFT = 499  # only the log and the metrics see it
 # Bodies that become objects one by one, and so take hundreds of times their size in memory.
@@ -23,8 +23,8 @@ _WATCH_AFTER_SECONDS = 0.05  # most reads are over by then, and are spared a tas
 class Admission:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
-        self._requests = Budget(limits.MAX_QUEUED_REQUESTS)
-        self._bytes = Budget(limits.MAX_QUEUED_BYTES)
+        self._requests = FairQuota(limits.MAX_QUEUED_REQUESTS)
+        self._bytes = FairQuota(limits.MAX_QUEUED_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(PRIVATE_PATHS):
@@ -37,7 +37,9 @@ class Admission:
             return await problem(503, str(error))(scope, receive, send)
         received, body_ended = 0, scope["method"] == "GET"
         # A refit goes on without its client, so only the waiting for it ends.
-        departure = _Departure(receive) if taker[1] or scope["path"].endswith("/refit") else None
+        disconnect = (
+            _DisconnectWatcher(receive) if taker[1] or scope["path"].endswith("/refit") else None
+        )
 
         # FastAPI lets only an HTTPException out of its body reader unchanged.
         async def receive_within_limits() -> Message:
@@ -57,26 +59,26 @@ class Admission:
             except Overloaded as error:
                 raise HTTPException(503, str(error)) from None
             received, body_ended = received + size, not message.get("more_body")
-            if departure and body_ended:
-                departure.watch()
+            if disconnect and body_ended:
+                disconnect.watch()
             return message
 
         try:
-            if departure and body_ended:
-                departure.watch()
+            if disconnect and body_ended:
+                disconnect.watch()
             await self.app(scope, receive_within_limits, send)
         except asyncio.CancelledError:
-            if not departure or not departure.was_the_cause():
+            if not disconnect or not disconnect.was_the_cause():
                 raise
             await Response(status_code=CLIENT_LEFT)(scope, receive, send)
         finally:
-            if departure:
-                departure.stop_watching()
+            if disconnect:
+                disconnect.stop_watching()
             self._requests.give_back(taker, 1)
             self._bytes.give_back(taker, received)
 
 
-class _Departure:
+class _DisconnectWatcher:
     """Cancels the present task when the client leaves. The body must have been read."""
 
     def __init__(self, receive: Receive) -> None:

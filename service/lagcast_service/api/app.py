@@ -13,17 +13,18 @@ from pydantic.json_schema import models_json_schema
 from lagcast.plans.overrides import OverrideRequest
 from lagcast.settings import Settings
 from lagcast_service import dashboard
-from lagcast_service.api import examples, insights
-from lagcast_service.api.access import PRIVATE_PATHS, Access, Keys
+from lagcast_service.api import examples
+from lagcast_service.api.access import PRIVATE_PATHS, Access, ApiKeys
 from lagcast_service.api.admission import Admission
 from lagcast_service.api.agents import gauges, influx, prometheus
 from lagcast_service.api.context import refuse_unknown_parameters
-from lagcast_service.api.metrics import Observed
+from lagcast_service.api.metrics import RequestMetrics
 from lagcast_service.api.problems import PROBLEM_JSON, Problem, answer_errors_with_problems
 from lagcast_service.api.routes import (
     exclusions,
     forecasts,
     health,
+    insights,
     models,
     observations,
     places,
@@ -31,7 +32,7 @@ from lagcast_service.api.routes import (
     series,
 )
 from lagcast_service.api.routes import streams as stream_routes
-from lagcast_service.refits.service import Refits
+from lagcast_service.refits.worker import Refits
 from lagcast_service.streams.status import Statuses
 from lagcast_service.streams.streams import Streams
 
@@ -63,7 +64,7 @@ _PROBLEM = {
 }
 
 
-def create_app(streams: Streams, refits: Refits, keys: Keys) -> FastAPI:
+def create_app(streams: Streams, refits: Refits, keys: ApiKeys) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with refits:
@@ -90,7 +91,7 @@ def create_app(streams: Streams, refits: Refits, keys: Keys) -> FastAPI:
     answer_errors_with_problems(app)
     app.add_middleware(Admission)
     app.add_middleware(Access, keys=keys)
-    app.add_middleware(Observed)
+    app.add_middleware(RequestMetrics)
     _complete_openapi(app, keyed=bool(keys))
     return app
 

@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 
 from lagcast_core.errors import InputError
 from lagcast_service.api.examples import STREAM
-from lagcast_service.refits.service import Refits
+from lagcast_service.refits.worker import Refits
 from lagcast_service.streams.status import Statuses
 from lagcast_service.streams.streams import Streams
 

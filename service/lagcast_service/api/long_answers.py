@@ -8,15 +8,15 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from lagcast import limits
-from lagcast_service.streams.sharing import Budget, Lane
+from lagcast_service.streams.fairness import FairPool, FairQuota
 
 
 class LongAnswer(Response):
     """`chunks` is read in a thread, and holds `held_bytes` even before its turn comes."""
 
-    _lane = Lane("answer", limits.MAX_LONG_ANSWERS, limits.MAX_LONG_ANSWERS // 2)
+    _pool = FairPool("answer", limits.MAX_LONG_ANSWERS, limits.MAX_LONG_ANSWERS // 2)
     _turns = asyncio.Semaphore(limits.MAX_LONG_ANSWERS)
-    _unsent = Budget(limits.MAX_UNSENT_BYTES)
+    _unsent = FairQuota(limits.MAX_UNSENT_BYTES)
 
     def __init__(
         self, chunks: Iterator[bytes], held_bytes: int, media_type: str, headers: Mapping[str, str]
@@ -31,10 +31,10 @@ class LongAnswer(Response):
                 await send(message)
 
         stream = scope["path_params"].get("stream", "")
-        next_chunk = partial(self._lane.run_in_turn, lambda: next(self._chunks, None))
+        next_chunk = partial(self._pool.run_in_turn, lambda: next(self._chunks, None))
         self._unsent.take(stream, self._held_bytes)
         try:
-            async with self._lane.turns[stream], self._turns:
+            async with self._pool.turns[stream], self._turns:
                 chunk = await next_chunk()  # a failure to begin can still become an error status
                 await send(
                     {"type": "http.response.start", "status": 200, "headers": self.raw_headers}

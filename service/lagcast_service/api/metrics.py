@@ -51,7 +51,7 @@ _PER_STREAM: dict[str, tuple[str, Callable[[Head], float | None]]] = {
 }
 
 
-class Observed:
+class RequestMetrics:
     """Middleware that counts and times each request, and logs those that fail."""
 
     def __init__(self, app: ASGIApp) -> None:

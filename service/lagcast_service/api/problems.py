@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from lagcast.store import StoreUnavailable, UnknownStream, UnreadableStore
 from lagcast_core.errors import Conflict, InputError, LimitError, NotFound
-from lagcast_service.streams.sharing import Overloaded
+from lagcast_service.streams.fairness import Overloaded
 
 PROBLEM_JSON = "application/problem+json"
 RETRY_AFTER_SECONDS = 2

@@ -107,7 +107,7 @@ def connect(url: str) -> Servers:
         raise InputError("the Redis URL is malformed; percent-encode its password") from None
 
 
-class _Recent(Generic[T]):
+class _ShortCache(Generic[T]):
     """An answer that is asked for again once it is a second old."""
 
     def __init__(self) -> None:
@@ -137,7 +137,7 @@ class OneAddress:
 
     def __init__(self, url: str) -> None:
         self._client = Redis.from_url(url, **_OPTIONS)
-        self._count: _Recent[int] = _Recent()
+        self._count: _ShortCache[int] = _ShortCache()
 
     def primary(self, key: str) -> Redis:
         return self._client
@@ -191,7 +191,7 @@ class Sentinels:
             for host in hosts.split(",")
         ]
         self._clients: dict[str, Redis] = {}
-        self._survey: _Recent[tuple[Redis, list[Redis], Needed]] = _Recent()
+        self._survey: _ShortCache[tuple[Redis, list[Redis], Needed]] = _ShortCache()
         self._last: tuple[Redis, list[Redis], Needed] | None = None
 
     def primary(self, key: str) -> Redis:
@@ -265,7 +265,7 @@ class Cluster:
 
     def __init__(self, url: str) -> None:
         self._client: Any = RedisCluster.from_url(url, **_OPTIONS)
-        self._needed: dict[int, _Recent[Needed]] = {}
+        self._needed: dict[int, _ShortCache[Needed]] = {}
         self._stale, self._looking = False, Lock()
 
     def primary(self, key: str) -> Redis:
@@ -300,7 +300,7 @@ class Cluster:
             down = [address for address, flags in replicas if "fail" in flags]
             return Needed.of(len(replicas) - len(down), down)
 
-        return self._needed.setdefault(id(primary), _Recent()).get(count)
+        return self._needed.setdefault(id(primary), _ShortCache()).get(count)
 
     def look_again(self) -> None:
         self._stale, self._needed = True, {}

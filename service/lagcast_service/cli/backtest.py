@@ -35,14 +35,14 @@ def backtest(
         ),
     ] = None,
     quantile: flags.Quantiles = None,
-    where: flags.Where = None,
+    where: flags.WhereOption = None,
     group_by: flags.GroupBy = None,
     period: flags.Period = None,
     over_steps: flags.OverSteps = False,
     average: flags.Average = False,
 ) -> None:
     from lagcast.answers.queries import TotalQuery, query_of
-    from lagcast.backtesting import Replay
+    from lagcast.library.backtesting import Replay
     from lagcast.plans.rival import Rival
     from lagcast_service.cli import files
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @with_inputs
 def forecast(
     inputs: Inputs,
-    output: flags.Output = None,
+    output: flags.OutputOption = None,
     plot: Annotated[
         Path | None,
         typer.Option(help="Draw the first series into a .png, .svg or .pdf file.", dir_okay=False),
@@ -27,7 +27,7 @@ def forecast(
     ] = None,
     below: Annotated[float | None, typer.Option(help="Add p_below.")] = None,
     quantile: flags.Quantiles = None,
-    where: flags.Where = None,
+    where: flags.WhereOption = None,
     group_by: flags.GroupBy = None,
     period: flags.Period = None,
     over_steps: flags.OverSteps = False,
@@ -41,7 +41,7 @@ def forecast(
 
     format = files.check_output(output, inputs.file)
     if plot:
-        from lagcast import plot as drawing
+        from lagcast.library import plot as drawing
 
         drawing.check_format(plot)
         files.check_folder(plot)
@@ -63,7 +63,7 @@ def forecast(
 @with_inputs
 def crossing(
     inputs: Inputs,
-    output: flags.Output = None,
+    output: flags.OutputOption = None,
     above: Annotated[
         str | None, typer.Option(help="A number, or the attribute that holds each location's own.")
     ] = None,
@@ -72,7 +72,7 @@ def crossing(
         bool, typer.Option("--cumulative", help="Of the running sum, as demand against a stock.")
     ] = False,
     quantile: flags.Quantiles = None,
-    where: flags.Where = None,
+    where: flags.WhereOption = None,
     first: flags.From = None,
     last: flags.To = None,
 ) -> None:

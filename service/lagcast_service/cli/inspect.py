@@ -13,7 +13,7 @@ def inspect(
     inputs: Inputs,
     json: Annotated[bool, typer.Option("--json", help="As the service answers.")] = False,
 ) -> None:
-    from lagcast import readout
+    from lagcast.inspection import readout
 
     preview = readout.inspect(inputs.file, inputs.options, inputs.settings)
     if json:  # which is UTF-8 in any locale

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import pyarrow as pa
 import typer
 
-from lagcast.changes import Changes, Outline, compare
-from lagcast.overlap import StoredRows
+from lagcast.inspection.changes import Changes, Outline, compare
+from lagcast.inspection.overlap import StoredRows
 from lagcast.reading import Attributes, read_details, read_file, remember
 from lagcast.reading.exclusions import read_exclusions
 from lagcast.reading.options import DEFAULTS

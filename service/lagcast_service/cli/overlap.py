@@ -5,7 +5,7 @@ Events have no identity, so equal rows may be the same events or others. The who
 
 from collections.abc import Collection, Iterable, Iterator
 
-from lagcast.overlap import StoredRows
+from lagcast.inspection.overlap import StoredRows
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_core.window.rolling import NEVER

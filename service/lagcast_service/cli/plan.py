@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import typer
 
 from lagcast.tables import aligned, json_table
-from lagcast_client.routes.base import Document, segment
+from lagcast_client.routes.base import JsonObject, segment
 from lagcast_service.cli import files
 from lagcast_service.cli import questions as flags
 from lagcast_service.cli.connection import DEFAULT_URL, StreamOption, UrlOption, connected
@@ -24,34 +24,34 @@ def _one_part(name: str | None) -> str | None:
         raise typer.BadParameter(str(error)) from error
 
 
-Name = Annotated[str, typer.Argument(help="The plan's name.", callback=_one_part)]
-Locations = Annotated[list[str] | None, typer.Option(help="Only this location. Repeatable.")]
+PlanArgument = Annotated[str, typer.Argument(help="The plan's name.", callback=_one_part)]
+LocationOption = Annotated[list[str] | None, typer.Option(help="Only this location. Repeatable.")]
 Variables = Annotated[list[str] | None, typer.Option(help="Only this variable. Repeatable.")]
 _SHARES = "wape", "bias", "coverage", "original_wape"
 
 
 @plan.command()
 def publish(
-    name: Name,
+    name: PlanArgument,
     stream: StreamOption,
     horizon: Annotated[str | None, typer.Option(help="A count of steps, or a duration.")] = None,
-    location: Locations = None,
+    location: LocationOption = None,
     variable: Variables = None,
-    where: flags.Where = None,
+    where: flags.WhereOption = None,
     first: flags.From = None,
     last: flags.To = None,
     quantile: flags.Quantiles = None,
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """Keep today's forecast under a name."""
-    steps: Document = {"horizon": horizon, "start": first, "end": last, "quantile": quantile}
+    steps: JsonObject = {"horizon": horizon, "start": first, "end": last, "quantile": quantile}
     with connected(url, stream) as client:
         _say_stored(client.publish(name, location, variable, where=where, **steps))
 
 
 @plan.command()
 def upload(
-    name: Name,
+    name: PlanArgument,
     file: Annotated[Path, typer.Argument(help="The forecast.", exists=True, dir_okay=False)],
     stream: StreamOption,
     variable: Annotated[str | None, typer.Option(help="What its values are of.")] = None,
@@ -66,21 +66,21 @@ def upload(
 
 @plan.command()
 def override(
-    name: Name,
+    name: PlanArgument,
     stream: StreamOption,
     factor: Annotated[float | None, typer.Option(help="Multiply by this: 1.1 is +10%.")] = None,
     add: Annotated[float | None, typer.Option(help="Add this amount to their sum.")] = None,
     value: Annotated[float | None, typer.Option(help="Make their sum this.")] = None,
     note: Annotated[str | None, typer.Option(help="Why.")] = None,
-    location: Locations = None,
+    location: LocationOption = None,
     variable: Variables = None,
-    where: flags.Where = None,
+    where: flags.WhereOption = None,
     first: flags.From = None,
     last: flags.To = None,
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """Change the plan for some series and times."""
-    said: Document = {"factor": factor, "add": add, "value": value, "note": note}
+    said: JsonObject = {"factor": factor, "add": add, "value": value, "note": note}
     with connected(url, stream) as client:
         made = client.override(name, location, variable, where=where, start=first, end=last, **said)
     print(f"Override {made['id']} changes the plan by {made['change']:+,.6g}")
@@ -88,7 +88,7 @@ def override(
 
 @plan.command()
 def take_back(
-    name: Name,
+    name: PlanArgument,
     override: Annotated[
         str,
         typer.Argument(help="Its id, as `lagcast plan list NAME` shows it.", callback=_one_part),
@@ -107,7 +107,7 @@ def list_(
     name: Annotated[
         str | None, typer.Argument(help="A plan, to list its overrides.", callback=_one_part)
     ] = None,
-    output: flags.Output = None,
+    output: flags.OutputOption = None,
     url: UrlOption = DEFAULT_URL,
 ) -> None:
     """List the plans, or one's overrides."""
@@ -119,12 +119,12 @@ def list_(
 
 @plan.command()
 def show(
-    name: Name,
+    name: PlanArgument,
     stream: StreamOption,
-    output: flags.Output = None,
-    location: Locations = None,
+    output: flags.OutputOption = None,
+    location: LocationOption = None,
     variable: Variables = None,
-    where: flags.Where = None,
+    where: flags.WhereOption = None,
     group_by: flags.GroupBy = None,
     period: flags.Period = None,
     over_steps: flags.OverSteps = False,
@@ -134,7 +134,7 @@ def show(
 ) -> None:
     """Write a plan's numbers or totals, beside the original."""
     format = files.check_output(output)
-    asked: Document = {"where": where, "period": period, "over_steps": over_steps, "plan": name}
+    asked: JsonObject = {"where": where, "period": period, "over_steps": over_steps, "plan": name}
     asked |= {"start": first, "end": last}
     with connected(url, stream) as client:
         if group_by:
@@ -153,9 +153,9 @@ def report(
     ] = None,
     period: flags.Period = None,
     lead: Annotated[str | None, typer.Option(help="Only what was planned so far ahead.")] = None,
-    location: Locations = None,
+    location: LocationOption = None,
     variable: Variables = None,
-    where: flags.Where = None,
+    where: flags.WhereOption = None,
     first: flags.From = None,
     last: flags.To = None,
     output: Annotated[Path | None, typer.Option(help="Write all its columns to a file.")] = None,
@@ -163,7 +163,7 @@ def report(
 ) -> None:
     """Say how far off the plans were, beside lagcast's own forecast and seasonal naive."""
     format, by = files.check_output(output), ["variable", *(by or ())]
-    asked: Document = {"by": by, "period": period, "start": first, "end": last, "lead": lead}
+    asked: JsonObject = {"by": by, "period": period, "start": first, "end": last, "lead": lead}
     with connected(url, stream) as client:
         table = client.accuracy(location, variable, where=where, plan=names, **asked)
     if output:
@@ -177,7 +177,7 @@ def report(
 
 @plan.command()
 def delete(
-    name: Name,
+    name: PlanArgument,
     stream: StreamOption,
     before: Annotated[str | None, typer.Option(help="Only editions from before this.")] = None,
     url: UrlOption = DEFAULT_URL,
@@ -187,7 +187,7 @@ def delete(
         client.delete_plan(name, before=before)
 
 
-def _say_stored(receipt: Document) -> None:
+def _say_stored(receipt: JsonObject) -> None:
     tell(*receipt["notes"])
     counts = "{rows:,} rows of {series:,} series, from {time} to {until}".format(**receipt)
     more = [f"{receipt[name]:,} {name}" for name in ("replaced", "overrides") if receipt[name]]

@@ -13,7 +13,7 @@ Quantiles = Annotated[
         help="A further quantile, such as 0.95.", min=1e-6, max=1 - 1e-6, rich_help_panel=_PANEL
     ),
 ]
-Where = Annotated[
+WhereOption = Annotated[
     list[str] | None,
     typer.Option(help="Only locations with an attribute: region:north.", rich_help_panel=_PANEL),
 ]
@@ -38,7 +38,7 @@ To = Annotated[
     str | None,
     typer.Option("--to", help="The last, in place of a horizon.", rich_help_panel=_PANEL),
 ]
-Output = Annotated[
+OutputOption = Annotated[
     Path | None,
     typer.Option(
         help="A .csv, .xlsx, .json or .parquet file. Default: CSV on stdout.", dir_okay=False

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import read_metadata
 
-from lagcast.changes import Outline
+from lagcast.inspection.changes import Outline
 from lagcast.limits import MAX_COLUMNS
 from lagcast.reading import ReadOptions, Schema, Target, read_file, read_whole
 from lagcast.reading.times.span import EARLIEST

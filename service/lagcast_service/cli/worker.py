@@ -22,7 +22,7 @@ def worker(
 ) -> None:
     from lagcast_service.backends import is_shared, open_store
     from lagcast_service.logs import configure_logging
-    from lagcast_service.refits.service import Refits
+    from lagcast_service.refits.worker import Refits
 
     if not is_shared(store):
         raise InputError(

@@ -30,13 +30,13 @@ def main() -> None:
     # These are slow to import, so that is done at low priority.
     from lagcast_core.cache import CACHE
     from lagcast_service.refits.fitting import Fitting
-    from lagcast_service.refits.messages import Job, Outcome, frame
+    from lagcast_service.refits.messages import FitResult, Job, frame
 
     CACHE.budget, fitting = CACHE_BYTES, Fitting()
     while True:
         job = msgspec.msgpack.decode(jobs.get(), type=Job)
         started = time.process_time()
-        answers.write(frame(Outcome(fitting.run(job), time.process_time() - started)))
+        answers.write(frame(FitResult(fitting.run(job), time.process_time() - started)))
         answers.flush()
 
 

@@ -12,12 +12,12 @@ class Job(msgspec.Struct):
     head: dict[str, bytes | None]
 
 
-class Outcome(msgspec.Struct):
+class FitResult(msgspec.Struct):
     fitted: Fitted
     cpu_seconds: float = 0.0
 
 
-def frame(message: Job | Outcome) -> bytearray:
+def frame(message: Job | FitResult) -> bytearray:
     data = bytearray(LENGTH.size)
     msgspec.msgpack.Encoder().encode_into(message, data, LENGTH.size)
     LENGTH.pack_into(data, 0, len(data) - LENGTH.size)

@@ -11,7 +11,7 @@ import msgspec
 
 from lagcast.stream.fitting import Fitted
 from lagcast_service.refits import LENGTH
-from lagcast_service.refits.messages import Job, Outcome, frame
+from lagcast_service.refits.messages import FitResult, Job, frame
 
 COMMAND = (sys.executable, "-P", "-m", "lagcast_service.refits.fitter")
 IDLE_SECONDS = 900
@@ -24,7 +24,7 @@ class _Fitter:
         self.streams: set[str] = set()
         self.idle_since: float | None = None
 
-    async def fit(self, job: Job) -> Outcome:
+    async def fit(self, job: Job) -> FitResult:
         jobs, answers = self.process.stdin, self.process.stdout
         assert jobs and answers
         self.streams.add(job.stream)
@@ -32,15 +32,15 @@ class _Fitter:
             async with asyncio.timeout(LONGEST_FIT_SECONDS):
                 jobs.write(frame(job))
                 (length,) = LENGTH.unpack(await answers.readexactly(LENGTH.size))
-                return msgspec.msgpack.decode(await answers.readexactly(length), type=Outcome)
+                return msgspec.msgpack.decode(await answers.readexactly(length), type=FitResult)
         except asyncio.IncompleteReadError:
             code = await self.process.wait()
             hint = ", as when memory runs out" if code == -9 else ""
-            return Outcome(Fitted(error=f"the fitting process ended with code {code}{hint}"))
+            return FitResult(Fitted(error=f"the fitting process ended with code {code}{hint}"))
         except TimeoutError:
             await self.kill()
             error = f"the fit was stopped after {LONGEST_FIT_SECONDS:,} s"
-            return Outcome(Fitted(error=error), LONGEST_FIT_SECONDS)
+            return FitResult(Fitted(error=error), LONGEST_FIT_SECONDS)
         except asyncio.CancelledError:
             await self.kill()  # or its late answer would be taken for the next job's
             raise
@@ -60,7 +60,7 @@ class FittingProcesses:
         self._fitters: list[_Fitter] = []
         self._closed = False
 
-    async def fit(self, job: Job) -> Outcome | None:
+    async def fit(self, job: Job) -> FitResult | None:
         """None if the worker is shutting down."""
         fitter = self._idle_fitter(job.stream) or await self._start()
         fitter.idle_since = None

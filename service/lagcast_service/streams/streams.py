@@ -13,10 +13,10 @@ from lagcast.store import Head, Outdated, Store
 from lagcast.stream.stream import TRIES
 from lagcast_core.cache import CACHE, Section
 from lagcast_core.errors import InputError, NotFound
+from lagcast_service.streams.fairness import FairPool, TooHeavy
 from lagcast_service.streams.heads import Heads
 from lagcast_service.streams.memory import release_freed
 from lagcast_service.streams.serving import ServedStream
-from lagcast_service.streams.sharing import Lane, TooHeavy
 from lagcast_service.streams.view import ServedView
 
 T = TypeVar("T")
@@ -31,12 +31,12 @@ class Streams:
         self._in_use: WeakValueDictionary[str, ServedStream] = WeakValueDictionary()
         self._heads = Heads(store, remote=remote)
         # A window has one user at a time, so only what is quick runs beside it.
-        self._readers = Lane("read", 8, 1, cells=2_000)
-        self._longer_readers = Lane("longer-read", 4, 2, cells=250_000)
-        self._heavy_readers = Lane("heavy-read", 3, 2)
+        self._readers = FairPool("read", 8, 1, cells=2_000)
+        self._longer_readers = FairPool("longer-read", 4, 2, cells=250_000)
+        self._heavy_readers = FairPool("heavy-read", 3, 2)
         # Small writes mostly wait for the disk, together. Any other may take much memory.
-        self._small_writers = Lane("small-write", 32, 16)
-        self._writers = Lane("write", 2, 1)
+        self._small_writers = FairPool("small-write", 32, 16)
+        self._writers = FairPool("write", 2, 1)
 
     def __getitem__(self, name: str) -> ServedStream:
         """For the event loop. The stream's own methods block, so they belong in a thread."""
@@ -58,7 +58,7 @@ class Streams:
         return stream.view_at(head) if stream else None
 
     async def read(self, name: str, work: Callable[[ServedView], T]) -> T:
-        """Run `work` in a thread, in the lane for the size that it says to `expect`."""
+        """Run `work` in a thread, in the pool for the size that it says to `expect`."""
         try:
             return await self.inspect(name, lambda stream: stream.ask(work))
         except TooHeavy as heavy:
@@ -76,14 +76,16 @@ class Streams:
         """Run a read that needs no window."""
         return await self._heavy_readers.run(name, work)
 
-    async def _beside_the_stream(self, lane: Lane, name: str, work: Callable[[ServedView], T]) -> T:
+    async def _beside_the_stream(
+        self, pool: FairPool, name: str, work: Callable[[ServedView], T]
+    ) -> T:
         """The stream may move on meanwhile. Waiting for a turn keeps no old view in memory."""
 
         async def attempt() -> T:
             view = await self.inspect(name, ServedStream.view)
-            return await lane.run_in_turn(partial(work, view))
+            return await pool.run_in_turn(partial(work, view))
 
-        async with lane.turns[name]:
+        async with pool.turns[name]:
             for _ in range(TRIES - 1):
                 with suppress(Outdated):
                     return await attempt()

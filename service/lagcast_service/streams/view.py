@@ -9,8 +9,8 @@ from lagcast_core.errors import LimitError
 from lagcast_core.forecasting import Model
 from lagcast_core.sorted_ids import once_for_ids
 from lagcast_core.window.places import Places
+from lagcast_service.streams.fairness import expect
 from lagcast_service.streams.pages import Pages
-from lagcast_service.streams.sharing import expect
 
 _USUAL_COLUMNS = 9  # of a forecast
 _PATHS_COST = 4  # of a cell's sample paths, beside its forecast

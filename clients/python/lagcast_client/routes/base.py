@@ -16,12 +16,12 @@ from lagcast_client.frames import Framing, id_columns_of
 from lagcast_client.procedures import Procedure
 from lagcast_client.uploads import Rows, is_many
 
-Ids = str | int | Iterable[str | int] | None
+IdFilter = str | int | Iterable[str | int] | None
 Where = Mapping[str, Any] | str | Iterable[str] | None
 Time = str | int | date | None
 Horizon = int | str | None
 Levels = float | Iterable[float] | None
-Document = dict[str, Any]
+JsonObject = dict[str, Any]
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -34,21 +34,21 @@ else:
 class Questions(Generic[TableT]):
     """Most routes need only these three, which `lagcast.Forecaster` has too."""
 
-    def _table(self, path: str, query: Document, body: Rows | None = None) -> Procedure[TableT]:
+    def _table(self, path: str, query: JsonObject, body: Rows | None = None) -> Procedure[TableT]:
         raise NotImplementedError
 
-    def _document(self, path: str, query: Document) -> Procedure[Document]:
+    def _document(self, path: str, query: JsonObject) -> Procedure[JsonObject]:
         raise NotImplementedError
 
     def _change(
         self,
         method: str,
         path: str,
-        query: Document,
+        query: JsonObject,
         *,
         rows: Rows | str | PathLike[str] | None = None,
-        document: Document | None = None,
-    ) -> Procedure[Document]:
+        document: JsonObject | None = None,
+    ) -> Procedure[JsonObject]:
         """The body is a table of `rows`, or a JSON `document`. No answer gives an empty one."""
         raise NotImplementedError
 
@@ -58,7 +58,7 @@ class StreamRoutes(Questions[TableT]):
     _exchange: Exchange
     _framing: Framing | None
 
-    def _table(self, path: str, query: Document, body: Rows | None = None) -> Procedure[TableT]:
+    def _table(self, path: str, query: JsonObject, body: Rows | None = None) -> Procedure[TableT]:
         method, sent = ("GET", None) if body is None else ("POST", uploads.whole(body))
         if self._framing is None:
             rows = yield from self._exchange.json(method, path, query, body=sent)
@@ -70,24 +70,24 @@ class StreamRoutes(Questions[TableT]):
         layouts = yield from self._exchange.json("GET", "/layouts")
         return cast(TableT, self._framing.frame(table, id_columns_of(layouts)))
 
-    def _document(self, path: str, query: Document) -> Procedure[Document]:
+    def _document(self, path: str, query: JsonObject) -> Procedure[JsonObject]:
         return self._exchange.json("GET", path, query)
 
     def _change(
         self,
         method: str,
         path: str,
-        query: Document,
+        query: JsonObject,
         *,
         rows: Rows | str | PathLike[str] | None = None,
-        document: Document | None = None,
-    ) -> Procedure[Document]:
+        document: JsonObject | None = None,
+    ) -> Procedure[JsonObject]:
         body = None if document is None else uploads.json_body(document)
         body = body if rows is None else uploads.whole(rows)
         answer = yield from self._exchange.send(method, path, query, body=body)
         return dict(answer.json()) if answer.content else {}
 
-    def _download(self, path: str, file: Path, query: Document, accept: str) -> Procedure[None]:
+    def _download(self, path: str, file: Path, query: JsonObject, accept: str) -> Procedure[None]:
         # A download that breaks off must not pass for the whole.
         partial = file.with_name(f"{file.name}.{new_key()}.part")
         try:
@@ -98,7 +98,7 @@ class StreamRoutes(Questions[TableT]):
             partial.unlink(missing_ok=True)
 
 
-def chosen(location: Ids, variable: Ids, where: Where, **more: object) -> Document:
+def chosen(location: IdFilter, variable: IdFilter, where: Where, **more: object) -> JsonObject:
     """The query that selects these series. `more` is the rest of it."""
     if isinstance(where, Mapping):
         lists = {name: each if is_many(each) else [each] for name, each in where.items()}
@@ -116,17 +116,17 @@ def segment(name: object) -> str:
     return quote(text)
 
 
-def as_upload(rows: object, replace: bool | str, start: Time, end: Time) -> Document:
+def as_upload(rows: object, replace: bool | str, start: Time, end: Time) -> JsonObject:
     """The query that lists a file under its name, and says which period the rows replace."""
     name = Path(rows).name[:200] if isinstance(rows, str | PathLike) else None
     return {"name": name, "replace": replace or None} | between(start, end)
 
 
-def between(start: Time, end: Time) -> Document:
+def between(start: Time, end: Time) -> JsonObject:
     return {"from": start, "to": end}
 
 
-def ahead(horizon: Horizon, start: Time, end: Time) -> Document:
+def ahead(horizon: Horizon, start: Time, end: Time) -> JsonObject:
     """A number as `start` counts steps ahead."""
     counted = isinstance(uploads.plain(start), int)
     return {"horizon": horizon, "start" if counted else "from": start, "to": end}

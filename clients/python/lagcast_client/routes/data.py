@@ -10,8 +10,8 @@ from lagcast_client.errors import LagcastError, ResponseError
 from lagcast_client.exchange import new_key
 from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
-    Document,
-    Ids,
+    IdFilter,
+    JsonObject,
     StreamRoutes,
     TableT,
     Time,
@@ -32,12 +32,12 @@ _DOWNLOAD_TYPES = {
 
 class DataRoutes(StreamRoutes[TableT]):
     @operation
-    def status(self) -> Procedure[Document]:
+    def status(self) -> Procedure[JsonObject]:
         """Settings in force, size, origin, model age and the last refit error."""
         return self._exchange.json("GET")
 
     @operation
-    def configure(self, /, *, confirm: bool = False, **settings: Any) -> Procedure[Document]:
+    def configure(self, /, *, confirm: bool = False, **settings: Any) -> Procedure[JsonObject]:
         """Change the named settings, creating the stream if need be; None restores a default.
 
         A change that would discard stored data needs `confirm`. Returns the status.
@@ -108,7 +108,7 @@ class DataRoutes(StreamRoutes[TableT]):
     @operation
     def inspect(
         self, /, table: Rows | bytes | str | PathLike[str], **options: Any
-    ) -> Procedure[Document]:
+    ) -> Procedure[JsonObject]:
         """How rows, a frame, a file or its bytes would be read into this stream. Stores nothing.
 
         The answer's `changes` say what it would do to a stream that has rows. Its `refusal` says
@@ -118,16 +118,16 @@ class DataRoutes(StreamRoutes[TableT]):
         return self._exchange.json("POST", "/inspect", options, body=body)
 
     @operation
-    def layouts(self) -> Procedure[list[Document]]:
+    def layouts(self) -> Procedure[list[JsonObject]]:
         """The schema of each kind of table that the stream has been sent."""
         return self._exchange.json("GET", "/layouts")
 
     @operation
-    def set_layouts(self, layouts: list[Document]) -> Procedure[None]:
+    def set_layouts(self, layouts: list[JsonObject]) -> Procedure[None]:
         """Replace them. With an empty list, the next table is read as if it were the first."""
         yield from self._exchange.send("PUT", "/layouts", body=uploads.json_body(layouts))
 
-    def _post(self, body: Body, key: str | None, options: Document) -> Procedure[Receipt]:
+    def _post(self, body: Body, key: str | None, options: JsonObject) -> Procedure[Receipt]:
         answer = yield from self._exchange.json(
             "POST", "/observations", options, body=body, key=key
         )
@@ -137,8 +137,8 @@ class DataRoutes(StreamRoutes[TableT]):
     def download_observations(
         self,
         file: str | PathLike[str],
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         start: Time = None,
@@ -154,8 +154,8 @@ class DataRoutes(StreamRoutes[TableT]):
     @operation
     def delete_observations(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         start: Time = None,
@@ -171,7 +171,7 @@ class DataRoutes(StreamRoutes[TableT]):
 
     @operation
     def retire(
-        self, location: Ids = None, variable: Ids = None, *, where: Where = None
+        self, location: IdFilter = None, variable: IdFilter = None, *, where: Where = None
     ) -> Procedure[int]:
         """Take these series out of the totals until they report again, and count them."""
         query = chosen(location, variable, where)
@@ -180,7 +180,7 @@ class DataRoutes(StreamRoutes[TableT]):
     @operation
     def set_locations(
         self, /, rows: Rows | str | PathLike[str], **options: Any
-    ) -> Procedure[Document]:
+    ) -> Procedure[JsonObject]:
         """Give locations `latitude, longitude` and any attributes, by the id columns of the table.
 
         It replaces an earlier table with those id columns. The answer names unmatched rows.
@@ -190,7 +190,7 @@ class DataRoutes(StreamRoutes[TableT]):
     @operation
     def inspect_locations(
         self, /, rows: Rows | str | PathLike[str], **options: Any
-    ) -> Procedure[Document]:
+    ) -> Procedure[JsonObject]:
         """What `set_locations` would answer, with each column's role. Stores nothing."""
         return self._exchange.json("POST", "/locations/inspect", options, body=uploads.whole(rows))
 

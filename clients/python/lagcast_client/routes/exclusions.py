@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any
 
 from lagcast_client.procedures import Procedure, operation
-from lagcast_client.routes.base import Ids, Questions, TableT, Time, Where, chosen, segment
+from lagcast_client.routes.base import IdFilter, Questions, TableT, Time, Where, chosen, segment
 from lagcast_client.uploads import Rows
 
 
@@ -30,7 +30,7 @@ class ExclusionRoutes(Questions[TableT]):
 
     @operation
     def exclusions(
-        self, location: Ids = None, variable: Ids = None, *, where: Where = None
+        self, location: IdFilter = None, variable: IdFilter = None, *, where: Where = None
     ) -> Procedure[TableT]:
         """All of them, or those that are for any of these series."""
         return self._table("/exclusions", chosen(location, variable, where))

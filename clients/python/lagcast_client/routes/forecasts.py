@@ -5,9 +5,9 @@ from typing import Literal
 
 from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
-    Document,
     Horizon,
-    Ids,
+    IdFilter,
+    JsonObject,
     Levels,
     Questions,
     TableT,
@@ -19,7 +19,7 @@ from lagcast_client.routes.base import (
 )
 from lagcast_client.uploads import Rows
 
-Attributes = str | Iterable[str] | None
+AttributeNames = str | Iterable[str] | None
 Aggregate = Literal["sum", "mean"] | None
 
 
@@ -27,8 +27,8 @@ class ForecastRoutes(Questions[TableT]):
     @operation
     def forecast(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         horizon: Horizon = None,
@@ -67,8 +67,8 @@ class ForecastRoutes(Questions[TableT]):
     @operation
     def total(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         horizon: Horizon = None,
@@ -80,7 +80,7 @@ class ForecastRoutes(Questions[TableT]):
         period: str | int | None = None,
         over_steps: bool = False,
         aggregate: Aggregate = None,
-        group_by: Attributes = None,
+        group_by: AttributeNames = None,
         plan: str | None = None,
     ) -> Procedure[TableT]:
         """Each variable's sum or mean over the live locations, with quantiles of its own.
@@ -96,8 +96,8 @@ class ForecastRoutes(Questions[TableT]):
     def scenario(
         self,
         assumed: Rows,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         horizon: Horizon = None,
@@ -109,7 +109,7 @@ class ForecastRoutes(Questions[TableT]):
         period: str | int | None = None,
         over_steps: bool = False,
         aggregate: Aggregate = None,
-        group_by: Attributes = None,
+        group_by: AttributeNames = None,
     ) -> Procedure[TableT]:
         """The forecast if `assumed` future observations or inputs came true. Stores nothing.
 
@@ -123,8 +123,8 @@ class ForecastRoutes(Questions[TableT]):
     @operation
     def crossing(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         above: float | str | None = None,
@@ -152,8 +152,8 @@ class ForecastRoutes(Questions[TableT]):
     @operation
     def past(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         start: Time = None,
@@ -163,7 +163,7 @@ class ForecastRoutes(Questions[TableT]):
         period: str | int | None = None,
         over_steps: bool = False,
         aggregate: Aggregate = None,
-        group_by: Attributes = None,
+        group_by: AttributeNames = None,
         plan: str | None = None,
     ) -> Procedure[TableT]:
         """Earlier forecasts, unchanged, beside the `actual` outcomes.
@@ -181,5 +181,5 @@ class ForecastRoutes(Questions[TableT]):
         return self._table("/past", query | between(start, end))
 
 
-def joined(period: str | int | None, over_steps: bool, aggregate: Aggregate) -> Document:
+def joined(period: str | int | None, over_steps: bool, aggregate: Aggregate) -> JsonObject:
     return {"period": period, "over_steps": over_steps or None, "aggregate": aggregate}

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
-    Document,
     Horizon,
-    Ids,
+    IdFilter,
+    JsonObject,
     Questions,
     TableT,
     Time,
@@ -14,18 +14,18 @@ from lagcast_client.routes.base import (
     between,
     chosen,
 )
-from lagcast_client.routes.forecasts import Attributes, joined
+from lagcast_client.routes.forecasts import AttributeNames, joined
 
 
 class InsightRoutes(Questions[TableT]):
     @operation
     def accuracy(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
-        by: Ids = None,
+        by: IdFilter = None,
         period: str | int | None = None,
         start: Time = None,
         end: Time = None,
@@ -47,8 +47,8 @@ class InsightRoutes(Questions[TableT]):
     @operation
     def anomalies(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         start: Time = None,
@@ -63,8 +63,8 @@ class InsightRoutes(Questions[TableT]):
     @operation
     def influences(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         horizon: Horizon = None,
@@ -77,8 +77,8 @@ class InsightRoutes(Questions[TableT]):
     @operation
     def explain(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         horizon: Horizon = None,
@@ -88,7 +88,7 @@ class InsightRoutes(Questions[TableT]):
         end: Time = None,
         period: str | int | None = None,
         over_steps: bool = False,
-        group_by: Attributes = None,
+        group_by: AttributeNames = None,
     ) -> Procedure[TableT]:
         """A forecast split into terms that add up to its mean.
 
@@ -100,12 +100,12 @@ class InsightRoutes(Questions[TableT]):
         return self._table("/explain", query)
 
     @operation
-    def flow(self, variable: Ids = None) -> Procedure[Document]:
+    def flow(self, variable: IdFilter = None) -> Procedure[JsonObject]:
         """The direction in which patterns travel at each location, as GeoJSON."""
         return self._document("/flow", {"variable": variable})
 
     @operation
-    def model(self) -> Procedure[Document]:
+    def model(self) -> Procedure[JsonObject]:
         """Ranks, each term's weight, validation scores and the solver's figures."""
         return self._document("/model", {})
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lagcast_client.errors import ModelNotReady
 from lagcast_client.procedures import Procedure, operation
-from lagcast_client.routes.base import Document, Ids, StreamRoutes, TableT, Where, chosen
+from lagcast_client.routes.base import IdFilter, JsonObject, StreamRoutes, TableT, Where, chosen
 
 _POLL_SECONDS = 0.5
 
@@ -15,7 +15,13 @@ _POLL_SECONDS = 0.5
 class ModelRoutes(StreamRoutes[TableT]):
     @operation
     def gauges(
-        self, /, location: Ids = None, variable: Ids = None, *, where: Where = None, **query: Any
+        self,
+        /,
+        location: IdFilter = None,
+        variable: IdFilter = None,
+        *,
+        where: Where = None,
+        **query: Any,
     ) -> Procedure[str]:
         """The forecast as Prometheus scrapes it. `query` holds the route's other parameters."""
         query = chosen(location, variable, where, **query)
@@ -23,12 +29,12 @@ class ModelRoutes(StreamRoutes[TableT]):
         return response.text
 
     @operation
-    def refit(self, *, timeout: float = 900) -> Procedure[Document]:
+    def refit(self, *, timeout: float = 900) -> Procedure[JsonObject]:
         """Refit now; returns the model's summary once it is served."""
         return self._exchange.json("POST", "/refit", timeout=timeout)
 
     @operation
-    def wait_for_model(self, timeout: float = 300) -> Procedure[Document]:
+    def wait_for_model(self, timeout: float = 300) -> Procedure[JsonObject]:
         """Wait until the stream has a fitted model, and return the model's summary."""
         deadline = time.monotonic() + timeout
         while (status := (yield from self._exchange.json("GET")))["model_age_seconds"] is None:
@@ -36,7 +42,7 @@ class ModelRoutes(StreamRoutes[TableT]):
                 cause = status["last_refit_error"] or f"it holds {status['steps']} steps"
                 raise ModelNotReady(f"{self.name!r} has no model after {timeout:g} s: {cause}")
             yield _POLL_SECONDS
-        summary: Document = yield from self._exchange.json("GET", "/model")
+        summary: JsonObject = yield from self._exchange.json("GET", "/model")
         return summary
 
     @operation

@@ -5,9 +5,9 @@ from typing import Any
 
 from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
-    Document,
     Horizon,
-    Ids,
+    IdFilter,
+    JsonObject,
     Levels,
     Questions,
     TableT,
@@ -26,15 +26,15 @@ class PlanRoutes(Questions[TableT]):
     def publish(
         self,
         plan: str,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         horizon: Horizon = None,
         start: Time = None,
         end: Time = None,
         quantile: Levels = None,
-    ) -> Procedure[Document]:
+    ) -> Procedure[JsonObject]:
         """Keep the forecast as it is now, as this origin's edition of the plan.
 
         The options are those of `forecast`. Overrides that reach into its times carry over.
@@ -52,7 +52,7 @@ class PlanRoutes(Questions[TableT]):
         variable: str | None = None,
         period: str | int | None = None,
         **options: Any,
-    ) -> Procedure[Document]:
+    ) -> Procedure[JsonObject]:
         """Keep someone else's forecast: rows, a frame or a file, perhaps with a column `origin`.
 
         Args:
@@ -79,8 +79,8 @@ class PlanRoutes(Questions[TableT]):
     def override(
         self,
         plan: str,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         start: Time = None,
@@ -89,7 +89,7 @@ class PlanRoutes(Questions[TableT]):
         add: float | None = None,
         value: float | None = None,
         note: str | None = None,
-    ) -> Procedure[Document]:
+    ) -> Procedure[JsonObject]:
         """Change the plan's newest edition for these series and times. The answer has its `id`.
 
         Args:

@@ -2,8 +2,8 @@
 
 from lagcast_client.procedures import Procedure, operation
 from lagcast_client.routes.base import (
-    Document,
-    Ids,
+    IdFilter,
+    JsonObject,
     Questions,
     TableT,
     Time,
@@ -17,8 +17,8 @@ class SeriesRoutes(Questions[TableT]):
     @operation
     def observations(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         start: Time = None,
@@ -33,13 +33,13 @@ class SeriesRoutes(Questions[TableT]):
         return self._table("/uploads", {})
 
     @operation
-    def undo(self, upload: int) -> Procedure[Document]:
+    def undo(self, upload: int) -> Procedure[JsonObject]:
         """Delete an upload's rows and the series that it made, and bring back what it replaced."""
         return self._change("DELETE", f"/uploads/{int(upload)}", {})
 
     @operation
     def series(
-        self, location: Ids = None, variable: Ids = None, *, where: Where = None
+        self, location: IdFilter = None, variable: IdFilter = None, *, where: Where = None
     ) -> Procedure[TableT]:
         """Each series' last reading, and whether it is live."""
         return self._table("/series", chosen(location, variable, where))
@@ -47,8 +47,8 @@ class SeriesRoutes(Questions[TableT]):
     @operation
     def history(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         steps: int | None = None,

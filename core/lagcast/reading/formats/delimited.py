@@ -24,7 +24,7 @@ from lagcast.reading.formats.header import (
     read_header,
     sheet_piece,
 )
-from lagcast.reading.formats.source import Source
+from lagcast.reading.formats.source import ByteSource
 from lagcast.reading.names import unnamed
 from lagcast.reading.options import ReadOptions, option
 from lagcast.reading.table import Piece, check_rows, check_shape, piece_rows, row_numbers, shown
@@ -64,7 +64,7 @@ class Dialect:
 
 
 def delimited_pieces(
-    source: Source, options: ReadOptions, key: tuple[str, ...], usual_encoding: str | None
+    source: ByteSource, options: ReadOptions, key: tuple[str, ...], usual_encoding: str | None
 ) -> Iterator[tuple[Piece, float]]:
     """`usual_encoding` is that of the stream's earlier files that were not Unicode."""
     encoding = _encoding_of(source.head(HEAD_SIZE))

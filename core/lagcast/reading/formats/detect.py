@@ -13,7 +13,7 @@ import pyarrow as pa
 from lagcast.reading.formats.delimited import delimited_pieces
 from lagcast.reading.formats.parquet import arrow_pieces, parquet_pieces
 from lagcast.reading.formats.records import array_pieces, line_pieces
-from lagcast.reading.formats.source import Source, spooled
+from lagcast.reading.formats.source import ByteSource, spooled
 from lagcast.reading.formats.workbook import workbook_pieces
 from lagcast.reading.options import ReadOptions
 from lagcast.reading.table import Piece, check_rows, check_shape
@@ -38,8 +38,8 @@ UNSUPPORTED = {
 
 
 @dataclass(frozen=True)
-class Table:
-    source: Source | pa.Table
+class TableReader:
+    source: ByteSource | pa.Table
     label: str  # the content type or the file's endings
     options: ReadOptions
     key: tuple[str, ...]  # names by which to know the header row
@@ -47,7 +47,7 @@ class Table:
 
     def pieces(self, progress: Callable[[float], None] | None = None) -> Iterator[Piece]:
         for piece, share in self._read():
-            if isinstance(self.source, Source) and self.source.limited and len(piece.rows):
+            if isinstance(self.source, ByteSource) and self.source.limited and len(piece.rows):
                 check_rows(piece.rows[-1])
                 check_shape(int(piece.rows[-1]), len(piece.columns))
             yield piece
@@ -55,7 +55,7 @@ class Table:
                 progress(share)
 
     def _read(self) -> Iterator[tuple[Piece, float]]:
-        if not isinstance(self.source, Source):
+        if not isinstance(self.source, ByteSource):
             return arrow_pieces(self.source)
         head = self.source.head(4096)
         start = head.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
@@ -89,11 +89,11 @@ def open_table(
     options: ReadOptions,
     key: tuple[str, ...],
     usual_encoding: str | None = None,
-) -> Iterator[Table]:
+) -> Iterator[TableReader]:
     with ExitStack() as stack:
         if isinstance(content, Path):
             content_type = Path(content.name.lower().removesuffix(".gz")).suffix
             if not content.is_file():  # a pipe can be read only once
                 content = stack.enter_context(spooled(stack.enter_context(content.open("rb"))))
-        source = content if isinstance(content, pa.Table) else Source(content)
-        yield Table(source, (content_type or "").lower(), options, key, usual_encoding)
+        source = content if isinstance(content, pa.Table) else ByteSource(content)
+        yield TableReader(source, (content_type or "").lower(), options, key, usual_encoding)

@@ -23,7 +23,7 @@ HEADER_ROWS = 4
 NUMERAL = re.compile(r"\W*\d[\W\d]*")
 REMARK = re.compile(r"(?s)[#*_©].*|.*[^\W\d]:.*|\D+ \D+ .*")
 
-Row = Sequence[str]
+TextRow = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Header:
     notes: tuple[str, ...]
 
 
-def find_header(rows: Sequence[Row], key: tuple[str, ...]) -> tuple[int, bool]:
+def find_header(rows: Sequence[TextRow], key: tuple[str, ...]) -> tuple[int, bool]:
     """The header's position, and whether it has one of the names in `key`."""
     wanted = set(map(plain, key))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -51,7 +51,7 @@ def find_header(rows: Sequence[Row], key: tuple[str, ...]) -> tuple[int, bool]:
     return next(wide, 0), False
 
 
-def read_header(rows: Sequence[Row], index: int) -> Header:
+def read_header(rows: Sequence[TextRow], index: int) -> Header:
     """The names in row `index`. Rows of units or tickers below it belong to the header."""
     names, below = [tidied(cell.strip()) for cell in rows[index]], rows[index + 1 :]
     for name, cell in zip(names[:100], below[-1] if below else names, strict=False):
@@ -70,11 +70,11 @@ def read_header(rows: Sequence[Row], index: int) -> Header:
     return Header(names, index + 1 + first, tuple(notes))
 
 
-def _holds_data(row: Row) -> bool:
+def _holds_data(row: TextRow) -> bool:
     return any(NUMERAL.fullmatch(cell) or looks_like_date(cell) for cell in row[:100])
 
 
-def _told_apart(names: list[str], row: Row) -> list[str]:
+def _told_apart(names: list[str], row: TextRow) -> list[str]:
     """Repeated names, each with its cell of another row of the header, if that is enough."""
     cells = [cell.strip() for cell in row]
     parts: Iterable[str] = accumulate(cells, lambda left, cell: cell or left)  # merged cells

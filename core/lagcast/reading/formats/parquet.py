@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from lagcast.limits import MIB
-from lagcast.reading.formats.source import Source, check_decompressed
+from lagcast.reading.formats.source import ByteSource, check_decompressed
 from lagcast.reading.table import (
     Piece,
     check_rows,
@@ -28,7 +28,7 @@ PERIOD_UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S
 WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 
 
-def parquet_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
+def parquet_pieces(source: ByteSource) -> Iterator[tuple[Piece, float]]:
     import pyarrow.parquet as pq
 
     with source.seekable() as file:

@@ -19,7 +19,7 @@ from pydantic_core import from_json
 
 from lagcast.limits import MIB
 from lagcast.reading.formats.cells import column_of, too_deep
-from lagcast.reading.formats.source import Source
+from lagcast.reading.formats.source import ByteSource
 from lagcast.reading.table import Piece, check_shape, row_numbers, shown
 from lagcast_core.errors import InputError, LimitError
 
@@ -31,7 +31,7 @@ NUMBER: Any = int | float | None
 _NEXT_ROW = re.compile(rb"[ \t\r\n]*+,(?![ \t\r\n]*+\])")
 
 
-def array_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
+def array_pieces(source: ByteSource) -> Iterator[tuple[Piece, float]]:
     before = 0
     with source.open() as (stream, file):
         text = stream.read(PARSED_AT_ONCE).removeprefix(codecs.BOM_UTF8)
@@ -54,7 +54,7 @@ def array_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
         yield _uniform_piece(text, before) or _piece(_parse(text), before), 1.0
 
 
-def line_pieces(source: Source) -> Iterator[tuple[Piece, float]]:
+def line_pieces(source: ByteSource) -> Iterator[tuple[Piece, float]]:
     before = 0
     with source.open() as (stream, file):
         while block := stream.read(PARSED_AT_ONCE):

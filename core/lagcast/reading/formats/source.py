@@ -36,7 +36,7 @@ def check_decompressed(size: int) -> None:
         raise LimitError(f"the data unpacks to more than {limit} MiB; send it in parts")
 
 
-class Source:
+class ByteSource:
     """A request's body, to which limits apply, or a file."""
 
     def __init__(self, content: bytes | Path) -> None:

@@ -16,7 +16,7 @@ from lagcast.reading.formats.header import (
     read_header,
     sheet_piece,
 )
-from lagcast.reading.formats.source import Source, check_decompressed
+from lagcast.reading.formats.source import ByteSource, check_decompressed
 from lagcast.reading.options import ReadOptions, option
 from lagcast.reading.table import (
     Piece,
@@ -39,7 +39,7 @@ class SeveralSheets(InputError):
 
 
 def workbook_pieces(
-    source: Source, options: ReadOptions, key: tuple[str, ...]
+    source: ByteSource, options: ReadOptions, key: tuple[str, ...]
 ) -> Iterator[tuple[Piece, float]]:
     from python_calamine import CalamineError, CalamineWorkbook
 

@@ -5,7 +5,7 @@ last their cells. What would be misread is refused.
 """
 
 from lagcast.reading.infer import checks, ids, logs, time, values
-from lagcast.reading.infer.draft import Draft
+from lagcast.reading.infer.draft import SchemaDraft
 from lagcast.reading.infer.values import with_new_columns
 from lagcast.reading.options import ReadOptions
 from lagcast.reading.parser import Parser
@@ -17,7 +17,7 @@ __all__ = ["infer", "with_new_columns"]
 
 def infer(sample: Piece, has_more: bool, options: ReadOptions, parser: Parser) -> Schema:
     """`has_more` says whether the table goes on after the sample."""
-    draft = Draft(sample, has_more, options, parser)
+    draft = SchemaDraft(sample, has_more, options, parser)
     time.find_by_name(draft)
     values.find_by_name(draft)
     ids.find_by_name(draft)

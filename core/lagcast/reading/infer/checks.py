@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagcast.reading import names
-from lagcast.reading.infer.draft import Draft
+from lagcast.reading.infer.draft import SchemaDraft
 from lagcast.reading.infer.logs import if_events
 from lagcast.reading.options import option
 from lagcast.reading.table import Column, as_text, listed
@@ -12,7 +12,7 @@ from lagcast_core.errors import InputError
 from lagcast_core.window.collisions import ProbablyEvents
 
 
-def refuse_misreading(draft: Draft) -> None:
+def refuse_misreading(draft: SchemaDraft) -> None:
     unused = draft.unused()
     _check_time(draft, unused)
     if not draft.events:
@@ -21,7 +21,7 @@ def refuse_misreading(draft: Draft) -> None:
         _check_collisions(draft, [*unused, *(draft.columns[name] for name in draft.validity)])
 
 
-def _check_time(draft: Draft, unused: list[Column]) -> None:
+def _check_time(draft: SchemaDraft, unused: list[Column]) -> None:
     time, others = draft.columns[draft.time[0]], [n for n in draft.time if n != names.HEADER]
     if names.HEADER in draft.time and draft.is_first and others:
         fix = option("time_column", listed(others))
@@ -40,7 +40,7 @@ def _check_time(draft: Draft, unused: list[Column]) -> None:
         draft.parser.note(f"The time is {time.name!r}; {option('time_column')} changes that.")
 
 
-def _check_values(draft: Draft, unused: list[Column]) -> None:
+def _check_values(draft: SchemaDraft, unused: list[Column]) -> None:
     if draft.measured() or draft.inputs or draft.stated.count_rows:
         return
     _ = draft.instants  # a fault in the times comes first
@@ -58,7 +58,7 @@ def _check_values(draft: Draft, unused: list[Column]) -> None:
     raise ProbablyEvents(cause, field="value")
 
 
-def _check_constants(draft: Draft, unused: list[Column]) -> None:
+def _check_constants(draft: SchemaDraft, unused: list[Column]) -> None:
     """Refuse another branch's file, which would replace the rows of the first branch."""
     known = draft.known
 
@@ -74,7 +74,7 @@ def _check_constants(draft: Draft, unused: list[Column]) -> None:
             raise _would_replace(draft, cause, [name])
 
 
-def _check_collisions(draft: Draft, unused: list[Column]) -> None:
+def _check_collisions(draft: SchemaDraft, unused: list[Column]) -> None:
     """Refuse rows that differ only in unused columns, and so would replace each other."""
     ids, texts = draft.ids, [column.name for column in unused if column.is_text]
     if not texts or len(draft.sample.rows) == 1:
@@ -86,7 +86,7 @@ def _check_collisions(draft: Draft, unused: list[Column]) -> None:
             raise _would_replace(draft, "many rows differ only in unused columns", more)
 
 
-def _would_replace(draft: Draft, cause: str, more: list[str]) -> InputError:
+def _would_replace(draft: SchemaDraft, cause: str, more: list[str]) -> InputError:
     location = option("location_column", listed([*draft.location, *more]))
     ignore = option("ignore_column", listed(more))
     if draft.parser.target.events is None:

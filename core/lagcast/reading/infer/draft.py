@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lagcast.reading import names
-from lagcast.reading.infer.panel import ENOUGH, Panel
+from lagcast.reading.infer.panel import ENOUGH, LabelledRows
 from lagcast.reading.names import Names
 from lagcast.reading.options import ReadOptions
 from lagcast.reading.parser import Parser
@@ -15,7 +15,7 @@ from lagcast.reading.table import Column, Piece
 from lagcast_core.arrays import Floats, Ints
 
 
-class Draft:
+class SchemaDraft:
     """It begins with the stated options. Each step of `infer` gives some free columns a role."""
 
     def __init__(self, sample: Piece, has_more: bool, options: ReadOptions, parser: Parser) -> None:
@@ -120,23 +120,24 @@ class Draft:
     def numbers_of(self, name: str) -> Floats:
         return self.numbers.roughly(self.columns[name])
 
-    def panel(self, labels: Iterable[str], values: Iterable[str] = ()) -> Panel:
+    def panel(self, labels: Iterable[str], values: Iterable[str] = ()) -> LabelledRows:
         return self.panel_of(self.sample, self.instants, labels, values)
 
     def panel_of(
         self, piece: Piece, time: Ints, labels: Iterable[str], values: Iterable[str]
-    ) -> Panel:
+    ) -> LabelledRows:
         piece = piece.with_columns([*labels, *values])
         numbers = [self.numbers.roughly(piece.columns[name]) for name in values]
         hashes = {name: piece.columns[name].hashes() for name in labels}
-        return Panel(time, hashes, numbers[0] if numbers else np.zeros(len(time)))
+        return LabelledRows(time, hashes, numbers[0] if numbers else np.zeros(len(time)))
 
     def collides(self, time: Ints) -> bool:
         """Whether many rows share a time and their ids, going by the times of a few rows."""
         rows = np.flatnonzero(np.isin(time, time[:: len(time) // 4 + 1], kind="sort"))
         ids = {name: self.columns[name].take(rows).hashes() for name in self.ids}
         return (
-            4 * Panel(time[rows], ids).count(ids, by_time=True) <= 3 * len(rows) or len(time) == 1
+            4 * LabelledRows(time[rows], ids).count(ids, by_time=True) <= 3 * len(rows)
+            or len(time) == 1
         )
 
     def schema(self) -> Schema:

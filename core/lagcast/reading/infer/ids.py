@@ -3,8 +3,8 @@
 import pyarrow as pa
 
 from lagcast.reading import names
-from lagcast.reading.infer.draft import Draft
-from lagcast.reading.infer.panel import ENOUGH, Panel
+from lagcast.reading.infer.draft import SchemaDraft
+from lagcast.reading.infer.panel import ENOUGH, LabelledRows
 from lagcast.reading.infer.values import is_flag
 from lagcast.reading.names import Names, plain, words
 from lagcast.reading.table import Column, piece_rows
@@ -12,7 +12,7 @@ from lagcast.reading.table import Column, piece_rows
 MOST_NUMBERED = 100  # columns of numbers that are tried as ids
 
 
-def find_by_name(draft: Draft) -> None:
+def find_by_name(draft: SchemaDraft) -> None:
     """A later table may have more id columns than the first had, but not fewer."""
     free = draft.free_names()
     if not draft.location:
@@ -26,7 +26,7 @@ def find_by_name(draft: Draft) -> None:
     draft.coordinates = pair if len(pair) == 2 else []
 
 
-def find_by_cells(draft: Draft) -> None:
+def find_by_cells(draft: SchemaDraft) -> None:
     """Add the columns that tell apart rows of one time, or series that report side by side."""
     if draft.stated.location_column or (draft.names_countries and not draft.location):
         return
@@ -47,7 +47,9 @@ def find_by_cells(draft: Draft) -> None:
         draft.location = draft.location + (found or _named(draft, labels))
 
 
-def _separating(draft: Draft, labels: list[str], numbered: list[str], grid: list[str]) -> list[str]:
+def _separating(
+    draft: SchemaDraft, labels: list[str], numbered: list[str], grid: list[str]
+) -> list[str]:
     ids, measured = draft.ids, draft.measured()
     columns = [*ids, *grid, *labels, *numbered]
     panel = draft.panel(columns, measured[:1])
@@ -57,7 +59,7 @@ def _separating(draft: Draft, labels: list[str], numbered: list[str], grid: list
             draft.panel_of(piece, reader.read_piece(piece).instants, columns, measured[:1])
             for piece in draft.parser.reread()
         )
-        panel = Panel.latest(parts, piece_rows(len(columns) + 2))
+        panel = LabelledRows.latest(parts, piece_rows(len(columns) + 2))
     one_time = panel.count([], by_time=True) == 1
     recurring = [name for name in labels if one_time or panel.count([name]) < len(panel)]
     # Columns that run throughout are tried before others, and those of words before numbers.
@@ -76,7 +78,7 @@ def _separating(draft: Draft, labels: list[str], numbered: list[str], grid: list
     return grid if grid and (len(panel) < ENOUGH or one_time or panel.fill(grid) > 0.1) else []
 
 
-def _named(draft: Draft, labels: list[Column]) -> list[str]:
+def _named(draft: SchemaDraft, labels: list[Column]) -> list[str]:
     """For a table whose rows do not collide: a column that names its one place."""
     if draft.location or draft.stored_series:
         return []
@@ -94,7 +96,7 @@ def _names_place(column: Column) -> bool:
     return last in names.PLACE_WORDS and "time" not in stem and not column.varies()
 
 
-def _names_series(draft: Draft, name: str) -> bool:
+def _names_series(draft: SchemaDraft, name: str) -> bool:
     """Numbers under `city` are a location's values, and an `id` in every row numbers the rows."""
     column, time = draft.columns[name], draft.columns[draft.time[-1]]
     if not names.is_id(name):

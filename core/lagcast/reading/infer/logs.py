@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagcast.reading import names
-from lagcast.reading.infer.draft import Draft
+from lagcast.reading.infer.draft import SchemaDraft
 from lagcast.reading.infer.panel import ENOUGH, on_the_hour
 from lagcast.reading.infer.values import counts_rows
 from lagcast.reading.names import Names, words
@@ -13,13 +13,13 @@ from lagcast_core.arrays import Floats
 from lagcast_core.window.collisions import ProbablyEvents
 
 
-def if_events(draft: Draft) -> str:
+def if_events(draft: SchemaDraft) -> str:
     """Advice, unless the stream has rows, and so its kind."""
     advice = f"If each row is an event, such as a trip or a sale, set {option('kind', 'events')}"
     return "" if draft.parser.target.schemas else advice
 
 
-def ask_about_events(draft: Draft) -> None:
+def ask_about_events(draft: SchemaDraft) -> None:
     """Refuse what looks like a log, unless the stream's kind is known."""
     if draft.parser.target.events is None and not draft.stated.count_rows and _is_log(draft):
         raise ProbablyEvents(
@@ -29,7 +29,7 @@ def ask_about_events(draft: Draft) -> None:
         )
 
 
-def find_location(draft: Draft) -> None:
+def find_location(draft: SchemaDraft) -> None:
     """The first column that is named for a place or an item, and is filled in every row."""
     if not draft.is_first or draft.stated.location_column:
         return
@@ -43,7 +43,7 @@ def find_location(draft: Draft) -> None:
             return
 
 
-def find_codes(draft: Draft) -> None:
+def find_codes(draft: SchemaDraft) -> None:
     """Set aside the numbers that make no sense added up."""
     if not draft.is_first or draft.only_values or len(draft.sample.rows) < ENOUGH:
         return
@@ -60,7 +60,7 @@ def find_codes(draft: Draft) -> None:
             draft.codes.update(of_orders)
 
 
-def _is_log(draft: Draft) -> bool:
+def _is_log(draft: SchemaDraft) -> bool:
     """Whether rows come at odd times, and are numbered like orders or jump about in value."""
     measured = draft.measured()
     others = draft.free(but=measured)
@@ -96,7 +96,7 @@ def _is_usual_id(column: Column) -> bool:
     return 5 * column.cells.null_count < rows and not numbers_orders
 
 
-def _is_of_whole_order(draft: Draft, name: str) -> bool:
+def _is_of_whole_order(draft: SchemaDraft, name: str) -> bool:
     """Whether it is empty on just those rows that go on at the time of the row above."""
     empty = flags(draft.columns[name].cells.is_null())
     continued = np.append(False, np.diff(draft.instants) == 0)

@@ -14,7 +14,7 @@ MOST_IDS = 12
 
 
 @dataclass(frozen=True)
-class Panel:
+class LabelledRows:
     time: Ints
     labels: dict[str, Ints]  # by column; equal numbers stand for equal cells
     values: Floats = field(default_factory=lambda: np.empty(0))  # of one column
@@ -23,7 +23,7 @@ class Panel:
         return len(self.time)
 
     @classmethod
-    def latest(cls, parts: Iterator["Panel"], size: int) -> "Panel":
+    def latest(cls, parts: Iterator["LabelledRows"], size: int) -> "LabelledRows":
         """The rows of the latest times, which show every series however a file is sorted."""
         kept = next(parts)
         for part in parts:

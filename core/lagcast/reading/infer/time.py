@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lagcast.reading import names
-from lagcast.reading.infer.draft import Draft
+from lagcast.reading.infer.draft import SchemaDraft
 from lagcast.reading.names import Names, plain, words
 from lagcast.reading.options import ReadOptions, TimeOfDay, option
 from lagcast.reading.table import Column, Piece, listed
@@ -26,7 +26,7 @@ PERIODS_A_DAY: dict[TimeOfDay, int] = {"hour": 24, "half_hour": 48, "quarter_hou
 SERIAL = r"[2-6]\d{4}(\.\d+)?"  # a spreadsheet's days, from 1954 to 2091
 
 
-def find_by_name(draft: Draft) -> None:
+def find_by_name(draft: SchemaDraft) -> None:
     """A later table may have more parts of a time than the first had, but not fewer."""
     if draft.time:
         return
@@ -71,13 +71,13 @@ def time_columns(piece: Piece, free: Names, options: ReadOptions) -> list[str]:
     return [column.name for column in dated[:1]]
 
 
-def find_other_parts(draft: Draft) -> None:
+def find_other_parts(draft: SchemaDraft) -> None:
     """Add the columns that make the time finer."""
     if not draft.stated.time_column:
         draft.time = _day_and_time(draft) or _date_parts(draft)
 
 
-def find_format(draft: Draft) -> None:
+def find_format(draft: SchemaDraft) -> None:
     """Tell dates that are plain numbers from step numbers."""
     if draft.time_format or len(draft.time) > 1:
         return
@@ -98,7 +98,7 @@ def find_format(draft: Draft) -> None:
         draft.time_format = "excel"
 
 
-def _holds_serials(draft: Draft, name: str) -> bool:
+def _holds_serials(draft: SchemaDraft, name: str) -> bool:
     """Under any name, if they rise in steps as even as those of months."""
     if not draft.columns[name].all_match(SERIAL):
         return False
@@ -138,7 +138,7 @@ def _numbers_time(column: Column) -> bool:
     return column.all_match(rf"({YEAR}|{COMPACT}|\d{{10,}})(\.\d+)?|{SERIAL}|[a-z]{{3}}-\d\d")
 
 
-def _day_and_time(draft: Draft) -> list[str] | None:
+def _day_and_time(draft: SchemaDraft) -> list[str] | None:
     """A column of days, and one that tells apart the rows of a day."""
     columns = [draft.columns[draft.time[0]], *draft.free()]
     if len(draft.time) > 1 or len(columns) < 2:
@@ -163,14 +163,14 @@ def _holds_days(column: Column) -> bool:
     return column.all_match(r"\d{8}") and column.all_match(COMPACT)
 
 
-def _form_of_time(draft: Draft, column: Column) -> TimeOfDay | None:
+def _form_of_time(draft: SchemaDraft, column: Column) -> TimeOfDay | None:
     if {"period", "interval"}.isdisjoint(words(column.name)):
         return next((f for f, cells in CLOCK_NUMBERS.items() if column.all_match(cells)), None)
     last = draft.numbers_of(column.name).max() if column.all_match(r"\d+") else 0
     return next((f for f, count in PERIODS_A_DAY.items() if abs(last / count - 1) < 0.05), None)
 
 
-def _date_parts(draft: Draft) -> list[str]:
+def _date_parts(draft: SchemaDraft) -> list[str]:
     """A year, with its month, day and so on or with its quarter, week or day."""
     if not draft.is_first or draft.columns[draft.time[0]].holds_dates:
         return draft.time

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagcast.reading import names
-from lagcast.reading.infer.draft import Draft
+from lagcast.reading.infer.draft import SchemaDraft
 from lagcast.reading.infer.panel import ENOUGH
 from lagcast.reading.names import words
 from lagcast.reading.numbers import Spelling
@@ -17,7 +17,7 @@ from lagcast_core.arrays import Floats
 MOST_SUSPECTS = 100
 
 
-def find_by_name(draft: Draft) -> None:
+def find_by_name(draft: SchemaDraft) -> None:
     """The column that names the variables, and one that by convention is the only value."""
     free = draft.free_names()
 
@@ -41,7 +41,7 @@ def find_by_name(draft: Draft) -> None:
         draft.only_values = [observed]
 
 
-def find_codes(draft: Draft) -> None:
+def find_codes(draft: SchemaDraft) -> None:
     """Set aside the ids, coordinates, parts of the time and flags that are numbers."""
     if not draft.events:
         flags = (column for column in draft.free() if is_flag(draft, column.name))
@@ -56,7 +56,7 @@ def find_codes(draft: Draft) -> None:
         draft.codes.update(numbered_flags)
 
 
-def find_attributes(draft: Draft) -> None:
+def find_attributes(draft: SchemaDraft) -> None:
     """Set aside numbers that describe a series, such as its height or its unit, or count its rows.
 
     They stand beside a column called `value`, or before the time while readings follow it.
@@ -80,7 +80,7 @@ def find_attributes(draft: Draft) -> None:
             draft.codes.add(order[0])
 
 
-def find_what_columns_are(draft: Draft) -> None:
+def find_what_columns_are(draft: SchemaDraft) -> None:
     """Whether each column of values is a variable or a location. The first table decides."""
     if not draft.is_first:
         return
@@ -115,7 +115,7 @@ def with_new_columns(schema: Schema, piece: Piece, parser: Parser) -> Schema:
     return schema.model_copy(update={"values": schema.values + new}) if new else schema
 
 
-def is_flag(draft: Draft, name: str) -> bool:
+def is_flag(draft: SchemaDraft, name: str) -> bool:
     """`quality`, `QN_9`, or `temp_flag` beside `temp`; but not `holiday_flag`."""
     if names.FLAG_WORDS.isdisjoint(own := words(name)):
         return False
@@ -127,7 +127,7 @@ def counts_rows(values: Floats) -> bool:
     return bool((np.abs(np.diff(values)) == 1).all() and np.ptp(values) == len(values) - 1)
 
 
-def _is_code(draft: Draft, column: Column) -> bool:
+def _is_code(draft: SchemaDraft, column: Column) -> bool:
     """By name: an id, a coordinate, or the time once more."""
     name = words(column.name)
     north, east = {"lat", "latitude"}, {"lon", "lng", "longitude"}

@@ -13,7 +13,7 @@ from lagcast.reading.options import DEFAULTS, ReadOptions, TimeOfDay
 from lagcast.reading.table import Column, Piece, Reread, row_numbers
 from lagcast.reading.times.numeric import NUMBER, Numbers
 from lagcast.reading.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
-from lagcast.reading.times.text import TextReader, Written, read_iso
+from lagcast.reading.times.text import TextReader, WallTimes, read_iso
 from lagcast.reading.times.zones import OffsetsSeen, local_instants
 from lagcast_core.arrays import Ints
 from lagcast_core.errors import InputError
@@ -97,7 +97,7 @@ class TimeReader:
         if pa.types.is_dictionary(column.cells.type):
             cells, codes = column.distinct()
             if iso := read_iso(cells):
-                iso = Written(iso.wall[codes], iso.offset[codes], iso.stated[codes])
+                iso = WallTimes(iso.wall[codes], iso.offset[codes], iso.stated[codes])
         else:
             iso = read_iso(column.cells)
         return self._written(column, iso or self.text.read(column))
@@ -115,7 +115,7 @@ class TimeReader:
             self._named_zone = cells.type.tz
         return Times(column, "utc", counts * unit)
 
-    def _written(self, column: Column, written: Written) -> Times:
+    def _written(self, column: Column, written: WallTimes) -> Times:
         wall, stated = written.wall, written.stated
         _check_range(column, wall)
         if not stated.any():

@@ -26,7 +26,7 @@ EXAMPLE = "write it like 2024-01-31T14:30:00Z"
 
 
 @dataclass(frozen=True)
-class Written:
+class WallTimes:
     """Wall-clock nanoseconds, and the offset from UTC in seconds where one is `stated`."""
 
     wall: Ints
@@ -34,7 +34,7 @@ class Written:
     stated: Bools
 
 
-def read_iso(texts: pa.Array) -> Written | None:
+def read_iso(texts: pa.Array) -> WallTimes | None:
     """The quick way, for ISO 8601 with the same offset throughout or with none."""
     first = texts[0].as_py()
     suffix = "Z" if first.endswith("Z") else first[-6:] if first[-6:-5] in ("+", "-") else ""
@@ -52,7 +52,7 @@ def read_iso(texts: pa.Array) -> Written | None:
                 return None
             offset = int(suffix[:3]) * 3600 + int(suffix[0] + suffix[4:]) * 60
         count = len(texts)
-        return Written(
+        return WallTimes(
             instants + offset * SECOND, np.full(count, offset), np.full(count, bool(suffix))
         )
     return None
@@ -76,7 +76,7 @@ class TextReader:
     def order(self) -> DateOrder | None:
         return self._orders[0] if len(self._orders) == 1 else None
 
-    def read(self, column: Column) -> Written:
+    def read(self, column: Column) -> WallTimes:
         cells, codes = column.distinct()
         parts = _split(cells)
 
@@ -111,7 +111,7 @@ class TextReader:
         column.refuse(((hours > 18) | (minutes > 59))[codes], "{} has no such offset from UTC")
         offset = np.where(is_("sign", "-"), -60, 60) * (60 * hours + minutes)
         wall = days * DAY + seconds * SECOND + fraction.cast(pa.int64()).to_numpy()
-        return Written(wall[codes], offset[codes], stated[codes])
+        return WallTimes(wall[codes], offset[codes], stated[codes])
 
     def _days(self, column: Column, dates: pa.Array, codes: Ints) -> Ints:
         """Days since 1970 for each of `dates`; `codes` leads from the column's cells to them."""

@@ -12,7 +12,7 @@ from pydantic import Field, FiniteFloat
 
 from lagcast import limits
 from lagcast.answers.crossings import first_crossings
-from lagcast.answers.queries import AheadQuery, HorizonQuery, Level
+from lagcast.answers.queries import AheadQuery, HorizonQuery, QuantileLevel
 from lagcast.answers.reach import Reach
 from lagcast_core.arrays import Floats
 from lagcast_core.cancellation import checkpoint
@@ -39,7 +39,7 @@ _SCAN_COST = 100  # of a series, in forecast cells
 
 
 class GaugeQuery(HorizonQuery):
-    quantile: list[Level] = Field([0.1, 0.5, 0.9], max_length=limits.MAX_QUANTILES)
+    quantile: list[QuantileLevel] = Field([0.1, 0.5, 0.9], max_length=limits.MAX_QUANTILES)
     above: Thresholds = Field([], description="Repeatable: thresholds for chances and crossings.")
     below: Thresholds = Field([], description="Likewise.")
     only: list[Family] = Field([*get_args(Family)], description="Repeatable: the gauges to give.")

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter
 
 from lagcast.answers.queries import RetractQuery, RowsQuery
-from lagcast.preview import Preview
+from lagcast.inspection.preview import Preview
 from lagcast.reading import ReadOptions, Schema, read_whole
 from lagcast.reading.options import DEFAULTS
 from lagcast.reading.schema import MOST_SCHEMAS

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from lagcast.answers.places import attribute_names, edges_table, locations_table
-from lagcast.details import Attached
-from lagcast.preview import DetailsPreview
+from lagcast.inspection.details import Attached
+from lagcast.inspection.preview import DetailsPreview
 from lagcast.reading import ReadOptions, read_edges
 from lagcast.store.contents import PLACES
 from lagcast_core.window.places import Places

@@ -26,8 +26,8 @@ from lagcast.answers import (
 from lagcast.answers.queries import query_of
 from lagcast.answers.records import Records
 from lagcast.answers.view import View
-from lagcast.arguments import AllSettings, InputOptions, spelled_out, split_options
-from lagcast.frames import Source, content_of
+from lagcast.library.arguments import AllSettings, InputOptions, spelled_out, split_options
+from lagcast.library.frames import TableLike, content_of
 from lagcast.plans.overrides import OverrideRequest
 from lagcast.reading import ReadOptions, Schema, read_edges, read_whole
 from lagcast.settings import READING_SETTINGS, checked
@@ -42,9 +42,9 @@ from lagcast_client import Receipt, Table
 from lagcast_client.frames import Framing, Library, id_columns_of, library_of
 from lagcast_client.procedures import Blocking, Procedure
 from lagcast_client.routes.base import (
-    Document,
     Horizon,
-    Ids,
+    IdFilter,
+    JsonObject,
     Time,
     Where,
     as_upload,
@@ -116,7 +116,7 @@ class Forecaster(
 
     def observe(
         self,
-        rows: Source,
+        rows: TableLike,
         /,
         *,
         replace: bool | Literal["all"] = False,
@@ -146,14 +146,14 @@ class Forecaster(
                 warnings.warn(cut, stacklevel=2)
         return receipt
 
-    def inspect(self, table: Source | bytes, /, **options: Unpack[InputOptions]) -> Document:
+    def inspect(self, table: TableLike | bytes, /, **options: Unpack[InputOptions]) -> JsonObject:
         """How a table would be read, its `changes` to the stream, and any `refusal`."""
         reading, stated = _reading(options)
         return self._stream.preview(content_of(table), None, reading, stated).model_dump(
             mode="json"
         )
 
-    def configure(self, /, *, confirm: bool = False, **settings: Unpack[AllSettings]) -> Document:
+    def configure(self, /, *, confirm: bool = False, **settings: Unpack[AllSettings]) -> JsonObject:
         """Change the named settings; None restores a default. Returns the status.
 
         A change that would discard observations needs `confirm`.
@@ -161,7 +161,7 @@ class Forecaster(
         self._stream.configure(dict(settings), confirm=confirm)
         return self.status()
 
-    def status(self) -> Document:
+    def status(self) -> JsonObject:
         """The settings in force, which were inferred, the size and the origin."""
         window, head = self._stream.window(), self._stream.head()
         fitted = window.ready and on_grid(head.model, window.signature)
@@ -174,23 +174,25 @@ class Forecaster(
             "model_is_current": head.is_fitted_through(head.revision),
         }
 
-    def refit(self) -> Document:
+    def refit(self) -> JsonObject:
         """Refit now if anything has changed, and return the model's summary."""
         with one_thread():
             return insights.model_summary(self._stream.fitted_view(refit=True))
 
-    def wait_for_model(self) -> Document:
+    def wait_for_model(self) -> JsonObject:
         """Fit a model if there is none, and return its summary."""
         return self.model()
 
-    def retire(self, location: Ids = None, variable: Ids = None, *, where: Where = None) -> int:
+    def retire(
+        self, location: IdFilter = None, variable: IdFilter = None, *, where: Where = None
+    ) -> int:
         """Take these series out of the totals until they report again, and count them."""
         return self._stream.retire(query_of(queries.SeriesQuery, chosen(location, variable, where)))
 
     def delete_observations(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         start: Time = None,
@@ -201,7 +203,7 @@ class Forecaster(
         asked = chosen(location, variable, where, all=everything) | between(start, end)
         return self._stream.retract(query_of(queries.RetractQuery, asked))
 
-    def set_locations(self, /, rows: Source, **options: Unpack[InputOptions]) -> Document:
+    def set_locations(self, /, rows: TableLike, **options: Unpack[InputOptions]) -> JsonObject:
         """Give locations `latitude, longitude` and any attributes, by the id columns of the table.
 
         It replaces an earlier table with those id columns. The answer names unmatched rows.
@@ -209,27 +211,27 @@ class Forecaster(
         attached = self._stream.set_locations(content_of(rows), None, _reading(options)[0])
         return attached.model_dump(mode="json")
 
-    def inspect_locations(self, /, rows: Source, **options: Unpack[InputOptions]) -> Document:
+    def inspect_locations(self, /, rows: TableLike, **options: Unpack[InputOptions]) -> JsonObject:
         """What `set_locations` would answer, with each column's role. Stores nothing."""
         preview = self._stream.preview_locations(content_of(rows), None, _reading(options)[0])
         return preview.model_dump(mode="json")
 
-    def set_edges(self, rows: Source) -> None:
+    def set_edges(self, rows: TableLike) -> None:
         """Replace the table of `source, target, weight`."""
         self._stream.set_places(edges=read_edges(content_of(rows)))
 
-    def layouts(self) -> list[Document]:
+    def layouts(self) -> list[JsonObject]:
         """How the stream remembers its tables to be read."""
         return self._stream.layouts
 
-    def set_layouts(self, layouts: list[Document]) -> None:
+    def set_layouts(self, layouts: list[JsonObject]) -> None:
         """Replace them. With an empty list, the next table is read as if it were the first."""
         self._stream.set_layouts([checked(Schema, layout) for layout in layouts])
 
     def plot(
         self,
-        location: Ids = None,
-        variable: Ids = None,
+        location: IdFilter = None,
+        variable: IdFilter = None,
         *,
         where: Where = None,
         horizon: Horizon = None,
@@ -239,7 +241,7 @@ class Forecaster(
 
         A notebook shows it. `file` saves it as a .png, .svg or .pdf.
         """
-        from lagcast.plot import plot_forecasts
+        from lagcast.library.plot import plot_forecasts
 
         query = query_of(queries.ForecastQuery, chosen(location, variable, where, horizon=horizon))
         with one_thread():
@@ -254,14 +256,14 @@ class Forecaster(
         size = "{series:,} series, {steps:,} steps of {step} to {origin}".format(**status)
         return f"<Forecaster of {size}>"
 
-    def _table(self, path: str, query: Document, body: Rows | None = None) -> Procedure[Any]:
+    def _table(self, path: str, query: JsonObject, body: Rows | None = None) -> Procedure[Any]:
         yield from ()
         table = self._answer(path, query, body)
         if self._framing is None:
             return Table(json_table(table))
         return self._framing.frame(table, id_columns_of(self._stream.layouts))
 
-    def _document(self, path: str, query: Document) -> Procedure[Document]:
+    def _document(self, path: str, query: JsonObject) -> Procedure[JsonObject]:
         yield from ()
         return dict(self._answer(path, query))
 
@@ -269,11 +271,11 @@ class Forecaster(
         self,
         method: str,
         path: str,
-        query: Document,
+        query: JsonObject,
         *,
-        rows: Source | None = None,
-        document: Document | None = None,
-    ) -> Procedure[Document]:
+        rows: TableLike | None = None,
+        document: JsonObject | None = None,
+    ) -> Procedure[JsonObject]:
         yield from ()
         planning = Planning(self._stream, self._stream.fitted_view)
         with one_thread():
@@ -306,7 +308,7 @@ class Forecaster(
                     return vars(self._stream.undo(int(upload)))
         return {}
 
-    def _answer(self, path: str, query: Document, body: Rows | None = None) -> Any:
+    def _answer(self, path: str, query: JsonObject, body: Rows | None = None) -> Any:
         stream, recall = self._stream, Planning(self._stream).recall
         with one_thread():
             match _parts(path):
@@ -346,7 +348,7 @@ def _parts(path: str) -> list[str]:
     return [*map(unquote, path.split("/")[1:])]
 
 
-def _reading(options: Mapping[str, Any]) -> tuple[ReadOptions, Document]:
+def _reading(options: Mapping[str, Any]) -> tuple[ReadOptions, JsonObject]:
     reading, settings = split_options(options)
     for name in settings.stated().keys() - READING_SETTINGS:
         raise InputError("that is a setting, which configure() changes", field=name)

@@ -16,7 +16,7 @@ INPUT = "input "  # before an input's name, the column of the values that a fore
 Provenance = Literal["served", "revised", "replayed"]
 
 
-class Kept(Struct, frozen=True):
+class PastForecast(Struct, frozen=True):
     """The forecast from one origin. Its table is held under `key`."""
 
     key: str
@@ -34,7 +34,9 @@ class Kept(Struct, frozen=True):
         return max(self.rows, LEAST_ROWS)
 
 
-def keep(kept: Iterable[Kept], new: Iterable[Kept], budget: int) -> list[Kept]:
+def keep(
+    kept: Iterable[PastForecast], new: Iterable[PastForecast], budget: int
+) -> list[PastForecast]:
     """By origin. A new one replaces any of the same origin.
 
     Over the budget, those leave first whose neighbours cover all their times, and then the oldest.

@@ -25,7 +25,7 @@ from lagcast_client.frames import split_id
 from lagcast_core.arrays import Ints
 from lagcast_core.observations import Observations
 from lagcast_core.window.rules import EVERY, Rules
-from lagcast_core.window.source import MemorySource, Source
+from lagcast_core.window.source import MemorySource, RowSource
 from lagcast_core.window.steps import DAY, Step
 from lagcast_core.window.window import Window
 
@@ -95,7 +95,7 @@ class Outline:
         return times
 
 
-def step_of(source: Source, target: Target) -> Step | None:
+def step_of(source: RowSource, target: Target) -> Step | None:
     """The step that the rows have, whichever the stream states. Events have none."""
     rules = Rules(timezone=target.timezone, known_ahead=tuple(target.known_ahead))
     if target.events or (extent := source.extent()) is None or extent[0] == extent[1]:

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace as with_fields
 
 from lagcast.store.head import Attempt, Config, Head, Log, ModelInfo, Revision, Segments
-from lagcast_service.refits.pace import due_streams
+from lagcast_service.refits.schedule import due_streams
 
 
 def stream(*, new=1, burst=0.0, cpu=10.0, failures=0, settings=None):

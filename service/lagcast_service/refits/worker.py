@@ -13,10 +13,10 @@ from lagcast.store import Head, Store, StoreUnavailable, UnknownStream, Unreadab
 from lagcast.stream.fitting import Fitted
 from lagcast_core.cache import CACHE
 from lagcast_service.backends import is_shared
-from lagcast_service.refits.board import LEASE_SECONDS, Board, LocalBoard
-from lagcast_service.refits.messages import Job, Outcome
-from lagcast_service.refits.pace import due_streams, needs_refit
+from lagcast_service.refits.coordinator import LEASE_SECONDS, Coordinator, LocalCoordinator
+from lagcast_service.refits.messages import FitResult, Job
 from lagcast_service.refits.processes import IDLE_SECONDS, FittingProcesses
+from lagcast_service.refits.schedule import due_streams, needs_refit
 from lagcast_service.streams.serving import ServedStream
 
 CONCURRENCY = 2  # so that one slow stream leaves room for the others
@@ -34,7 +34,7 @@ class Refits:
     def __init__(
         self, store: Store, url: str, *, work: bool = False, concurrency: int = CONCURRENCY
     ) -> None:
-        self._store, self._url, self._board = store, url, _board_of(store, url)
+        self._store, self._url, self._coordinator = store, url, _coordinator_of(store, url)
         self._works = work or not is_shared(url)
         self._concurrency, self._id = concurrency, uuid.uuid4().hex
         self._processes = FittingProcesses()
@@ -46,7 +46,7 @@ class Refits:
     async def __aenter__(self) -> Self:
         if self._works:
             self._work = asyncio.create_task(self._work_forever())
-        elif not await to_thread(self._board.workers):
+        elif not await to_thread(self._coordinator.workers):
             logger.warning("no worker is running: start `lagcast worker` to get fitted models")
         return self
 
@@ -66,9 +66,9 @@ class Refits:
         worker_seen = time.monotonic()
         while needs_refit(head) and not _has_ended(head, start):
             # Asked again and again, as the refit under way may be of older data.
-            await to_thread(self._board.ask, name)
+            await to_thread(self._coordinator.ask, name)
             self._wake.set()
-            if await to_thread(self._board.workers):
+            if await to_thread(self._coordinator.workers):
                 worker_seen = time.monotonic()
             elif time.monotonic() - worker_seen > NO_WORKER_SECONDS:
                 raise TimeoutError("no worker is running: start `lagcast worker`")
@@ -100,24 +100,24 @@ class Refits:
 
     def _claim_next(self, running: set[str]) -> str | None:
         """A stream that was asked for, or else one that is due."""
-        board = self._board
+        coordinator = self._coordinator
         if (now := time.monotonic()) >= self._next_renewal:
-            board.renew(self._id, running)
+            coordinator.renew(self._id, running)
             self._next_renewal = now + RENEW_SECONDS
         if len(running) >= self._concurrency:
             return None
-        for name in board.asked():
-            if name not in running and board.claim(self._id, name):
+        for name in coordinator.asked():
+            if name not in running and coordinator.claim(self._id, name):
                 return name
         if now >= self._next_sweep:
-            workers = max(board.workers(), 1)
+            workers = max(coordinator.workers(), 1)
             self._due = deque(due_streams(self._store.heads(), time.time(), workers))
             # With thousands of streams, looking must not become the workers' main work.
             rest = min(10 * (time.monotonic() - now), 30)
             self._next_sweep = now + max(SWEEP_SECONDS, rest * workers)
         while self._due:
             name = self._due.popleft()
-            if name not in running and self._is_due(name) and board.claim(self._id, name):
+            if name not in running and self._is_due(name) and coordinator.claim(self._id, name):
                 return name
         return None
 
@@ -142,11 +142,11 @@ class Refits:
             await asyncio.sleep(1)  # or it would be fitted again at once
         finally:
             with suppress(StoreUnavailable):
-                await to_thread(self._board.release, self._id, name)
+                await to_thread(self._coordinator.release, self._id, name)
             self._running.discard(name)
             self._wake.set()
 
-    def _publish(self, name: str, head: Head, outcome: Outcome, seconds: float) -> None:
+    def _publish(self, name: str, head: Head, outcome: FitResult, seconds: float) -> None:
         stream, fitted = ServedStream(self._store, name), outcome.fitted
         facts = {"stream": name, "sequence": head.sequence, "seconds": round(seconds, 3)}
         cost = seconds, outcome.cpu_seconds
@@ -168,14 +168,14 @@ class Refits:
                 CACHE.expire(IDLE_SECONDS)
 
 
-def _board_of(store: Store, url: str) -> Board:
+def _coordinator_of(store: Store, url: str) -> Coordinator:
     if not is_shared(url):
-        return LocalBoard()
+        return LocalCoordinator()
     from lagcast_service.backends.redis import RedisBackend
-    from lagcast_service.refits.redis_board import RedisBoard
+    from lagcast_service.refits.redis_coordinator import RedisCoordinator
 
     assert isinstance(store.backend, RedisBackend)
-    return RedisBoard(store.backend)
+    return RedisCoordinator(store.backend)
 
 
 def _has_ended(head: Head, start: Head) -> bool:

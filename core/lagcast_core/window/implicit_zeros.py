@@ -8,18 +8,18 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.window.buffer import Buffer
-from lagcast_core.window.rolling import RollingArray, batches
+from lagcast_core.window.rolling import RollingArray, blocks_of
 
 STEPS = 512  # the newest, which decide
 SERIES = 256  # of each variable
-_FIRST_LOOK = 32  # steps, which rule out nearly all other data
+_SCREENING_STEPS = 32  # steps, which rule out nearly all other data
 # Shares of a variable's readings, which allow for half units and refunds among counts.
-_MOST_FRACTIONS, _MOST_NEGATIVE = 0.25, 0.25
-_MOST_ZEROS = 0.02  # for each gap: a sale and its refund on one day are written as zero
+_MAX_FRACTIONS, _MAX_NEGATIVE = 0.25, 0.25
+_MAX_ZEROS = 0.02  # for each gap: a sale and its refund on one day are written as zero
 _SMALL = 12  # a series' mean, up to which a zero now and then is to be expected
 _MANY_GAPS = 0.1  # of a series' steps
 _RECURRING = 0.9  # the share of gaps that must have been gaps a cycle earlier too
-_LEAST_NOISE = 0.08  # of amounts that are not counts, against their size; gauges are smoother
+_MIN_NOISE = 0.08  # of amounts that are not counts, against their size; gauges are smoother
 
 
 def zero_variables(buffer: Buffer, steps: Ints, series: Ints) -> Bools:
@@ -34,17 +34,17 @@ def zero_variables(buffer: Buffer, steps: Ints, series: Ints) -> Bools:
     def by_variable(some: Ints, figures: list[Ints | Bools]) -> Floats:
         return np.array([np.bincount(index.variable[some], each, width) for each in figures])
 
-    newest = buffer.block(steps[-max(_FIRST_LOOK, *cycles[:2], 0) :], series)
+    newest = buffer.block(steps[-max(_SCREENING_STEPS, *cycles[:2], 0) :], series)
     readings, fractions, _, _, gaps = by_variable(series, _tallies(newest))
     possible = (2 * fractions <= readings) | (gaps >= _MANY_GAPS * readings)
     sums = np.zeros((10, width))
-    for some in batches(series[possible[index.variable[series]]], len(steps)):
+    for some in blocks_of(series[possible[index.variable[series]]], len(steps)):
         block = buffer.block(steps, some)
-        sums += by_variable(some, [*_tallies(block), *_signs(block, cycles)])
+        sums += by_variable(some, [*_tallies(block), *_evidence(block, cycles)])
 
     readings, fractions, negative, zeros, gaps, small, runs, small_gaps, slow, closed = sums
-    amounts = (negative <= 1 + _MOST_NEGATIVE * readings) & (zeros <= _MOST_ZEROS * gaps)
-    counts = fractions <= _MOST_FRACTIONS * readings
+    amounts = (negative <= 1 + _MAX_NEGATIVE * readings) & (zeros <= _MAX_ZEROS * gaps)
+    counts = fractions <= _MAX_FRACTIONS * readings
     # One long outage is no sign, so the gaps must come in several runs. Slow sellers settle it
     # also where most gaps are those of busy ones.
     sparse = (runs >= np.maximum(3, 1.5 * small)) & (2 * small_gaps >= gaps) | (slow > 0)
@@ -66,7 +66,7 @@ def _tallies(block: RollingArray) -> list[Ints | Bools]:
     return [cells.sum(0) for cells in (*kinds, _gaps(block))]
 
 
-def _signs(block: RollingArray, cycles: list[int]) -> list[Ints | Bools]:
+def _evidence(block: RollingArray, cycles: list[int]) -> list[Ints | Bools]:
     """Five figures for each series.
 
     Whether it is small and has many gaps; if so, its runs of gaps and their steps; whether it is a
@@ -92,6 +92,6 @@ def _are_amounts(readings: Floats) -> bool:
         return False
     readings = readings.clip(0, 1e100)
     variance = np.mean(np.diff(readings, 2) ** 2) / 6  # of the noise around a smooth curve
-    if np.mean(readings % 1 > 0) <= _MOST_FRACTIONS and 3 * variance >= readings.mean():
+    if np.mean(readings % 1 > 0) <= _MAX_FRACTIONS and 3 * variance >= readings.mean():
         return True  # a Poisson count's variance is its mean
-    return bool(variance > (_LEAST_NOISE * readings.mean()) ** 2)
+    return bool(variance > (_MIN_NOISE * readings.mean()) ** 2)

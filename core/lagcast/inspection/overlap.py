@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from lagcast.changes import Changes
+from lagcast.inspection.changes import Changes
 from lagcast.reading import Target
-from lagcast.store.parts import reading_marks
+from lagcast.store.parts import reading_hashes
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.observations import Observations
 
@@ -17,7 +17,7 @@ class StoredRows:
     def __init__(self, chunks: Iterable[Observations]) -> None:
         readings, whole = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for rows in chunks:
-            readings.append(reading_marks(rows))
+            readings.append(reading_hashes(rows))
             whole.append(_whole_marks(rows))
         self._readings, self._whole = (np.sort(np.concatenate(m)) for m in (readings, whole))
 
@@ -30,7 +30,7 @@ class StoredRows:
         """With the numbers of stored rows that the batches replace, change or repeat."""
         replaced = changed = repeated = 0
         for rows, equal in self.compare(batches) if len(self) else ():
-            marks = reading_marks(rows)
+            marks = reading_hashes(rows)
             held = self._readings.take(self._readings.searchsorted(marks), mode="clip") == marks
             events = ~rows.matches(variables=target.known_ahead) & bool(target.events)
             replaced += int((held & ~events).sum())
@@ -57,5 +57,5 @@ class StoredRows:
 
 
 def _whole_marks(rows: Observations) -> Ints:
-    marks = reading_marks(rows)
+    marks = reading_hashes(rows)
     return (marks ^ marks >> 31) * 0x2545F4914F6CDD1D + rows.value.view(np.int64)

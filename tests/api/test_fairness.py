@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from lagcast import limits
 from lagcast_core.cancellation import checkpoint
 from lagcast_service.backends import open_store
-from lagcast_service.streams.sharing import expect
+from lagcast_service.streams.fairness import expect
 from lagcast_service.streams.streams import Streams
 from tests.api.samples import Stream, column, field, reading
 from tests.store.rows import ramp, table

@@ -22,7 +22,7 @@ class Overloaded(Exception):
 
 
 class TooHeavy(Exception):
-    """The work belongs in another lane, where it is begun again."""
+    """The work belongs in another pool, where it is begun again."""
 
     def __init__(self, cells: int) -> None:
         self.cells = cells
@@ -34,7 +34,7 @@ def expect(cells: int) -> None:
         raise TooHeavy(cells)
 
 
-class Turns:
+class StreamSemaphores:
     """`async with turns[stream]` lets in `share` at a time for each stream."""
 
     def __init__(self, share: int) -> None:
@@ -45,12 +45,12 @@ class Turns:
         return self._turns.setdefault(stream, asyncio.Semaphore(self._share))
 
 
-class Lane:
+class FairPool:
     """Threads for work of one size, of which a stream gets at most `share`."""
 
     def __init__(self, name: str, threads: int, share: int, cells: float = float("inf")) -> None:
-        self.cells, self.turns = cells, Turns(share)
-        self._pool = ThreadPoolExecutor(threads, name)
+        self.cells, self.turns = cells, StreamSemaphores(share)
+        self._threads = ThreadPoolExecutor(threads, name)
 
     async def run(self, stream: str, work: Callable[[], T]) -> T:
         async with self.turns[stream]:
@@ -66,7 +66,7 @@ class Lane:
                 return work()
 
         try:
-            future = self._pool.submit(run)
+            future = self._threads.submit(run)
         except RuntimeError as error:  # no thread could be started
             raise MemoryError from error
         try:
@@ -79,7 +79,7 @@ class Lane:
             raise
 
 
-class Budget:
+class FairQuota:
     """An amount of which each taker may hold as much as is left for the others."""
 
     def __init__(self, total: int) -> None:

@@ -1,6 +1,6 @@
 """Where workers show that they are alive, claim streams, and are asked for refits.
 
-It holds only names and times, and nothing on it needs to last: what is due is read from the store,
+It holds only names and times, and none of them needs to last: what is due is read from the store,
 and a refit that runs twice does no harm.
 """
 
@@ -12,7 +12,7 @@ from typing import Protocol
 LEASE_SECONDS = 10  # after a worker's last sign of life, its streams are free for others
 
 
-class Board(Protocol):
+class Coordinator(Protocol):
     """Blocking and thread-safe. It raises `StoreUnavailable` on failure."""
 
     def renew(self, worker: str, streams: Collection[str]) -> None:
@@ -34,7 +34,7 @@ class Board(Protocol):
         ...
 
 
-class LocalBoard:
+class LocalCoordinator:
     """For a process that is its own and only worker."""
 
     def __init__(self) -> None:

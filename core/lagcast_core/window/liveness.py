@@ -10,92 +10,102 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.window.buffer import Buffer
-from lagcast_core.window.rolling import batches
+from lagcast_core.window.rolling import blocks_of
 
 _MORE_THAN_LATE = 3  # silent steps
 _ALIKE = 2.0  # the ratio of sizes within which a new series may be an old one's successor
 _SIZE_STEPS = 4  # whose mean is a series' size
-_MOST_COMPARED = 8  # successors
+_MAX_COMPARED = 8  # successors
 
 
-class Lives(NamedTuple):
+class Liveness(NamedTuple):
     live: Bools  # it counts in totals
     ended: Bools  # by a marker, by a new series that took its place, or with its only reading
-    awaited: Bools  # live, or new and ahead of the origin
+    expected: Bools  # live, or new and ahead of the origin
     excused: Bools  # its silence is no fault, as it has ended or is between uploads
 
 
 class _Spans(NamedTuple):
     variable: Ints
-    born: Ints  # positions among the steps that hold data
+    began: Ints  # positions among the steps that hold data
     last: Ints
     silent: Ints
 
 
-def find_lives(
+def find_liveness(
     buffer: Buffer,
     first: Ints,
     origin: int,
-    patience: int,
+    max_silence: int,
     zero: Bools,
     marked: Bools,
     between_uploads: Bools,
-) -> Lives:
-    """By column. A series may be silent for `patience` steps; `marked` ones have an end marker."""
+) -> Liveness:
+    """By column. `marked` series have an end marker, and `first` is each one's first step."""
     filled, columns = buffer.per_step.steps, buffer.columns
     now = int(np.searchsorted(filled, origin, "right")) - 1
-    born, last = (np.searchsorted(filled, at) for at in (first, buffer.series.last[columns]))
+    began, last = (np.searchsorted(filled, at) for at in (first, buffer.series.last[columns]))
     # A series whose clock has jumped ahead has missed as many steps as it has readings there.
     silent = now - last - buffer.steps_ahead()[columns]
-    new = ~zero & (born <= now) & (first > first.min())
-    one_off = new & (born == last) & (silent > 1)  # such as a job that reports once
+    new = ~zero & (began <= now) & (first > first.min())
+    one_off = new & (began == last) & (silent > 1)  # such as a job that reports once
     ended, stopped = marked | one_off, ~zero & ~one_off & ~between_uploads & (silent > 0)
     if (successors := new & ~one_off).any() and stopped.any():
-        late = np.flatnonzero(stopped & ~marked & (silent <= patience))
-        lately = filled[: now + 1][-2 * patience :]
+        late = np.flatnonzero(stopped & ~marked & (silent <= max_silence))
+        lately = filled[: now + 1][-2 * max_silence :]
         stopped[late] = silent[late] > _longest_gaps(buffer, late, lately)
-        spans = _Spans(buffer.ids.variable, born, last, silent)
-        ended |= _replaced(buffer, spans, stopped, successors, marked, patience)
-    awaited = (zero | between_uploads | (silent <= patience)) & ~ended
-    return Lives(awaited & (zero | (born <= now)), ended, awaited, ended | between_uploads)
+        spans = _Spans(buffer.ids.variable, began, last, silent)
+        ended |= _replaced(buffer, spans, stopped, successors, marked, max_silence)
+    expected = (zero | between_uploads | (silent <= max_silence)) & ~ended
+    return Liveness(expected & (zero | (began <= now)), ended, expected, ended | between_uploads)
 
 
 def _replaced(
-    buffer: Buffer, spans: _Spans, stopped: Bools, successors: Bools, marked: Bools, patience: int
+    buffer: Buffer,
+    spans: _Spans,
+    stopped: Bools,
+    successors: Bools,
+    marked: Bools,
+    max_silence: int,
 ) -> Bools:
     """The stopped series that a new one of the same variable has taken over from, one for one.
 
     That one began as another stopped may be chance. So two of three further signs must hold: they
     are of about one size, several series changed over together, the old one is more than late.
     """
-    (variable, born, last, silent), ended = spans, np.zeros(len(stopped), bool)
+    (variable, began, last, silent), ended = spans, np.zeros(len(stopped), bool)
     # Each variable gets a stretch of its own on one line, so that one search serves them all.
-    stretch = variable * 2 * (int(last.max()) + patience + 1)
+    stretch = variable * 2 * (int(last.max()) + max_silence + 1)
     newcomers = np.flatnonzero(successors)
-    newcomers = newcomers[np.argsort((stretch + born)[newcomers], kind="stable")]
+    newcomers = newcomers[np.argsort((stretch + began)[newcomers], kind="stable")]
     # The longer a series has been silent, the less exact the handover needs to be.
-    due, leeway = stretch + last + 1, np.minimum(silent, patience) // 2
-    around = np.array([due - leeway, due + leeway + 1])
-    low, high = np.searchsorted((stretch + born)[newcomers], around)
-    leavers = np.flatnonzero(stopped & (low < high))
+    due, tolerance = stretch + last + 1, np.minimum(silent, max_silence) // 2
+    around = np.array([due - tolerance, due + tolerance + 1])
+    low, high = np.searchsorted((stretch + began)[newcomers], around)
+    predecessors = np.flatnonzero(stopped & (low < high))
 
-    compared = (low[leavers] + np.arange(_MOST_COMPARED)[:, None]).clip(max=high[leavers] - 1)
-    own, theirs = _sizes(buffer, leavers), _sizes(buffer, newcomers)[compared]
+    compared = (low[predecessors] + np.arange(_MAX_COMPARED)[:, None]).clip(
+        max=high[predecessors] - 1
+    )
+    own, theirs = _sizes(buffer, predecessors), _sizes(buffer, newcomers)[compared]
     alike = np.zeros(len(stopped), bool)
-    alike[leavers] = ((own <= _ALIKE * theirs) & (theirs <= _ALIKE * own)).any(0)
-    together = np.diff(np.searchsorted(np.sort(due[leavers]), around), axis=0)[0]
+    alike[predecessors] = ((own <= _ALIKE * theirs) & (theirs <= _ALIKE * own)).any(0)
+    together = np.diff(np.searchsorted(np.sort(due[predecessors]), around), axis=0)[0]
     signs = np.sum([alike, np.minimum(together, high - low) > 1, silent >= _MORE_THAN_LATE], 0)
-    leavers = leavers[(signs[leavers] >= 2) | marked[leavers]]
+    predecessors = predecessors[(signs[predecessors] >= 2) | marked[predecessors]]
 
-    replaced, recent = _match(low[leavers], high[leavers]), silent[leavers] <= patience
-    ended[leavers[replaced & ~recent]] = True
-    # Where not all are replaced, the one that is merely late is likeliest the longest-lived.
-    places = np.bincount(variable[leavers[replaced & recent]], minlength=variable.max() + 1)
-    rivals = leavers[recent]
-    keys = -silent, -born, ~alike, ~marked, variable
-    rivals = rivals[np.lexsort([key[rivals] for key in keys])]
-    rank = np.arange(len(rivals)) - np.searchsorted(variable[rivals], variable[rivals])
-    ended[rivals[rank < places[variable[rivals]]]] = True
+    replaced, recent = (
+        _match(low[predecessors], high[predecessors]),
+        silent[predecessors] <= max_silence,
+    )
+    ended[predecessors[replaced & ~recent]] = True
+    # Where not all are replaced, the one that is merely late is likeliest the oldest.
+    places = np.bincount(variable[predecessors[replaced & recent]], minlength=variable.max() + 1)
+    candidates = predecessors[recent]
+    keys = -silent, -began, ~alike, ~marked, variable
+    candidates = candidates[np.lexsort([key[candidates] for key in keys])]
+    rank = np.arange(len(candidates)) - np.searchsorted(variable[candidates], variable[candidates])
+    ended[candidates[rank < places[variable[candidates]]]] = True
     return ended
 
 
@@ -112,7 +122,7 @@ def _longest_gaps(buffer: Buffer, columns: Ints, steps: Ints) -> Ints:
     rows = buffer.array.rows_of(steps)
     rows = rows[rows >= 0]
     index, longest = np.arange(len(rows), dtype=np.int8)[:, None], [columns[:0]]
-    for some in batches(columns, len(rows)):
+    for some in blocks_of(columns, len(rows)):
         seen = buffer.array.counts[np.ix_(rows, some)] > 0
         before = np.maximum.accumulate(np.where(seen, index, -1), axis=0)[:-1]
         longest.append((index[:-1] - before).max(0, where=seen[1:] & (before >= 0), initial=0))
@@ -120,7 +130,7 @@ def _longest_gaps(buffer: Buffer, columns: Ints, steps: Ints) -> Ints:
 
 
 def _match(low: Ints, high: Ints) -> Bools:
-    """Which leavers get a successor of their own, given the range of those that each could have.
+    """Which predecessors get a successor of their own, out of their range `low` to `high`.
 
     Ranges move on with time, so taking them in order matches as many as can be.
     """

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from lagcast.answers import forecasts
 from lagcast.answers.queries import TotalQuery, query_of, query_time
-from lagcast.arguments import Options, spelled_out, split_options
-from lagcast.backtesting import Backtest, Replay
-from lagcast.frames import Source, content_of
+from lagcast.library.arguments import Options, spelled_out, split_options
+from lagcast.library.backtesting import Backtest, Replay
+from lagcast.library.frames import TableLike, content_of
 from lagcast.plans.rival import Rival
 from lagcast.reading import read_edges
 from lagcast.reading.options import DEFAULTS
@@ -19,14 +19,14 @@ from lagcast.stream.excluding import put_exclusions
 from lagcast.threads import one_thread
 from lagcast_client.frames import Framing, Library, id_columns_of
 from lagcast_client.routes.base import Horizon, Levels, Time, Where, ahead, chosen
-from lagcast_client.routes.forecasts import Attributes, joined
+from lagcast_client.routes.forecasts import AttributeNames, joined
 from lagcast_client.uploads import plain
 from lagcast_core.window.places import Places
 
 
 @spelled_out
 def forecast(
-    data: Source,
+    data: TableLike,
     /,
     horizon: Horizon = None,
     *,
@@ -36,13 +36,13 @@ def forecast(
     above: float | None = None,
     below: float | None = None,
     where: Where = None,
-    group_by: Attributes = None,
+    group_by: AttributeNames = None,
     period: str | int | None = None,
     over_steps: bool = False,
     average: bool = False,
-    locations: Source | None = None,
-    edges: Source | None = None,
-    exclusions: Source | None = None,
+    locations: TableLike | None = None,
+    edges: TableLike | None = None,
+    exclusions: TableLike | None = None,
     frames: Library | None = None,
     **options: Unpack[Options],
 ) -> Any:
@@ -82,21 +82,21 @@ def forecast(
 
 @spelled_out
 def backtest(
-    data: Source,
+    data: TableLike,
     /,
     horizon: Horizon = None,
     *,
     origins: Iterable[Time] | None = None,
-    rival: Source | None = None,
+    rival: TableLike | None = None,
     quantile: Levels = None,
     where: Where = None,
-    group_by: Attributes = None,
+    group_by: AttributeNames = None,
     period: str | int | None = None,
     over_steps: bool = False,
     average: bool = False,
-    locations: Source | None = None,
-    edges: Source | None = None,
-    exclusions: Source | None = None,
+    locations: TableLike | None = None,
+    edges: TableLike | None = None,
+    exclusions: TableLike | None = None,
     frames: Library | None = None,
     **options: Unpack[Options],
 ) -> Backtest:
@@ -127,7 +127,7 @@ def backtest(
 def _question(
     where: Where,
     quantile: Levels,
-    group_by: Attributes,
+    group_by: AttributeNames,
     period: str | int | None,
     over_steps: bool,
     average: bool,
@@ -137,10 +137,10 @@ def _question(
 
 
 def _read(
-    data: Source,
-    locations: Source | None,
-    edges: Source | None,
-    exclusions: Source | None,
+    data: TableLike,
+    locations: TableLike | None,
+    edges: TableLike | None,
+    exclusions: TableLike | None,
     frames: Library | None,
     options: Mapping[str, Any],
 ) -> tuple[MemoryStream, Framing]:

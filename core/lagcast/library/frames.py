@@ -13,10 +13,10 @@ from lagcast.reading.table import row_numbers
 # The client's rules for an index and for rows, so that they mean what they would to a service.
 from lagcast_client.uploads import Rows, as_frame, is_from, plain, whole
 
-Source = Rows | str | PathLike[str]
+TableLike = Rows | str | PathLike[str]
 
 
-def content_of(source: Source | bytes) -> Content:
+def content_of(source: TableLike | bytes) -> Content:
     if isinstance(source, str | PathLike):
         return Path(source).expanduser()
     if isinstance(source, bytes):

@@ -28,10 +28,10 @@ _AMBIGUOUS = [
     *(32767, 65535, 2**31 - 1, 2**32 - 1),
     *(-9, -9.9, -9.99, -127, -888, -7777, -8888, -1000, *range(-900, 0, 100)),
 ]
-_LEAST_SPELLS = 3  # of an ambiguous code, that the series has come back from
-_LEAST_VALUES = 5  # other ones; a series with fewer may be a switch between a few states
+_MIN_RUNS = 3  # of an ambiguous code, that the series has come back from
+_MIN_VALUES = 5  # other ones; a series with fewer may be a switch between a few states
 _FAR_ABOVE = 5  # times the series' largest reading
-_FIRST_LOOK = 32  # steps, which clear nearly all suspects at little cost
+_SCREENING_STEPS = 32  # steps, which clear nearly all candidates at little cost
 
 
 def _bits(values: Floats | list[float]) -> Ints:
@@ -51,18 +51,18 @@ def _look_like_codes(values: Floats) -> Bools:
     return found
 
 
-class Codes(NamedTuple):
+class MissingCodes(NamedTuple):
     """Single readings, by their cell in an array."""
 
     row: Ints
     column: Ints
     value: Floats
 
-    def take(self, keep: Bools) -> "Codes":
-        return Codes(self.row[keep], self.column[keep], self.value[keep])
+    def take(self, keep: Bools) -> "MissingCodes":
+        return MissingCodes(self.row[keep], self.column[keep], self.value[keep])
 
 
-class Suspects:
+class CodeCandidates:
     """The rows that look like codes, among those that a buffer has taken in."""
 
     def __init__(self) -> None:
@@ -73,8 +73,8 @@ class Suspects:
         held, alike = self._rows, _look_like_codes(rows.value)
         met = np.searchsorted(rows.time, held.time) < np.searchsorted(rows.time, held.time, "right")
         if met.any() or alike.any():
-            rivals = rows.take(alike | np.isin(rows.time, held.time[met]))
-            newest = Observations.concat([held.take(met), rivals]).ordered()
+            newer = rows.take(alike | np.isin(rows.time, held.time[met]))
+            newest = Observations.concat([held.take(met), newer]).ordered()
             kept = held.take(~met), newest.take(_look_like_codes(newest.value))
             self._rows = Observations.concat(kept)
         return rows
@@ -82,27 +82,27 @@ class Suspects:
     def forget(self, before: int) -> None:
         self._rows = self._rows.take(self._rows.time >= before)
 
-    def codes(self, buffer: Buffer, rules: Rules) -> Codes:
-        """Those of the suspects in the buffer's array that are codes."""
+    def codes(self, buffer: Buffer, rules: Rules) -> MissingCodes:
+        """Those of the candidates in the buffer's array that are codes."""
         steps = buffer.grid.index(self._rows.time)
         self._rows, steps = self._rows.take(steps >= buffer.since), steps[steps >= buffer.since]
         rows, array = self._rows, buffer.array
-        suspects = Codes(array.rows_of(steps), buffer.columns_of(rows), rows.value)
-        found = suspects = suspects.take((suspects.row >= 0) & (suspects.column >= 0))
+        candidates = MissingCodes(array.rows_of(steps), buffer.columns_of(rows), rows.value)
+        found = candidates = candidates.take((candidates.row >= 0) & (candidates.column >= 0))
         if (bounds := rules.bounds_of(buffer.ids.variables)) is not None:
             low, high = bounds[buffer.ids.variable[found.column]].T
             inside = (low <= found.value) & (found.value <= high)
             found = found.take(~(inside & np.isfinite(np.where(found.value < 0, low, high))))
-        for first in max(len(array.steps) - _FIRST_LOOK, 0), 0:
+        for first in max(len(array.steps) - _SCREENING_STEPS, 0), 0:
             if not len(found.row):
                 return found
             columns, position = np.unique(found.column, return_inverse=True)
-            others = _other_readings(array, suspects, first, columns, rules.combine)
+            others = _other_readings(array, candidates, first, columns, rules.combine)
             far = ~_is_near(found.value, others, position)
             found, position = found.take(far), position[far]
         distinct = (np.diff(np.sort(others, axis=0), axis=0) > 0).sum(axis=0) + 1
-        usual = (distinct >= _LEAST_VALUES)[position]
-        usual &= _spells(found, position, others) >= _LEAST_SPELLS
+        usual = (distinct >= _MIN_VALUES)[position]
+        usual &= _runs(found, position, others) >= _MIN_RUNS
         unmistakable = np.isin(_bits(found.value), _UNMISTAKABLE_BITS)
         found = found.take(usual | unmistakable & np.isfinite(np.fmax.reduce(others))[position])
         _, code, counts = np.unique(found.value, return_inverse=True, return_counts=True)
@@ -110,12 +110,12 @@ class Suspects:
 
 
 def _other_readings(
-    array: RollingArray, suspects: Codes, first: int, columns: Ints, aggregate: Aggregate
+    array: RollingArray, candidates: MissingCodes, first: int, columns: Ints, aggregate: Aggregate
 ) -> Floats:
-    """These columns from row `first` on, without the suspects, at the size of single readings."""
+    """These columns from row `first` on, without the candidates, at the size of single readings."""
     others = array.copy(array.steps[first:], columns, len(array.steps) - first)
-    own = suspects.take(np.isin(suspects.column, columns) & (suspects.row >= first))
-    own = Codes(own.row - first, np.searchsorted(columns, own.column), own.value)
+    own = candidates.take(np.isin(candidates.column, columns) & (candidates.row >= first))
+    own = MissingCodes(own.row - first, np.searchsorted(columns, own.column), own.value)
     _take_out(others, own, aggregate)
     return others.values / (np.maximum(others.counts, 1) if aggregate == "sum" else 1)
 
@@ -127,18 +127,18 @@ def _is_near(values: Floats, others: Floats, column: Ints) -> Bools:
     return np.asarray(np.where(values < 0, near & (low < 0), near | (values < _FAR_ABOVE * high)))
 
 
-def _spells(found: Codes, column: Ints, others: Floats) -> Ints:
+def _runs(found: MissingCodes, column: Ints, others: Floats) -> Ints:
     """For each one: how often its series has gone from that value back to other readings."""
     so_far = np.cumsum(~np.isnan(others), 0, np.int32)
     readings_before = so_far[found.row, column]
     kind = np.unique([column, found.value], axis=1, return_inverse=True)[1].ravel()
     ended = readings_before < so_far[-1, column]
-    spells = np.unique([kind[ended], readings_before[ended]], axis=1)[0]
-    counts: Ints = np.bincount(spells, minlength=len(kind))[kind]
+    runs = np.unique([kind[ended], readings_before[ended]], axis=1)[0]
+    counts: Ints = np.bincount(runs, minlength=len(kind))[kind]
     return counts
 
 
-def without(array: RollingArray, codes: Codes, aggregate: Aggregate) -> RollingArray:
+def without_codes(array: RollingArray, codes: MissingCodes, aggregate: Aggregate) -> RollingArray:
     """The array as if these readings had not been sent."""
     if len(codes.row):
         array = array.copy(array.steps, np.arange(array.values.shape[1]), len(array.steps))
@@ -146,7 +146,7 @@ def without(array: RollingArray, codes: Codes, aggregate: Aggregate) -> RollingA
     return array
 
 
-def _take_out(array: RollingArray, codes: Codes, aggregate: Aggregate) -> None:
+def _take_out(array: RollingArray, codes: MissingCodes, aggregate: Aggregate) -> None:
     width = array.values.shape[1]
     order = np.argsort(codes.value)  # so that sums round alike
     cells, cell = np.unique((codes.row * width + codes.column)[order], return_inverse=True)

@@ -1,10 +1,10 @@
-"""The workers' board in Redis. Leases run by the server's clock, so workers' clocks may differ."""
+"""Coordination through Redis. Leases run by its clock, so the workers' clocks may differ."""
 
 from collections.abc import Collection
 from typing import Any
 
 from lagcast_service.backends.redis import RedisBackend
-from lagcast_service.refits.board import LEASE_SECONDS
+from lagcast_service.refits.coordinator import LEASE_SECONDS
 
 # The braces keep them in one slot of a cluster.
 WORKERS, ASKED, CLAIMS = (f"lagcast:{{refits}}:{name}" for name in ("workers", "asked", "claims"))
@@ -44,7 +44,7 @@ _ASK = "redis.call('ZADD', asked, 'NX', now, ARGV[1])"
 _ASKED = "return redis.call('ZRANGE', asked, 0, 999)"
 
 
-class RedisBoard:
+class RedisCoordinator:
     def __init__(self, backend: RedisBackend) -> None:
         self._backend = backend
 

@@ -83,7 +83,7 @@ class SparseCells:
         return SparseCells(self.steps[chosen], self.sizes[chosen], *cells)
 
 
-class Placed(NamedTuple):
+class BinnedRows(NamedTuple):
     """Rows with their step and series, in time order; or entries that each combine several."""
 
     step: Ints
@@ -92,30 +92,30 @@ class Placed(NamedTuple):
     readings: Ints
 
     @classmethod
-    def none(cls) -> "Placed":
+    def none(cls) -> "BinnedRows":
         whole = np.zeros(0, np.int64)
         return cls(whole, whole, np.zeros(0), whole)
 
     @classmethod
-    def join(cls, parts: list["Placed"]) -> "Placed":
+    def join(cls, parts: list["BinnedRows"]) -> "BinnedRows":
         return cls._make(map(np.concatenate, zip(*parts or [cls.none()], strict=True)))
 
-    def take(self, keep: Bools) -> "Placed":
-        return Placed(self.step[keep], self.series[keep], self.total[keep], self.readings[keep])
+    def take(self, keep: Bools) -> "BinnedRows":
+        return BinnedRows(self.step[keep], self.series[keep], self.total[keep], self.readings[keep])
 
 
-def combine(
-    chunks: Iterable[Placed],
+def aggregate_by_step(
+    chunks: Iterable[BinnedRows],
     aggregate: Aggregate,
     overlap: int,
     only_last: Callable[[Ints], Bools] | None = None,
-) -> Iterator[Placed]:
+) -> Iterator[BinnedRows]:
     """One entry for each step and series, of chunks in time order that overlap by so many steps.
 
     For a mean an entry holds the sum. One that spans chunks is added up row by row, so its digits
     do not depend on the cuts. `only_last` tells the series whose last row alone counts.
     """
-    held: Placed | None = None
+    held: BinnedRows | None = None
     for chunk in chunks:
         if held is not None:
             done = held.step < chunk.step.min() - overlap
@@ -123,15 +123,15 @@ def combine(
                 yield held
             else:
                 yield held.take(done)
-                chunk = Placed.join([held.take(~done), chunk])
-        held = _combined(chunk, aggregate, only_last)
+                chunk = BinnedRows.join([held.take(~done), chunk])
+        held = _aggregated(chunk, aggregate, only_last)
     if held is not None:
         yield held
 
 
-def _combined(
-    rows: Placed, aggregate: Aggregate, only_last: Callable[[Ints], Bools] | None
-) -> Placed:
+def _aggregated(
+    rows: BinnedRows, aggregate: Aggregate, only_last: Callable[[Ints], Bools] | None
+) -> BinnedRows:
     step, series = rows.step, rows.series
     if ((step[1:] > step[:-1]) | (step[1:] == step[:-1]) & (series[1:] > series[:-1])).all():
         return rows
@@ -148,10 +148,10 @@ def _combined(
         totals = (np.minimum if aggregate == "min" else np.maximum).reduceat(values, starts)
     else:  # `reduceat` would add in pairs
         totals = np.bincount(new.cumsum() - 1, values)
-    return Placed(step[new], series[new], totals, np.add.reduceat(rows.readings[order], starts))
+    return BinnedRows(step[new], series[new], totals, np.add.reduceat(rows.readings[order], starts))
 
 
-def finished(cells: Placed, aggregate: Aggregate) -> SparseCells:
+def to_cells(cells: BinnedRows, aggregate: Aggregate) -> SparseCells:
     # All cells of a new window are held at once, so counts of 1 are a view that takes no memory.
     values, counts = cells.total, np.broadcast_to(np.uint16(1), len(cells.step))
     if (cells.readings > 1).any():

@@ -9,12 +9,19 @@ from typing import Any, Self, Unpack
 import numpy as np
 import pyarrow as pa
 
-from lagcast.arguments import Options, spelled_out, split_options
-from lagcast.changes import Changes
-from lagcast.details import Attached, Attachment
-from lagcast.frames import Source, content_of
+from lagcast.inspection.changes import Changes
+from lagcast.inspection.details import Attached, Attachment
+from lagcast.inspection.preview import (
+    SHOWN_ROWS,
+    SHOWN_SERIES,
+    DetailsPreview,
+    Preview,
+    Refusal,
+    columns_of,
+)
+from lagcast.library.arguments import Options, spelled_out, split_options
+from lagcast.library.frames import TableLike, content_of
 from lagcast.limits import MAX_WINDOW_CELLS
-from lagcast.preview import SHOWN_ROWS, SHOWN_SERIES, DetailsPreview, Preview, Refusal, columns_of
 from lagcast.reading import Batch, Content, ReadOptions, Target, glance_at, read_whole
 from lagcast.reading.places import header_names
 from lagcast.reading.read import Glance
@@ -31,7 +38,7 @@ from lagcast_core.window.window import Window
 
 @spelled_out
 def read(
-    source: Source, /, *, frames: Library | None = None, **options: Unpack[Options]
+    source: TableLike, /, *, frames: Library | None = None, **options: Unpack[Options]
 ) -> "Readout":
     """Read a file, or a pandas, polars or Arrow frame, as a forecast or a service would.
 

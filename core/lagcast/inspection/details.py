@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from lagcast.changes import NewName, near_matches, new_names
+from lagcast.inspection.changes import NewName, near_matches, new_names
 from lagcast.reading import Details
 from lagcast.reading.ids import joined_id
 from lagcast.reading.renaming import folded
 from lagcast.reading.table import listed
 from lagcast_client.frames import split_id
 
-Rows = Mapping[str, Mapping[str, Any]]  # location, or a row's key -> attribute -> value
-Document = dict[str, Any]  # `locations` by id, and `details`, a list of tables with `by` and `rows`
+AttributeRows = Mapping[str, Mapping[str, Any]]  # location, or a row's key -> attribute -> value
+PlacesDocument = dict[
+    str, Any
+]  # `locations` by id, and `details`, a list of tables with `by` and `rows`
 
 
 class Attached(BaseModel, defer_build=True):
@@ -34,9 +36,9 @@ class Attachment(NamedTuple):
     attributes: list[str] | None  # that the rows are found by; None if by whole ids
     report: Attached
 
-    def added_to(self, document: Document, inferred: Rows) -> Document:
+    def added_to(self, document: PlacesDocument, inferred: AttributeRows) -> PlacesDocument:
         """It replaces the table that names locations in the same way, and an empty one all."""
-        tables: list[Document] = document.get("details", []) if self.table.rows else []
+        tables: list[PlacesDocument] = document.get("details", []) if self.table.rows else []
         if self.attributes is not None:
             tables = [table for table in tables if not _same_names(table["by"], self.attributes)]
             return document | {
@@ -53,9 +55,9 @@ class Attachment(NamedTuple):
         return rest | {"locations": self.table.rows} | ({"details": kept} if kept else {})
 
 
-def with_details(document: Document, inferred: Rows) -> Rows:
+def with_details(document: PlacesDocument, inferred: AttributeRows) -> AttributeRows:
     """Each location's attributes: its own row wins over its shop's, and that over the inferred."""
-    own: Rows = document.get("locations", {})
+    own: AttributeRows = document.get("locations", {})
     rows = _overlaid(inferred, own)
     for table in document.get("details", ()):
         found = table["rows"]
@@ -66,7 +68,7 @@ def with_details(document: Document, inferred: Rows) -> Rows:
     return rows
 
 
-def attach(table: Details, locations: Rows) -> Attachment:
+def attach(table: Details, locations: AttributeRows) -> Attachment:
     """To a stream with these locations."""
     by = _attributes_to_go_by(table, locations)
     keys = [*locations] if by is None else [_key(row, by) for row in locations.values()]
@@ -89,7 +91,7 @@ def attach(table: Details, locations: Rows) -> Attachment:
     return Attachment(table, by, report)
 
 
-def _attributes_to_go_by(table: Details, locations: Rows) -> list[str] | None:
+def _attributes_to_go_by(table: Details, locations: AttributeRows) -> list[str] | None:
     if not table.rows or table.by == ["location"] or not table.rows.keys().isdisjoint(locations):
         return None
     if not locations:  # whose columns will show what it is by
@@ -139,7 +141,7 @@ def _same_names(some: list[str], others: list[str]) -> bool:
     return {*map(folded, some)} == {*map(folded, others)}
 
 
-def _overlaid(under: Rows, over: Rows) -> Rows:
+def _overlaid(under: AttributeRows, over: AttributeRows) -> AttributeRows:
     if not (under and over):
         return under or over
     both = {name: {**under[name], **over[name]} for name in over.keys() & under.keys()}

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from lagcast.changes import Changes
-from lagcast.details import Attached
+from lagcast.inspection.changes import Changes
+from lagcast.inspection.details import Attached
 from lagcast.reading import Role
 from lagcast.reading.options import flag
 from lagcast.reading.places import DetailRole

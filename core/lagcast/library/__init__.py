@@ -1,0 +1,1 @@
+"""What `import lagcast` offers: one-off forecasts and backtests, `Forecaster`, and plots."""
