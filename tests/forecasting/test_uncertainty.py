@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from lagcast_core.forecasting import MAX_HORIZON, fit, predict
+from lagcast_core.forecasting.distribution.dependence import draw_scores
+from lagcast_core.forecasting.distribution.quantiles import SCORES
 from lagcast_core.history import History
 from tests.forecasting.fields import (
     cycle,
@@ -214,3 +216,28 @@ def test_a_scenario_does_not_carry_over_in_pure_noise():
     moved = assumed.distribution(3, series).mean - outlook.distribution(3, series).mean
     assert assumed.distribution(1, series).mean[0, 0] == -70
     assert np.median(np.abs(moved[1:])) < 1e-3 and np.abs(moved[1:, 0]).max() < 1
+
+
+def test_a_far_tail_that_the_past_never_showed_is_one_lasting_event():
+    """The same tail is drawn afresh at each step of a series that has such spikes."""
+    outlook = outlook_of(hourly(noise(2000, 1, 1)))
+    knots = np.tile(SCORES[:, None, None], (1, 960, 1))
+    knots[-1] = 400
+    errors = outlook.errors(960, np.array([0]))
+    for spike, least, most in (errors.spike, 0, 0.04), (np.array([400.0]), 0.3, 1):
+        ((_, scores),) = draw_scores(knots, errors._replace(spike=spike), 0, 512)
+        assert least <= (scores > SCORES[-1]).any(1).mean() < most
+        assert scores.std() == pytest.approx(1, abs=0.03)
+
+
+def test_screening_keeps_every_series_that_can_cross():
+    steps = np.arange(3000)[:, None]
+    spikes = 20 * ((steps + 7) % 96 == 0)  # which none of the sampled steps has
+    values = (
+        50 + 0.2 * noise(3000, 4, 1)[..., 0] + np.hstack([0 * steps, spikes, steps / 200, -spikes])
+    )
+    outlook, series = predict(None, History.from_array(values[..., None])), np.arange(4)
+    low, high = np.full((2, 4), [[35], [68]])
+    chances = (np.hstack([*outlook.first_crossings(1, 960, series, low, high, None)]) < 960).mean(0)
+    assert chances[0] < 0.01 and chances[1:].min() > 0.3
+    assert outlook.may_cross(960, series, low, high).tolist() == [False, True, True, True]

@@ -115,16 +115,22 @@ def _staying(
     weights: Floats | None = None,
 ) -> Floats:
     """The share of each series' paths that stay within its band for 0, 1, 2, ... of the steps."""
+    staying = np.ones((len(leg) + 1, len(series)))
     if np.isinf(low).all() and np.isinf(high).all():
-        return np.ones((len(leg) + 1, len(series)))
+        return staying
     view, start, horizon = leg.ahead(view, statistic)
-    shares = []
-    for first in view.outlook.first_crossings(start, horizon, series, low, high, weights):
+    near = np.ones(len(series), bool)
+    if weights is None:
+        near = view.outlook.may_cross(horizon, series, low, high)
+    shares = [staying[:, :0]]
+    asked = series[near], low[near], high[near], weights
+    for first in view.outlook.first_crossings(start, horizon, *asked):
         draws, count = first.shape
         cells = first.astype(np.int64) * count + np.arange(count)
         leaving = np.bincount(cells.ravel(), minlength=(len(leg) + 1) * count).reshape(-1, count)
         shares.append(leaving[::-1].cumsum(0)[::-1] / draws)
-    return np.hstack(shares)
+    staying[:, near] = np.hstack(shares)
+    return staying
 
 
 def _thresholds(

@@ -64,7 +64,12 @@ class Profiles:
     @property
     def unit(self) -> Floats:
         """The user's units in one `spread`; near the mean, for a rooted series."""
-        return self.spread * np.where(self.rooted, 2 * np.abs(self.centre) + self.spread, 1)
+        return self.unit_of(slice(None))
+
+    def unit_of(self, series: Ints | slice, departure: Floats | float = 1) -> Floats:
+        """The same of some series, on the way from the mean to that departure."""
+        spread, centre = self.spread[series], np.abs(self.centre[series])
+        return spread * np.where(self.rooted[series], 2 * centre + departure * spread, 1)
 
     def joined(self, others: "Profiles", order: Ints) -> "Profiles":
         """These series and then the others, in that order."""

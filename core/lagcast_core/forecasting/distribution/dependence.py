@@ -12,12 +12,8 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.context import LEAST_READINGS, Context
-from lagcast_core.forecasting.distribution.quantiles import (
-    MEDIAN,
-    SCORES,
-    even_scores,
-)
-from lagcast_core.forecasting.moments import blocks, interpolation, intraclass, ratio, spaced
+from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Q10, Q90, SCORES
+from lagcast_core.forecasting.moments import blocks, intraclass, ratio, spaced
 
 if TYPE_CHECKING:
     from lagcast_core.forecasting.model import PlacedModel
@@ -32,9 +28,10 @@ _DOUBT = 5  # horizons' worth of a record that earn half of the trust in it
 _MOST_SHARE = 0.8
 _ROUNDING = 1e-5  # a regressor with no more than this share of its own adds nothing
 _TOLERANCE = 1.25  # by which a forecast may be wider than past errors, and mean nothing by it
-_EXCESS = 2  # times wider still, from where it is worth the work of reordering the paths
-_LEAD = 1.5  # the weight in that order of what lasts, against what passes
-_GRID, _TIE_BREAK = np.linspace(SCORES[0], SCORES[-1], 64), 1e-3
+_EXCESS = 2  # times wider still, from where a tail is taken to be one lasting event
+_TAIL = Q10 + 1  # levels on each side that may be
+_TAIL_STARTS = np.r_[np.inf, -SCORES[1 : _TAIL + 1]]  # by how many of them are
+_RUN = 32  # steps
 _CACHED_CELLS = 3072
 _CACHED_SAMPLES = 1 << 17  # drawn at a time, so that they stay in the processor's cache
 
@@ -50,6 +47,7 @@ class Errors(NamedTuple):
     vectors: Floats  # ORIGINS x H x S
     size: Floats  # H x S: their root mean square in the user's units, or zero if unknown
     bias: Floats  # H x S: the share of a forecast's variance that is the same at all steps
+    spike: Floats  # S: the largest passing error that the past makes plausible, or infinity
 
 
 def past_errors(context: Context, horizon: int, series: Ints) -> Errors:
@@ -61,11 +59,12 @@ def past_errors(context: Context, horizon: int, series: Ints) -> Errors:
     reach = min(_MOST_AHEAD, span // 4)
     origins = spaced(span - reach, ORIGINS)
     vectors = np.zeros((len(series), horizon, ORIGINS), np.float32)
-    size = np.zeros((len(series), horizon))
+    size, spike = np.zeros((len(series), horizon)), np.full(len(series), np.inf)
     if reach >= 3:
         past = context.departures(slice(-span, None), series)
         gaps = ~np.isfinite(past)
-        past[gaps | (span - gaps.sum(0) < LEAST_READINGS)] = 0
+        readings = span - gaps.sum(0)
+        past[gaps | (readings < LEAST_READINGS)] = 0
         largest = np.abs(past).max(0)
         errors = _misses(ratio(past, largest).T.astype(np.float32, "C"), origins, reach, horizon)
         size = length(errors.T).T / np.sqrt(len(origins))
@@ -73,14 +72,16 @@ def past_errors(context: Context, horizon: int, series: Ints) -> Errors:
         np.maximum(np.minimum(errors, limit, out=errors), -limit, out=errors)
         scale = ratio(np.ones(size.shape, np.float32), length(errors.T).T)
         np.multiply(errors, scale[..., None], out=vectors[..., : len(origins)])
-        size *= (largest * context.profiles.unit[series])[:, None]
+        size *= (largest * context.profiles.unit_of(series))[:, None]
+        spike = largest * context.profiles.unit_of(series, largest)
+        spike *= np.sqrt(_MOST_ROWS / readings.clip(1))  # a short past says little of rare ones
     # With nothing to go by, take a series to be a random walk of its own.
     for at in np.flatnonzero(~size.all(1)):
         steps = np.random.default_rng(int(series[at])).standard_normal(
             (horizon, ORIGINS), np.float32
         )
-        vectors[at], size[at] = _unit(steps.cumsum(0).T).T, 0
-    return Errors(vectors.T, size.T, np.zeros(size.T.shape))
+        vectors[at], size[at], spike[at] = _unit(steps.cumsum(0).T).T, 0, np.inf
+    return Errors(vectors.T, size.T, np.zeros(size.T.shape), spike)
 
 
 def shares_of(model: "PlacedModel") -> Shares:
@@ -90,45 +91,61 @@ def shares_of(model: "PlacedModel") -> Shares:
 def draw_scores(
     knots: Floats, errors: Errors, lasting: float, draws: int
 ) -> Iterator[tuple[slice, Floats]]:
-    """A few series at a time, and each one's paths as standard normal scores: draws x H x S."""
-    horizon, count = errors.size.shape
-    mixer = _mixing(draws)
-    for block in blocks(count, _CACHED_SAMPLES // (draws * horizon)):
-        vectors = _with_lasting(errors.vectors[..., block], lasting)
-        half = (mixer @ vectors.reshape(ORIGINS, -1)).reshape(-1, *vectors.shape[1:])
-        if (bias := errors.bias[:, block].astype(np.float32)).any():
-            half = np.sqrt(1 - bias) * half + np.sqrt(bias) * np.roll(mixer[:, :1, None], 2, 0)
-        scores = np.concatenate([half, -half])
-        _let_changes_last(scores, knots[..., block], vectors, errors.size[:, block])
-        yield block, scores
+    """A few series at a time, and each one's paths as standard normal scores: draws x H x S.
 
-
-def _let_changes_last(scores: Floats, knots: Floats, vectors: Floats, size: Floats) -> None:
-    """Reorder each step's draws, in place, where a forecast allows far more than any past error.
-
-    That is a change of level or trend. Were it drawn afresh at each step, some step would have it.
+    A path's first steps do not depend on the horizon.
     """
-    gaps = knots - knots[MEDIAN]
-    usual = np.maximum(
-        _TOLERANCE * np.abs(SCORES)[:, None, None] * size,
-        np.abs(gaps[:, :1]) * ratio(size, size[:1]),
-    )
-    # From the first such step on, so that the steps before it do not depend on the horizon.
-    changed = np.logical_or.accumulate((np.abs(gaps) > _EXCESS * usual)[1:-1].any(0))
-    if not (wide := changed[-1] & size.all(0)).any():
-        return
-    gaps, usual = ((part[..., wide] / size[:, wide]).clip(-1e15, 1e15) for part in (gaps, usual))
-    usual, passing = gaps.clip(-usual, usual), scores[..., wide]
-    beyond = np.sign(gaps) * np.sqrt(gaps**2 - usual**2)
-    # Between a random walk, and a jump or a slope that is settled at once.
-    fading = np.arange(1, len(size) + 1, dtype=np.float32)[:, None] ** -0.5
-    lasting = ratio((fading * passing).cumsum(1), length((fading * vectors[..., wide]).cumsum(1)))
-    lasting = np.roll(lasting, 1, 0)  # another draw's, which is independent
-    rough = _roughly(usual, passing) + _LEAD * _roughly(beyond, lasting) + _TIE_BREAK * passing
-    order = np.argsort(np.ascontiguousarray(rough.T))
-    ranked = np.empty(order.shape, np.float32)
-    np.put_along_axis(ranked, order, even_scores(len(scores)), -1)
-    scores[..., wide] = np.where(changed[:, wide], ranked.T, passing)
+    horizon, count = errors.size.shape
+    mixer, change = _mixing(draws), _Change.of(knots, errors)
+    shares = 1 - (1 - lasting) * (1 - change.share)
+    for block in blocks(count, _CACHED_SAMPLES // (draws * horizon)):
+        # Series x steps x draws from here on, so that numpy's inner loops are long.
+        vectors = errors.vectors[..., block].T
+        half: Floats = (vectors.reshape(-1, ORIGINS) @ mixer.T).reshape(*vectors.shape[:2], -1)
+        share, low, high, bias = (
+            part[:, block].T[..., None].astype(np.float32)
+            for part in (shares, change.low, change.high, errors.bias)
+        )
+        has_tails = np.isfinite(low).any() or np.isfinite(high).any()
+        if share.any() or has_tails:
+            walk = _walk(half)
+            half = _mixed(half, walk, share)
+        if bias.any():
+            half = np.sqrt(1 - bias) * half + np.sqrt(bias) * np.roll(mixer[:, 0], 2)
+        scores = np.concatenate([half, -half], -1)
+        if has_tails:
+            # A path is in a tail just when an independent walk is. That leaves each step normal.
+            walk = np.roll(walk, 1, -1)
+            event = np.concatenate([walk, -walk], -1)
+            in_tail = (np.minimum(scores, event) < low) | (np.maximum(scores, event) > high)
+            np.copyto(scores, event, where=in_tail)
+        yield block, scores.T
+
+
+class _Change(NamedTuple):
+    """H x S: where a forecast allows far more than any past error, as for a new level or trend.
+
+    That doubt is about one lasting event. Were it drawn afresh at each step, some step would have
+    the event for sure.
+    """
+
+    share: Floats  # of the variance in the middle of the distribution
+    low: Floats  # the scores beyond which a tail is all such doubt, or infinity
+    high: Floats
+
+    @classmethod
+    def of(cls, knots: Floats, errors: Errors) -> "_Change":
+        gaps, size = np.abs(knots - knots[MEDIAN]), errors.size
+        # What passes is as large as past errors, with the tails of the forecast's first step.
+        tails = np.minimum(gaps[:, :1] * ratio(size, size[:1]), errors.spike)
+        usual = np.maximum(_TOLERANCE * np.abs(SCORES)[:, None, None] * size, tails)
+        usual = np.where(size > 0, usual, gaps)
+        width, passing = gaps[Q10] + gaps[Q90], usual[Q10] + usual[Q90]
+        share = (width > 0) - ratio(np.minimum(passing, width), width) ** 2
+        wide = gaps > _EXCESS * usual
+        sides = np.stack([wide[:_TAIL], wide[::-1][:_TAIL]], 1)  # from the outside in
+        low, high = _TAIL_STARTS[np.logical_and.accumulate(sides).sum(0)]
+        return cls(share, -low, high)
 
 
 def block_size(horizon: int) -> int:
@@ -166,12 +183,38 @@ def _misses(past: Floats, origins: Ints, reach: int, horizon: int) -> Floats:
     return np.hstack(parts)[:, :horizon] if parts[1:] else later
 
 
+def _walk(steps: Floats) -> Floats:
+    """Of S x H x N: the running sums over H, each with the length of one step.
+
+    Later steps count less, so it lies between a random walk and a change that is settled at once.
+    """
+    count, horizon, draws = steps.shape
+    padded = np.zeros((count, -(-horizon // _RUN), min(horizon, _RUN), draws), np.float32)
+    sums = padded.reshape(count, -1, draws)[:, :horizon]
+    np.multiply(steps, np.arange(1, horizon + 1, dtype=np.float32)[:, None] ** -0.5, out=sums)
+    # numpy's cumsum is slow along any axis but the last, so runs of steps are summed side by side.
+    for step in range(1, padded.shape[2]):
+        padded[:, :, step] += padded[:, :, step - 1]
+    padded[:, 1:] += padded[:, :-1, -1:].cumsum(1)
+    return _as_long_as(sums, steps)
+
+
+def _mixed(passing: Floats, walk: Floats, share: Floats | float) -> Floats:
+    """S x H x N. That share of the variance is the walk of other draws, which is independent."""
+    mixed = np.roll(walk, walk.shape[-1] // 2, -1)
+    mixed *= share**0.5
+    mixed += (1 - share) ** 0.5 * passing
+    return _as_long_as(mixed, passing)
+
+
+def _as_long_as(vectors: Floats, others: Floats) -> Floats:
+    """In place, along the last axis."""
+    vectors *= np.sqrt(ratio(np.vecdot(others, others), np.vecdot(vectors, vectors)))[..., None]
+    return vectors
+
+
 def _with_lasting(vectors: Floats, share: float) -> Floats:
-    """That share is a random walk of other origins' errors."""
-    if not share:
-        return vectors
-    walk = np.roll(_unit(vectors.cumsum(1)), ORIGINS // 2, 0)
-    return _unit((1 - share) ** 0.5 * vectors + share**0.5 * walk)
+    return _mixed(vectors.T, _walk(vectors.T), share).T
 
 
 def _shares(model: "PlacedModel") -> Shares:
@@ -207,16 +250,6 @@ def _shares(model: "PlacedModel") -> Shares:
     )
     apart = (own - max(across, 0)) / max(own, 0.05) * spans / (spans + _DOUBT)
     return Shares(lasting, float(np.clip(np.nan_to_num(apart), 0, _MOST_SHARE)))
-
-
-def _roughly(knots: Floats, scores: Floats) -> Floats:
-    """The values at the nearest scores of a grid, which is quicker than drawing them."""
-    table = np.tensordot(interpolation(SCORES, _GRID), knots.astype(np.float32), 1)
-    spacing = np.float32(_GRID[1] - _GRID[0])
-    nearest = (scores / spacing + len(_GRID) / 2).astype(np.int32).clip(0, len(_GRID) - 1)
-    cells = np.arange(table[0].size, dtype=np.int32).reshape(table.shape[1:])
-    values: Floats = table.take(nearest * cells.size + cells)
-    return values
 
 
 def length(vectors: Floats) -> Floats:

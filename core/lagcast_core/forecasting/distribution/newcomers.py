@@ -57,6 +57,10 @@ class WithNewcomers(Outlook):
     def doubtful_inputs(self, horizon: int, series: Ints) -> tuple[Bools, Bools]:
         return self.established.doubtful_inputs(horizon, self.source[series].clip(0))
 
+    def may_cross(self, horizon: int, series: Ints, low: Floats, high: Floats) -> Bools:
+        source = self.source[series]
+        return self.established.may_cross(horizon, source.clip(0), low, high) | (source < 0)
+
     def errors(self, horizon: int, series: Ints) -> Errors:
         """Which peer a series is like lasts, and is a high or a low one for all newcomers."""
         errors = self.established.errors(horizon, self.source[series].clip(0))

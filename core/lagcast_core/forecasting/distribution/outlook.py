@@ -8,6 +8,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.forecasting.context import Cells, Context
+from lagcast_core.forecasting.distribution import screening
 from lagcast_core.forecasting.distribution.blocks import Blocks, unkept
 from lagcast_core.forecasting.distribution.conditioning import (
     Evidence,
@@ -26,7 +27,7 @@ from lagcast_core.forecasting.distribution.dependence import (
     shares_of,
 )
 from lagcast_core.forecasting.distribution.limits import find_limits
-from lagcast_core.forecasting.distribution.quantiles import Distribution, Marginals
+from lagcast_core.forecasting.distribution.quantiles import Distribution, Marginals, deviation
 from lagcast_core.forecasting.distribution.totals import add_steps, whole_groups
 from lagcast_core.forecasting.model import PlacedModel
 from lagcast_core.forecasting.moments import blocks
@@ -34,6 +35,7 @@ from lagcast_core.forecasting.moments import blocks
 MAX_HORIZON = 1000  # that a model is fitted for; it can forecast further
 
 _COLUMNS = ("baseline", "own_history", "other_series")
+_SCREENED_SERIES = 256  # at a time
 _FEW_GROUPS = 200  # in an answer, which then gets twice the draws
 
 
@@ -134,6 +136,26 @@ class Outlook:
                 firsts.append(len(to_go) - (outside * to_go).max(1))
             yield np.hstack(firsts)
 
+    def may_cross(self, horizon: int, series: Ints, low: Floats, high: Floats) -> Bools:
+        """False for a series so far inside its band that hardly a path would leave it."""
+        context = self.model.context
+        # An effect can move a forecast at any one step, and by more than it ever has.
+        if horizon < screening.LEAST_HORIZON or self.model.adjusted is not context:
+            return np.ones(len(series), bool)
+        ahead = screening.sampled_steps(horizon)
+
+        def screen(block: slice) -> Bools:
+            some = series[block]
+            cells = self._cells(len(ahead), some)
+            marginals = self.model.forecast(cells._replace(ahead=ahead[cells.ahead - 1]))
+            margin = screening.margins(context.values.take(some, 1))
+            if len(self._known.value):
+                margin = margin + self._largest_shifts(marginals, some)
+            sampled = find_limits(context, some).apply(marginals)
+            return screening.well_within(sampled, margin, low[block], high[block])
+
+        return ~np.concatenate([*map(screen, blocks(len(series), _SCREENED_SERIES))])
+
     def errors(self, horizon: int, series: Ints) -> Errors:
         """How the forecasts' errors go together."""
         errors = past_errors(self.model.adjusted, horizon, series)
@@ -167,12 +189,23 @@ class Outlook:
 
     def _update(self, errors: Errors, series: Ints) -> tuple[Update, Known]:
         """And the known values of these series that are believed."""
-        with self._weighing:
-            self._informants = others = self._informants or informants(
-                self._unconditional, self._known
-            )
         own = weigh(self._unconditional, self._known.of(series))
-        return condition(errors, series, own, others), own.known
+        return condition(errors, series, own, self._others()), own.known
+
+    def _others(self) -> Evidence:
+        with self._weighing:
+            self._informants = self._informants or informants(self._unconditional, self._known)
+        return self._informants
+
+    def _largest_shifts(self, marginals: Marginals, series: Ints) -> Floats:
+        """How far the known values, their own or others', could move these forecasts."""
+        own, moves = self._known.of(series), np.zeros(len(series))
+        distinct, first, column = np.unique(series, return_index=True, return_inverse=True)
+        owner = np.searchsorted(distinct, own.series)
+        np.maximum.at(moves, owner, np.abs(own.value - marginals.mean[0, first[owner]]))
+        surprise = np.abs(self._others().surprise).max(initial=0)
+        shifts: Floats = moves[column] + surprise * deviation(marginals.knots)
+        return shifts
 
 
 def _reported(context: Context) -> Known:

@@ -38,6 +38,7 @@ class Sums(NamedTuple):
     lowest: Floats
     highest: Floats
     broken: Floats  # how many take values that are not whole
+    spike: Floats
     mean: Floats  # H x G, as are the next six
     centre: Floats  # the mean of the quantiles
     slope: Floats
@@ -65,7 +66,7 @@ class Sums(NamedTuple):
         bend -= slope * _SCORES
         bend_variance = _variance(bend)
         parts = (
-            *(np.ones(count), each.lowest, each.highest, ~each.whole),
+            *(np.ones(count), each.lowest, each.highest, ~each.whole, errors.spike),
             *(each.mean, centre, slope, slope**2, bend_variance),
             *(errors.size, slope * (errors.size > 0)),
             *(each.knots, bend, bend * (slope**2 + bend_variance)),
@@ -110,7 +111,7 @@ class Sums(NamedTuple):
                 self.highest,
                 self.broken == 0,
             ),
-            Errors(ratio(self.vectors, along).astype(np.float32), size, bias),
+            Errors(ratio(self.vectors, along).astype(np.float32), size, bias, self.spike),
         )
 
 

@@ -18,8 +18,8 @@ _LASTING_SHARE = 0.2  # of it that must be left
 def find_jumps(screen: Autoregression, peers: Peers, first: int, least: float) -> OddReadings:
     """Those from row `first` on that score at least `least`, and earlier ones that lasted to it."""
     surprises, start = screen.surprises(), first - screen.first_row
-    wanted = np.ones(surprises.shape, bool)
-    wanted[:start] = _lasting(surprises[:start], screen.levels[: start + 1])
+    wanted = np.ones_like(surprises, bool)
+    wanted[:start] = _lasting(surprises[:start], screen)
     rows = np.flatnonzero(wanted.any(1))
     rows = np.union1d(rows, rows[rows > 1] - 1)  # as witnesses may have moved a step earlier
     doubtful = np.abs(surprises[rows]) > np.where(rows < start, SUSPECT, _SURPRISING)[:, None]
@@ -44,15 +44,15 @@ def find_jumps(screen: Autoregression, peers: Peers, first: int, least: float) -
     )
 
 
-def _lasting(surprises: Floats, levels: Floats) -> Bools:
-    """Which of T x S readings are jumps that the T + 1 levels have not come back from.
+def _lasting(surprises: Floats, screen: Autoregression) -> Bools:
+    """Which of T x S readings are jumps that have not been undone by the row after them all.
 
     This is only a screen, which spares judging every reading of the time that an incident may last.
     """
-    lasting = np.abs(surprises) >= _LASTING_JUMP
+    lasting = (surprises >= _LASTING_JUMP) | (surprises <= -_LASTING_JUMP)
     lasting[:1] = False
     columns = np.flatnonzero(lasting.any(0))
-    levels, surprises = levels[:, columns], surprises[:, columns]
+    levels, surprises = screen.levels(columns)[: len(surprises) + 1], surprises[:, columns]
     for sign in (1, -1):
         # A single reading that dips back does not end an incident.
         height = np.fmax(sign * levels[:-1], sign * levels[1:])
