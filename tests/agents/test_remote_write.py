@@ -5,7 +5,10 @@ import struct
 import cramjam
 import pytest
 
+from lagcast.store.memos import Memos
+from lagcast_service.agents.prometheus import TYPES_MEMO
 from lagcast_service.agents.remote_write import TYPES, messages
+from lagcast_service.backends import open_store
 from tests.support.reading import stored
 from tests.support.redis_servers import RedisServer
 from tests.support.server import Server, eventually
@@ -133,6 +136,16 @@ def test_an_unusable_series_costs_only_itself(server, stream_name):
     answer = send(server, stream_name, ratio={0: float("inf")}, level={0: 1}, **{"": {0: 1}})
     assert (answer.status_code, "2 dropped" in answer.json()["detail"]) == (400, True)
     assert values(server, stream_name) == {"level": {0: 1}}
+
+
+def test_a_refused_request_leaves_no_stream_and_no_types(server, stream_name):
+    path = f"/v1/streams/{stream_name}"
+    refused = send(server, stream_name, {"level": "counter"}, level={0: float("inf")})
+    assert (refused.status_code, server.http.get(path).status_code) == (400, 404)
+    server.http.post(f"{path}/observations", json=[{"time": 1, "location": "a", "value": 1}])
+    assert send(server, stream_name, {"level": "counter"}, level={0: 1}).status_code == 400
+    with open_store(server.store) as store:
+        assert Memos(store, stream_name).read([TYPES_MEMO]) == {TYPES_MEMO: None}
 
 
 @pytest.mark.parametrize(

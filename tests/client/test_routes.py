@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,6 +139,13 @@ def test_waiting_for_a_model_that_cannot_come_says_why(stream):
         stream.model()
     with pytest.raises(ModelNotReady, match="3 steps"):
         stream.wait_for_model(timeout=0.1)
+
+
+def test_waiting_ends_at_once_when_the_refit_has_failed(connect, server, link):
+    status = {"model_age_seconds": None, "last_refit_error": "memory ran out", "steps": 500}
+    link.faults = [httpx.Response(200, json=status)]
+    with pytest.raises(ModelNotReady, match="its refit failed: memory ran out"):
+        connect(server.url, transport=link).stream("any").wait_for_model()
 
 
 def test_the_key_comes_from_the_argument_or_the_environment(tmp_path, monkeypatch):

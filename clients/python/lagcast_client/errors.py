@@ -15,7 +15,7 @@ class Unreachable(LagcastError):
 
 
 class ModelNotReady(LagcastError, TimeoutError):
-    """The stream had no fitted model when the wait ended."""
+    """The stream has no fitted model: its refit failed, or the wait ran out."""
 
 
 class Undelivered(LagcastError):

@@ -32,6 +32,7 @@ from lagcast.store import (
     redating,
     uploads,
 )
+from lagcast.store.appending import check_same_clock
 from lagcast.store.contents import LABELS, LAYOUTS, PAST, PLACES
 from lagcast.store.models import Cost
 from lagcast.store.parts import Selection
@@ -51,7 +52,7 @@ from lagcast.tables import observations_table
 from lagcast_core.cancellation import cancelled_by
 from lagcast_core.errors import InputError, LimitError
 from lagcast_core.forecasting import Model
-from lagcast_core.observations import Observations
+from lagcast_core.observations import Clock, Observations
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import EVERY
 from lagcast_core.window.source import MemorySource
@@ -89,6 +90,12 @@ class Stream(Generic[V]):
         """Refuse to make a stream that the store has no room for."""
         if not head.exists and (most := self.room.streams) and len(self.store.names()) >= most:
             raise InputError(f"the store has its limit of {most:,} streams; delete one")
+
+    def check_write(self, head: Head, clock: Clock) -> None:
+        """Refuse beforehand what `write` would, whatever the rows with this kind of time."""
+        self.check_room(head)
+        check_same_clock(head.clock, clock)
+        settings_in_force(head).rules().check_clock(clock)
 
     # Settings and places
 

@@ -40,6 +40,9 @@ class Readings:
     _variables: dict[str, int] = field(default_factory=dict)
     _attributes: Attributes = field(default_factory=dict)
 
+    def __len__(self) -> int:
+        return len(self._values)
+
     def add(self, tags: Tags, variable: str, time: int, value: float) -> str | None:
         """Keep one reading, or say why not. NaN means not observed."""
         if math.isnan(value):

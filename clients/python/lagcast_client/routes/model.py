@@ -38,8 +38,10 @@ class ModelRoutes(StreamRoutes[TableT]):
         """Wait until the stream has a fitted model, and return the model's summary."""
         deadline = time.monotonic() + timeout
         while (status := (yield from self._exchange.json("GET")))["model_age_seconds"] is None:
+            if error := status["last_refit_error"]:
+                raise ModelNotReady(f"{self.name!r} has no model, as its refit failed: {error}")
             if time.monotonic() >= deadline:
-                cause = status["last_refit_error"] or f"it holds {status['steps']} steps"
+                cause = f"it holds {status['steps']} steps"
                 raise ModelNotReady(f"{self.name!r} has no model after {timeout:g} s: {cause}")
             yield _POLL_SECONDS
         summary: JsonObject = yield from self._exchange.json("GET", "/model")

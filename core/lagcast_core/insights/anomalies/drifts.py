@@ -9,7 +9,7 @@ import numpy as np
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.moments import ratio
 from lagcast_core.history import History
-from lagcast_core.insights.anomalies.forecasts import PastForecasts
+from lagcast_core.insights.anomalies.forecasts import Hindcasts
 from lagcast_core.insights.anomalies.found import EVENT, SENSOR, OddReadings
 from lagcast_core.insights.anomalies.peers import Peers
 
@@ -20,7 +20,7 @@ _LEADS = (1 / 8, 1 / 3, 1)  # of the forecasts, as shares of that time
 
 
 def find_drifts(
-    forecasts: PastForecasts, series: Ints, peers: Peers, first: int, longest: int, least: float
+    forecasts: Hindcasts, series: Ints, peers: Peers, first: int, longest: int, least: float
 ) -> OddReadings:
     """Those from row `first` on that score at least `least`, over up to `longest` steps."""
     history = forecasts.history
@@ -45,9 +45,7 @@ def find_drifts(
     return found.take(found.score >= least)
 
 
-def _outside_earlier_cycles(
-    forecasts: PastForecasts, rows: Ints, series: Ints, longest: int
-) -> Floats:
+def _outside_earlier_cycles(forecasts: Hindcasts, rows: Ints, series: Ints, longest: int) -> Floats:
     """Rows x series: how far above (or below) those readings each lies, in times their range."""
     steps, spacing = forecasts.history.steps, _spacing(forecasts.history, longest)
     wanted = steps[rows] - spacing * np.arange(1, _CYCLES + 1)[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools
 from lagcast_core.forecasting.moments import blocks
-from lagcast_core.insights.anomalies.forecasts import PastForecasts
+from lagcast_core.insights.anomalies.forecasts import Hindcasts
 from lagcast_core.insights.anomalies.found import OddReadings
 
 _CYCLES = 6  # of which half, and at least two, must show the same move
@@ -15,7 +15,7 @@ _EXPLAINED = 0.6  # the share of an error that excuses it
 _BLOCK_CELLS = 1 << 20
 
 
-def is_foreseen(forecasts: PastForecasts, odd: OddReadings) -> Bools:
+def is_foreseen(forecasts: Hindcasts, odd: OddReadings) -> Bools:
     """Whether the inputs known ahead, or a holiday, explain most of each reading's error."""
     history = forecasts.history
     if not len(odd.row) or not (history.input_names or any(history.holidays)):
@@ -28,7 +28,7 @@ def is_foreseen(forecasts: PastForecasts, odd: OddReadings) -> Bools:
     return np.asarray(moved & (left < (1 - _EXPLAINED) * error))
 
 
-def is_routine(forecasts: PastForecasts, odd: OddReadings) -> Bools:
+def is_routine(forecasts: Hindcasts, odd: OddReadings) -> Bools:
     """Whether the series mostly jumps between these two values at about this time.
 
     A nightly job that starts ten minutes late is odd twice: when it was due, and when it comes.
@@ -44,7 +44,7 @@ def is_routine(forecasts: PastForecasts, odd: OddReadings) -> Bools:
     return routine
 
 
-def _recurs(forecasts: PastForecasts, odd: OddReadings, cycle: int, reach: int) -> Bools:
+def _recurs(forecasts: Hindcasts, odd: OddReadings, cycle: int, reach: int) -> Bools:
     steps, value = forecasts.history.steps, forecasts.values[odd.row, odd.series]
     back = cycle * np.arange(1, _CYCLES + 1) + np.arange(-reach, reach + 1)[:, None]
     wanted = steps[odd.row] - back[..., None]  # around the time x cycles x readings

@@ -34,7 +34,7 @@ class Expected(NamedTuple):
         return deviation
 
 
-class PastForecasts:
+class Hindcasts:
     """Forecasts from any row of a history. `ahead` is K x N steps, for N series and origins."""
 
     def __init__(self, model: Model, history: History) -> None:

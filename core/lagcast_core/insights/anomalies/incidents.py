@@ -9,7 +9,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.cancellation import checkpoint
 from lagcast_core.history import History
-from lagcast_core.insights.anomalies.forecasts import PastForecasts
+from lagcast_core.insights.anomalies.forecasts import Hindcasts
 from lagcast_core.insights.anomalies.found import ONGOING, Anomalies, OddReadings
 
 CALM = 3  # readings in a row that must be back
@@ -24,7 +24,7 @@ def longest_incident(history: History) -> int:
     return int(np.clip(round(history.timeline.cycles().get("day", 0)), *_LONGEST_STEPS))
 
 
-def find_incidents(forecasts: PastForecasts, odd: OddReadings) -> Anomalies:
+def find_incidents(forecasts: Hindcasts, odd: OddReadings) -> Anomalies:
     """Each round follows the earliest odd reading of each series that no incident accounts for."""
     odd, found = odd.take(np.lexsort((-odd.score, odd.row, odd.series))), []
     while len(odd.row):
@@ -40,7 +40,7 @@ def find_incidents(forecasts: PastForecasts, odd: OddReadings) -> Anomalies:
     return _merged(Anomalies.join(found))
 
 
-def _follow(forecasts: PastForecasts, odd: OddReadings) -> tuple[Anomalies, Ints]:
+def _follow(forecasts: Hindcasts, odd: OddReadings) -> tuple[Anomalies, Ints]:
     """The incident around each reading, and the row by which the series was back, or else -1."""
     newest, longest = len(forecasts.values) - 1, longest_incident(forecasts.history)
     first, last, calm_until = np.full((3, len(odd.row)), -1)
@@ -66,7 +66,7 @@ def _follow(forecasts: PastForecasts, odd: OddReadings) -> tuple[Anomalies, Ints
     return Anomalies(first, odd.series, last, expected, odd.score, odd.kind), calm_until
 
 
-def _compare(forecasts: PastForecasts, odd: OddReadings, rows: Ints) -> tuple[Floats, Bools, Ints]:
+def _compare(forecasts: Hindcasts, odd: OddReadings, rows: Ints) -> tuple[Floats, Bools, Ints]:
     """At K x N rows: the forecast, which readings are away, and how many have been back since."""
     held = rows < len(forecasts.values)
     values = np.where(held, forecasts.values[rows * held, odd.series], np.nan)

@@ -4,7 +4,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.insights.anomalies.found import EVENT, SENSOR, OddReadings
-from lagcast_core.insights.anomalies.one_step import Autoregression
+from lagcast_core.insights.anomalies.one_step import OneStepModel
 from lagcast_core.insights.anomalies.peers import SUSPECT, Peers
 
 _SURPRISING = 2.0  # usual errors from which a reading is put to the prior
@@ -15,7 +15,7 @@ _LASTING_JUMP = 5.0  # usual errors from which an earlier jump may still be goin
 _LASTING_SHARE = 0.2  # of it that must be left
 
 
-def find_jumps(screen: Autoregression, peers: Peers, first: int, least: float) -> OddReadings:
+def find_jumps(screen: OneStepModel, peers: Peers, first: int, least: float) -> OddReadings:
     """Those from row `first` on that score at least `least`, and earlier ones that lasted to it."""
     surprises, start = screen.surprises(), first - screen.first_row
     wanted = np.ones_like(surprises, bool)
@@ -44,7 +44,7 @@ def find_jumps(screen: Autoregression, peers: Peers, first: int, least: float) -
     )
 
 
-def _lasting(surprises: Floats, screen: Autoregression) -> Bools:
+def _lasting(surprises: Floats, screen: OneStepModel) -> Bools:
     """Which of T x S readings are jumps that have not been undone by the row after them all.
 
     This is only a screen, which spares judging every reading of the time that an incident may last.

@@ -11,7 +11,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import LEAST_READINGS
 from lagcast_core.forecasting.moments import blocks, carried_forward, mean_of, ratio, root, square
-from lagcast_core.insights.anomalies.forecasts import Expected, PastForecasts
+from lagcast_core.insights.anomalies.forecasts import Expected, Hindcasts
 
 _BLOCK_CELLS = 1 << 15
 _OUTLIER = 6.0  # usual errors past which a reading is not learnt from
@@ -30,10 +30,10 @@ class OneStep:
     limits: Floats  # 2 x S: the lowest and highest possible value
 
 
-class Autoregression:
+class OneStepModel:
     """Fitted to the newest `count` rows of some series, without their seasons."""
 
-    def __init__(self, forecasts: PastForecasts, series: Ints, count: int) -> None:
+    def __init__(self, forecasts: Hindcasts, series: Ints, count: int) -> None:
         self._forecasts, self.series, self._rows = forecasts, series, slice(-count, None)
         self._skewed, count = forecasts.skewed(series), len(forecasts.values[self._rows])
         self.first_row = len(forecasts.values) - count

@@ -10,11 +10,11 @@ from lagcast_core.history import History
 from lagcast_core.insights.anomalies.districts import districts
 from lagcast_core.insights.anomalies.drifts import find_drifts
 from lagcast_core.insights.anomalies.excuses import is_foreseen, is_routine
-from lagcast_core.insights.anomalies.forecasts import PastForecasts
+from lagcast_core.insights.anomalies.forecasts import Hindcasts
 from lagcast_core.insights.anomalies.found import ONGOING, SILENT, Anomalies, OddReadings
 from lagcast_core.insights.anomalies.incidents import CALM, find_incidents, longest_incident
 from lagcast_core.insights.anomalies.jumps import find_jumps
-from lagcast_core.insights.anomalies.one_step import Autoregression
+from lagcast_core.insights.anomalies.one_step import OneStepModel
 from lagcast_core.insights.anomalies.peers import learn_peers
 from lagcast_core.insights.anomalies.runs import silent, stuck
 
@@ -50,9 +50,9 @@ def find_anomalies(
         )
     parts = [_stopped(history, series, first, last, least)]
     if last > 0:
-        whole = until_last = PastForecasts(model, history)
+        whole = until_last = Hindcasts(model, history)
         if last < len(history.steps) - 1:
-            until_last = PastForecasts(model, history.until(last))
+            until_last = Hindcasts(model, history.until(last))
         odd = []
         for district in chosen:
             checkpoint()
@@ -70,12 +70,12 @@ def find_anomalies(
     return incidents.take(np.sort(kept))
 
 
-def _odd_readings(forecasts: PastForecasts, series: Ints, first: int, least: float) -> OddReadings:
+def _odd_readings(forecasts: Hindcasts, series: Ints, first: int, least: float) -> OddReadings:
     """From row `first` on, and those before it that may have begun an incident which reaches it."""
     history = forecasts.history
     longest, first = longest_incident(history), max(1, first - CALM - 1)
     earliest = max(1, first - longest)
-    screen = Autoregression(forecasts, series, max(_USUAL_ROWS, len(history.steps) + 1 - earliest))
+    screen = OneStepModel(forecasts, series, max(_USUAL_ROWS, len(history.steps) + 1 - earliest))
     peers = learn_peers(history, series, screen.errors[-_USUAL_ROWS:])
     jumps = find_jumps(screen, peers, first, least)
     drifts = find_drifts(forecasts, series, peers, earliest, longest, least)

@@ -30,7 +30,7 @@ async def remote_write(request: Request, stream: StreamName) -> Response:
     streams, body = streams_of(request), await request.body()
 
     def read() -> tuple[Batch, Dropped, Callable[[], None]]:
-        served.check_room(served.head_or_new())
+        served.check_write(served.head_or_new(), "utc")
         readings, conclude = read_remote_write(body, streams.store, stream)
         return readings.batch(), readings.dropped, conclude
 
