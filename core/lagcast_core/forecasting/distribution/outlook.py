@@ -28,6 +28,7 @@ from lagcast_core.forecasting.distribution.dependence import (
 )
 from lagcast_core.forecasting.distribution.limits import find_limits
 from lagcast_core.forecasting.distribution.quantiles import Distribution, Marginals, deviation
+from lagcast_core.forecasting.distribution.spells import Spell
 from lagcast_core.forecasting.distribution.totals import add_steps, whole_groups
 from lagcast_core.forecasting.model import PlacedModel
 from lagcast_core.forecasting.moments import blocks
@@ -112,12 +113,28 @@ class Outlook:
         )
         return Distribution.join(found)[np.where(sizes, np.cumsum(sizes > 0), 0)]
 
+    def paths(self, series: Ints, sizes: Ints, horizon: int) -> Iterator[Floats]:
+        """Draws x H x G, a few groups at a time: sums of `series` in groups of those `sizes`."""
+        shares, owner = shares_of(self.model), np.arange(len(sizes)).repeat(sizes)
+        for sums in whole_groups(self._joint(horizon, series), owner):
+            each, errors = sums.pooled(shares.apart)
+            for block, scores in draw_scores(each.knots, errors, shares.lasting, DRAWS):
+                yield each[block].draw(scores)
+
     def first_crossings(
-        self, start: int, horizon: int, series: Ints, low: Floats, high: Floats, sums: Floats | None
+        self,
+        start: int,
+        horizon: int,
+        series: Ints,
+        low: Floats,
+        high: Floats,
+        sums: Floats | None,
+        spell: Spell | None = None,
     ) -> Iterator[Ints]:
         """Draws x S, block by block: for how many steps from `start` a path stays within its band.
 
         With `sums`, a weight for each step, it is the path's running sum that must stay within.
+        With a `spell`, a path counts as within until it has been outside for so long.
         """
         ahead, stop, lasting = slice(start - 1, None), 0, shares_of(self.model).lasting
         to_go = np.arange(horizon + 1 - start, 0, -1, dtype=np.int16)[:, None]
@@ -133,6 +150,7 @@ class Outlook:
                 else:
                     paths = (each[block].draw(paths)[:, ahead] * sums[:, None]).cumsum(1)
                 outside = (paths < band[0][..., block]) | (paths > band[1][..., block])
+                outside = spell.take(these).take(block).reached(outside) if spell else outside
                 firsts.append(len(to_go) - (outside * to_go).max(1))
             yield np.hstack(firsts)
 
