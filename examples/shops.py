@@ -1,4 +1,4 @@
-"""Planning for three shops, on generated sales: inputs, holidays, totals, a backtest and a plot.
+"""Planning for three shops, on generated sales. docs/guides/demand.md walks through it.
 
 It needs pandas, and writes shops.png, sales.csv and stock.csv into the current folder.
 """
@@ -33,42 +33,52 @@ def generate_sales() -> pd.DataFrame:
 
 
 sales = generate_sales()
-settings = {"known_ahead": ["price"], "holidays": "DE"}
-
-# On a service, this line is: model = Client(url).stream("shops", frames="pandas")
-model = lagcast.Forecaster()
-model.configure(horizon=14, **settings)
-model.observe(sales)
-model.refit()
-
-print("\nThe next two weeks. 29 May is Ascension Day.")
-days = model.forecast(where={"shop": "Altona", "product": "coffee"})
-print(days[["time", "mean", "q10", "q90"]].round({"mean": 1}))
-
-print("\nWhere will this month end?")
-month = model.total(group_by="shop", period="1mo", end="2025-05")
-print(month[["shop", "observed", "mean", "q10", "q90"]].round({"mean": 0}))
-
-print("\nWhat if coffee is on offer in Harburg next week?")
-week = {"start": "2025-06-02", "end": "2025-06-08", "over_steps": True}
-offer = pd.DataFrame({"date": pd.date_range(week["start"], week["end"])})
-offer = offer.assign(shop="Harburg", product="coffee")
-usual, on_offer = (
-    model.scenario(offer.assign(price=price), "Harburg/coffee", **week) for price in (6.0, 4.5)
-)
-print(f"{on_offer['mean'][0]:.0f} units, against {usual['mean'][0]:.0f}")
-
-print("\nWhen does the stock run out?")
+sales.to_csv("sales.csv", index=False)
 stock = sales[["shop", "product"]].drop_duplicates().assign(stock=300)
-model.set_locations(stock)
-out = model.crossing(above="stock", cumulative=True)
-print(out[["shop", "product", "p_crossing", "time_q10", "time_q50"]])
+stock.to_csv("stock.csv", index=False)
 
-print("\nHow good would each shop's two-week totals have been?")
-origins = pd.date_range(end=TODAY - pd.Timedelta(weeks=2), periods=8, freq="14D")
+# %% The table
+print(sales.iloc[728:732].to_string(index=False))
+
+# %% The next two weeks
+settings = {"known_ahead": ["price"], "holidays": "DE"}
+model = lagcast.Forecaster(horizon=14, **settings)
+model.observe(sales)
+
+days = model.forecast(where={"shop": "Altona", "product": "coffee"})
+print(days[["time", "mean", "q10", "q90"]][6:10].round({"mean": 1}).to_string(index=False))
+model.plot(where={"shop": "Altona"}, file="shops.png")
+
+# %% Was it any good?
+origins = pd.date_range(end="2025-05-06", periods=8, freq="14D")
 scored = lagcast.backtest(sales, 14, origins=origins, group_by="shop", over_steps=True, **settings)
 print(scored)
 
-model.plot(where={"shop": "Altona"}, file="shops.png")
-sales.to_csv("sales.csv", index=False)
-stock.to_csv("stock.csv", index=False)
+# %% Where will this month end?
+month = model.total(group_by="shop", period="1mo", end="2025-05")
+print(month[["shop", "observed", "mean", "q10", "q90"]].round().to_string(index=False))
+
+# %% What would an offer bring?
+week = {"start": "2025-06-02", "end": "2025-06-08", "over_steps": True}
+offer = pd.DataFrame({"date": pd.date_range(week["start"], week["end"])})
+offer = offer.assign(shop="Harburg", product="coffee")
+usual = model.scenario(offer.assign(price=6.0), "Harburg/coffee", **week)
+on_offer = model.scenario(offer.assign(price=4.5), "Harburg/coffee", **week)
+print(f"{on_offer['mean'][0]:.0f} units at 4.50, against {usual['mean'][0]:.0f} at 6.00")
+
+# %% How much to order?
+demand = model.forecast(horizon=10, over_steps=True, quantile=0.95).merge(stock)
+demand["order"] = (demand.q95 - demand.stock).clip(lower=0)
+print(demand[["location", "mean", "q95", "stock", "order"]].round().to_string(index=False))
+
+# %% When does the stock run out?
+model.set_locations(stock)
+out = model.crossing(above="stock", cumulative=True)
+print(out[["location", "p_crossing", "time_q50"]].head(3).to_string(index=False))
+
+# %% Agree on a plan
+model.publish("weekly")
+fair = {"start": "2025-05-24", "end": "2025-05-24", "note": "Street fair"}
+model.override("weekly", where={"shop": "Altona"}, factor=1.5, **fair)
+agreed = model.total(plan="weekly", group_by="shop", over_steps=True)
+print(agreed[["shop", "original", "mean"]].round().to_string(index=False))

@@ -1,12 +1,10 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from lagcast_client import Client
 from tests.dashboard.pages import cafe_sales
+from tests.support.browser import chromium
 from tests.support.fields import daily_cycles
-from tests.support.redis_servers import require_program
 
 PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -15,12 +13,8 @@ expect.set_options(timeout=PATIENCE_MS)
 # Not for the whole session: Playwright keeps an event loop running, which asyncio tests refuse.
 @pytest.fixture(scope="module")
 def browser():
-    require_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
-            args=["--disable-background-networking", "--no-proxy-server"],
-        )
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture
