@@ -1,6 +1,7 @@
 """A history as the forecaster reads it, and the cells that it is asked to forecast."""
 
 from collections.abc import Callable, Hashable
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -63,6 +64,7 @@ class Context:
             self.values = _turned(self.values, self.angles)
         self._fitted_profiles = profiles
         self._memos: dict[Hashable, Any] = {}
+        self._making: dict[Hashable, Lock] = {}
 
     def of_other(self, values: Floats, rows: range) -> "Context":
         """Other series at these rows, which may go past the origin, with the same seasons."""
@@ -72,9 +74,14 @@ class Context:
         return Context(other, self.periods, self.horizon)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        # Before Python 3.12, cached_property would make all streams share one lock.
+        """A second thread waits for the first. `make` must not ask an `Outlook`, which has locks.
+
+        Before Python 3.12, cached_property would make all streams share one lock.
+        """
         if key not in self._memos:
-            self._memos[key] = make()
+            with self._making.setdefault(key, Lock()):
+                if key not in self._memos:
+                    self._memos[key] = make()
         made: T = self._memos[key]
         return made
 

@@ -1,5 +1,7 @@
 """All series' departures from their profiles, with gaps and outliers filled in."""
 
+from threading import Lock
+
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats
@@ -10,7 +12,7 @@ from lagcast_core.forecasting.outliers import Fences
 
 _BLOCK_CELLS = 1 << 18
 _SPARE_CELLS = 20_000
-_GAP_MEMORY = 48  # rows that are read before the first one wanted, to fill a gap there
+_GAP_MEMORY = 48  # rows for which a gap is filled from the reading before it
 
 
 class Departures:
@@ -33,6 +35,7 @@ class Departures:
                 latest = latest_rows(gaps)
                 age = np.arange(len(found), dtype=np.float32)[:, None] - latest.astype(np.float32)
                 fading = np.exp(age * np.float32(np.log(hp.GAP_FADING)))
+                fading *= age <= _GAP_MEMORY  # so that no value depends on where the table begins
                 found = np.nan_to_num(np.take_along_axis(found, latest, 0)) * fading
             self.values[-count:, block], self.observed[-count:, block] = (
                 found[-count:],
@@ -47,8 +50,9 @@ class Departures:
 def departures_since(context: Context, row: int) -> Departures:
     """Of all series, from that row or an earlier one."""
     kept: list[Departures] = context.once("departures", list)
-    if not kept or kept[0].first > row:
-        # Its readers want slightly different rows, so there are some to spare.
-        spare = max(hp.USUAL_LAGS, _SPARE_CELLS // len(context.source))
-        kept[:] = [Departures(context, max(row - spare, min(row, -2 * hp.LONGEST_LAG)))]
-    return kept[0]
+    with context.once("departures' lock", Lock):
+        if not kept or kept[0].first > row:
+            # Its readers want slightly different rows, so there are some to spare.
+            spare = max(hp.USUAL_LAGS, _SPARE_CELLS // len(context.source))
+            kept[:] = [Departures(context, max(row - spare, min(row, -2 * hp.LONGEST_LAG)))]
+        return kept[0]

@@ -14,6 +14,7 @@ from lagcast_core.cache import Section
 from lagcast_core.cancellation import checkpoint
 from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Distribution
 from lagcast_core.forecasting.moments import blocks
+from lagcast_core.parallel import in_parallel
 
 BLOCK_CELLS = 8192
 _MOST_WASTE = 4  # times the cells asked for
@@ -63,11 +64,13 @@ class Blocks:
         missing = sum((steps, number) not in self._kept for number in wanted.tolist())
         if not len(series) or (missing - 2) * BLOCK_CELLS > _MOST_WASTE * horizon * len(series):
             return unkept(horizon, series, make)  # a few series of each of many blocks
-        parts = [
-            self._block(steps, number, width, make).cut(horizon, columns[members])
-            for number, members in zip(wanted.tolist(), np.split(order, starts[1:]), strict=True)
-        ]
-        found = Distribution.join(parts)
+        members = np.split(order, starts[1:])
+
+        def part(at: int) -> Distribution:
+            block = self._block(steps, int(wanted[at]), width, make)
+            return block.cut(horizon, columns[members[at]])
+
+        found = Distribution.join([*in_parallel(part, range(len(wanted)))])
         return found if (np.diff(order) > 0).all() else found[np.argsort(order)]
 
     def _block(self, steps: int, number: int, width: int, make: Make) -> _Block:
@@ -85,4 +88,4 @@ class Blocks:
 def unkept(horizon: int, series: Ints, make: Make) -> Distribution:
     """Of just these series, and still a block at a time so that memory stays bounded."""
     parts = blocks(len(series) or 1, BLOCK_CELLS // horizon)
-    return Distribution.join([make(horizon, series[part]) for part in parts])
+    return Distribution.join([*in_parallel(lambda part: make(horizon, series[part]), parts)])

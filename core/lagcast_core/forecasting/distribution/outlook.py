@@ -1,7 +1,8 @@
 """Everything that can be asked about the future from one origin."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 
@@ -29,9 +30,12 @@ from lagcast_core.forecasting.distribution.dependence import (
 from lagcast_core.forecasting.distribution.limits import find_limits
 from lagcast_core.forecasting.distribution.quantiles import Distribution, Marginals, deviation
 from lagcast_core.forecasting.distribution.spells import Spell
-from lagcast_core.forecasting.distribution.totals import add_steps, whole_groups
+from lagcast_core.forecasting.distribution.totals import Sums, add_steps, whole_groups
 from lagcast_core.forecasting.model import PlacedModel
 from lagcast_core.forecasting.moments import blocks
+from lagcast_core.parallel import in_parallel
+
+T = TypeVar("T")
 
 MAX_HORIZON = 1000  # that a model is fitted for; it can forecast further
 
@@ -106,17 +110,15 @@ class Outlook:
         adding = np.zeros((count, horizon))
         adding[rows, np.arange(start - 1, horizon)] = weights
         draws = DRAWS * (2 if len(sizes) < _FEW_GROUPS else 1)
-        groups = whole_groups(self._joint(horizon, series), np.arange(len(sizes)).repeat(sizes))
-        found = (
-            Distribution.zeros(count, 1),
-            *(add_steps(sums, shares_of(self.model), adding, draws) for sums in groups),
-        )
+        shares, groups = shares_of(self.model), self._group_sums(horizon, series, sizes)
+        totals = in_parallel(lambda sums: add_steps(sums, shares, adding, draws), groups)
+        found = Distribution.zeros(count, 1), *totals
         return Distribution.join(found)[np.where(sizes, np.cumsum(sizes > 0), 0)]
 
     def paths(self, series: Ints, sizes: Ints, horizon: int) -> Iterator[Floats]:
         """Draws x H x G, a few groups at a time: sums of `series` in groups of those `sizes`."""
-        shares, owner = shares_of(self.model), np.arange(len(sizes)).repeat(sizes)
-        for sums in whole_groups(self._joint(horizon, series), owner):
+        shares = shares_of(self.model)
+        for sums in self._group_sums(horizon, series, sizes):
             each, errors = sums.pooled(shares.apart)
             for block, scores in draw_scores(each.knots, errors, shares.lasting, DRAWS):
                 yield each[block].draw(scores)
@@ -136,10 +138,10 @@ class Outlook:
         With `sums`, a weight for each step, it is the path's running sum that must stay within.
         With a `spell`, a path counts as within until it has been outside for so long.
         """
-        ahead, stop, lasting = slice(start - 1, None), 0, shares_of(self.model).lasting
+        ahead, lasting = slice(start - 1, None), shares_of(self.model).lasting
         to_go = np.arange(horizon + 1 - start, 0, -1, dtype=np.int16)[:, None]
-        for each, errors in self._joint(horizon, series):
-            these = slice(stop, stop := stop + len(each.whole))
+
+        def count(these: slice, each: Distribution, errors: Errors) -> Ints:
             band, firsts = np.stack([low[these], high[these]]), []
             if sums is None:  # scores will do, which spares drawing the values
                 band = np.stack([each.score_below(band[0]), each.score_above(band[1])])
@@ -152,7 +154,9 @@ class Outlook:
                 outside = (paths < band[0][..., block]) | (paths > band[1][..., block])
                 outside = spell.take(these).take(block).reached(outside) if spell else outside
                 firsts.append(len(to_go) - (outside * to_go).max(1))
-            yield np.hstack(firsts)
+            return np.hstack(firsts)
+
+        return self._by_block(horizon, series, count)
 
     def may_cross(self, horizon: int, series: Ints, low: Floats, high: Floats) -> Bools:
         """False for a series so far inside its band that hardly a path would leave it."""
@@ -172,20 +176,39 @@ class Outlook:
             sampled = find_limits(context, some).apply(marginals)
             return screening.well_within(sampled, margin, low[block], high[block])
 
-        return ~np.concatenate([*map(screen, blocks(len(series), _SCREENED_SERIES))])
+        return ~np.concatenate([*in_parallel(screen, blocks(len(series), _SCREENED_SERIES))])
 
     def errors(self, horizon: int, series: Ints) -> Errors:
         """How the forecasts' errors go together."""
         errors = past_errors(self.model.adjusted, horizon, series)
         return self._update(errors, series)[0].errors if len(self._known.value) else errors
 
-    def _joint(self, horizon: int, series: Ints) -> Iterator[tuple[Distribution, Errors]]:
-        """Block by block. The forecasts are fetched many blocks at a time, which is quicker."""
+    def _group_sums(self, horizon: int, series: Ints, sizes: Ints) -> Iterator[Sums]:
+        """A few at a time, of the groups that are not empty."""
+        owner = np.arange(len(sizes)).repeat(sizes)
+
+        def add_up(these: slice, each: Distribution, errors: Errors) -> tuple[slice, Sums]:
+            return these, Sums.of(each, errors, np.flatnonzero(np.diff(owner[these], prepend=-1)))
+
+        return whole_groups(self._by_block(horizon, series, add_up), owner)
+
+    def _by_block(
+        self, horizon: int, series: Ints, work: Callable[[slice, Distribution, Errors], T]
+    ) -> Iterator[T]:
+        """`work` on each block's place among the series, its forecasts and its errors.
+
+        The forecasts are fetched many blocks at a time, which is quicker.
+        """
         size = block_size(horizon)
-        for many in blocks(len(series), 128 * size):
-            each = self.distribution(horizon, series[many])
-            for block in blocks(len(each.whole), size):
-                yield each[block], self.errors(horizon, series[many][block])
+
+        def parts() -> Iterator[tuple[slice, Distribution]]:
+            for many in blocks(len(series), 128 * size):
+                each = self.distribution(horizon, series[many])
+                for block in blocks(len(each.whole), size):
+                    start = many.start + block.start
+                    yield slice(start, min(start + size, len(series))), each[block]
+
+        return in_parallel(lambda part: work(*part, self.errors(horizon, series[part[0]])), parts())
 
     def _forecast(self, horizon: int, series: Ints) -> Distribution:
         return self._settled(self.model.forecast(self._cells(horizon, series)), series)

@@ -115,13 +115,11 @@ class Sums(NamedTuple):
         )
 
 
-def whole_groups(parts: Iterable[tuple[Distribution, Errors]], owner: Ints) -> Iterator[Sums]:
-    """`parts` are the series in order, and `owner` their groups, which may span several parts."""
+def whole_groups(parts: Iterable[tuple[slice, Sums]], owner: Ints) -> Iterator[Sums]:
+    """`parts` are of the series in order, and `owner` their groups, which may span several."""
     begun: Sums | None = None
-    stop = 0
-    for each, errors in parts:
-        start, stop = stop, stop + len(each.whole)
-        sums = Sums.of(each, errors, np.flatnonzero(np.diff(owner[start:stop], prepend=-1)))
+    for these, sums in parts:
+        stop = these.stop
         if begun:
             sums.add_to_first(begun)
         begun = None
