@@ -1,4 +1,4 @@
-"""The command, the library and `/total`: CPU beside an earlier release's, and beside AutoETS's."""
+"""The command and the library: CPU beside an earlier release's, and beside AutoETS's."""
 
 import argparse
 import compileall
@@ -17,8 +17,6 @@ import pandas as pd
 
 import lagcast
 from benchmarks.measure import table, timed
-from benchmarks.service.costs import running, spent
-from benchmarks.service.writes import steps_as_parquet
 
 DAYS, HORIZON = 300, 14
 SERIES, PEER_SERIES = 1000, 40  # AutoETS fits each series alone, so its time is scaled up
@@ -100,29 +98,6 @@ def ets(arguments, folder):
     return [row | {"lagcast.forecast, s": ours, "times faster": theirs * SERIES / ours}]
 
 
-def total(arguments, _):
-    stream, seconds = "/v1/streams/wide", []
-    for checkout in arguments.earlier, None:
-        with running(checkout) as server:
-            http = server.http
-            http.put(stream, json={"refit_every": "1d", "horizon": 24}).raise_for_status()
-            for first, count in (0, 168), (168, 1), (169, 1):
-                rows = steps_as_parquet(first, count, 10_000)
-                http.post(f"{stream}/observations", content=rows).raise_for_status()
-                if not first:
-                    http.post(f"{stream}/refit").raise_for_status()
-                    continue
-                if first == 169:
-                    http.get(f"{stream}/forecast").raise_for_status()
-                with spent(server) as cost:
-                    http.get(f"{stream}/total").raise_for_status()
-                seconds.append(cost.api)
-    return [
-        compared("`/total` of 10,000 series, first after a new step", *seconds[::2]),
-        compared("the same, after `/forecast`", *seconds[1::2]),
-    ]
-
-
 def questions(count):
     frame, model = sales(count), lagcast.Forecaster(horizon=HORIZON)
     assumed = frame[:1].assign(date=frame.date.max() + pd.Timedelta("1D"))
@@ -152,7 +127,7 @@ def library(*_):
     ]
 
 
-PARTS = {"command": command, "ets": ets, "total": total, "library": library}
+PARTS = {"command": command, "ets": ets, "library": library}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

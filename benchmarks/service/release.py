@@ -1,9 +1,10 @@
-"""The service's CPU beside an earlier release's, for wide writes and for many small streams."""
+"""The service beside an earlier release's: writes, small streams, totals and an alert scrape."""
 
 import argparse
 import io
 import json
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,10 @@ from benchmarks.service.writes import steps_as_parquet
 
 SERIES, WRITES = 100_000, 4  # enough of them to pay for a compaction
 SMALL_SERIES, SMALL_STEPS = 5, 200
+TOTAL_SERIES = 10_000
+HOSTS, SCRAPED_STEPS = 500, 5760
+WALL = "the same in wall time"
+REPEATS = 3  # of which the quickest counts
 
 
 def one_step(step, form, shuffled):
@@ -60,16 +65,72 @@ def small_streams(server, arguments):
             body = steps_as_parquet(name, SMALL_STEPS, SMALL_SERIES)
             server.http.post(f"/v1/streams/{name}/observations", content=body).raise_for_status()
         while any(row["state"] != "ready" for row in server.http.get("/v1/streams").json()):
-            time.sleep(1)
+            time.sleep(0.25)
 
     load([0, 1, 2])  # so that a short run does not count the fitting processes' start
     with spent(server) as cost:
         load(range(3, 3 + arguments.streams))
     what = f"{arguments.streams:,} streams of {SMALL_SERIES} x {SMALL_STEPS}, loaded and fitted"
-    return {what: cost.api + cost.fits, "of that, the API process": cost.api}
+    return {what: cost.api + cost.fits, "of that, the API process": cost.api, WALL: cost.wall}
 
 
-PARTS = {"step": wide_steps, "streams": small_streams}
+def after_new_steps(server, rows, steps, questions):
+    """The least that each question costs, when they are asked in turn after each new step."""
+    stream, http, costs = "/v1/streams/fleet", server.http, []
+    http.put(stream, json={"refit_every": "1d", "horizon": 24}).raise_for_status()
+    http.post(f"{stream}/observations", content=rows(0, steps)).raise_for_status()
+    http.post(f"{stream}/refit").raise_for_status()
+    for step in range(steps, steps + REPEATS):
+        http.post(f"{stream}/observations", content=rows(step, 1)).raise_for_status()
+        for question in questions:
+            with spent(server) as cost:
+                http.get(f"{stream}/{question}").raise_for_status()
+            costs.append((cost.api, cost.wall))
+    http.delete(stream).raise_for_status()
+    return np.reshape(costs, (REPEATS, len(questions), 2)).min(0).tolist()
+
+
+def total(server, _):
+    rows = partial(steps_as_parquet, locations=TOTAL_SERIES)
+    ((cpu, wall),) = after_new_steps(server, rows, 168, ["total"])
+    _, (later, _) = after_new_steps(server, rows, 168, ["forecast", "total"])
+    what = f"`/total` of {TOTAL_SERIES:,} series, first after a new step"
+    return {what: cpu, WALL: wall, "the same after `/forecast`": later}
+
+
+def disks(lowest, highest):
+    """A day of 15 s steps. Half of the disks fill, and every tenth holds a nightly backup."""
+    random, step = np.random.default_rng(0), np.arange(SCRAPED_STEPS + REPEATS)[:, None]
+    shape, host = (len(step), HOSTS), np.arange(HOSTS)
+    hourly = random.exponential(0.2, HOSTS) * (host % 2)
+    used = random.uniform(lowest, highest, HOSTS) + hourly * (step - SCRAPED_STEPS) / 240
+    used += random.normal(0, 0.01, shape).cumsum(0) + random.normal(0, 0.05, shape)
+    used += 5 * (host % 10 == 0) * (step // 240 == 2)
+    names = pa.array([f"host-{number}" for number in host])
+
+    def rows(first, count):
+        seconds = 1_704_067_200 + 15 * np.arange(first, first + count).repeat(HOSTS)
+        columns = {
+            "time": pa.array(seconds, pa.timestamp("s", "UTC")),
+            "location": names.take(np.tile(host, count)),
+            "value": used[first : first + count].ravel(),
+        }
+        pq.write_table(pa.table(columns), sink := io.BytesIO())
+        return sink.getvalue()
+
+    return rows
+
+
+def scrape(server, _):
+    """That of docs/integrations.md."""
+    question, seconds = "gauges?above=90&horizon=4h&only=crossing&only=anomaly", {}
+    for span in (20, 88), (85, 90):
+        ((cpu, _),) = after_new_steps(server, disks(*span), SCRAPED_STEPS, [question])
+        seconds[f"the alert scrape of {HOSTS} disks, {span[0]}-{span[1]}% full"] = cpu
+    return seconds
+
+
+PARTS = {"step": wide_steps, "streams": small_streams, "total": total, "scrape": scrape}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
