@@ -2,7 +2,7 @@
 
 import struct
 
-import cramjam
+import pyarrow as pa
 import pytest
 
 from lagcast.store.memos import Memos
@@ -30,7 +30,7 @@ def send(server, stream, types=None, job="web", **metrics):
         request.series.append(series.SerializeToString())
     for family, kind in (types or {}).items():
         request.metadata.add(family=family, type=TYPE_NUMBERS[kind])
-    body = bytes(cramjam.snappy.compress_raw(request.SerializeToString()))
+    body = pa.compress(request.SerializeToString(), "snappy", asbytes=True)
     return server.http.post(f"/v1/streams/{stream}/prometheus", content=body)
 
 

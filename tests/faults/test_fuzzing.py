@@ -9,8 +9,8 @@ import json
 import os
 import random
 
-import cramjam
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from lagcast_service.agents.remote_write import messages
@@ -48,7 +48,7 @@ def write_request():
 
 
 def snappy(body):
-    return bytes(cramjam.snappy.compress_raw(body))
+    return pa.compress(body, "snappy", asbytes=True)
 
 
 def as_json(document):

@@ -146,7 +146,7 @@ def _column(values: NDArray[Any], kind: str) -> memoryview:
 
 @contextmanager
 def _zstd_memory() -> Iterator[None]:
-    """Arrow's codec raises when memory runs out, where cramjam's ends the process."""
+    """Arrow's codec raises the same error for damaged data and when memory runs out."""
     try:
         yield
     except OSError as error:

@@ -2,13 +2,11 @@
 
 import math
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import cramjam
+import pyarrow as pa
 from google.protobuf import descriptor_pb2, message_factory, text_format
 from google.protobuf.message import DecodeError
 
@@ -57,17 +55,14 @@ def messages() -> dict[str, Any]:
     return message_factory.GetMessages([file])
 
 
-@contextmanager
-def _damage() -> Iterator[None]:
-    try:
-        yield
-    except (cramjam.DecompressionError, DecodeError) as error:
-        raise InputError(f"the body is not a snappy-compressed WriteRequest: {error}") from error
-
-
 def unpacked_size(body: bytes) -> int:
-    with _damage():
-        return cramjam.snappy.decompress_raw_len(body)
+    """Snappy's data begins with it: up to five bytes of seven bits each, the lowest first."""
+    size = 0
+    for place, byte in enumerate(body[:5]):
+        size |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            break
+    return size
 
 
 def read_write(body: bytes) -> Write:
@@ -77,10 +72,11 @@ def read_write(body: bytes) -> Write:
             f"the request unpacks to more than {MAX_REMOTE_WRITE_BYTES // MIB} MiB; "
             "lower max_samples_per_send"
         )
-    unpacked = bytearray(size)  # cramjam would end the process if it found no memory for this
-    with _damage():
-        cramjam.snappy.decompress_raw_into(body, unpacked)
-        request = messages()["Request"].FromString(bytes(unpacked))
+    try:
+        unpacked = pa.decompress(body, size, "snappy", asbytes=True)
+        request = messages()["Request"].FromString(unpacked)
+    except (OSError, DecodeError) as error:
+        raise InputError(f"the body is not a snappy-compressed WriteRequest: {error}") from error
     types = [(entry.family, TYPES[entry.type]) for entry in request.metadata if entry.type in TYPES]
     write = Write({}, {}, types, Dropped())
     for number, encoded in enumerate(request.series, 1):
