@@ -6,8 +6,11 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/lagcast demo $(ARGS)
 
+# The tests start hundreds of processes. Where Python may not write bytecode, each would compile anew.
+# By default xdist runs the files with the fewest tests last, and those are the slowest.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q core service clients/python/lagcast_client
+	$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -6,6 +6,12 @@ from threadpoolctl import threadpool_limits
 from tests.support.server import Server
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a failover, a lease or a scrape."""
+    return (yield) + 1
+
+
 @pytest.fixture(scope="session", autouse=True)
 def one_blas_thread():
     """Test processes fill the cores, and BLAS threads that wait for one another then crawl."""
