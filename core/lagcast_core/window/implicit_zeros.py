@@ -78,8 +78,11 @@ def _evidence(block: RollingArray, cycles: list[int]) -> list[Ints | Bools]:
     small = (total <= _SMALL * readings) & (gaps >= _MANY_GAPS * (readings + gaps)) & (runs > 0)
     slow = (total <= 2 * readings) & (gaps >= readings) & (runs >= 5)
     closing = np.zeros(len(runs), bool)
+    so_far = seen.cumsum(0, np.int16)
     for cycle in cycles:
-        closing |= (gap[cycle:] & gap[:-cycle]).sum(0) > _RECURRING * gap[cycle:].sum(0)
+        # Deep in an outage, every gap was one a cycle earlier too.
+        telling = gap[cycle:] & (so_far[cycle:] > so_far[:-cycle])
+        closing |= (telling & gap[:-cycle]).sum(0) > _RECURRING * telling.sum(0)
     closing &= runs >= 3
     for column in np.flatnonzero(closing):
         closing[column] = _are_amounts(block.values[seen[:, column], column])
