@@ -1,0 +1,1 @@
+"""Estimates where there is no reading: in a series' gaps, and at sites without a sensor."""
