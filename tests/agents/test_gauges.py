@@ -97,3 +97,17 @@ def test_an_attribute_does_not_pass_for_a_histograms_bucket(server, stream_name)
     server.http.put(f"{path}/locations", json=[{"location": "a", "le": "0.5"}])
     labels = scrape(server, stream_name)[-1].labels
     assert (labels.get("le"), labels["exported_le"]) == (None, "0.5")
+
+
+def test_a_crossing_can_be_asked_to_last(server, stream_name):
+    path = f"/v1/streams/{stream_name}"
+    server.http.post(f"{path}/observations", json=hourly_rows({"a": 10}))
+    server.http.post(f"{path}/refit")
+
+    def chance(**asked):
+        samples = scrape(server, stream_name, above=10, horizon=24, only="crossing", **asked)
+        return next(one for one in samples if one.name.endswith("p_crossing"))
+
+    brief, long = chance(), chance(lasting="23h")
+    assert (brief.labels.get("lasting"), long.labels["lasting"]) == (None, "23h")
+    assert long.value < 0.1 < 0.9 < brief.value

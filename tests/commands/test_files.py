@@ -43,6 +43,18 @@ def test_forecast_gives_totals_by_period_between_dates(data):
     assert table.q50.tolist() == pytest.approx([pd.read_csv(data).u[:192].mean()] * 2, rel=0.02)
 
 
+def test_fill_writes_the_series_without_gaps_and_forecast_finds_a_peak(data):
+    rows = pd.read_csv(data, dtype=str)
+    rows.drop(rows.query("location == '7'").index[40:45]).to_csv(data, index=False)
+    done = lagcast("fill", data, "--location", 7)
+    table = pd.read_csv(io.StringIO(done.stdout))
+    assert table.index[table.filled].tolist() == [40, 41, 42, 43, 44]
+    assert "Estimated 5 of 100 values" in done.stderr
+    asked = ["--period", "1d", "--from", "2024-01-03", "--to", "2024-01-03", "--peak", "max"]
+    peak = pd.read_csv(io.StringIO(lagcast("forecast", data, "--location", 7, *asked).stdout))
+    assert peak["mean"].tolist() == [table.value[48:72].max()]
+
+
 def test_backtest_writes_every_series_at_every_origin(data, tmp_path):
     origins, output = tmp_path / "origins.csv", tmp_path / "forecasts.parquet"
     origins.write_text("origin\n2024-01-04 20:00:00\n2024-01-04 18:00:00\n")

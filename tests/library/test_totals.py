@@ -102,7 +102,7 @@ def test_days_are_those_of_the_streams_zone_and_a_date_lasts_to_its_end(model):
         "2024-10-26T00:00:00+02:00",
         "2024-10-27T00:00:00+02:00",
     ]
-    assert rows["mean"].tolist() == pytest.approx([2.5 * 23, 2.5 * 25])
+    assert rows["mean"].tolist() == pytest.approx([2.5 * 24, 2.5 * 25])
     assert rows.gaps.tolist() == [1, 0]
     assert len(model.forecast(start="2024-10-27", end="2024-10-27")) == 25
     assert len(model.forecast(start="2024-10-27", end="2024-10-27T00:00")) == 1

@@ -20,6 +20,7 @@ class Basis(IntEnum):
     """From the firmest to the weakest. A row that rests on several is given the weakest."""
 
     OBSERVED = 0
+    FILLED = auto()
     MODEL = auto()
     SILENT = auto()
     MISSING_CODE = auto()
@@ -28,10 +29,12 @@ class Basis(IntEnum):
     PRIOR = auto()
     COARSE = auto()
     PEERS = auto()
+    NEIGHBOURS = auto()
 
 
 # For each basis that is a guess, what a person should know about it.
 NOTES = {
+    Basis.FILLED: "some readings are missing, so `mean` includes estimates of them",
     Basis.SILENT: "the series has stopped reporting, and is forecast as if it had not",
     Basis.MISSING_CODE: "a value such as -999 is taken for a missing reading",
     Basis.INPUTS_FORECAST: "an input has not been posted for that step, so it is forecast too",
@@ -39,6 +42,7 @@ NOTES = {
     Basis.PRIOR: "a simple forecast, as there is too little history for a model",
     Basis.COARSE: "far ahead, so forecast in longer steps and without inputs",
     Basis.PEERS: "no readings yet, so forecast from similar locations",
+    Basis.NEIGHBOURS: "no sensor there, so estimated from the stations around it",
 }
 
 

@@ -1,5 +1,6 @@
 """Whether each series passes a threshold within the horizon, and when."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,9 +16,11 @@ from lagcast.tables import id_columns, number_column, quantile_name, step_column
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import Conflict, InputError
 from lagcast_core.forecasting import MAX_HORIZON
+from lagcast_core.forecasting.distribution.spells import Spell
 from lagcast_core.window.stored import Statistic
 
 _OTHER_COLUMNS = 7
+_LONGEST_GAP = 48  # steps, that the beginning of a spell under way may lie in
 
 
 def crossing(view: View, query: CrossingQuery) -> pa.Table:
@@ -34,7 +37,7 @@ def crossing(view: View, query: CrossingQuery) -> pa.Table:
     series, levels, reach = series[listed], sorted(query.levels), Reach.of(view, query)
     view.expect_table(len(series), _OTHER_COLUMNS + len(levels), view.ids.locations)
     chance, rows = first_crossings(
-        reach, series, low[listed], high[listed], levels, query.cumulative
+        reach, series, low[listed], high[listed], levels, query.cumulative, query.lasting
     )
 
     order = np.lexsort((-chance, rows[levels.index(0.1)], rows[levels.index(0.5)]))[: query.limit]
@@ -68,6 +71,7 @@ def first_crossings(
     high: Floats,
     levels: Sequence[float],
     cumulative: bool = False,
+    lasting: str | None = None,
 ) -> tuple[Floats, Ints]:
     """Each series' chance, and levels x series rows of the reach; past them if later.
 
@@ -78,6 +82,7 @@ def first_crossings(
     view.expect_paths(len(series), reach.forecast_steps)
     staying, rows = np.ones(len(series)), np.zeros((len(levels), len(series)), np.int64)
     earlier_sum, never = np.zeros(len(series)), np.full(len(series), np.inf)
+    spell = _spell(view, first_step, series, low, high, lasting)
     for leg in reach.legs:
         # A later leg's paths begin where the question does, as they must have stayed within too.
         whole = Leg.between(view.grid, leg.grid, first_step, int(leg.edges[-1]))
@@ -90,7 +95,10 @@ def first_crossings(
             share = _staying(view, whole, "sum", series, low + shift, high + shift, whole.weights)
             earlier_sum += own_sum
         elif leg.grid == view.grid:
-            share = _staying(view, whole, "sum", series, low, high)
+            share = _staying(view, whole, "sum", series, low, high, spell=spell)
+        elif spell:  # which is as brief as a long step's mean can show
+            longer = Spell(math.ceil(spell.steps / leg.weights.max()), 0 * spell.under_way)
+            share = _staying(view, whole, "sum", series, low, high, spell=longer)
         else:  # a mean over a long step would hide a brief peak
             share = _staying(view, whole, "max", series, -never, high)
             share *= _staying(view, whole, "min", series, low, never)
@@ -105,6 +113,18 @@ def first_crossings(
     return 1 - staying, rows
 
 
+def _spell(
+    view: View, start: int, series: Ints, low: Floats, high: Floats, lasting: str | None
+) -> Spell | None:
+    """None if one step will do. One that is under way counts, if the question begins now."""
+    if lasting is None or (steps := view.grid.count(lasting, "lasting")) == 1:
+        return None
+    if start > view.origin + 1:
+        return Spell(steps, np.zeros(len(series), np.int64))
+    rows = slice(-min(steps, len(view.history.steps)) - _LONGEST_GAP, None)
+    return Spell.after(steps, view.past(rows, series, with_codes=False), low, high)
+
+
 def _staying(
     view: View,
     leg: Leg,
@@ -113,6 +133,7 @@ def _staying(
     low: Floats,
     high: Floats,
     weights: Floats | None = None,
+    spell: Spell | None = None,
 ) -> Floats:
     """The share of each series' paths that stay within its band for 0, 1, 2, ... of the steps."""
     staying = np.ones((len(leg) + 1, len(series)))
@@ -123,7 +144,7 @@ def _staying(
     if weights is None:
         near = view.outlook.may_cross(horizon, series, low, high)
     shares = [staying[:, :0]]
-    asked = series[near], low[near], high[near], weights
+    asked = series[near], low[near], high[near], weights, spell and spell.take(near)
     for first in view.outlook.first_crossings(start, horizon, *asked):
         draws, count = first.shape
         cells = first.astype(np.int64) * count + np.arange(count)

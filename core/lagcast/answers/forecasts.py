@@ -9,9 +9,11 @@ import pyarrow as pa
 from lagcast.answers.basis import basis_column
 from lagcast.answers.groups import for_totals
 from lagcast.answers.legs import Leg
+from lagcast.answers.peaks import Peaks
 from lagcast.answers.queries import ForecastQuery, TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.answers.scenarios import assume
+from lagcast.answers.sites import with_sites, without_sites
 from lagcast.answers.totals import Totals
 from lagcast.answers.view import View
 from lagcast.tables import distribution_columns, id_columns
@@ -25,8 +27,16 @@ _BLOCK_CELLS = 1 << 16
 
 def forecast(view: View, query: ForecastQuery) -> pa.Table:
     view = view.with_newcomers()
+    return with_sites(view, without_sites(view, query) if query.in_totals else query, _of_series)
+
+
+def _of_series(view: View, query: ForecastQuery) -> pa.Table:
     series = chosen_series(view, query)
     return series_table(Reach.of(view, query), series, query)
+
+
+def totals_for(query: ForecastQuery) -> type[Totals]:
+    return Peaks if query.is_of_peaks else Totals
 
 
 def chosen_series(view: View, query: ForecastQuery) -> Ints:
@@ -39,7 +49,8 @@ def chosen_series(view: View, query: ForecastQuery) -> Ints:
 
 def total(view: View, query: TotalQuery) -> pa.Table:
     view = view.with_newcomers()
-    return Totals.of_groups(Reach.of(view, query), view.select(query), query).table()
+    query = without_sites(view, query)
+    return totals_for(query).of_groups(Reach.of(view, query), view.select(query), query).table()
 
 
 def each_or_total(view: View, query: TotalQuery) -> pa.Table:
@@ -63,7 +74,7 @@ def table_size(
 def series_table(reach: Reach, series: Ints, query: ForecastQuery) -> pa.Table:
     """Rows go series by series, each in time order."""
     if query.joins_steps:
-        return Totals.of_series(reach, series, query).table()
+        return totals_for(query).of_series(reach, series, query).table()
     view, count = reach.view, len(reach.times)
     view.expect_table(*table_size(reach, series, query))
     first, *others = (_leg_columns(view, leg, series, query) for leg in reach.legs)

@@ -64,6 +64,12 @@ class Groups:
         """How many members of each are forecast."""
         return np.bincount(self.group[self.forecast], minlength=self.group[-1] + 1)
 
+    def some(self, groups: slice) -> "Groups":
+        """Those alone, without their columns."""
+        members = slice(*self.group.searchsorted([groups.start, groups.stop]))
+        own = self.series[members], self.forecast[members], self.group[members] - groups.start
+        return Groups(_some(self.ids, members), *own, {}, {})
+
     def add_up(self, each: Floats | Bools) -> Floats:
         """Along the last axis, which has the members."""
         return np.add.reduceat(each, np.flatnonzero(np.diff(self.group, prepend=-1)), -1, float)
@@ -106,7 +112,7 @@ def table_with_attributes(
     return pa.table(columns | dict(after))
 
 
-def _some(ids: Ids, series: Ints | Bools) -> Ids:
+def _some(ids: Ids, series: Ints | Bools | slice) -> Ids:
     return ids._replace(location=ids.location[series], variable=ids.variable[series])
 
 

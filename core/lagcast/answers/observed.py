@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lagcast.answers.gaps import gap_sums
 from lagcast.answers.view import View
-from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.filling.estimates import GapSums
 from lagcast_core.forecasting.moments import blocks
 from lagcast_core.history import Ids
 from lagcast_core.window.stored import PeriodSums
@@ -21,7 +23,6 @@ class ObservedSums(NamedTuple):
 
     total: Floats
     steps: Floats  # of all its series, that have a value
-    live_steps: Floats  # the same of those that are live
 
 
 class Observed:
@@ -31,27 +32,31 @@ class Observed:
         """With `departed`, also of series that have left the window."""
         self._view, self._edges = view, edges.clip(max=view.origin + 1)
         self._split = min(view.holds_all_from if departed else view.holds_from, view.origin + 1)
-        self._earlier: dict[bool, PeriodSums] = {}
+        self._departed = departed
+        self._earlier: dict[tuple[int, bool], PeriodSums] = {}
 
     @property
     def steps(self) -> Ints:
         """How many of each row's are at or before the origin."""
         return np.diff(self._edges)
 
+    def by_step(self, steps: Ints) -> "Observed":
+        """The same with a row for each of these consecutive steps."""
+        edges = np.append(steps, steps[-1:] + 1) if len(steps) else self._edges[-1:]
+        return Observed(self._view, edges, departed=self._departed)
+
     def stored_ids(self) -> Ids | None:
         """The series with readings in the part that comes from the store."""
         return earlier.ids if (earlier := self._from_store(False)) else None
 
-    def sums(
-        self, ids: Ids, series: Ints, group: Ints, live: Bools, *, with_codes: bool
-    ) -> ObservedSums:
+    def sums(self, ids: Ids, series: Ints, group: Ints, *, with_codes: bool) -> ObservedSums:
         """Of `ids`, which are the view's `series` (or -1) and stand in rising `group`s.
 
         Codes for missing readings count only `with_codes`.
         """
-        sums = ObservedSums(*np.zeros((3, len(self.steps), group[-1] + 1)))
+        sums = ObservedSums(*np.zeros((2, len(self.steps), group[-1] + 1)))
         if earlier := self._from_store(with_codes):
-            self._add_stored(sums, earlier, ids, series, group, live)
+            self._add_stored(sums, earlier, ids, series, group)
         held, history = np.flatnonzero(series >= 0), self._view.history
         bounds = np.searchsorted(history.steps, self._edges.clip(self._split))
         rows = np.flatnonzero(np.diff(bounds))
@@ -60,22 +65,30 @@ class Observed:
             values = self._view.past(slice(bounds[0], bounds[-1]), series[some], with_codes)
             seen = ~np.isnan(values)
             groups, starts = np.unique(group[some], return_index=True)
-            parts = np.where(seen, values, 0), seen, seen & live[some]
+            parts = np.where(seen, values, 0), seen
             for total, part in zip(sums, parts, strict=True):
                 by_row = np.add.reduceat(part, bounds[rows] - bounds[0], 0, float)
                 total[np.ix_(rows, groups)] += np.add.reduceat(by_row, starts, 1)
         return sums
 
+    def gaps(self, series: Ints, group: Ints) -> GapSums:
+        """The estimates of what the same series lack."""
+        stored = self._stored_before(min(self._split, self._view.holds_from), False)
+        return gap_sums(self._view, self._edges, series, group, stored)
+
     def _from_store(self, with_codes: bool) -> PeriodSums | None:
-        view, start = self._view, int(self._edges[0])
-        if start >= self._split or view.stored.first_step() >= self._split:
+        earlier = self._stored_before(self._split, with_codes and bool(self._view.codes))
+        return earlier if earlier and len(earlier.first) else None
+
+    def _stored_before(self, stop: int, with_codes: bool) -> PeriodSums | None:
+        view = self._view
+        if self._edges[0] >= stop or view.stored.first_step() >= stop:
             return None
-        with_codes = with_codes and bool(view.codes)
-        if with_codes not in self._earlier:
+        if (key := (stop, with_codes)) not in self._earlier:
             view.expect_store_scan()
-            edges = self._edges.clip(max=self._split)
-            self._earlier[with_codes] = view.stored.sums(edges, () if with_codes else view.codes)
-        return earlier if len((earlier := self._earlier[with_codes]).first) else None
+            edges = self._edges.clip(max=stop)
+            self._earlier[key] = view.stored.sums(edges, () if with_codes else view.codes)
+        return self._earlier[key]
 
     def _add_stored(
         self,
@@ -84,7 +97,6 @@ class Observed:
         ids: Ids,
         series: Ints,
         group: Ints,
-        live: Bools,
     ) -> None:
         stored, member = ids.among(earlier.ids), np.full(len(earlier.first) + 1, -1)
         member[stored] = np.arange(len(stored))
@@ -98,10 +110,8 @@ class Observed:
         )
         np.add.at(sums.total, cells, entries.total)
         np.add.at(sums.steps, cells, steps)
-        np.add.at(sums.live_steps, cells, steps * live[entries.series])
         edges, zeros = self._edges.clip(max=self._split), np.flatnonzero(zero)
         for block in blocks(len(zeros), _BLOCK_CELLS // len(edges)):
             some = zeros[block]
             since = np.diff(np.maximum(edges[:, None], earlier.first[stored[some]]), axis=0)
             np.add.at(sums.steps.T, group[some], since.T)
-            np.add.at(sums.live_steps.T, group[some], (since * live[some]).T)

@@ -24,8 +24,10 @@ from lagcast.answers.sums import RowSums
 from lagcast.answers.view import View
 from lagcast.plans.editions import Edition, editions_of
 from lagcast.tables import quantile_name, real_times, spell_time, time_column
-from lagcast_core.arrays import Ints
+from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import InputError, NotFound
+from lagcast_core.filling.estimates import GapSums
+from lagcast_core.forecasting.distribution.quantiles import normal_scores
 from lagcast_core.window.alignment import calendar_grid
 from lagcast_core.window.grid import Grid
 
@@ -123,27 +125,39 @@ def _sums(
     start = _start_of_first_row(view, edition, query)
     begun = (first == edition.first) & (start is not None)
     if query.period or begun.any():
-        past, as_sent = (np.zeros((3, len(sums))) for _ in range(2))
+        past, as_sent, gaps = (np.zeros((fields, len(sums))) for fields in (2, 2, 5))
         if start is not None and begun.any():
             members, first = np.flatnonzero(rows["time"] == edition.first), first.copy()
-            for found, with_codes in (past, False), (as_sent, True):
-                some = observed_before(
-                    view, edition, start, rows.take(members), sums.group[members], with_codes
-                )
-                found[:, : some.total.shape[1]] = np.vstack(some)
+            before = observed_before(view, edition, start, rows.take(members), sums.group[members])
+            for found, some in zip((past, as_sent, gaps), before, strict=True):
+                found[:, : some[0].shape[1]] = np.vstack(some)
             first[begun] = start
-        numbers = {name: values + past[0] for name, values in numbers.items()}
-        steps = 0 if start is None else _steps_between(view.grid, start, edition.first)
+        (total, steps), filled = past, GapSums._make(gaps)
+        numbers = _widened(numbers, query, filled.deviation) if filled.cells.any() else numbers
+        numbers = {name: values + total + filled.total for name, values in numbers.items()}
+        cells = cells + steps + filled.cells
         with np.errstate(invalid="ignore"):
             columns["observed"] = as_sent[0] / (as_sent[1] if query.aggregate == "mean" else 1)
-        columns["gaps"] = (begun * steps * sums.sizes - past[1]).astype(np.int64)
-        cells = cells + past[1]
+        columns["estimated"] = filled.total / (cells if query.aggregate == "mean" else 1)
+        columns["gaps"] = filled.cells.astype(np.int64)
     divisor = cells if query.aggregate == "mean" else 1
     columns |= {name: values / divisor for name, values in numbers.items()}
     if edition.source == "published":
         columns["simple"] = 2 * sums.add(rows["simple"]) > sums.cells
         columns["basis"] = basis_column(sums.basis())
     return sums.table(columns, (first, last))
+
+
+def _widened(
+    numbers: dict[str, Floats], query: ForecastQuery, deviation: Floats
+) -> dict[str, Floats]:
+    """A plan's quantiles, with the error of its gaps' estimates."""
+    levels, median = sorted(query.levels), numbers["q50"]
+    scores = zip(map(quantile_name, levels), normal_scores(np.array(levels)), strict=True)
+    return numbers | {
+        name: median + np.sign(score) * np.hypot(numbers[name] - median, score * deviation)
+        for name, score in scores
+    }
 
 
 def _start_of_first_row(view: View, edition: Edition, query: ForecastQuery) -> int | None:
@@ -173,16 +187,18 @@ def _steps_between(grid: Grid, start: int, stop: int) -> int:
 
 
 def observed_before(
-    view: View, edition: Edition, start: int, rows: ForecastRows, group: Ints, with_codes: bool
-) -> ObservedSums:
-    """Of the rows' series in these groups, from the time `start` up to the edition's first step."""
+    view: View, edition: Edition, start: int, rows: ForecastRows, group: Ints
+) -> tuple[ObservedSums, ObservedSums, GapSums]:
+    """Of the rows' series in these groups, from the time `start` up to the edition's first step.
+
+    These are the readings, the same with codes for missing ones, and the estimates of the gaps.
+    """
     _, members = grouped(group, rows.series)
     series, edges = rows.series[members], view.grid.first_from(np.array([start, edition.first]))
     ids = rows.ids._replace(location=rows.ids.location[series], variable=rows.ids.variable[series])
-    live = np.ones(len(series), bool)
-    return Observed(view, edges, departed=True).sums(
-        ids, ids.among(view.ids), group[members], live, with_codes=with_codes
-    )
+    observed, own = Observed(view, edges, departed=True), (ids.among(view.ids), group[members])
+    past, as_sent = (observed.sums(ids, *own, with_codes=codes) for codes in (False, True))
+    return past, as_sent, observed.gaps(*own)
 
 
 def plans(records: Records) -> pa.Table:

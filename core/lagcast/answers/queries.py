@@ -21,6 +21,11 @@ from lagcast_core.window.zones import from_wall, to_wall
 
 QuantileLevel = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
 Threshold = Annotated[FiniteFloat | str, Field(union_mode="left_to_right")]
+Peak = Literal["max", "min"] | None
+Lasting = Annotated[
+    str | None,
+    Field(description="The threshold must be passed for so long: a count of steps, or `15min`."),
+]
 
 _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$")
 # How a date is written tells how long it lasts. The first match counts.
@@ -106,13 +111,18 @@ class Joining(Query):
         description="`1d`, `1w`, `1mo`, `1q` or `1y`: one row for each calendar period.",
     )
     over_steps: bool = Field(default=False, description="One row for all the steps together.")
-    aggregate: Literal["sum", "mean"] = Field(
-        default="sum", description="How a row's values combine."
+    aggregate: Literal["sum", "mean", "max", "min"] = Field(
+        default="sum",
+        description="How a row's values combine. `max` and `min` give its peak, and when that is.",
     )
 
     @property
+    def is_of_peaks(self) -> bool:
+        return self.aggregate in ("max", "min")
+
+    @property
     def joins_steps(self) -> bool:
-        return self.over_steps or self.period is not None
+        return self.over_steps or self.period is not None or self.is_of_peaks
 
 
 class Grouping(Joining):
@@ -171,11 +181,14 @@ class CrossingQuery(AheadQuery):
     cumulative: bool = Field(
         default=False, description="Of the running sum, as demand against a stock."
     )
+    lasting: Lasting = None
     limit: int | None = Field(default=None, ge=1, description="Only so many series, the soonest.")
 
     def check(self) -> None:
         if self.above is None and self.below is None:
             raise InputError("give a threshold, as above or below", field="above")
+        if self.cumulative and self.lasting is not None:
+            raise InputError("give either cumulative or lasting", field="lasting")
 
 
 class OriginQuery(PlanQuery, Grouping, DatesQuery):
@@ -205,8 +218,13 @@ class ExplainQuery(OriginQuery, HorizonQuery):
         return self.origin is not None or self.plan is not None
 
 
-class HistoryQuery(SeriesQuery):
-    steps: int = Field(default=200, ge=1, description="How many of the newest steps.")
+class HistoryQuery(DatesQuery):
+    steps: int | None = Field(
+        default=None, ge=1, description="How many of the newest steps, unless `from` is given: 200."
+    )
+    fill: bool = Field(
+        default=False, description="Estimates in the gaps, and for sites without a sensor."
+    )
 
 
 class AccuracyQuery(DatesQuery):
@@ -269,6 +287,13 @@ def query_of(kind: type[QueryT], keywords: Mapping[str, object]) -> QueryT:
                 raise InputError("give one value", field=name)
             given[name] = values[0]
     return checked(kind, given)
+
+
+def aggregate_of(average: bool, peak: Peak) -> Any:
+    """For the functions and commands, in which `aggregate` is the stream's setting."""
+    if peak not in (None, "max", "min") or (peak and average):
+        raise InputError("a peak is max or min, and is no average", field="peak")
+    return peak or ("mean" if average else "sum")
 
 
 def query_time(text: str, clock: Clock | None, zone: str, field: str) -> int:

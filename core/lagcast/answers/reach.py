@@ -43,13 +43,13 @@ class Reach:
 
     @property
     def horizon(self) -> int:
-        """In the stream's own steps."""
-        return int(self.edges[-1]) - 1 - self.view.origin
+        """In the stream's own steps; 0 if all of it is over."""
+        return max(int(self.edges[-1]) - 1 - self.view.origin, 0)
 
     @property
     def rolled(self) -> bool:
         """Whether some of it is forecast in longer steps."""
-        return self.legs[-1].grid != self.view.grid
+        return any(leg.grid != self.view.grid for leg in self.legs)
 
     @property
     def forecast_steps(self) -> int:
@@ -120,7 +120,7 @@ def _first_and_last(
     else:
         last = origin + view.usual_horizon
         last = first + view.usual_horizon - 1 if start is not None and first > last else last
-    if last <= origin:
+    if last <= origin and not (joins and start is not None):  # a period that is over has a total
         spelled = spell_time(grid.time_of(origin), grid.clock, grid.timezone)
         raise InputError(f"it is not after the origin, {spelled}", field="to")
     if first > last:

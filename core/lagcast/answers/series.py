@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from lagcast.answers.queries import HistoryQuery, SeriesQuery
+from lagcast.answers.queries import SeriesQuery
 from lagcast.answers.view import View
 from lagcast.settings import Settings
-from lagcast.tables import history_table, id_columns, spell_time, step_column
+from lagcast.tables import id_columns, spell_time, step_column
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations
 from lagcast_core.window.window import Window
@@ -27,12 +27,6 @@ def series(view: View, query: SeriesQuery) -> pa.Table:
             "subtotal": view.subtotals[chosen],
         }
     )
-
-
-def history(view: View, query: HistoryQuery) -> pa.Table:
-    chosen, steps = view.select(query), min(query.steps, len(view.history.steps))
-    view.expect_table(len(chosen) * steps, 4, view.ids.locations, view.ids.variables)
-    return history_table(view.grid, view.history.readings, chosen, steps)
 
 
 def end_markers(view: View, window: Window, query: SeriesQuery) -> Observations:

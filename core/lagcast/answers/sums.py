@@ -20,6 +20,7 @@ from lagcast.answers.view import View
 from lagcast.plans.editions import Correlations
 from lagcast.tables import id_columns, number_column, time_column
 from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.errors import InputError
 from lagcast_core.forecasting import Distribution
 from lagcast_core.forecasting.moments import spaced
 from lagcast_core.window.alignment import calendar_grid
@@ -78,6 +79,9 @@ class RowSums:
         group_by: Sequence[str] | None,
     ) -> None:
         """Without `group_by` each series stands alone. With it, each variable is a group too."""
+        if joining.is_of_peaks:
+            cause = "a peak takes sample paths, which a plan or a past forecast does not keep"
+            raise InputError(cause, field="aggregate")
         self._grid, self.rows, self._joining = view.grid, rows, joining
         self._attributes: dict[str, pa.Array] = {}
         of_series = np.arange(len(rows.ids.location))

@@ -1,10 +1,10 @@
 """Sums and means over series and steps, with quantiles of their own."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lagcast.answers.basis import Basis, basis_column, basis_of_groups
 from lagcast.answers.groups import Groups, table_with_attributes
@@ -14,27 +14,27 @@ from lagcast.answers.queries import ForecastQuery, TotalQuery
 from lagcast.answers.reach import Reach
 from lagcast.tables import distribution_columns, number_column
 from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.filling.estimates import GapSums
 from lagcast_core.forecasting import Distribution
+from lagcast_core.forecasting.distribution.quantiles import MEDIAN, SCORES
 
-_OTHER_COLUMNS = 10
-
-
-class _Future(NamedTuple):
-    """Rows x groups, of the steps after the origin."""
-
-    total: Distribution
-    simple: Floats  # how many of the steps of all its series have a simple forecast
-    basis: Ints
+_OTHER_COLUMNS = 14
 
 
-@dataclass(frozen=True)
 class Totals:
-    """Each group's value in each row of a reach. What has been observed of a row counts."""
+    """Each group's value in each row of a reach: its readings, its gaps' estimates and the rest."""
 
-    reach: Reach
-    groups: Groups
-    query: ForecastQuery
-    observed: Observed
+    def __init__(
+        self, reach: Reach, groups: Groups, query: ForecastQuery, observed: Observed
+    ) -> None:
+        self.reach, self.groups, self.query, self.observed = reach, groups, query, observed
+        view, sizes = reach.view, groups.sizes
+        texts = (column.drop_null().to_pylist() for column in groups.attributes.values())
+        ids = *texts, view.ids.variables, view.ids.locations if "location" in groups.columns else ()
+        view.expect_paths(int(sizes.sum()), reach.forecast_steps)
+        view.expect_table(len(sizes) * len(reach.times), _OTHER_COLUMNS + len(query.levels), *ids)
+        self._past = observed.sums(groups.ids, groups.series, groups.group, with_codes=False)
+        self._gaps = observed.gaps(groups.series, groups.group)
 
     @classmethod
     def of_series(cls, reach: Reach, series: Ints, query: ForecastQuery) -> Self:
@@ -50,86 +50,91 @@ class Totals:
         return cls(reach, Groups.by(view, series, query.group_by, ids), query, observed)
 
     def table(self) -> pa.Table:
-        reach, groups, query, view = self.reach, self.groups, self.query, self.reach.view
+        reach, groups, past, as_sent = self.reach, self.groups, self._past, self._past
         count, sizes = len(reach.times), groups.sizes
-        texts = (column.drop_null().to_pylist() for column in groups.attributes.values())
-        ids = *texts, view.ids.variables, view.ids.locations if "location" in groups.columns else ()
-        view.expect_paths(int(sizes.sum()), reach.forecast_steps)
-        view.expect_table(len(sizes) * count, _OTHER_COLUMNS + len(query.levels), *ids)
-
-        past, future = self._past(with_codes=False), self._future()
-        as_sent = self._past(with_codes=True) if view.codes else past
+        if reach.view.codes:
+            as_sent = self.observed.sums(groups.ids, groups.series, groups.group, with_codes=True)
+        simple, basis = self._grounds()
         has_codes = (as_sent.total != past.total) | (as_sent.steps != past.steps)
-        basis = np.maximum(future.basis, Basis.MISSING_CODE * has_codes)
-        total = future.total.scaled(past.total, self._divisor(past))
-        numbers = distribution_columns(total, query.levels, query.above, query.below)
-        empty, group = (self._cells(past) == 0).ravel("F"), np.arange(len(sizes)).repeat(count)
+        guesses = np.select([has_codes, self._gaps.cells > 0], [Basis.MISSING_CODE, Basis.FILLED])
+        empty, group = (self._cells == 0).ravel("F"), np.arange(len(sizes)).repeat(count)
+        has_past = self.query.period or self.observed.steps.any()
         columns = {
             **{name: values.take(group) for name, values in groups.columns.items()},
-            **self._observed_columns(as_sent, past),
-            **{name: pa.array(values, mask=empty) for name, values in numbers.items()},
-            "simple": (2 * future.simple > np.outer(self._steps_ahead, sizes)).ravel("F"),
-            "basis": basis_column(basis.ravel("F")),
+            **(self._past_columns(as_sent) if has_past else {}),
+            **{name: pc.if_else(empty, None, values) for name, values in self._numbers().items()},
+            "simple": (2 * simple > np.outer(self._steps_ahead, sizes)).ravel("F"),
+            "basis": basis_column(np.maximum(basis, guesses).ravel("F")),
             **reach.step_column(np.tile(np.arange(count), len(sizes))),
         }
         attributes = {name: values.take(group) for name, values in groups.attributes.items()}
         table = table_with_attributes(reach.time_columns(len(sizes)), attributes, columns)
-        return table.filter(self._listed(past))
+        return table.filter(self._listed)
 
     def outcomes(self, future: Floats) -> Floats:
         """The table's values, were all series to take these H x S values. NaN if one is missing."""
-        groups, origin, past = self.groups, self.reach.view.origin, self._past(with_codes=False)
+        (rows, steps, starts), sums = self._by_group(future), self._past.total + self._gaps.total
+        sums[rows] += np.add.reduceat(steps, starts)
+        return np.ravel(sums / self._divisor, "F")[self._listed]
+
+    def _by_group(self, future: Floats) -> tuple[Ints, Floats, Ints]:
+        """The rows with steps ahead; those steps x groups; and where each row begins."""
+        groups, origin = self.groups, self.reach.view.origin
         by_group = groups.add_up(np.where(groups.forecast, future[:, groups.series], 0))
         edges, rows = (self.reach.edges - origin - 1).clip(0), np.flatnonzero(self._steps_ahead)
-        sums = past.total.copy()
-        sums[rows] += np.add.reduceat(by_group[: edges[-1]], edges[rows])
-        return np.ravel(sums / self._divisor(past), "F")[self._listed(past)]
+        return rows, by_group[: edges[-1]], edges[rows]
 
-    def _past(self, *, with_codes: bool) -> ObservedSums:
-        members = self.groups.ids, self.groups.series, self.groups.group, self.groups.forecast
-        return self.observed.sums(*members, with_codes=with_codes)
+    def _numbers(self) -> dict[str, Any]:
+        total = _widened(self._future(), self._gaps)
+        total = total.scaled(self._past.total + self._gaps.total, self._divisor)
+        return distribution_columns(total, self.query.levels, self.query.above, self.query.below)
 
-    def _observed_columns(self, as_sent: ObservedSums, past: ObservedSums) -> dict[str, pa.Array]:
-        if not (self.query.period or self.observed.steps.any()):
-            return {}
+    def _past_columns(self, as_sent: ObservedSums) -> dict[str, pa.Array]:
         with np.errstate(invalid="ignore"):
             observed = as_sent.total / (as_sent.steps if self.query.aggregate == "mean" else 1)
-        gaps = np.outer(self.observed.steps, self.groups.sizes) - past.live_steps
         return {
             "observed": number_column(observed.ravel("F")),
-            "gaps": pa.array(gaps.ravel("F").astype(np.int64)),
+            "estimated": number_column(np.ravel(self._gaps.total / self._divisor, "F")),
+            "gaps": pa.array(self._gaps.cells.ravel("F").astype(np.int64)),
         }
 
-    def _future(self) -> _Future:
+    def _future(self) -> Distribution:
         """Where a row has parts in several legs, their errors are taken to go the same way."""
-        shape = len(self.reach.times), len(self.groups.sizes)
+        groups, shape = self.groups, (len(self.reach.times), len(self.groups.sizes))
         total, whole = Distribution.zeros(*shape), np.ones(shape, bool)
-        simple, basis = np.zeros(shape), np.zeros(shape, np.int8)
         for leg in self.reach.legs:
-            stretches, row, stretch, share = _stretches(leg, self.reach.edges)
-            part = self._over_stretches(leg, stretches)
+            stretches, row, stretch, share = stretches_of(leg, self.reach.edges)
+            view, start, _ = leg.ahead(self.reach.view)
+            of_steps = np.searchsorted(stretches, np.arange(len(leg)), "right") - 1
+            members = groups.series[groups.forecast], groups.sizes
+            part = view.outlook.sums(*members, start, of_steps, self._weights(leg), len(stretches))
             rows, starts = np.unique(row, return_index=True)
-            sums = total.mean, total.knots, total.lowest, total.highest, simple
-            found = part.total.mean, part.total.knots, part.total.lowest, part.total.highest
-            for of_rows, each in zip(sums, (*found, part.simple), strict=True):
+            sums = total.mean, total.knots, total.lowest, total.highest
+            found = part.mean, part.knots, part.lowest, part.highest
+            for of_rows, each in zip(sums, found, strict=True):
                 shares = each[..., stretch, :] * share[:, None]
                 of_rows[..., rows, :] += np.add.reduceat(shares, starts, -2)
-            whole[rows] &= part.total.whole & (leg.grid == self.reach.view.grid)
-            basis[rows] = np.maximum(basis[rows], np.maximum.reduceat(part.basis[stretch], starts))
-        total = Distribution(total.mean, total.knots, total.lowest, total.highest, whole)
-        return _Future(total, simple, basis)
+            whole[rows] &= part.whole & (leg.grid == self.reach.view.grid)
+        return Distribution(total.mean, total.knots, total.lowest, total.highest, whole)
 
-    def _over_stretches(self, leg: Leg, stretches: Ints) -> _Future:
-        """As `_future`, with a row for each of the leg's stretches, which begin at these steps."""
-        groups, (view, start, horizon) = self.groups, leg.ahead(self.reach.view)
-        series, sizes = groups.series[groups.forecast], groups.sizes
-        stretch = np.searchsorted(stretches, np.arange(len(leg)), "right") - 1
-        weights = leg.weights if self.query.joins_steps else np.ones(len(leg))
-        total = view.outlook.sums(series, sizes, start, stretch, weights, len(stretches))
-        simple = groups.add_up(view.outlook.simple[groups.series] & groups.forecast)
-        basis = np.maximum.reduceat(view.basis(horizon, series)[start - 1 :], stretches)
-        steps = np.add.reduceat(weights, stretches)
-        return _Future(total, np.outer(steps, simple), basis_of_groups(basis, sizes))
+    def _grounds(self) -> tuple[Floats, Ints]:
+        """Rows x groups: how many steps of its series have a simple forecast, and its basis."""
+        groups, shape = self.groups, (len(self.reach.times), len(self.groups.sizes))
+        simple, basis = np.zeros(shape), np.zeros(shape, np.int8)
+        for leg in self.reach.legs:
+            stretches, row, stretch, share = stretches_of(leg, self.reach.edges)
+            view, start, horizon = leg.ahead(self.reach.view)
+            rows, starts = np.unique(row, return_index=True)
+            steps = np.add.reduceat(self._weights(leg), stretches)[stretch] * share
+            series = groups.add_up(view.outlook.simple[groups.series] & groups.forecast)
+            simple[rows] += np.outer(np.add.reduceat(steps, starts), series)
+            codes = view.basis(horizon, groups.series[groups.forecast])[start - 1 :]
+            codes = basis_of_groups(np.maximum.reduceat(codes, stretches), groups.sizes)
+            basis[rows] = np.maximum(basis[rows], np.maximum.reduceat(codes[stretch], starts))
+        return simple, basis
+
+    def _weights(self, leg: Leg) -> Floats:
+        return leg.weights if self.query.joins_steps else np.ones(len(leg))
 
     @property
     def _steps_ahead(self) -> Ints:
@@ -137,20 +142,36 @@ class Totals:
         steps = np.diff(self.reach.edges) - self.observed.steps
         return steps if self.query.joins_steps else np.ones_like(steps)
 
-    def _cells(self, past: ObservedSums) -> Floats:
-        """Rows x groups: how many values each holds, observed or forecast."""
-        cells: Floats = past.steps + np.outer(self._steps_ahead, self.groups.sizes)
-        return cells
+    @property
+    def _cells(self) -> Floats:
+        """Rows x groups: how many values each holds, observed, estimated or forecast."""
+        ahead = np.outer(self._steps_ahead, self.groups.sizes)
+        return np.asarray(self._past.steps + self._gaps.cells + ahead)
 
-    def _divisor(self, past: ObservedSums) -> Floats | float:
-        return self._cells(past).clip(1) if self.query.aggregate == "mean" else 1.0
+    @property
+    def _divisor(self) -> Floats | float:
+        return self._cells.clip(1) if self.query.aggregate == "mean" else 1.0
 
-    def _listed(self, past: ObservedSums) -> Bools:
+    @property
+    def _listed(self) -> Bools:
         """A group that has fallen silent has rows only where something was observed."""
-        return np.ravel((self._cells(past) > 0) | (self.groups.sizes > 0), "F")
+        return np.ravel((self._cells > 0) | (self.groups.sizes > 0), "F")
 
 
-def _stretches(leg: Leg, edges: Ints) -> tuple[Ints, Ints, Ints, Floats]:
+def _widened(future: Distribution, gaps: GapSums) -> Distribution:
+    """By the error of the gaps' sum, which is taken to be normal and apart from the forecast's."""
+    if not gaps.cells.any():
+        return future
+    median, scores = future.knots[MEDIAN], SCORES[:, None, None]
+    spread = np.sign(scores) * np.hypot(future.knots - median, scores * gaps.deviation)
+    # The estimates are added next. Where none of them is negative, neither is their sum.
+    lowest = future.lowest - np.where(gaps.negative == 0, gaps.total, np.inf)
+    highest = np.where(gaps.cells > 0, np.inf, future.highest)
+    whole = future.whole & (gaps.cells == 0)
+    return Distribution(future.mean, median + spread, lowest, highest, whole)
+
+
+def stretches_of(leg: Leg, edges: Ints) -> tuple[Ints, Ints, Ints, Floats]:
     """Cuts a leg where the rows with these `edges` begin. A step that rows share stands alone.
 
     Gives the step at which each stretch begins; and for each overlap of a row and a stretch, in

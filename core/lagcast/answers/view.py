@@ -1,6 +1,6 @@
 """What a question may read of one stream: its history, its model and their forecasts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from typing import Self
 
@@ -13,6 +13,8 @@ from lagcast.answers.queries import SeriesQuery
 from lagcast.answers.subtotals import find_subtotals
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import Conflict, InputError, NotFound
+from lagcast_core.filling.estimates import Estimates
+from lagcast_core.filling.gaps import Gaps
 from lagcast_core.forecasting import MAX_HORIZON, Model, Outlook, PlacedModel, predict
 from lagcast_core.forecasting.distribution.newcomers import WithNewcomers
 from lagcast_core.forecasting.moments import mean_of
@@ -27,6 +29,7 @@ from lagcast_core.window.stored import Statistic
 from lagcast_core.window.window import Window, select_series
 
 _LEAST_COARSE_STEPS = 2  # of history
+_LOOKED_BACK_CELLS = 2_000_000  # in the store, for whether a series had begun
 _RECENT_STEPS = 48  # that stand in for a series without a whole coarse step
 
 
@@ -46,6 +49,7 @@ class View:
         # From these steps on, the history has every reading of its own series, and of any series.
         self.holds_from, self.holds_all_from = int(self.history.steps[0]), window.holds_all_from
         self.ids, self.newcomer_inputs = self.history.ids, window.newcomer_inputs()
+        self.gaps, self._reported = Gaps(self.history, self.live, self.ended), dict[int, Bools]()
         self._first_ahead, self._own_grid = self.origin + 1, self.grid
         self._established: Self | None = None  # the view that this one adds newcomers to
         self._with_newcomers: Self | None = None
@@ -125,6 +129,7 @@ class View:
         """With an earlier origin, and a model that had seen nothing after it."""
         view = self._changed(self.history.until(row), model)
         view.newcomer_inputs, view._with_codes = None, self._with_codes[: row + 1]
+        view.gaps = Gaps(view.history, self.live, self.ended)
         return view
 
     def rolled_up(self, grid: Grid, statistic: Statistic) -> Self:
@@ -178,6 +183,15 @@ class View:
         return self._with_newcomers
 
     @property
+    def established(self) -> Self:
+        """Without newcomers, so that its series are the history's."""
+        return self._established or self
+
+    def in_history(self, series: Ints) -> Ints:
+        """Their numbers there; -1 for a newcomer."""
+        return self._outlook.source[series] if isinstance(self._outlook, WithNewcomers) else series
+
+    @property
     def begun(self) -> Bools:
         """Which series have a reading up to the origin, or are newcomers."""
         begun: Bools = np.append(np.isfinite(np.fmax.reduce(self.history.values)), True)
@@ -188,10 +202,35 @@ class View:
     def past(self, rows: slice, series: Ints, with_codes: bool) -> Floats:
         """Those rows of the history x series, NaN in a gap. A newcomer has been zero."""
         values = (self._with_codes if with_codes else self.history.readings.values)[rows]
-        if not isinstance(outlook := self._outlook, WithNewcomers):
-            return values[:, series]
-        source = outlook.source[series]
+        source = self.in_history(series)
         return np.where(source < 0, 0, values[:, source])
+
+    def estimates(
+        self, series: Ints, start: int, stop: int, *, margins: bool = False
+    ) -> Iterator[Estimates]:
+        """Of these rising series' gaps, from the step `start` up to `stop`."""
+        source = self.in_history(series)
+        series, source = series[source >= 0], source[source >= 0]
+
+        def began(some: Ints) -> Bools:
+            return self.reported_before(self.holds_from)[some]
+
+        for part in self.gaps.estimates(source, start, stop, began, self.expect, margins=margins):
+            yield part._replace(series=series[source.searchsorted(part.series)])
+
+    def reported_before(self, step: int) -> Bools:
+        """Which of the history's series have a stored reading in some steps before this one."""
+        ids = self.history.ids
+        if not self._full or self.stored.first_step() >= step:
+            return np.zeros(len(ids.location), bool)
+        if (reported := self._reported.get(step)) is None:
+            self.expect_store_scan()
+            edges = np.array([step - max(_LOOKED_BACK_CELLS // len(ids.location), 2), step])
+            stored = self.stored.sums(edges.clip(self.stored.first_step()), self.codes).ids
+            reported = ids.among(stored) >= 0 if len(stored.location) else ids.location < 0
+            if step == self.holds_from:
+                self._reported[step] = reported
+        return reported
 
     def select(self, query: SeriesQuery) -> Ints:
         """The series that it names. No ids means all."""

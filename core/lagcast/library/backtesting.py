@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lagcast.answers.forecasts import series_table
+from lagcast.answers.forecasts import series_table, totals_for
 from lagcast.answers.queries import TotalQuery
 from lagcast.answers.reach import Reach
-from lagcast.answers.totals import Totals
 from lagcast.answers.view import View
 from lagcast.plans.rival import Rival
 from lagcast.stream import MemoryStream
@@ -149,7 +148,8 @@ class Replay:
         outcomes = [*self._scorecard.outcomes(view.history.readings, view.grid, reach.horizon)]
         outcomes += [self._rival.values(view, reach.horizon)] if self._rival else []
         if query.group_by or query.joins_steps:
-            make = Totals.of_groups if query.group_by else Totals.of_series
+            kind = totals_for(query)
+            make = kind.of_groups if query.group_by else kind.of_series
             totals = make(reach, series, query)
             table, (actual, naive, *rival) = totals.table(), map(totals.outcomes, outcomes)
         else:

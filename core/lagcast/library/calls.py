@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from lagcast.answers import forecasts
-from lagcast.answers.queries import TotalQuery, query_of, query_time
+from lagcast.answers.queries import Peak, TotalQuery, aggregate_of, query_of, query_time
 from lagcast.library.arguments import Options, spelled_out, split_options
 from lagcast.library.backtesting import Backtest, Replay
 from lagcast.library.frames import TableLike, content_of
@@ -40,6 +40,7 @@ def forecast(
     period: str | int | None = None,
     over_steps: bool = False,
     average: bool = False,
+    peak: Peak = None,
     locations: TableLike | None = None,
     edges: TableLike | None = None,
     exclusions: TableLike | None = None,
@@ -63,6 +64,7 @@ def forecast(
             observed of it.
         over_steps: one row for all the steps together.
         average: such rows and totals are means, not sums.
+        peak: "max" or "min": such rows are the highest or lowest value, with its time.
         locations: a table of the id columns, perhaps `latitude, longitude`, and any attributes.
         edges: a table of `source, target, weight`.
         exclusions: a table of `from, to, note` and perhaps ids: times not to learn from.
@@ -70,7 +72,7 @@ def forecast(
         options: settings, such as `holidays="DE"` or `known_ahead=["price"]`, and input options,
             such as `location_column=["shop", "product"]`.
     """
-    asked = _question(where, quantile, group_by, period, over_steps, average)
+    asked = _question(where, quantile, group_by, period, over_steps, average, peak)
     query = query_of(
         TotalQuery, asked | ahead(horizon, start, end) | {"above": above, "below": below}
     )
@@ -94,6 +96,7 @@ def backtest(
     period: str | int | None = None,
     over_steps: bool = False,
     average: bool = False,
+    peak: Peak = None,
     locations: TableLike | None = None,
     edges: TableLike | None = None,
     exclusions: TableLike | None = None,
@@ -107,7 +110,9 @@ def backtest(
     perhaps with a column `origin`, to score on the same cells. The other arguments are those of
     `forecast`, so totals and their quantiles can be scored too.
     """
-    query = query_of(TotalQuery, _question(where, quantile, group_by, period, over_steps, average))
+    query = query_of(
+        TotalQuery, _question(where, quantile, group_by, period, over_steps, average, peak)
+    )
     stream, framing = _read(
         data, locations, edges, exclusions, frames, {**options, "horizon": horizon}
     )
@@ -131,9 +136,10 @@ def _question(
     period: str | int | None,
     over_steps: bool,
     average: bool,
+    peak: Peak,
 ) -> dict[str, Any]:
     query = chosen(None, None, where, quantile=quantile, group_by=group_by)
-    return query | joined(period, over_steps, "mean" if average else "sum")
+    return query | joined(period, over_steps, aggregate_of(average, peak))
 
 
 def _read(

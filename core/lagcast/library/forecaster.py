@@ -15,6 +15,7 @@ from lagcast.answers import (
     crossings,
     exclusions,
     forecasts,
+    history,
     insights,
     misses,
     past,
@@ -65,7 +66,7 @@ if TYPE_CHECKING:
 # Route -> its query, its answer, and whether that takes a model.
 _ANSWERS: dict[str, tuple[type[queries.Query], Callable[[View, Any], Any], bool]] = {
     "/series": (queries.SeriesQuery, series.series, False),
-    "/history": (queries.HistoryQuery, series.history, False),
+    "/history": (queries.HistoryQuery, history.history, False),
     "/forecast": (queries.PlanForecastQuery, forecasts.forecast, True),
     "/total": (queries.PlanTotalQuery, forecasts.total, True),
     "/crossing": (queries.CrossingQuery, crossings.crossing, True),

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from lagcast.answers.forecasts import series_table
 from lagcast.answers.queries import ForecastQuery
 from lagcast.answers.reach import Reach
+from lagcast.answers.sites import site_names
 from lagcast.answers.view import View
 from lagcast.tables import history_table
 from lagcast_core.errors import InputError
@@ -66,8 +67,10 @@ def check_format(path: Path) -> None:
 
 def plot_forecasts(view: View, query: ForecastQuery, path: Path | None) -> Figure:
     """The first series that the query selects, step by step to the end of what it asks about."""
+    for name in site_names(view, query):
+        raise InputError(f"{name!r} has no readings to draw", field="location")
     asked = Reach.of(view, query)  # which has no newcomers, as they have no history to draw
-    steps = ForecastQuery(horizon=str(asked.horizon), quantile=list(LEVELS))
+    steps = ForecastQuery(horizon=str(asked.horizon or view.usual_horizon), quantile=list(LEVELS))
     reach, series = Reach.of(view, steps), view.select(query)[:MAX_PANELS]
     longest, _, horizon = reach.legs[-1].ahead(view)
     past = history_table(longest.grid, longest.history, series, max(36, 3 * horizon))

@@ -184,8 +184,8 @@ class Overriding:
         view, edition, one_group = self._records.view, self._edition, np.zeros(len(chosen), int)
         if not follows_readings(view, edition, override.start):
             return 0.0
-        past = observed_before(view, edition, override.start, chosen, one_group, False)
-        return float(past.total.sum())
+        past, _, gaps = observed_before(view, edition, override.start, chosen, one_group)
+        return float(past.total.sum() + gaps.total.sum())
 
     def _bounds(self, chosen: ForecastRows) -> tuple[Floats, Floats]:
         """Each row's: those stated for its variable, and zero if that has never been negative."""

@@ -122,7 +122,9 @@ class MemoryStream(Stream[StreamView]):
     def view_for(self, query: AheadQuery) -> View:
         """With a model for the steps that this question is about."""
         view = self.view()
-        if (horizon := min(Reach.of(view, query).horizon, MAX_HORIZON)) != view.usual_horizon:
+        if not (horizon := min(Reach.of(view, query).horizon, MAX_HORIZON)):
+            return view
+        if horizon != view.usual_horizon:
             self.configure({"horizon": horizon})
         return self.fitted_view()
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "load": "Send a file to a running service. It is safe to run again, as after an interruption.",
     "forecast": "Forecast every series in a file, or their totals, with no server.",
     "crossing": "Tell whether and when each series passes a threshold; soonest first.",
+    "fill": "Write a file's series on their grid, with estimates where readings are missing.",
     "backtest": "Replay a file as a stream, and print its errors beside those of seasonal naive.",
     "undo": "Undo an upload to a running service, and bring back what it replaced.",
     "plan": "Publish, override and score plans on a running service.",
@@ -32,7 +33,7 @@ _ELSEWHERE = {
     "export": ("transfer", "export"),
     "import": ("transfer", "import_"),
 }
-_ON_FILES = ("inspect", "load", "forecast", "crossing", "backtest", "plan")
+_ON_FILES = ("inspect", "load", "forecast", "crossing", "fill", "backtest", "plan")
 
 
 def _show_version(wanted: bool) -> None:

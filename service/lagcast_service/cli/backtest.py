@@ -40,8 +40,9 @@ def backtest(
     period: flags.Period = None,
     over_steps: flags.OverSteps = False,
     average: flags.Average = False,
+    peak: flags.PeakOption = None,
 ) -> None:
-    from lagcast.answers.queries import TotalQuery, query_of
+    from lagcast.answers.queries import TotalQuery, aggregate_of, query_of
     from lagcast.library.backtesting import Replay
     from lagcast.plans.rival import Rival
     from lagcast_service.cli import files
@@ -50,7 +51,7 @@ def backtest(
     query = query_of(
         TotalQuery,
         {"quantile": quantile, "where": where, "group_by": group_by}
-        | {"period": period, "over_steps": over_steps, "aggregate": "mean" if average else "sum"},
+        | {"period": period, "over_steps": over_steps, "aggregate": aggregate_of(average, peak)},
     )
     stream, times = files.read_stream(inputs), None
     tell(*stream.notes)

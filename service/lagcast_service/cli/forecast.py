@@ -10,6 +10,8 @@ from lagcast_service.cli.inputs import Inputs, with_inputs
 from lagcast_service.cli.terminal import tell
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from lagcast.answers.queries import AheadQuery
     from lagcast.answers.view import View
 
@@ -27,16 +29,18 @@ def forecast(
     ] = None,
     below: Annotated[float | None, typer.Option(help="Add p_below.")] = None,
     quantile: flags.Quantiles = None,
+    location: flags.Locations = None,
     where: flags.WhereOption = None,
     group_by: flags.GroupBy = None,
     period: flags.Period = None,
     over_steps: flags.OverSteps = False,
     average: flags.Average = False,
+    peak: flags.PeakOption = None,
     first: flags.From = None,
     last: flags.To = None,
 ) -> None:
     from lagcast.answers.forecasts import each_or_total
-    from lagcast.answers.queries import TotalQuery, query_of
+    from lagcast.answers.queries import TotalQuery, aggregate_of, query_of
     from lagcast_service.cli import files
 
     format = files.check_output(output, inputs.file)
@@ -50,14 +54,14 @@ def forecast(
         {"horizon": inputs.settings.horizon, "from": first, "to": last}
         | {"quantile": quantile, "above": above, "below": below, "where": where}
         | {"group_by": group_by, "period": period, "over_steps": over_steps}
-        | {"aggregate": "mean" if average else "sum"},
+        | {"aggregate": aggregate_of(average, peak), "location": location},
     )
     view = _view(inputs, query)
     files.write_answer(each_or_total(view, query), output, format)
     if plot:
+        drawing.plot_forecasts(view, query, plot)
         if (count := len(view.select(query))) > drawing.MAX_PANELS:
             tell(f"{plot} shows the first {drawing.MAX_PANELS} of {count:,} series.")
-        drawing.plot_forecasts(view, query, plot)
 
 
 @with_inputs
@@ -71,6 +75,9 @@ def crossing(
     cumulative: Annotated[
         bool, typer.Option("--cumulative", help="Of the running sum, as demand against a stock.")
     ] = False,
+    lasting: Annotated[
+        str | None, typer.Option(help="It must be passed for so long: steps, or such as 15min.")
+    ] = None,
     quantile: flags.Quantiles = None,
     where: flags.WhereOption = None,
     first: flags.From = None,
@@ -85,7 +92,7 @@ def crossing(
         CrossingQuery,
         {"horizon": inputs.settings.horizon, "from": first, "to": last}
         | {"quantile": quantile, "above": above, "below": below, "where": where}
-        | {"cumulative": cumulative},
+        | {"cumulative": cumulative, "lasting": lasting},
     )
     query.check()
     files.write_answer(crossings.crossing(_view(inputs, query), query), output, format)
@@ -93,16 +100,25 @@ def crossing(
 
 def _view(inputs: Inputs, query: "AheadQuery") -> "View":
     from lagcast.answers.reach import Reach
+    from lagcast.answers.sites import with_sites
     from lagcast.tables import spell_time
     from lagcast_service.cli import files
 
     stream = files.read_stream(inputs)
     unfitted = stream.view()
-    series, reach = unfitted.with_newcomers().select(query), Reach.of(unfitted, query)
+    count = len(with_sites(unfitted.with_newcomers(), query, _ids))
+    reach = Reach.of(unfitted, query)
     grid = reach.view.grid
     origin = spell_time(grid.time_of(reach.view.origin), grid.clock, grid.timezone)
-    tell(
-        *stream.remarks(),
-        f"Forecasting {len(series):,} series {reach.horizon} steps of {grid.step} from {origin}.",
-    )
+    tell(*stream.remarks())
+    if reach.horizon:
+        tell(f"Forecasting {count:,} series {reach.horizon} steps of {grid.step} from {origin}.")
     return stream.view_for(query)
+
+
+def _ids(view: "View", query: "AheadQuery") -> "pa.Table":
+    import pyarrow as pa
+
+    from lagcast.tables import id_columns
+
+    return pa.table(id_columns(view.ids, view.select(query)))

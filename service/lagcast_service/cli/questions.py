@@ -1,7 +1,7 @@
 """The flags that say what is asked, for the commands that need no server."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -30,6 +30,19 @@ OverSteps = Annotated[
 ]
 Average = Annotated[
     bool, typer.Option("--average", help="Such rows are means, not sums.", rich_help_panel=_PANEL)
+]
+PeakOption = Annotated[
+    Literal["max", "min"] | None,
+    typer.Option(
+        help="Such rows are the highest or lowest value, and when.", rich_help_panel=_PANEL
+    ),
+]
+Locations = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="Only this one. It may have no sensor, or be a point: @52.52,13.4.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 From = Annotated[
     str | None, typer.Option("--from", help="The first date or time.", rich_help_panel=_PANEL)

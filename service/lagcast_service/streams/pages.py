@@ -14,6 +14,7 @@ import pyarrow as pa
 from lagcast.answers.forecasts import series_table
 from lagcast.answers.queries import ForecastQuery
 from lagcast.answers.reach import Reach
+from lagcast.answers.sites import site_names
 from lagcast.answers.view import View
 from lagcast.limits import MIB
 from lagcast.tables import json_cells, json_rows
@@ -89,7 +90,11 @@ class Pages:
 def _is_simple(view: View, query: ForecastQuery) -> bool:
     named = 0 < len(query.location) <= _MOST_ROWS or len(view.live) <= _MOST_ROWS
     return named and not (
-        query.where or query.in_totals or query.joins_steps or view.newcomer_inputs
+        query.where
+        or query.in_totals
+        or query.joins_steps
+        or view.newcomer_inputs
+        or site_names(view, query)
     )
 
 

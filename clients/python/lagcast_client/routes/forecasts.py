@@ -20,7 +20,7 @@ from lagcast_client.routes.base import (
 from lagcast_client.uploads import Rows
 
 AttributeNames = str | Iterable[str] | None
-Aggregate = Literal["sum", "mean"] | None
+Aggregate = Literal["sum", "mean", "max", "min"] | None
 
 
 class ForecastRoutes(Questions[TableT]):
@@ -46,7 +46,8 @@ class ForecastRoutes(Questions[TableT]):
         """A row for each series and step: `mean, q10, q50, q90`.
 
         Args:
-            location, variable: one id or several. Default: all.
+            location, variable: one id or several. Default: all. A location with coordinates and no
+                readings, or a point such as "@52.52,13.4", is forecast from those around it.
             where: selects locations by attribute, as `{"region": ["north", "east"]}`.
             horizon: the last step ahead, as a count or a duration such as "24h".
             start, end: the first and last time instead. A date lasts to its end, and a number as
@@ -56,7 +57,8 @@ class ForecastRoutes(Questions[TableT]):
             period: a row for each calendar "1d", "1w", "1mo", "1q" or "1y", with what has been
                 observed of it.
             over_steps: one row for all the steps together.
-            aggregate: whether such a row is their "sum", the default, or their "mean".
+            aggregate: whether such a row is their "sum", the default, or their "mean". "max" and
+                "min" give its peak, with `time_q10, time_q50, time_q90`.
             in_totals: only the series that totals count: live, and no subtotals.
             plan: the numbers of this plan's newest edition, beside their `original`.
         """
@@ -130,6 +132,7 @@ class ForecastRoutes(Questions[TableT]):
         above: float | str | None = None,
         below: float | str | None = None,
         cumulative: bool = False,
+        lasting: str | int | None = None,
         horizon: Horizon = None,
         start: Time = None,
         end: Time = None,
@@ -141,13 +144,14 @@ class ForecastRoutes(Questions[TableT]):
         Args:
             above, below: a number, or the attribute that holds each location's own.
             cumulative: it is the running sum that must pass it, as demand does a stock.
+            lasting: it must be passed for so long: a count of steps, or a duration such as "15min".
             limit: only so many series.
 
         The other options are those of `forecast`.
         """
         query = chosen(location, variable, where, quantile=quantile, above=above, below=below)
         query |= ahead(horizon, start, end) | {"cumulative": cumulative or None, "limit": limit}
-        return self._table("/crossing", query)
+        return self._table("/crossing", query | {"lasting": lasting})
 
     @operation
     def past(

@@ -52,9 +52,20 @@ class SeriesRoutes(Questions[TableT]):
         *,
         where: Where = None,
         steps: int | None = None,
+        start: Time = None,
+        end: Time = None,
+        fill: bool = False,
     ) -> Procedure[TableT]:
-        """The newest steps on the stream's grid, as the model sees them."""
-        return self._table("/history", chosen(location, variable, where, steps=steps))
+        """The newest 200 steps on the stream's grid, as the model sees them.
+
+        Args:
+            steps: so many instead.
+            start, end: the first and last time instead. A date lasts to its end.
+            fill: estimates in the gaps, with `mean, q10, q90` and `filled`. A location with
+                coordinates and no readings, or a point such as "@52.52,13.4", is estimated too.
+        """
+        query = chosen(location, variable, where, steps=steps, fill=fill or None)
+        return self._table("/history", query | between(start, end))
 
     @operation
     def locations(self) -> Procedure[TableT]:

@@ -12,7 +12,7 @@ from pydantic import Field, FiniteFloat
 
 from lagcast import limits
 from lagcast.answers.crossings import first_crossings
-from lagcast.answers.queries import AheadQuery, HorizonQuery, QuantileLevel
+from lagcast.answers.queries import AheadQuery, HorizonQuery, Lasting, QuantileLevel
 from lagcast.answers.reach import Reach
 from lagcast_core.arrays import Floats
 from lagcast_core.cancellation import checkpoint
@@ -30,7 +30,7 @@ Thresholds = Annotated[list[FiniteFloat], Field(max_length=limits.MAX_QUANTILES)
 
 # `le` is Prometheus's own, for the buckets of a histogram.
 _OWN_LABELS = re.compile(
-    r"stream|location|variable|horizon|quantile|threshold|side|step|le|(__|\d).*"
+    r"stream|location|variable|horizon|quantile|threshold|side|lasting|step|le|(__|\d).*"
 )
 _COORDINATES = ("latitude", "longitude")
 _SCORED_STEPS = 4  # so that a scrape that comes a little late still sees a spike
@@ -42,6 +42,7 @@ class GaugeQuery(HorizonQuery):
     quantile: list[QuantileLevel] = Field([0.1, 0.5, 0.9], max_length=limits.MAX_QUANTILES)
     above: Thresholds = Field([], description="Repeatable: thresholds for chances and crossings.")
     below: Thresholds = Field([], description="Likewise.")
+    lasting: Lasting = None
     only: list[Family] = Field([*get_args(Family)], description="Repeatable: the gauges to give.")
 
 
@@ -60,7 +61,7 @@ async def gauges(
 
 class _Gauges(Collector):
     def __init__(self, view: ServedView, query: GaugeQuery) -> None:
-        self._view, self._only = view, query.only
+        self._view, self._only, self._lasting = view, query.only, query.lasting
         self._reach = Reach.of(view, AheadQuery(horizon=query.horizon))
         # A series that is absent or silent disappears, as in Prometheus, and stops alerting.
         series = view.select_present(query)
@@ -123,8 +124,11 @@ class _Gauges(Collector):
             for threshold in thresholds:
                 band = (-np.inf, threshold) if side == "above" else (threshold, np.inf)
                 low, high = (np.full(count, edge) for edge in band)
-                chances, rows = first_crossings(reach, self._series, low, high, self._levels)
+                chances, rows = first_crossings(
+                    reach, self._series, low, high, self._levels, lasting=self._lasting
+                )
                 about = {"side": side, "threshold": _label(threshold)}
+                about |= {"lasting": self._lasting} if self._lasting else {}
                 self._add(chance, chances, **about)
                 for level, row in zip(self._levels, rows, strict=True):
                     self._add(wait, waits[row], **about, quantile=_label(level))

@@ -18,6 +18,7 @@ from lagcast.answers.queries import (
     TotalQuery,
 )
 from lagcast.answers.reach import Reach
+from lagcast.answers.sites import site_names
 from lagcast.reading import read_whole
 from lagcast.reading.options import DEFAULTS
 from lagcast_core.errors import LimitError
@@ -50,7 +51,8 @@ async def forecast(
 
     `simple` is true for a series that has no fitted model yet, and `basis` says what a row rests
     on. Past 1,000 steps the rows are means over a longer `step`. With `plan`, the rows are those
-    of its newest edition, and `original` is the mean before any override.
+    of its newest edition, and `original` is the mean before any override. A `location`
+    with coordinates and no readings, or a point such as `@52.52,13.4`, is forecast from the others.
     """
     if query.plan:
         return await recalled(request, stream, partial(plans.forecast, query=query))
@@ -61,6 +63,8 @@ async def forecast(
 
     def compute(view: ServedView) -> bytes | pa.Table | Iterator[pa.Table]:
         view = view.with_newcomers()
+        if site_names(view, query):
+            return forecasts.forecast(view, query)
         series, reach = forecasts.chosen_series(view, query), Reach.of(view, query)
         if paged and (body := view.pages.make(reach, query)):
             return body

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from lagcast.answers import series as answers
+from lagcast.answers.history import history as history_answer
 from lagcast.answers.queries import HistoryQuery, SeriesQuery
 from lagcast_service.api.answers import TABLE, answer
 from lagcast_service.api.caching import CachedRoute
@@ -44,5 +45,8 @@ async def retire(
 async def history(
     request: Request, stream: StreamName, query: Annotated[HistoryQuery, Query()]
 ) -> Response:
-    """`time, location, variable, value` on the grid, up to the origin; `null` in a gap."""
-    return await answer(request, stream, answers.history, query)
+    """`time, location, variable, value` on the grid, up to the origin; `null` in a gap.
+
+    With `fill`, a gap has an estimate and is marked `filled`; `mean, q10, q90` are added too.
+    """
+    return await answer(request, stream, history_answer, query)
