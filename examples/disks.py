@@ -46,11 +46,8 @@ disks.wait_for_model()
 
 # %% Which disk will pass 90%?
 risk = disks.crossing(above=90)
-print(
-    risk[["host", "last_value", "p_crossing", "time_q50"]]
-    .round({"last_value": 1})
-    .to_string(index=False)
-)
+shown = risk[["host", "last_value", "p_crossing", "time_q50"]]
+print(shown.to_string(index=False, float_format="%.2f"))
 
 # %% What Prometheus scrapes
 gauges = disks.gauges(above=90, only="crossing")
@@ -58,9 +55,8 @@ print(*(line for line in gauges.splitlines() if line.startswith("lagcast_forecas
 
 # %% What has changed?
 incidents = disks.anomalies()
-print(
-    incidents[["host", "time", "until", "kind", "score"]].round({"score": 0}).to_string(index=False)
-)
+shown = incidents[["host", "time", "until", "kind", "score"]]
+print(shown.to_string(index=False, float_format="%.0f"))
 
 # %% The picture
 past, ahead = disks.history(steps=360), disks.forecast()

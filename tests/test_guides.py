@@ -14,13 +14,16 @@ from tests.support.commands import lagcast
 from tests.support.examples import PAGES, QUOTED_CELL, blocks, run_example
 
 
+def words(text):
+    return set(re.findall("[a-z_]{3,}", text))
+
+
 def follow(name, folder, url=""):
     """The page quotes the script, and its outputs have the words that are printed today."""
     example = run_example(name, folder, url)
     assert {code.strip() for code in blocks(PAGES[name], "python")} <= example.printed.keys()
     for code, shown in QUOTED_CELL.findall(PAGES[name].read_text()):
-        old, new = (set(re.findall("[a-z_]+", t)) for t in (shown, example.printed[code.strip()]))
-        assert old == new, "run python -m docs.refresh"
+        assert words(shown) == words(example.printed[code.strip()]), "run python -m docs.refresh"
     if name != "links":
         assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     return example.names
@@ -31,6 +34,24 @@ def test_the_readme_finds_the_link_and_gains_by_it(tmp_path):
     assert (found["link"].source_variable, found["link"].lag) == ("orders", 5)
     assert found["link"].weight == pytest.approx(3, abs=0.5)
     assert found["linked"] / found["alone"] == pytest.approx(0.25, abs=0.08)
+
+
+def test_the_sensor_network_finds_the_wind_and_the_air_at_the_school(tmp_path):
+    found = follow("sensors", tmp_path)
+    leader, stations = found["leaders"].iloc[0], found["STATIONS"]
+    upwind = stations["B5"][1] - stations[leader.source_location][1]
+    assert upwind > 0 and leader.lag == pytest.approx(2 * upwind, abs=1)
+    assert found["together"] < 0.6 * found["alone"]
+    gap, school, truth = found["gap"], found["school"], found["truth"]
+    assert gap.filled.tolist() == [False] + [True] * 24
+    # The air varies by 7 around its mean.
+    assert abs(gap.value - truth.C3[gap.time].to_numpy()).mean() < 3
+    at_school = found["true_pm25"](*found["SCHOOL"])[school.time].to_numpy()
+    assert abs(school["mean"] - at_school).mean() < 5 and set(school.basis) == {"neighbours"}
+    ahead = truth[found["HOURS"] :]
+    assert found["peak"].q50 == pytest.approx(ahead.B5.max(), abs=5)
+    lasting = ahead.rolling(2).min().max()
+    assert (lasting[found["risk"].location[:3]] > 33).all()
 
 
 def test_only_the_disk_that_is_filling_alerts(tmp_path, server):

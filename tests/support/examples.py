@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = {
     "links": ROOT / "README.md",
     "shops": ROOT / "docs/guides/demand.md",
+    "sensors": ROOT / "docs/guides/sensors.md",
     "disks": ROOT / "docs/guides/capacity.md",
 }
 # A block of Python, and the block of text that follows it at once.
