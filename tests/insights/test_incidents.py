@@ -6,6 +6,9 @@ import pandas as pd
 import pytest
 
 import lagcast
+from lagcast_core.forecasting import fit
+from lagcast_core.insights.anomalies.forecasts import Hindcasts
+from tests.forecasting.fields import hourly
 
 
 def fitted(values, step, start="2026-01-01", inputs=None, **settings):
@@ -44,6 +47,18 @@ def test_it_ends_when_the_series_is_back_and_is_listed_for_any_range_that_it_tou
     for first, last in (900, 1499), (990, 1000), (1150, 1160), (1199, 1300):
         assert spans(first, last) == [(times[1000], times[1199])]
     assert spans(900, 999) == spans(1200, 1499) == []
+
+
+def test_the_yardstick_of_a_long_incident_is_close_to_the_forecast_of_every_step():
+    step = np.arange(3000)
+    cycles = np.c_[np.sin(step * np.pi / 720), step % 20 < 3]  # smooth, and too quick to sample
+    history = hourly((100 + 30 * cycles + noise((3000, 2)))[..., None])
+    forecasts, series, origins = Hindcasts(fit(history, 24), history), np.arange(2), [2500, 2600]
+    ahead = np.arange(1, 301)[:, None].repeat(2, 1)
+    exact = forecasts.by_prior(series, np.array(origins), ahead)
+    found = forecasts.ahead_by_prior(series, np.array(origins), 300, spacing=8)
+    assert np.ptp(exact.median[:, 1]) > 20
+    assert (np.abs(found.median - exact.median) < exact.deviation).all()
 
 
 def test_a_level_that_has_held_for_a_day_is_the_new_normal():

@@ -11,6 +11,8 @@ from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Q01, Q10, Q9
 from lagcast_core.forecasting.moments import root
 from lagcast_core.history import History
 
+_SMOOTH_BEND = 1.0  # deviations, in the second difference; a line between samples errs by less
+
 
 class Expected(NamedTuple):
     """Quantiles of K x N forecasts."""
@@ -45,6 +47,27 @@ class Hindcasts:
     def by_prior(self, series: Ints, origins: Ints, ahead: Ints) -> Expected:
         """The prior never learns from the stream, so a refit makes no fault look normal."""
         return _expected(prior.forecast(self._context, Cells(series, origins, ahead)).quantiles)
+
+    def ahead_by_prior(self, series: Ints, origins: Ints, steps: int, spacing: int) -> Expected:
+        """Steps x N. Where a forecast is smooth, its far steps are interpolated between a few."""
+
+        def at(ahead: Ints, chosen: Bools | slice) -> Expected:
+            asked = np.broadcast_to(ahead[:, None], (len(ahead), len(series[chosen])))
+            return self.by_prior(series[chosen], origins[chosen], asked)
+
+        every, near = np.arange(1, steps + 1), 2 * spacing
+        if spacing == 1 or steps <= 2 * near:
+            return at(every, slice(None))
+        sampled = np.r_[1:near, near : steps + spacing : spacing]
+        coarse = at(sampled, slice(None))
+        below = np.searchsorted(sampled, every, "right").clip(max=len(sampled) - 1) - 1
+        share = ((every - sampled[below]) / np.diff(sampled)[below])[:, None]
+        found = Expected(*(q[below] * (1 - share) + q[below + 1] * share for q in coarse))
+        bend = np.abs(np.diff(coarse.median[near - 1 :], 2, axis=0))
+        if (rough := (bend > _SMOOTH_BEND * coarse.deviation[near:-1]).any(0)).any():
+            for quantile, exact in zip(found, at(every, rough), strict=True):
+                quantile[:, rough] = exact
+        return found
 
     def by_model(self, series: Ints, origins: Ints, ahead: Ints) -> Expected:
         """With the effects of inputs and holidays."""

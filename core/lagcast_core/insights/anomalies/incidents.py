@@ -17,6 +17,7 @@ _LONGEST_STEPS = (14, 6000)  # the least and the most that count as a day
 _BACK_DEVIATIONS = 3.0  # from that forecast, within which a reading is back
 _BACK_SHARE = 0.1  # likewise, of the incident's largest error so far
 _FIRST_LOOK = 8  # steps; most incidents are over by then
+_SAMPLED_STEPS = 180  # of a day's, that are forecast
 
 
 def longest_incident(history: History) -> int:
@@ -70,7 +71,8 @@ def _compare(forecasts: Hindcasts, odd: OddReadings, rows: Ints) -> tuple[Floats
     """At K x N rows: the forecast, which readings are away, and how many have been back since."""
     held = rows < len(forecasts.values)
     values = np.where(held, forecasts.values[rows * held, odd.series], np.nan)
-    expected = forecasts.by_prior(odd.series, odd.origin, rows - odd.origin)
+    spacing = max(longest_incident(forecasts.history) // _SAMPLED_STEPS, 1)
+    expected = forecasts.ahead_by_prior(odd.series, odd.origin, len(rows), spacing)
     error = np.abs(values - expected.median)
     allowed = np.maximum(
         _BACK_DEVIATIONS * expected.deviation, _BACK_SHARE * np.fmax.accumulate(error)

@@ -12,6 +12,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import LEAST_READINGS
 from lagcast_core.forecasting.moments import blocks, carried_forward, mean_of, ratio, root, square
 from lagcast_core.insights.anomalies.forecasts import Expected, Hindcasts
+from lagcast_core.parallel import for_each
 
 _BLOCK_CELLS = 1 << 15
 _OUTLIER = 6.0  # usual errors past which a reading is not learnt from
@@ -41,7 +42,8 @@ class OneStepModel:
         self.errors = np.empty((count, len(series)), order="F")
         self._usual, self._unit = np.empty((2, len(series)))
         self._first_judged = np.empty(len(series), np.int64)  # once it has enough readings
-        for block in blocks(len(series), max(_BLOCK_CELLS // count, 8)):
+
+        def fit_block(block: slice) -> None:
             levels = np.asfortranarray(forecasts.deseasonalised(self._rows, series[block]))
             self.errors[:, block], self._usual[block] = _fit(levels)
             values = root(forecasts.values[self._rows].take(series[block], 1), self._skewed[block])
@@ -49,6 +51,8 @@ class OneStepModel:
             self._unit[block] = np.maximum(self._usual[block], least)
             readings = np.cumsum(levels == levels, 0, np.int32)
             self._first_judged[block] = self.first_row + (readings <= LEAST_READINGS).sum(0)
+
+        for_each(fit_block, blocks(len(series), max(_BLOCK_CELLS // count, 8)))
 
     def levels(self, columns: Ints) -> Floats:
         """Rows x those series, without their seasons."""
