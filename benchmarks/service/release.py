@@ -1,4 +1,4 @@
-"""The service beside an earlier release's: writes, small streams, totals and an alert scrape."""
+"""The service beside an earlier release's: writes, fits, totals, an alert scrape and the page."""
 
 import argparse
 import io
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from benchmarks.measure import table
 from benchmarks.service.costs import running, spent
 from benchmarks.service.writes import steps_as_parquet
+from tests.support.browser import chromium
 
 SERIES, WRITES = 100_000, 4  # enough of them to pay for a compaction
 SMALL_SERIES, SMALL_STEPS = 5, 200
@@ -130,7 +131,38 @@ def scrape(server, _):
     return seconds
 
 
-PARTS = {"step": wide_steps, "streams": small_streams, "total": total, "scrape": scrape}
+def page(server, _):
+    """From opening a stream's link in a browser with an empty cache, until its chart is drawn."""
+    server.http.post("/v1/streams/shown/observations", content=steps_as_parquet(0, 400, 120))
+    server.http.post("/v1/streams/shown/refit").raise_for_status()
+
+    def first_view(latency):
+        with browser.new_context() as context:
+            tab = context.new_page()
+            link = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+            session = context.new_cdp_session(tab)
+            session.send("Network.enable")
+            session.send("Network.emulateNetworkConditions", link | {"latency": latency})
+            tab.goto(f"{server.url}/#stream=shown", wait_until="commit")
+            drawn = "document.querySelector('#forecast path.mean') && performance.now()"
+            return tab.wait_for_function(f"() => {drawn}", polling=5).json_value() / 1000
+
+    with chromium() as browser:
+        return {
+            f"the page's first view in wall time, {latency} ms away": min(
+                first_view(latency) for _ in range(2 * REPEATS)
+            )
+            for latency in (0, 50)
+        }
+
+
+PARTS = {
+    "step": wide_steps,
+    "streams": small_streams,
+    "total": total,
+    "scrape": scrape,
+    "page": page,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -30,6 +30,18 @@ def test_the_page_is_served_under_a_strict_policy(server):
     assert server.http.get("/assets/%2e%2e/__init__.py").status_code == 404
 
 
+def test_the_first_view_needs_only_the_modules_that_the_page_lists(visit, server, grid):
+    listed = re.findall(r'"modulepreload" href="(.+)"', server.http.get("/").text)
+    page = visit(server)
+    page.route("**/assets/js/**", lambda route: route.abort())
+    for path in listed:
+        page.route(f"**/{path}", lambda route: route.continue_())
+    page.goto(f"{server.url}/?again#stream={grid.name}")
+    expect(page.locator("#forecast path.mean")).to_be_attached()
+    open_tab(page, "Map")
+    expect(page.get_by_role("alert")).to_contain_text("Please reload it")
+
+
 def test_it_shows_which_series_lead_and_where_patterns_travel(visit, server, grid):
     page = visit(server, f"stream={grid.name}&location=bravo&variable=load")
     expect(page.locator("#tool tbody tr").first).to_have_text("alpha · load1 hour")

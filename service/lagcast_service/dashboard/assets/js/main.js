@@ -9,7 +9,6 @@ import { useTheme } from "./theme.js";
 import {
   html,
   render,
-  useEffect,
   useLayoutEffect,
   useRedraw,
   useRef,
@@ -39,7 +38,7 @@ function useService() {
       await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
     }
   }
-  useEffect(() => void poll(), []);
+  useLayoutEffect(() => void poll(), []);
   return { ...service, refresh };
 }
 

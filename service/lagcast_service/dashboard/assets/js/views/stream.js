@@ -7,25 +7,20 @@ import { ago, plural } from "../format.js";
 import { health, silence } from "../health.js";
 import { cadence, parseLength } from "../lengths.js";
 import { ActionButton, Badge, Message, Pending, sentence } from "../parts/basics.js";
+import { deferred } from "../parts/deferred.js";
 import { timeLabel } from "../times.js";
 import { html, useLayoutEffect, useMemo, useRef } from "../ui.js";
 import { changed, oneOf } from "../view.js";
-import { Accuracy } from "./accuracy.js";
-import { Anomalies } from "./anomalies.js";
 import { Forecast } from "./forecast.js";
-import { MapView } from "./map.js";
-import { Plans } from "./plans.js";
-import { Settings } from "./settings.js";
-import { SeriesTable } from "./table.js";
 
 const TABS = {
   forecast: { name: "Forecast", View: Forecast },
-  accuracy: { name: "Accuracy", View: Accuracy },
-  plans: { name: "Plans", View: Plans },
-  table: { name: "All series", View: SeriesTable },
-  map: { name: "Map", View: MapView },
-  anomalies: { name: "Anomalies", View: Anomalies },
-  settings: { name: "Settings", View: Settings },
+  accuracy: { name: "Accuracy", View: deferred("Accuracy", () => import("./accuracy.js")) },
+  plans: { name: "Plans", View: deferred("Plans", () => import("./plans.js")) },
+  table: { name: "All series", View: deferred("SeriesTable", () => import("./table.js")) },
+  map: { name: "Map", View: deferred("MapView", () => import("./map.js")) },
+  anomalies: { name: "Anomalies", View: deferred("Anomalies", () => import("./anomalies.js")) },
+  settings: { name: "Settings", View: deferred("Settings", () => import("./settings.js")) },
 };
 const WITHOUT_FORECASTS = {
   empty: "This stream has too few observations to forecast from.",
@@ -111,7 +106,7 @@ function Body({ tab, app, stream, view }) {
   );
   const horizon = parseLength(view.horizon ?? "");
   const context = { app, stream, view, catalog, horizon, ...series };
-  if (tab === "settings") return html`<${Settings} context=${context} />`;
+  if (tab === "settings") return html`<${TABS.settings.View} context=${context} />`;
   if (without) return html`<div class="card"><${Message}>${without}<//></div>`;
   if (!catalog) return html`<${Pending} answer=${answer} />`;
   const missed = misses(view, context).join(" ");
