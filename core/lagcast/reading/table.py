@@ -152,7 +152,10 @@ class Column:
             encoded = self.cells.dictionary_encode("encode")
             return encoded.dictionary, encoded.indices.to_numpy()
         # A stored dictionary may hold entries that no row of this piece uses.
-        used = pc.dictionary_encode(self.cells.indices, null_encoding="encode")
+        indices = self.cells.indices
+        if not indices.null_count and (np.diff(indices.to_numpy().astype(np.int64)) > 0).all():
+            return self.cells.dictionary_decode(), np.arange(len(indices), dtype=np.int32)
+        used = pc.dictionary_encode(indices, null_encoding="encode")
         return self.cells.dictionary.take(used.dictionary), used.indices.to_numpy()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lagcast.serialising import to_msgpack
+from lagcast.serialising import columns_to_msgpack, to_msgpack
 from lagcast.store.errors import UnreadableStore
 from lagcast.store.head import ROWS_FORMAT, Formatted, check_format
 from lagcast_core.arrays import Bools, Ints
@@ -176,7 +176,7 @@ def encode(rows: Observations, sequence: Ints | None = None) -> bytes:
         _column(gaps[:0] if sequence is None else sequence, "<i8"),
     )
     with _zstd_memory():
-        return bytes(pa.Codec("zstd", 1).compress(to_msgpack(stored), asbytes=True))
+        return bytes(pa.Codec("zstd", 1).compress(columns_to_msgpack(stored), asbytes=True))
 
 
 def encode_piece(part: Part) -> bytes:

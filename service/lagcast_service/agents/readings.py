@@ -2,6 +2,7 @@
 
 import math
 import re
+from array import array
 from dataclasses import dataclass, field
 from hashlib import blake2b
 
@@ -33,8 +34,9 @@ class Dropped:
 @dataclass
 class Readings:
     dropped: Dropped = field(default_factory=Dropped)
-    _rows: list[tuple[int, int, int]] = field(default_factory=list)
-    _values: list[float] = field(default_factory=list)
+    # Not lists: converting and freeing a million objects would hold up all other requests.
+    _rows: "array[int]" = field(default_factory=lambda: array("q"))  # time, location, variable
+    _values: "array[float]" = field(default_factory=lambda: array("d"))
     _by_tags: dict[Tags, int] = field(default_factory=dict)
     _locations: dict[str, int] = field(default_factory=dict)
     _variables: dict[str, int] = field(default_factory=dict)
@@ -61,7 +63,7 @@ class Readings:
             if fault := id_fault(_shortened(variable)):
                 return fault
             self._variables[variable] = len(self._variables)
-        self._rows.append((time, self._by_tags[tags], self._variables[variable]))
+        self._rows.extend((time, self._by_tags[tags], self._variables[variable]))
         self._values.append(value)
         check_rows(len(self._values), "values", MAX_AGENT_VALUES)
         return None
