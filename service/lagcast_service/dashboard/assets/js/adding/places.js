@@ -9,6 +9,8 @@ import { Columns, Options } from "./preview.js";
 import { renames, statedOptions } from "./reading.js";
 import { inPageWords } from "./wording.js";
 
+export const NAMES_PLACES = /locations|places|coordinates|stations|details/i;
+
 const ROLES = { location: "Names the location", attribute: "Detail to group by" };
 const UNMATCHED = { unknown: "No such", unmapped: "Leave it" };
 const OPTION_NAMES = ["sheet", "decimal", "encoding"];

@@ -1,11 +1,8 @@
 // Files that were dropped or chosen, each shown in turn before it is stored.
 
-import { deferred } from "../parts/deferred.js";
 import { html, useRef, useState, useWindowEvent } from "../ui.js";
-
-const FileDialog = deferred("FileDialog", () => import("./dialog.js"));
-
-const NAMES_PLACES = /locations|places|coordinates|stations|details/i;
+import { FileDialog } from "./dialog.js";
+import { NAMES_PLACES } from "./places.js";
 
 /** `choose(into, holds)` opens the file picker, for a stream and a kind of file if given. */
 export function useFileQueue(mayWrite, notify) {
