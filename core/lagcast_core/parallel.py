@@ -11,7 +11,8 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import cache, partial
 from itertools import islice
-from typing import Generic, TypeVar
+from operator import call
+from typing import Generic, TypeVar, cast
 
 from lagcast_core.errors import InputError
 
@@ -57,6 +58,12 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 def for_each(work: Callable[[T], object], items: Iterable[T]) -> None:
     """The same, for work that fills its own part of an array."""
     deque(in_parallel(work, items), 0)
+
+
+def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """The caller does the `first`."""
+    one, other = in_parallel(call, (first, second))
+    return cast(T, one), cast(R, other)
 
 
 class _Task(Generic[R]):

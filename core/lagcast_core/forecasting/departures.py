@@ -9,6 +9,7 @@ from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.moments import blocks, latest_rows
 from lagcast_core.forecasting.outliers import Fences
+from lagcast_core.parallel import for_each
 
 _BLOCK_CELLS = 1 << 18
 _SPARE_CELLS = 20_000
@@ -25,7 +26,8 @@ class Departures:
         rows = slice(max(first - _GAP_MEMORY, 0), None)
         count = min(context.rows - first, context.rows)
         positions = context.calendar().positions[: context.rows][rows]
-        for block in blocks(len(series), max(64, _BLOCK_CELLS // len(positions))):
+
+        def fill(block: slice) -> None:
             values = context.values[rows].take(series[block], 1)
             fences = Fences(*(fence[series[block]] for fence in context.profiles.fences))
             values[fences.exclude(values)] = np.nan
@@ -41,6 +43,8 @@ class Departures:
                 found[-count:],
                 ~gaps[-count:],
             )
+
+        for_each(fill, blocks(len(series), max(64, _BLOCK_CELLS // len(positions))))
 
     def since(self, row: int) -> tuple[Floats, Bools]:
         """The values from that row on, and which of them were observed."""

@@ -15,12 +15,16 @@ from lagcast_core.forecasting.effects.inputs import input_names
 from lagcast_core.forecasting.examples import Examples
 from lagcast_core.forecasting.method import Method
 from lagcast_core.forecasting.model import Learnt, Model, PlacedModel
-from lagcast_core.forecasting.periods import find_periods
+from lagcast_core.forecasting.periods import Periods, find_periods
 from lagcast_core.forecasting.plain_var import PlainVar, VarOptions
 from lagcast_core.history import History
+from lagcast_core.parallel import both
 
 LEAST_STEPS = 20  # with data; a shorter history has the prior alone
 _MANY_READINGS = 1000  # with this many, the series make up for some steps
+# A cold fit's two halves run at once. Smaller ones would only take turns at the interpreter, and
+# larger ones need the memory.
+_SIDE_BY_SIDE_CELLS = 100_000, 50_000_000
 
 
 def fit(
@@ -40,20 +44,31 @@ def fit(
     needed = LEAST_STEPS if readings < _MANY_READINGS else LEAST_READINGS
     if len(filled) < needed + (var.lags if var else 0):
         return None
-    examples = Examples()
     if previous and _continues(previous, history, horizon, var, readings):
         placed = PlacedModel(previous, history)
         model = replace(_scored(placed, LIVE), warm=True)
         if _outgrown(previous, placed):
-            return _learnt(history, horizon, model.method, model, examples)
+            periods = find_periods(history)
+            return _model(*_learn(history, periods, horizon, model.method, Examples()), model)
         return replace(model, method=model.method.update(placed.context), rows=len(history.steps))
     early, late = (history.until(filled[int(share * len(filled))]) for share in hp.REPLAYED_FROM)
-    on_the_way(
-        model := _learnt(early, horizon, PlainVar(var) if var else Corrected(), None, examples)
-    )
-    on_the_way(model := _scored(PlacedModel(model, late), WARM_UP))
-    model = _scored(PlacedModel(model, history), HELD_OUT)
-    return _learnt(history, horizon, model.method, model, examples)
+    untrained, periods = PlainVar(var) if var else Corrected(), find_periods(early)
+    examples = Examples(Context(early, periods, horizon))
+
+    def replay() -> Model:
+        on_the_way(model := _model(*_learn(early, periods, horizon, untrained, examples), None))
+        on_the_way(model := _scored(PlacedModel(model, late), WARM_UP))
+        return _scored(PlacedModel(model, history), HELD_OUT)
+
+    def learn(method: Method) -> tuple[Method, Context]:
+        return _learn(history, find_periods(history), horizon, method, examples)
+
+    least, most = _SIDE_BY_SIDE_CELLS
+    if least <= history.values.size <= most and not var:  # which goes on from its earlier weights
+        scored, learnt = both(replay, lambda: learn(untrained))
+    else:
+        learnt = learn((scored := replay()).method)
+    return _model(*learnt, scored)
 
 
 def predict(model: Model | None, history: History) -> Outlook:
@@ -94,16 +109,22 @@ def _scored(placed: PlacedModel, source: int) -> Model:
     return replace(model, method=method, record=record, origin_step=int(context.history.steps[-1]))
 
 
-def _learnt(
-    history: History, horizon: int, method: Method, scored: Model | None, examples: Examples
-) -> Model:
-    context, step = Context(history, find_periods(history), horizon), int(history.steps[-1])
-    method, record = method.learn(context, examples), scored.record if scored else None
+def _learn(
+    history: History, periods: Periods, horizon: int, method: Method, examples: Examples
+) -> tuple[Method, Context]:
+    context = Context(history, periods, horizon)
+    return method.learn(context, examples), context
+
+
+def _model(method: Method, context: Context, scored: Model | None) -> Model:
+    """Of a method that has just learnt, weighted by the record of the `scored` model before it."""
+    history, record = context.history, scored.record if scored else None
+    step = int(history.steps[-1])
     if record and len(record.series):
         record = method.still_telling(record, context)
     return Model(
         history.ids,
-        horizon,
+        context.horizon,
         input_names(history),
         context.periods,
         context.profiles,

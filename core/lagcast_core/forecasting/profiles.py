@@ -25,6 +25,7 @@ from lagcast_core.forecasting.moments import (
 from lagcast_core.forecasting.outliers import Fences, fences_of
 from lagcast_core.forecasting.periods import Periods
 from lagcast_core.history import History
+from lagcast_core.parallel import in_parallel
 
 _SURVEYED_ROWS = 512
 _MOST_CELLS = 16_000_000  # of the newest rows, that profiles are fitted to
@@ -113,7 +114,7 @@ def fit_profiles(
     def by_block(find: Callable[[slice], Sequence[Floats]]) -> Floats:
         """A few series at a time stay in the cache, and need no copies of the window."""
         parts = blocks(values.shape[1] or 1, _BLOCK_CELLS // len(values))
-        return np.concatenate([find(block) for block in parts], -1)
+        return np.concatenate([*in_parallel(find, parts)], -1)
 
     low, high, skewness, non_negative = by_block(lambda block: _survey(values[:, block]))
     rooted = roots & (pooled(skewness) > hp.SKEWNESS_FOR_ROOTS) & (pooled(non_negative) > 0.9)

@@ -51,7 +51,7 @@ class Hindcasts:
     def ahead_by_prior(self, series: Ints, origins: Ints, steps: int, spacing: int) -> Expected:
         """Steps x N. Where a forecast is smooth, its far steps are interpolated between a few."""
 
-        def at(ahead: Ints, chosen: Bools | slice) -> Expected:
+        def at(ahead: Ints, chosen: Ints | slice) -> Expected:
             asked = np.broadcast_to(ahead[:, None], (len(ahead), len(series[chosen])))
             return self.by_prior(series[chosen], origins[chosen], asked)
 
@@ -64,7 +64,7 @@ class Hindcasts:
         share = ((every - sampled[below]) / np.diff(sampled)[below])[:, None]
         found = Expected(*(q[below] * (1 - share) + q[below + 1] * share for q in coarse))
         bend = np.abs(np.diff(coarse.median[near - 1 :], 2, axis=0))
-        if (rough := (bend > _SMOOTH_BEND * coarse.deviation[near:-1]).any(0)).any():
+        if len(rough := np.flatnonzero((bend > _SMOOTH_BEND * coarse.deviation[near:-1]).any(0))):
             for quantile, exact in zip(found, at(every, rough), strict=True):
                 quantile[:, rough] = exact
         return found

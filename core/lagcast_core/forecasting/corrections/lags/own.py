@@ -8,6 +8,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.corrections.lags.past import relagged, unlagged
 from lagcast_core.forecasting.moments import blocks, ratio, spaced, sums_by
+from lagcast_core.parallel import for_each, in_parallel
 
 _BLOCK_CELLS = 1 << 16
 _SURVEYED_SERIES = 128  # that tell how far a variable's series differ
@@ -64,10 +65,13 @@ def fit_own(
     rows = slice(-hp.OWN_ROWS, None)
     past, targets, observed = past[:, rows], targets[rows], observed[rows]
     moments = np.empty((len(variable), len(means) + 1, len(means) + 1), np.float32)
-    for block in blocks(len(variable), _BLOCK_CELLS // len(targets)):
+
+    def measure(block: slice) -> None:
         table = np.hstack([own_features(means, past, block), targets[:, block].T[:, None]])
         table *= observed[:, block].T[:, None]
         moments[block] = table @ table.mT
+
+    for_each(measure, blocks(len(variable), _BLOCK_CELLS // len(targets)))
     pooled = sums_by(variable, moments).astype(float)
     ridge = (1e-5 * pooled[:, :1, :1] + 1) * np.eye(len(means))
     pooled = np.linalg.solve(pooled[:, :-1, :-1] + ridge, pooled[:, :-1, -1:])
@@ -81,7 +85,8 @@ def fit_own(
         found, determined = deviations(spaced(len(variable), _SURVEYED_SERIES), spread)
         spread = np.sqrt(ratio((found**2).sum(0), determined.sum(0))).clip(0.01, 0.5)
         spread *= np.sqrt(spread / hp.OWN_WEIGHT_SPREAD).clip(max=1)
-    found = np.vstack([deviations(block, spread)[0] for block in blocks(len(variable), 4096)])
+    parts = in_parallel(lambda block: deviations(block, spread)[0], blocks(len(variable), 4096))
+    found = np.vstack([*parts])
     weights: Floats = (pooled[variable, :, 0] + found).T.astype(np.float32, "C")
     return weights
 
