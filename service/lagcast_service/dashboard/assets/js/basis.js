@@ -34,6 +34,10 @@ const GUESSES = {
     label: "From similar series",
     title: "It has no readings yet, so it is forecast from the locations most like it",
   },
+  neighbours: {
+    label: "No sensor here",
+    title: "It is estimated from the stations around it, and less surely the further away they are",
+  },
 };
 
 /** The badge of one row's basis, or nothing if that is no guess. */

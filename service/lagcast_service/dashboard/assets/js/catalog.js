@@ -28,6 +28,7 @@ export async function loadCatalog(get) {
   ]);
   const byLocation = d3.group(series, (row) => row.location);
   const present = places.filter((place) => byLocation.has(place.location));
+  const isMapped = (place) => COORDINATES.every((name) => place[name] != null);
   const attributes = Object.keys(present[0] ?? {})
     .filter((name) => name !== "location" && !COORDINATES.includes(name))
     .map((name) => [name, sorted(present.flatMap((place) => place[name] ?? []))])
@@ -37,7 +38,8 @@ export async function loadCatalog(get) {
     locations: sorted(byLocation.keys()),
     variables: sorted(series.map((row) => row.variable)),
     places: new Map(present.map((place) => [place.location, place])),
-    mapped: present.filter((place) => COORDINATES.every((name) => place[name] != null)),
+    mapped: present.filter(isMapped),
+    sites: places.filter((place) => !byLocation.has(place.location) && isMapped(place)),
     attributes: new Map(attributes),
     inputs: settings.known_ahead ?? [],
     labels: new Map(Object.entries(input_labels)),

@@ -17,6 +17,7 @@ export function changed(changes) {
   return address({
     ...view,
     ...(["location", "variable", "tab"].some(moved) && { at: null }),
+    ...(["location", "tab"].some(moved) && { site: null }),
     ...(moved("tab") && { from: null, to: null }),
     ...(moved("variable") && view.variable && { threshold: null }),
     ...changes,

@@ -1,6 +1,7 @@
 // A series' history running into its forecast bands.
 
 import { useAnswer } from "../answers.js";
+import { ApiError } from "../api.js";
 import { basisLines } from "../basis.js";
 import { spelling } from "../format.js";
 import { usualLength } from "../lengths.js";
@@ -26,6 +27,28 @@ export const fanQuery = ({ location, variable, horizon }) => ({
   quantile: LEVELS,
 });
 
+/** Rows with a `value`, which is null in a gap. There they may have an `estimate`, `low` and `high`. */
+async function loadHistory(get, query) {
+  const rows = await get("/history", { ...query, fill: true }).catch((error) => {
+    // The readings are still worth a chart if estimating the gaps is past a limit.
+    if (error instanceof ApiError && error.status === 413) return get("/history", query);
+    throw error;
+  });
+  const apart = ({ time, value, filled, q10, q90 }) =>
+    filled ? { time, value: null, estimate: value, low: q10, high: q90 } : { time, value };
+  return placed(rows.map(apart));
+}
+
+/** The estimates, and the readings on either side of each gap, so that their lines meet. */
+function bridges(rows) {
+  const besideGap = (at) => rows[at - 1]?.estimate != null || rows[at + 1]?.estimate != null;
+  return rows.map(({ value, ...row }, at) =>
+    value != null && besideGap(at) ? { x: row.x, estimate: value, low: value, high: value } : row,
+  );
+}
+
+export const hasEstimates = (rows) => rows.some((row) => row.estimate != null);
+
 /** The chosen series' forecast, and its history back to the view's `from`. */
 export function useFan(context, from = boundsOf(context.view, context.stream).from) {
   const { stream, location, variable } = context;
@@ -39,12 +62,12 @@ export function useFan(context, from = boundsOf(context.view, context.stream).fr
       Math.min(Math.round(RECENT_HORIZONS * ahead), MOST_RECENT_STEPS),
     );
     const steps = Math.max(recent, from == null ? 0 : stepsBackTo(from, stream));
-    const history = placed(await get("/history", { location, variable, steps }));
+    const history = await loadHistory(get, { location, variable, steps });
     // A step may have come between the two answers.
     const past = history.filter((row) => row.x <= instantOf(future[0].origin));
     const usual = past.slice(-recent);
     const values = [
-      ...usual.map((row) => row.value),
+      ...usual.map((row) => row.value ?? row.estimate),
       ...future.flatMap((row) => [row.q10, row.q90]),
     ];
     const rows = [...past, ...future];
@@ -62,12 +85,13 @@ export function useFan(context, from = boundsOf(context.view, context.stream).fr
   return useAnswer(stream, fanQuery(context), load, String(from));
 }
 
-/** Rows of a forecast, led by the last observation so that their lines set out from it. */
+/** Rows of a forecast, led by the last step of the past so that their lines set out from it. */
 export function opened({ past }, future) {
   const last = past.at(-1);
-  if (last?.value == null) return future;
+  const value = last?.value ?? last?.estimate;
+  if (value == null) return future;
   const keys = ["mean", ...BANDS.flatMap(({ low, high }) => [low, high])];
-  return [{ x: last.x, ...Object.fromEntries(keys.map((key) => [key, last.value])) }, ...future];
+  return [{ x: last.x, ...Object.fromEntries(keys.map((key) => [key, value])) }, ...future];
 }
 
 /**
@@ -80,6 +104,7 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
   const plan = new Map(planned.map((row) => [row.x, row.mean]));
   const { past, future, spell } = fan;
   const observed = range.rows.filter((row) => row.value !== undefined);
+  const filled = hasEstimates(observed) && bridges(observed);
   const ahead = opened(fan, future);
   // A silence has no reading of its own, so the last one before it stands in.
   const at = past.findIndex((row) => String(row.time) === ringed);
@@ -87,6 +112,8 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
   const start = (past.at(-1) ?? future[0]).x;
   const values = range.rows.flatMap((row) => [
     row.value,
+    row.low,
+    row.high,
     row.mean,
     row["q02.5"],
     row["q97.5"],
@@ -117,6 +144,13 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
         `
       }
       ${plan.size > 0 && html`<path class="plan" d=${frame.line(planned, "mean")} />`}
+      ${
+        filled &&
+        html`
+          <path class="filled-band" d=${frame.band(filled, "low", "high")} />
+          <path class="filled" d=${frame.line(filled, "estimate")} />
+        `
+      }
       <path class="observed" d=${frame.line(observed, "value")} />
       ${seen.filter((row) => flagged.has(row.time)).map(ring("flagged", 4))}
       ${seen.filter((row) => row === marked).map(ring("ringed", 9))}
@@ -127,10 +161,14 @@ export function FanChart({ fan, range, step, flagged = new Map(), ringed, overla
   function describe(row) {
     const band = ({ name, low, high }) => [name, `${spell(row[low])} to ${spell(row[high])}`];
     const expected = flagged.get(row.time)?.expected;
+    const past =
+      row.estimate == null
+        ? [[flagged.has(row.time) ? "Anomaly" : "Observed", spell(row.value)]]
+        : [["Estimated", spell(row.estimate)], band({ name: "80% range", low: "low", high: "high" })];
     const lines =
       row.value === undefined
         ? [["Forecast", spell(row.mean)], ...(overlay?.lines?.(row) ?? []), ...BANDS.map(band)]
-        : [[flagged.has(row.time) ? "Anomaly" : "Observed", spell(row.value)]];
+        : past;
     if (plan.has(row.x)) lines.splice(1, 0, ["Plan", spell(plan.get(row.x))]);
     lines.push(...basisLines(row), ...exclusionLines(exclusions, row));
     if (expected != null) lines.push(["Expected", spell(expected)]);

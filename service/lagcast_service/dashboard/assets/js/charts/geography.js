@@ -25,7 +25,6 @@ function narrowestArc(longitudes) {
 
 /** `places` are rows of /locations. Longitudes may run to 180 or to 360, and across either. */
 export function layOut(places, world, width, height) {
-  const coordinates = places.map((place) => [place.longitude, place.latitude]);
   const [west, span] = narrowestArc(places.map((place) => place.longitude));
   const [south, north] = d3.extent(places, (place) => place.latitude);
   const [middle, latitude] = [west + span / 2, (south + north) / 2];
@@ -53,12 +52,14 @@ export function layOut(places, world, width, height) {
     if (shape) d3.geoPath(projection, path)(shape);
     return path;
   };
-  const points = places.map(({ location }, at) => {
-    const [x, y] = projection(coordinates[at]);
-    return { location, x, y };
-  });
+  function pointOf(place) {
+    const [x, y] = projection([place.longitude, place.latitude]);
+    return { location: place.location, x, y };
+  }
+  const points = places.map(pointOf);
   return {
     points,
+    pointOf,
     longitude: d3.scaleLinear(
       [middle, middle + 1],
       [width / 2, width / 2 + squeeze * pixelsADegree],

@@ -8,18 +8,31 @@ import { drawGraticule } from "./graticule.js";
 import { drawLattice } from "./lattice.js";
 import { outline, surface } from "./surface.js";
 
+const CLICK_REACH = 12; // pixels; a click that is further from every station asks for that point
+
 let world, worldAsked;
 
 /** Returns the function that shows a scene on the map. */
 export function geoMap(host) {
-  const { root, canvas, repaint, show } = surface(host, "Map of the forecast", paint);
-  let layout, layoutKey, shownZoom, zoomedFor, onZoom, moving;
+  const { root, canvas, repaint, show } = surface(host, "Map of the forecast", paint, choosePoint);
+  let layout, layoutKey, shownZoom, zoomedFor, onZoom, onPoint, moving;
+
+  /** To as many decimals as tell one pixel from the next. */
+  function choosePoint(x, y) {
+    const view = d3.zoomTransform(canvas);
+    const latitude = layout.latitude.invert(view.invertY(y));
+    const east = layout.longitude.invert(view.invertX(x));
+    const longitude = east - 360 * Math.round(east / 360);
+    const pixelsADegree = view.k * (layout.latitude(0) - layout.latitude(1));
+    const decimals = d3.precisionFixed(Math.min(1, 1 / pixelsADegree));
+    if (Math.abs(latitude) <= 90) onPoint?.(latitude.toFixed(decimals), longitude.toFixed(decimals));
+  }
 
   function paint(pen, scene, width, height) {
     const key = [scene.placesKey, width, height, Boolean(world)].join();
     if (key !== layoutKey) [layout, layoutKey] = [layOut(scene.places, world, width, height), key];
     const { colours, step } = scene;
-    onZoom = scene.onZoom;
+    ({ onZoom, onPoint } = scene);
     if (scene.zoom !== shownZoom || key !== zoomedFor) moveTo(scene.zoom, width, height);
     zoomedFor = key;
     const view = d3.zoomTransform(canvas);
@@ -28,11 +41,13 @@ export function geoMap(host) {
       moved.addPath(path, new DOMMatrix([view.k, 0, 0, view.k, view.x, view.y]));
       return moved;
     };
-    const reach = layout.lattice && Math.max(6, layout.lattice.y.gap * view.k);
-    const marks = layout.points.map(({ location, x, y }) => {
+    const reach = layout.lattice ? Math.max(6, layout.lattice.y.gap * view.k) : CLICK_REACH;
+    const markOf = ({ location, x, y }) => {
       const chosen = location === scene.location;
       return { location, step, chosen, reach, x: view.applyX(x), y: view.applyY(y) };
-    });
+    };
+    const marks = layout.points.map(markOf);
+    const sites = scene.sites.map(layout.pointOf).map(markOf);
     const lines = zoomed(layout.lines);
 
     pen.fillStyle = colours.sea;
@@ -61,11 +76,14 @@ export function geoMap(host) {
     // On a field, the marks lie on its colours rather than the theme's.
     const [ink, halo] = layout.lattice ? ["#ffffff", "#101828"] : [colours.ink, colours.card];
     outline(pen, flowArrows(marks, scene.flow), ink, faded(halo, 0.4), 1.4);
+    const diamonds = new Path2D();
+    for (const { x, y } of sites) diamonds.addPath(new Path2D(`M${x - 5},${y}l5,-5l5,5l-5,5z`));
+    outline(pen, diamonds, ink, halo, 1.5);
     const ring = new Path2D();
-    const chosen = marks.find((mark) => mark.chosen);
-    if (chosen) ring.arc(chosen.x, chosen.y, radius + 3.5, 0, 2 * Math.PI);
+    const chosen = [...marks, ...sites].find((mark) => mark.chosen);
+    if (chosen) ring.arc(chosen.x, chosen.y, (sites.includes(chosen) ? 7 : radius) + 3.5, 0, 2 * Math.PI);
     outline(pen, ring, ink, halo, 2.5);
-    return marks;
+    return [...marks, ...sites];
   }
 
   // A plain wheel or one finger scrolls the page; with Ctrl, or two fingers, it moves the map.

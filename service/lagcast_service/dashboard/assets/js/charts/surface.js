@@ -18,8 +18,9 @@ function neighbour(marks, from, [dx, dy]) {
 /**
  * `paint(pen, scene, width, height)` draws, and returns marks `{x, y, location, step, chosen}`.
  * The scene's `describe(mark)` gives a tip's title and lines, and `choose(mark)` acts on a mark.
+ * A click that is near no mark goes to `onMiss(x, y)`.
  */
-export function surface(host, name, paint) {
+export function surface(host, name, paint, onMiss) {
   const ariaLabel = `${name}. The arrow keys move between locations.`;
   const canvas = el("canvas", { tabIndex: 0, role: "application", ariaLabel });
   const tip = el("div", { className: "tip", role: "status", hidden: true });
@@ -60,7 +61,11 @@ export function surface(host, name, paint) {
 
   canvas.onmousemove = (event) => point(under(event));
   canvas.onmouseleave = canvas.onblur = () => point(null);
-  canvas.onclick = (event) => choose(under(event));
+  canvas.onclick = (event) => {
+    const mark = under(event);
+    choose(mark);
+    if (!mark) onMiss?.(event.offsetX, event.offsetY);
+  };
   canvas.onkeydown = (event) => {
     if (!DIRECTIONS[event.key]) return;
     event.preventDefault();

@@ -11,7 +11,7 @@ import { Overrides, Overriding } from "./overrides.js";
 
 function Summary({ context, current: { plan, origin, source }, where }) {
   const { stream, variable } = context;
-  const query = { plan, variable, where, over_steps: true, aggregate: aggregateOf(context) };
+  const query = { plan, variable, where, over_steps: true, aggregate: aggregateOf(context, plan) };
   const total = useAnswer(stream, query, async (get) => (await get("/total", query))[0]).data;
   if (!total) return null;
   const { time, until, mean, q10, q90, original } = total;

@@ -2,18 +2,24 @@
 
 import { useAnswer } from "../answers.js";
 import { NUMBER_ADVICE, count, parseNumber, percent } from "../format.js";
+import { LENGTH_ADVICE, lengthLabel, parseLength } from "../lengths.js";
 import { Figure, Pending } from "../parts/basics.js";
 import { ParsedField, SelectField } from "../parts/fields.js";
 import { instantOf, needsYears, timeLabel } from "../times.js";
 import { html } from "../ui.js";
 import { adjust, oneOf } from "../view.js";
 
-const SIDES = { above: "Goes above", below: "Goes below", sum: "Adds up past" };
+export const SIDES = { above: "Goes above", below: "Goes below", sum: "Adds up past" };
 
 /** No forecast is certain, however its samples fell. */
-const chance = (share) => (share < 0.01 ? "under 1%" : share > 0.99 ? "over 99%" : percent(share));
+export const chance = (share) =>
+  share < 0.01 ? "under 1%" : share > 0.99 ? "over 99%" : percent(share);
 
-function Crossing({ crossing, future, side, level, step }) {
+/** What `/crossing` is asked. A running sum cannot be asked to last. */
+export const passing = (side, level, lasting) =>
+  side === "sum" ? { above: level, cumulative: true } : { [side]: level, lasting };
+
+function Crossing({ crossing, future, side, level, lasting, step }) {
   const year = needsYears(future[0], future.at(-1).time);
   const when = (time) => timeLabel(time, step, { year });
   const end = when(future.at(-1).time);
@@ -21,7 +27,7 @@ function Crossing({ crossing, future, side, level, step }) {
   const event =
     side === "sum"
       ? `that it adds up to over ${count(level)}`
-      : `that it is ${side} ${count(level)} at least once`;
+      : `that it is ${side} ${count(level)} ${lasting ? `for ${lengthLabel(lasting)} on end` : "at least once"}`;
   const by = (name, time) =>
     html`<div>
       <dt>${name}</dt>
@@ -34,7 +40,7 @@ function Crossing({ crossing, future, side, level, step }) {
     ${
       crossing.time_q10 != null &&
       html`
-        <h3>When it first does</h3>
+        <h3>${lasting ? "When it has lasted so long" : "When it first does"}</h3>
         <dl class="pairs">
           ${by("1 chance in 10", crossing.time_q10)}
           ${by("Even odds", crossing.time_q50)}
@@ -70,12 +76,13 @@ function overlayOf(side, level, { crossing, chances }) {
 
 export function useThreshold({ stream, view, location, variable, horizon }, fan) {
   const [side, level] = [oneOf(view.side, SIDES), parseNumber(view.threshold)];
-  const passing = side === "sum" ? { above: level, cumulative: true } : { [side]: level };
-  const query = { location, variable, horizon, ...passing };
+  const lasting = side === "sum" ? null : parseLength(view.lasting ?? "");
+  const series = { location, variable, horizon };
+  const query = { ...series, ...passing(side, level, lasting) };
   const answer = useAnswer(stream, Boolean(fan) && level != null && query, async (get) => {
     const [[crossing], steps] = await Promise.all([
       get("/crossing", query),
-      side === "sum" ? [] : get("/forecast", query),
+      side === "sum" ? [] : get("/forecast", { ...series, [side]: level }),
     ]);
     return { crossing, chances: new Map(steps.map((row) => [row.time, row[`p_${side}`]])) };
   });
@@ -95,6 +102,19 @@ export function useThreshold({ stream, view, location, variable, horizon }, fan)
         advice=${NUMBER_ADVICE}
         onCommit=${(threshold) => adjust({ threshold, variable })}
       />
+      ${
+        side !== "sum" &&
+        html`<${ParsedField}
+          label="For at least"
+          kind="whole"
+          value=${lasting}
+          spell=${lengthLabel}
+          parse=${parseLength}
+          advice=${LENGTH_ADVICE}
+          placeholder=${lengthLabel(stream.step)}
+          onCommit=${(lasting) => adjust({ lasting })}
+        />`
+      }
     </div>
     ${
       level == null
@@ -107,7 +127,7 @@ export function useThreshold({ stream, view, location, variable, horizon }, fan)
               crossing=${answer.data.crossing}
               future=${fan.future}
               step=${stream.step}
-              ...${{ side, level }}
+              ...${{ side, level, lasting }}
             />`
           : html`<${Pending} answer=${answer} />`
     }

@@ -3,7 +3,7 @@
 import { useAnswer, useModelAnswer } from "../answers.js";
 import { BasisBadges } from "../basis.js";
 import { seriesRow } from "../catalog.js";
-import { FanChart, fanQuery, useFan } from "../charts/fan.js";
+import { FanChart, fanQuery, hasEstimates, useFan } from "../charts/fan.js";
 import { Legend, RangeControls, rangeOf } from "../charts/time-chart.js";
 import { Downloads } from "../downloads.js";
 import { lengthLabel } from "../lengths.js";
@@ -107,6 +107,7 @@ export function Forecast({ context }) {
   const longerStep = fan?.future.findLast((row) => row.step && row.step !== stream.step)?.step;
   const legend = [
     ["observed", "Observed"],
+    range && hasEstimates(range.rows) && ["filled", "Estimated in a gap, with its 80% range"],
     ["mean", longerStep ? `Forecast, later in steps of ${lengthLabel(longerStep)}` : "Forecast"],
     ["band", "50, 80 and 95% ranges"],
     flagged?.size > 0 && ["flagged", "Anomaly"],

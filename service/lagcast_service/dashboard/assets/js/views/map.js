@@ -1,12 +1,14 @@
 // One variable's forecast at all locations, with a slider through the horizon.
 
 import { useAnswer, useModelAnswer } from "../answers.js";
+import { BasisBadges } from "../basis.js";
 import { seriesRow } from "../catalog.js";
-import { FanChart, useFan } from "../charts/fan.js";
+import { FanChart, fanQuery, useFan } from "../charts/fan.js";
 import { heatMap } from "../charts/heat-map.js";
 import { geoMap } from "../charts/map.js";
+import { Downloads } from "../downloads.js";
 import { number, plural } from "../format.js";
-import { Aside, Pending, SeriesLink } from "../parts/basics.js";
+import { Aside, Hint, Pending, SeriesLink } from "../parts/basics.js";
 import { HorizonPicker, SeriesPickers } from "../parts/pickers.js";
 import { timeText } from "../scopes.js";
 import { palette } from "../theme.js";
@@ -19,6 +21,14 @@ import { adjust, go, stepAt, stepWithin } from "../view.js";
 const BLOCK_ROWS = 20_000;
 const PLAY_MILLISECONDS = 450;
 const NO_FLOW = new Map();
+const POINT = /^@(-?[\d.]+),(-?[\d.]+)$/;
+
+/** The place without a sensor that the address names: a location of the stream, or a point. */
+function siteOf({ view: { site }, catalog }) {
+  const [location, latitude, longitude] = site?.match(POINT) ?? [];
+  if (location) return { location, latitude: Number(latitude), longitude: Number(longitude) };
+  return catalog.sites.find((place) => place.location === site);
+}
 
 /** The step ahead that the address asks for: by its time, or else by its count. */
 const stepOf = ({ view }, future) => stepAt(view.time, future, stepWithin(view.step, future.length));
@@ -78,13 +88,19 @@ function Surfaces({ context, future, field, places, flow, step, spell }) {
       chart(host.current),
     ));
     const rowAt = (mark) => forecasts.get(mark.location)[mark.step - start];
+    const site = siteOf(context);
+    const isSite = (mark) => !forecasts.has(mark.location);
     const scene = {
-      location,
+      location: site?.location ?? location,
       step,
       colours: palette(),
       colourAt: (mark) => colour(rowAt(mark).mean),
-      choose: (mark) => go({ location: mark.location, variable, ...showing(context, future, mark.step) }),
+      choose(mark) {
+        const chosen = isSite(mark) ? { site: mark.location } : { location: mark.location, site: null };
+        go({ ...chosen, variable, ...showing(context, future, mark.step) });
+      },
       describe(mark) {
+        if (isSite(mark)) return [mark.location, [["No sensor here", ""]]];
         const { time, mean, q10, q90 } = rowAt(mark);
         const lines = [
           [timeLabel(time, stream.step), spell(mean)],
@@ -94,12 +110,16 @@ function Surfaces({ context, future, field, places, flow, step, spell }) {
       },
     };
     const moving = { zoom: view.zoom, onZoom: (zoom) => adjust({ zoom }) };
+    const between = {
+      sites: [...new Set([...catalog.sites, site])].filter(Boolean),
+      onPoint: (latitude, longitude) => go({ site: `@${latitude},${longitude}`, variable }),
+    };
     const locations = catalog.locations.filter((id) => forecasts.has(id));
-    showMap(places.length > 0 && { ...scene, places, placesKey, flow, ...moving });
+    showMap(places.length > 0 && { ...scene, places, placesKey, flow, ...moving, ...between });
     showHeatMap(
       !places.length && { ...scene, locations, steps: d3.range(start, start + times.length) },
     );
-  }, [field, places, flow, location, step, view.zoom, app.theme]);
+  }, [field, places, flow, location, step, view.zoom, view.site, app.theme]);
   return html`<div ref=${host} class="surfaces"></div>`;
 }
 
@@ -208,28 +228,38 @@ function FieldCard({ context, future, error }) {
   `;
 }
 
-function ChosenSeries({ context, answer }) {
+function ChosenSeries({ context, site, answer }) {
+  const { stream, catalog, location, variable } = context;
   const fan = answer.data;
   const overlay = fan && stepMarker(fan.near[stepOf(context, fan.near) - 1]);
+  const download = { route: "/forecast", query: fanQuery(context), name: [location, variable, "forecast"] };
+  const hint = site
+    ? "Its past, dotted, and its forecast are estimated from the stations around it."
+    : catalog.mapped.length > 1 && "Click between stations for the forecast at that point.";
   return html`
     <header>
-      <h2><${SeriesLink} ...${context} /></h2>
+      <h2>${site ? location.replace(POINT, "$1°, $2°") : html`<${SeriesLink} ...${context} />`}</h2>
+      ${site && fan && html`<${BasisBadges} rows=${fan.future} step=${stream.step} />`}
+      ${site && fan && html`<${Downloads} stream=${stream} answer=${download} formats=${["csv"]} />`}
     </header>
     ${
       fan
         ? html`<${FanChart}
             fan=${fan}
             range=${{ rows: fan.rows }}
-            step=${context.stream.step}
+            step=${stream.step}
             overlay=${overlay}
           />`
         : html`<${Pending} answer=${answer} />`
     }
+    ${hint && html`<${Hint} text=${hint} />`}
   `;
 }
 
 export function MapView({ context }) {
-  const answer = useFan(context, null);
+  const site = siteOf(context);
+  const chosen = site ? { ...context, location: site.location } : context;
+  const answer = useFan(chosen, null);
   // The map stays while another location's forecast is on its way.
   const future = useRef();
   future.current = answer.data?.near ?? future.current;
@@ -240,7 +270,7 @@ export function MapView({ context }) {
         <${FieldCard} context=${context} future=${future.current} error=${answer.error} />
       </section>
       <section id="chosen" class="card" aria-label="The chosen location">
-        <${ChosenSeries} context=${context} answer=${answer} />
+        <${ChosenSeries} context=${chosen} site=${site} answer=${answer} />
       </section>
     </div>
   `;

@@ -4,17 +4,22 @@
 import { BasisBadge } from "../basis.js";
 import { seriesRow } from "../catalog.js";
 import { saveRows } from "../downloads.js";
-import { amountLabel, byName, count, number } from "../format.js";
+import { amountLabel, byName, count, number, plural } from "../format.js";
 import { Badge } from "../parts/basics.js";
 import { FILTER, conditions } from "../scopes.js";
 import { needsYears, periodLabel, rangeLabel, timeLabel } from "../times.js";
 import { html } from "../ui.js";
 import { adjust, changed } from "../view.js";
 
-export const AGGREGATES = { sum: "Sum", mean: "Average" };
+const SUMS = { sum: "Sum", mean: "Average" };
+export const AGGREGATES = { ...SUMS, max: "Maximum", min: "Minimum" };
+
+/** A plan keeps no sample paths, and so has no peaks. */
+export const aggregatesOf = (plan) => (plan ? SUMS : AGGREGATES);
+
 // An attribute with one of these names comes back in the column `group`.
 const ANSWER_COLUMNS =
-  /^(origin|time|until|variable|locations|observed|gaps|mean|q\d\d|simple|basis|step|original)$/;
+  /^(origin|time|until|variable|locations|observed|estimated|gaps|mean|(time_)?q\d\d|simple|basis|step|original)$/;
 
 /** Of all lines, or of some locations: the `periods`, the `lines`, and each line's row in each. */
 export async function loadFigures(get, { groups, query }, location) {
@@ -88,14 +93,23 @@ function periodName({ time, until }, { period, aggregate, query }, stream) {
   return `${AGGREGATES[aggregate]}, ${ends.join(" to ")}`;
 }
 
+/** Says so if a figure rests on estimates of missing readings. */
+function gapsBadge({ gaps, estimated, mean }, aggregate) {
+  const label = aggregate === "sum" ? `${amountLabel(estimated, mean)} estimated` : "Gaps estimated";
+  const title = `It includes estimates of ${plural(gaps, "missing reading")}`;
+  return gaps > 0 && html`<small><${Badge} tone="plain" ...${{ label, title }} /></small>`;
+}
+
 /** A forecast with its 80% range below, or nothing while it is on its way. */
-export function amount(row) {
+export function amount(row, aggregate, stream) {
   if (!row) return null;
-  const { mean, q10, q90, basis } = row;
+  const { mean, q10, q90, time_q50, basis } = row;
   const spell = (value) => number(value, Math.max(Math.abs(mean), q90 - q10));
   return [
     spell(mean),
     mean != null && html`<small>${spell(q10)} to ${spell(q90)}</small>`,
+    time_q50 != null && html`<small>around ${timeLabel(time_q50, stream.step)}</small>`,
+    gapsBadge(row, aggregate),
     // A silent series has its badge beside its name.
     basis !== "silent" && html`<small><${BasisBadge} basis=${basis} /></small>`,
   ];
@@ -125,7 +139,8 @@ export function figureColumns(figures, asked, stream, onCell) {
     groups.length
       ? !keys.includes(null) && { where: [...new Set([...query.where, ...conditions(d3.zip(groups, keys))])] }
       : { location: keys[0] };
-  const spell = (line, row) => (query.plan ? planned(row, scopeOf(line), onCell) : amount(row));
+  const spell = (line, row) =>
+    query.plan ? planned(row, scopeOf(line), onCell) : amount(row, query.aggregate, stream);
   const column = (each, at) => ({
     id: String(at),
     name: periodName(each, asked, stream),
@@ -139,13 +154,16 @@ export function figureColumns(figures, asked, stream, onCell) {
 
 export const sortsByFigure = (sort) => /^-?\d+$/.test(sort);
 
-/** `sort` is a column's id, after a minus for descending. Lines without a value come last. */
+/**
+ * `sort` is a column's id, after a minus for descending. Lines without a value come last. A column
+ * with a `rank(line)` is sorted by that.
+ */
 export function sortLines(lines, columns, sort) {
   const column = columns.find(({ id }) => id === sort?.replace(/^-/, ""));
   if (!column) return lines;
   const compare = column.kind === "text" ? byName : d3.ascending;
   const sign = sort.startsWith("-") ? -1 : 1;
-  const valued = lines.map((line) => ({ line, value: column.value(line) }));
+  const valued = lines.map((line) => ({ line, value: (column.rank ?? column.value)(line) }));
   const known = valued.filter(({ value }) => value != null);
   known.sort((a, b) => sign * compare(a.value, b.value));
   return [...known, ...valued.filter(({ value }) => value == null)].map(({ line }) => line);
@@ -153,7 +171,7 @@ export function sortLines(lines, columns, sort) {
 
 export function sortable(column, sort) {
   const order = { [column.id]: "ascending", [`-${column.id}`]: "descending" }[sort];
-  const descends = order ? order === "ascending" : column.kind !== "text";
+  const descends = order ? order === "ascending" : column.kind !== "text" && !column.rank;
   const name = html`<button
     class="sort"
     onClick=${() => adjust({ sort: `${descends ? "-" : ""}${column.id}` })}

@@ -7,7 +7,17 @@ import { Sparkline } from "../charts/sparkline.js";
 import { Downloads, saveAnswer } from "../downloads.js";
 import { amountLabel, plural } from "../format.js";
 import { usualLength } from "../lengths.js";
-import { ActionButton, Aside, Hint, Message, Pending, Table, usePages } from "../parts/basics.js";
+import {
+  ActionButton,
+  Aside,
+  Hint,
+  Message,
+  Pending,
+  Problem,
+  Table,
+  causeOf,
+  usePages,
+} from "../parts/basics.js";
 import { SelectField, TextField, named } from "../parts/fields.js";
 import { HorizonPicker, VariablePicker } from "../parts/pickers.js";
 import { FILTER, conditions, filtersOf } from "../scopes.js";
@@ -16,6 +26,7 @@ import { html, useEffect, useMemo, useState } from "../ui.js";
 import { adjust, go, oneOf } from "../view.js";
 import {
   AGGREGATES,
+  aggregatesOf,
   amount,
   figureColumns,
   groupColumns,
@@ -27,6 +38,7 @@ import {
   sortable,
   sortsByFigure,
 } from "./table-columns.js";
+import { ThresholdFields, useCrossingColumn } from "./table-crossings.js";
 
 const ROWS_A_PAGE = 25;
 const SPARK_STEPS = 42;
@@ -36,8 +48,10 @@ const WHOLE = "none";
 const MONTHS_OFFERED = 13;
 const MOST_PLAN_COLUMNS = 7;
 
-export const aggregateOf = ({ view, catalog, variable }) =>
-  oneOf(view.aggregate ?? (catalog.addsUp(variable) ? "sum" : "mean"), AGGREGATES);
+export function aggregateOf({ view, catalog, variable }, plan) {
+  const usual = catalog.addsUp(variable) ? "sum" : "mean";
+  return Object.hasOwn(aggregatesOf(plan), view.aggregate) ? view.aggregate : usual;
+}
 
 /** The months from the one that has the next step, as the API names them. */
 function monthChoices({ origin, step }) {
@@ -66,15 +80,16 @@ function askedOf(context, plan) {
   const groups = [...new Set([view.group, view.then])].filter((name) =>
     catalog.attributes.has(name),
   );
-  const aggregate = aggregateOf(context);
+  const aggregate = aggregateOf(context, plan);
+  const steps = month ? { from: month, to: month } : { horizon };
   const query = {
     variable,
-    ...(plan ? { plan: plan.plan } : month ? { from: month, to: month } : { horizon }),
+    ...(plan ? { plan: plan.plan } : steps),
     where: conditions(filters),
     aggregate,
     ...(period ? { period } : { over_steps: true }),
   };
-  return { filters, period, month, groups, aggregate, query };
+  return { filters, period, month, groups, aggregate, steps, query };
 }
 
 /** The lines that the filters and the search leave. Series come from the catalog, at no cost. */
@@ -175,7 +190,7 @@ function Controls({ context, asked, typed, onType }) {
       }
       <${SelectField}
         label="Show the"
-        choices=${AGGREGATES}
+        choices=${aggregatesOf(query.plan)}
         value=${aggregate}
         onChoose=${(aggregate) => go({ aggregate })}
       />
@@ -190,6 +205,7 @@ function Controls({ context, asked, typed, onType }) {
         />`
       }
       ${!query.plan && !month && html`<${HorizonPicker} ...${context} />`}
+      ${!query.plan && !groups.length && html`<${ThresholdFields} context=${context} />`}
     </div>
   `;
 }
@@ -197,7 +213,7 @@ function Controls({ context, asked, typed, onType }) {
 function Total({ context: { stream }, query, columns: [, ...columns], onCell }) {
   const rows = useAnswer(stream, query, (get) => get("/total", query)).data;
   const spell = (row) => [
-    query.plan ? planned(row, { where: query.where }, onCell) : amount(row),
+    query.plan ? planned(row, { where: query.where }, onCell) : amount(row, query.aggregate, stream),
     query.aggregate === "sum" &&
       row?.observed > 0 &&
       html`<small>${amountLabel(row.observed, row.mean)} observed</small>`,
@@ -223,7 +239,10 @@ export function SeriesTable({ context, plan, onCell, side }) {
   const asked = askedOf(context, plan);
   const { query, groups, period, aggregate } = asked;
   const grouped = groups.length > 0;
-  const naming = grouped ? groupColumns(groups) : seriesColumns(context, plan?.plan);
+  const crossings = useCrossingColumn(context, !grouped && !plan && { ...asked.steps, where: query.where });
+  const naming = grouped
+    ? groupColumns(groups)
+    : [...seriesColumns(context, plan?.plan), ...(crossings.data ?? [])];
 
   // The ranges of thousands of series take seconds, so only a page's are asked for where that does.
   const subject = JSON.stringify([query, groups]);
@@ -232,7 +251,7 @@ export function SeriesTable({ context, plan, onCell, side }) {
   const listed = useMemo(() => {
     const columns = [...naming, ...figureColumns(all.data, asked, stream)];
     return sortLines(findLines(context, asked, all.data, typed), columns, view.sort);
-  }, [all.data, catalog, subject, typed, view.sort]);
+  }, [all.data, crossings.data, catalog, subject, typed, view.sort]);
   const [rows, pager] = usePages(listed, ROWS_A_PAGE, [subject, typed, view.sort].join());
   const ids = grouped || plan ? [] : rows.map(({ keys }) => keys[0]);
   const some = useAnswer(
@@ -258,9 +277,11 @@ export function SeriesTable({ context, plan, onCell, side }) {
         ? `Each figure is the planned ${AGGREGATES[aggregate].toLowerCase()}.`
         : `Each figure is the forecast ${AGGREGATES[aggregate].toLowerCase()}, with its 80% range.`,
       (period || asked.month) && "A period that has begun includes what was observed.",
+      crossings.data && "The odds are even that the threshold is passed by the time given; the chance is for all steps.",
     ];
     return html`
-      <${Table} columns=${columns} rows=${rows} busy=${all.busy}>
+      ${crossings.error && html`<${Problem}>${causeOf(crossings.error)}<//>`}
+      <${Table} columns=${columns} rows=${rows} busy=${all.busy || crossings.busy}>
         ${totalled && html`<${Total} ...${{ context, query, columns, onCell }} />`}
       <//>
       ${pager}
