@@ -1,7 +1,11 @@
 """msgspec's `encode` crashes the process when its output cannot grow. These raise MemoryError."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
+
+Json = dict[str, Any]
 
 _FIXMAP, _BIN_32, _LEAST_BIN_32 = 0x80, b"\xc6", 1 << 16  # of the MessagePack format
 

@@ -12,13 +12,12 @@ import numpy as np
 from lagcast.past_forecasts import PastForecast
 from lagcast.reading import Labels
 from lagcast.reading.categories import BLANK
+from lagcast.serialising import Json
 from lagcast.store import parts
 from lagcast.store.documents import Document, Erasure, Remains, Tables
 from lagcast.store.plans import PLANS
 from lagcast_core.observations import Observations
 from lagcast_core.window.places import Exclusion
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

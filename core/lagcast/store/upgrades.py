@@ -8,9 +8,10 @@ from contextlib import suppress
 
 import msgspec
 
+from lagcast.serialising import Json
 from lagcast.store import attributes, redating
 from lagcast.store.change import Change
-from lagcast.store.contents import ENDS, LAYOUTS, PAST, PLACES, Json
+from lagcast.store.contents import ENDS, LAYOUTS, PAST, PLACES
 from lagcast.store.errors import Superseded
 from lagcast.store.head import Head
 from lagcast.store.keys import StoredStream

@@ -11,11 +11,12 @@ from lagcast.reading import Batch, Labels, Schema, Target, remember
 from lagcast.reading.categories import recoded
 from lagcast.reading.schema import SCHEMA_OF_STORED_SERIES
 from lagcast.reading.times.zones import zone_after
+from lagcast.serialising import Json
 from lagcast.settings import Settings
 from lagcast.store import Change, Head, Outdated, Snapshot, attributes, redating
 from lagcast.store.contents import LABELS, LAYOUTS
 from lagcast.store.keys import StoredStream
-from lagcast.stream.settings import Json, as_stored, inferred_in, settings_in_force, stated_in
+from lagcast.stream.settings import as_stored, inferred_in, settings_in_force, stated_in
 from lagcast_core.arrays import Floats
 from lagcast_core.observations import Observations
 

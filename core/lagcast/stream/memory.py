@@ -10,12 +10,13 @@ from lagcast.answers.view import View
 from lagcast.inspection.readout import missing_code_notes, whole_table_notes
 from lagcast.reading import Content, ReadOptions, read_whole
 from lagcast.reading.options import DEFAULTS
+from lagcast.serialising import Json
 from lagcast.settings import Settings
 from lagcast.store import MemoryBackend, Store, past
 from lagcast.store.contents import LAYOUTS, PAST
 from lagcast.stream.fitting import may_build_on, stamped
 from lagcast.stream.replica import Room, StoreSource
-from lagcast.stream.settings import Json, settings_in_force
+from lagcast.stream.settings import settings_in_force
 from lagcast.stream.stream import Stream
 from lagcast.stream.uploading import UploadOptions
 from lagcast.stream.view import StreamView

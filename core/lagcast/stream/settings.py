@@ -1,14 +1,11 @@
 """A stream's stored settings, which keep what was stated apart from what was inferred."""
 
-from typing import Any
-
+from lagcast.serialising import Json
 from lagcast.settings import Settings
 from lagcast.store import Head
 
 INFERRED = "inferred"
 _DEFAULTS = Settings.checked({})
-
-Json = dict[str, Any]
 
 
 def stated_in(stored: Json) -> Json:

@@ -19,6 +19,7 @@ from lagcast.inspection.preview import DetailsPreview, Preview
 from lagcast.inspection.readout import inspect, inspect_details
 from lagcast.reading import Batch, Content, Labels, ReadOptions, Schema, Target, read_details
 from lagcast.reading.categories import refuse_new_labels
+from lagcast.serialising import Json
 from lagcast.settings import Settings
 from lagcast.store import (
     Change,
@@ -45,7 +46,7 @@ from lagcast.stream.learning import Intake, spelled_schemas
 from lagcast.stream.model import StoredModel, on_grid, read_model
 from lagcast.stream.places import all_places
 from lagcast.stream.replica import Replica, Room, StoreSource
-from lagcast.stream.settings import Json, as_stored, inferred_in, settings_in_force, stated_in
+from lagcast.stream.settings import as_stored, inferred_in, settings_in_force, stated_in
 from lagcast.stream.uploading import UploadOptions, uploads_table
 from lagcast.stream.view import StreamView
 from lagcast.tables import observations_table
