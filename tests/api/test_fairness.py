@@ -98,19 +98,22 @@ def test_an_idle_connection_outlasts_the_pause_between_prometheus_sends(server):
             connection.recv(1)
 
 
-@pytest.mark.parametrize(
-    "config",
-    [{"format": 99}, {"format": 1, "incarnation": "x", "settings": {"of_a_later_release": 1}}, []],
-    ids=["a later format", "a later setting", "damaged"],
-)
-def test_a_stream_that_cannot_be_read_stops_no_other_and_can_be_deleted(tmp_path, config):
+def test_streams_that_cannot_be_read_stop_no_other_and_can_be_deleted(tmp_path):
+    configs = {
+        "damaged": [],
+        "later-format": {"format": 99},
+        "later-setting": {"format": 1, "incarnation": "x", "settings": {"of_a_later_release": 1}},
+    }
     with open_store(str(tmp_path / "lagcast.db")) as store:
-        store.stream("later").backend.commit("later", {}, {"config": json.dumps(config).encode()})
+        for name, config in configs.items():
+            store.stream(name).backend.commit(name, {}, {"config": json.dumps(config).encode()})
     with Server(tmp_path) as server:
-        stream, later = Stream(server, "sound"), Stream(server, "later")
+        stream = Stream(server, "sound")
         stream.observe(field(60))
         eventually(lambda: stream.get()["state"] == "ready")
-        assert column(server.http.get("/v1/streams").json(), "state") == ["unreadable", "ready"]
+        states = column(server.http.get("/v1/streams").json(), "state")
+        assert states == ["unreadable"] * len(configs) + ["ready"]
         assert 'lagcast_stored_observations{stream="sound"}' in server.http.get("/metrics").text
-        later.send("DELETE", status=204)
-        later.send("DELETE", status=404)
+        for name in configs:
+            Stream(server, name).send("DELETE", status=204)
+            Stream(server, name).send("DELETE", status=404)

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 from playwright.sync_api import expect
 
@@ -17,9 +19,12 @@ def browser():
         yield running
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a page. A script error, a breach of its policy or another host fails the test."""
+@contextmanager
+def watched_pages(browser):
+    """Gives a function that opens a page.
+
+    A script error, a breach of its policy or a request to another host fails the test.
+    """
     faults, contexts = [], []
 
     def note_console(message):
@@ -44,6 +49,23 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not faults
+
+
+@pytest.fixture
+def visit(browser):
+    with watched_pages(browser) as open_page:
+        yield open_page
+
+
+@pytest.fixture(scope="module")
+def run(browser, server):
+    """Runs a script with one module's exports as `m`, in a browser far from UTC."""
+    with watched_pages(browser) as open_page:
+        page = open_page(server, timezone_id="Pacific/Auckland")
+        yield lambda module, script, given=None: page.evaluate(
+            f"async (given) => {{ const m = await import('/assets/js/{module}.js'); {script} }}",
+            given,
+        )
 
 
 @pytest.fixture

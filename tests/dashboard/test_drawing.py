@@ -4,20 +4,6 @@ import pandas as pd
 import pytest
 
 
-@pytest.fixture
-def run(visit, server):
-    """Runs a script with one module's exports as `m`, in a browser far from UTC."""
-    page = visit(server, timezone_id="Pacific/Auckland")
-
-    def evaluate(module, script, given=None):
-        return page.evaluate(
-            f"async (given) => {{ const m = await import('/assets/js/{module}.js'); {script} }}",
-            given,
-        )
-
-    return evaluate
-
-
 def test_times_and_numbers_read_as_the_user_wrote_them(run):
     times = {
         ("2024-10-27T02:00:00+01:00", "1h"): "27 Oct, 02:00",
@@ -102,6 +88,24 @@ def test_a_verdict_follows_the_scores(run, count, coverage, skill, title):
     score = {"count": count, "mae": 1, "coverage": coverage, "skill": skill}
     stream = {"origin": "2024-01-01T00:00:00Z", "step": "1d", "steps": 100}
     assert run("trust", "return m.verdict(...given).title", [score, stream]) == title
+
+
+@pytest.mark.parametrize(
+    ("score", "title"),
+    [
+        ({"count": 14, "coverage": 0.6}, "A good track record"),
+        ({"count": 98, "coverage": 0.6}, "Less sure than it looks"),
+        ({"count": 14, "skill": -0.3}, "No better than a simple rule"),
+        ({"count": 98, "skill": -0.3}, "Worse than a simple rule"),
+        ({"skill": -0.3, "actual": 0.8, "forecast": 1}, "Too irregular to call step by step"),
+        ({"skill": -0.3, "actual": 0.1, "forecast": 1}, "Worse than a simple rule"),
+    ],
+)
+def test_a_verdict_warns_only_of_more_than_chance(run, score, title):
+    usual = {"count": 98, "mae": 1, "rmse": 2, "forecast": 9, "actual": 9, "coverage": 0.8}
+    stream = {"origin": "2024-10-16T00:00:00Z", "step": "1d", "steps": 99}
+    given = [usual | {"skill": 0.3} | score, stream]
+    assert run("trust", "return m.verdict(...given).title", given) == title
 
 
 def test_served_and_replayed_scores_are_pooled_by_their_counts(run):

@@ -117,24 +117,3 @@ def test_one_past_forecast_is_a_table_with_a_sum_and_a_download(visit, server, c
     cells = page.locator("#outcomes tfoot td")
     expect(cells.nth(3)).to_have_text(f"{due['actual'].sum():,.0f}")
     assert shown_number(cells.nth(1)) == pytest.approx(due["mean"].sum(), abs=0.5)
-
-
-@pytest.mark.parametrize(
-    ("score", "title"),
-    [
-        ({"count": 14, "coverage": 0.6}, "A good track record"),
-        ({"count": 98, "coverage": 0.6}, "Less sure than it looks"),
-        ({"count": 14, "skill": -0.3}, "No better than a simple rule"),
-        ({"count": 98, "skill": -0.3}, "Worse than a simple rule"),
-        ({"skill": -0.3, "actual": 0.8, "forecast": 1}, "Too irregular to call step by step"),
-        ({"skill": -0.3, "actual": 0.1, "forecast": 1}, "Worse than a simple rule"),
-    ],
-)
-def test_a_verdict_warns_only_of_more_than_chance(visit, server, score, title):
-    usual = {"count": 98, "mae": 1, "rmse": 2, "forecast": 9, "actual": 9, "coverage": 0.8}
-    judge = """async (score) => {
-        const script = document.querySelector("script[type=module]").src;
-        const { verdict } = await import(new URL("trust.js", script));
-        return verdict(score, { origin: "2024-10-16T00:00:00Z", step: "1d", steps: 99 }).title;
-    }"""
-    assert visit(server).evaluate(judge, usual | {"skill": 0.3} | score) == title
