@@ -22,6 +22,14 @@ logger = logging.getLogger(__name__)
 
 
 class _CheckedStream(ServedStream):
+    def fit(self, head: Head, stride: int | None = None) -> Fitted:
+        """Encoded. The next refit needs only the window, and the rest is several times as large."""
+        try:
+            return super().fit(head, stride).encoded()
+        finally:
+            self._view = self._model = None
+            release_freed(self._size)
+
     def _try_out(self, model: Model) -> ServedView:
         view = super()._try_out(model)
         release_freed(view.history.values.nbytes)
@@ -42,7 +50,7 @@ class Fitting:
             if url not in self._stores:
                 self._stores[url] = open_store(url, accept_loss=True)  # the parent has settled that
             stream = self._warm.get(name) or _CheckedStream(self._stores[url], name, self._warm)
-            return stream.fit(Head.decode(job.head)).encoded()
+            return stream.fit(Head.decode(job.head))
         except (InputError, OSError) as error:
             return Fitted(error=str(error))
         except Exception as error:
