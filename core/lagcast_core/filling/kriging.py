@@ -60,8 +60,8 @@ class Kriging:
             return cls(power, variogram, float(np.nanstd(roots)), SCORES, 1.0)
         size = float(np.abs(misses[counted]).mean())
         errors = ratio(misses, _roughness(misses, size)[:, None])[counted]
-        # The errors are of a few stations, and the site may be unlike them all.
-        quantiles = np.quantile(np.append(errors, -errors), LEVELS) * (1 + 2 / known.sum())
+        # With only a handful of stations, the site may be unlike them all.
+        quantiles = np.quantile(np.append(errors, -errors), LEVELS) * (1 + (2 / known.sum()) ** 2)
         with np.errstate(invalid="ignore"):
             lasting = np.nan_to_num(intraclass(errors, np.nonzero(counted)[1]), nan=1)
         return cls(power, variogram, size, quantiles, float(np.clip(lasting, 0, 1)))
