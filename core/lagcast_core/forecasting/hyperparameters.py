@@ -81,19 +81,20 @@ NETWORK_NOISE = 0.4  # added to its standardised features in training
 
 # Weights and calibration
 
-UNTESTED_OWN = 0.1  # each term's weight while the record says nothing of it
-UNTESTED_BLEND = 0.2
-UNTESTED_NETWORK = 0.3
-UNTESTED_WITHOUT_EFFECTS = 0.15
-CONVINCING_SHARE = 0.25  # of later errors: other series that explain so much start at a half
-UNTESTED_SIZE = 0.03  # the log of the factor by which intervals are widened
+UNTESTED_OWN = 0.15  # each term's weight while the record says nothing of it
+UNTESTED_OTHERS = 0.1
+UNTESTED_BLEND = 0.1
+UNTESTED_NETWORK = 0.25
+UNTESTED_WITHOUT_EFFECTS = 0.25
+# Other series start at about a half if they explain this share of later errors, in a history that
+# is far longer than so many horizons.
+CONVINCING_SHARE, CONVINCING_HORIZONS = 0.25, 30
 # How far they usually are from those: a shift's weight, a stretch's, the size, and the tails' size.
 WEIGHT_SPREADS = (0.2, 0.2, 0.1, 0.3)
 LEAST_WEIGHT = 0.03  # a smaller one is 0
 RECORD_MEMORY = 0.3  # of the history: a forecast so old is e times less likely to be kept
 RECORD_STRETCHES = 8  # of time, within each of which errors may go together in any way
-OVERLAP = 2  # horizons, by which a record's evidence is shorter than its span
-EVIDENCE_DISCOUNT = 0.7  # as the future differs from the past
+INDEPENDENT_ORIGINS = 2  # in each horizon of time, at most
 SAME_TERM = 0.25  # of a relearnt term that the old one must have had, for its record to count
 PLAIN_EFFECT = 2.5  # deviations, past which an effect stands whatever the second opinion says
 

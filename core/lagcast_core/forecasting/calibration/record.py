@@ -15,13 +15,14 @@ from lagcast_core.forecasting.calibration.loss import Frame, Outcomes
 from lagcast_core.forecasting.calibration.terms import TermKind
 from lagcast_core.forecasting.calibration.weights import Clusters, Proposals, Weights, fit_weights
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.moments import renumbering, spaced
+from lagcast_core.forecasting.moments import ratio, renumbering, spaced
 
 WARM_UP, HELD_OUT, LIVE = range(3)  # before there were weights; replayed by a cold fit; served
 CAPACITY = 16_000  # cells
 _LEAST_HORIZONS = 4  # for each series and origin
 # The lag regression forecasts all series from an origin at once, so a wide stream has few origins.
 _FORECAST_CELLS, _LEAST_ORIGINS = 1_500_000, 12
+_COMPARED_ROWS, _COMPARED_SERIES = 500, 100
 
 
 @dataclass(frozen=True)
@@ -78,15 +79,17 @@ class Record:
             return Weights.untested(kinds)
         record = self.take(known)
         outcomes = Outcomes.of(context, readings[known], record.series, record.frame)
-        return fit_weights(kinds, record.proposals, outcomes, record._clusters(context.horizon))
+        return fit_weights(kinds, record.proposals, outcomes, record._clusters(context))
 
-    def _clusters(self, horizon: int) -> Clusters:
+    def _clusters(self, context: Context) -> Clusters:
         def stretches(steps: Ints) -> Ints:
             distinct, rank = np.unique(steps, return_inverse=True)
             return rank * hp.RECORD_STRETCHES // len(distinct)
 
         ways = [stretches(self.origin_step), stretches(self.origin_step + self.ahead), self.series]
-        return Clusters(ways, 1 + hp.OVERLAP * horizon / (np.ptp(self.origin_step) + 1))
+        # A record of one season, in a field that moves as one, cannot show that its errors agree.
+        origins = 1 + hp.INDEPENDENT_ORIGINS * np.ptp(self.origin_step) / context.horizon
+        return Clusters(ways, origins * _independent_series(context))
 
 
 def cells_to_record(context: Context, first: int, last: int) -> tuple[Cells, Floats]:
@@ -106,6 +109,18 @@ def cells_to_record(context: Context, first: int, last: int) -> tuple[Cells, Flo
     which, series = np.divmod(np.sort(chosen), count)
     cells = context.sample(random, series, origins[which], horizons)
     return cells, random.exponential(size=cells.ahead.size).astype(np.float32)
+
+
+def _independent_series(context: Context) -> float:
+    """How many independent series the stream is worth: 1 over their mean squared correlation."""
+    count, rows = len(context.source), slice(-_COMPARED_ROWS, None)
+    departures = context.departures(rows, spaced(count, _COMPARED_SERIES))
+    changes = np.nan_to_num(departures[1:] - 0.7 * departures[:-1]).clip(-5, 5)
+    changes -= changes.mean(0)
+    changes = ratio(changes, np.linalg.norm(changes, axis=0))
+    squares = np.square(changes.T @ changes)[np.triu_indices(len(changes.T), 1)]
+    shared = max(squares.sum() / max(len(squares), 1) - 1 / len(changes), 0)  # less chance's part
+    return float(1 / (shared + (1 - shared) / count))
 
 
 def _memory(context: Context) -> float:

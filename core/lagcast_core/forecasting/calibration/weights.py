@@ -88,7 +88,7 @@ class Weights:
     @classmethod
     def untested(cls, kinds: Mapping[str, TermKind]) -> "Weights":
         weights = [kind.untested for kind in kinds.values()]
-        return cls(tuple(kinds), np.r_[weights, weights, [hp.UNTESTED_SIZE] * 2, 0, 0])
+        return cls(tuple(kinds), np.r_[weights, weights, np.zeros(4)])
 
     @property
     def by_name(self) -> dict[str, float]:
@@ -136,7 +136,7 @@ class Clusters(NamedTuple):
     """Ways to group cells whose errors may go together, such as by stretch of time or by series."""
 
     ways: list[Ints]
-    overlap: float  # what the variance is multiplied by, as forecasts reach into the next stretches
+    independent: float  # as how many independent ones the cells count at most
 
 
 def fit_weights(
@@ -158,11 +158,8 @@ def fit_weights(
         np.abs(outcomes.value).clip(max=5) @ outcomes.importance / len(order) * _SCORED.sum() * 0.22
         + 1e-9
     )
-    evidence = (
-        hp.EVIDENCE_DISCOUNT
-        / usual
-        / _design_effect(_gradients(start, proposals, outcomes), outcomes.importance, clusters)
-    )
+    gradients = _gradients(start, proposals, outcomes)
+    evidence = 1 / (usual * _design_effect(gradients, outcomes.importance, clusters))
     distance = np.zeros(len(spread))  # from the start, in spreads
 
     def weights() -> Weights:
@@ -201,5 +198,6 @@ def _design_effect(gradients: Floats, importance: Floats, clusters: Clusters) ->
         if (count := len(np.unique(way))) > 2:
             sums = np.array([np.bincount(way, row) for row in centred])
             variances.append((sums**2).sum(1) * count / (count - 2))
-    effect: Floats = ratio(np.max(variances, 0), independent).clip(1) * clusters.overlap
+    least = max(len(importance) / clusters.independent, 1)
+    effect: Floats = ratio(np.max(variances, 0), independent).clip(least)
     return effect

@@ -15,6 +15,7 @@ import numpy as np
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.calibration.terms import Term, TermKind
+from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.corrections.correction import Correction, Field, Question, Training
 from lagcast_core.forecasting.corrections.lags.autoregression import Autoregression, LagModel
 from lagcast_core.forecasting.corrections.lags.fitting import (
@@ -33,15 +34,13 @@ class LagRegression(Correction):
     # Steps ahead x S: the share of its own lags' squared error that a series is left with.
     unexplained: Floats = field(default_factory=lambda: np.ones((1, 1)))
     solver: SolverRun = field(default_factory=SolverRun)
+    untested: float = 0.0  # the first weight of `others`
 
     @property
     def kinds(self) -> Mapping[str, TermKind]:
-        """Other series that explain much need not wait for the record. A slight gain must."""
-        explained = self.model.explained if self.model else 0.0
-        untested = explained**2 / (explained**2 + hp.CONVINCING_SHARE**2)
         return {
             "own": TermKind("own_history", hp.UNTESTED_OWN),
-            "others": TermKind("other_series", untested),
+            "others": TermKind("other_series", self.untested),
         }
 
     def learn(self, training: Training) -> Self:
@@ -52,6 +51,7 @@ class LagRegression(Correction):
             model=model,
             unexplained=unexplained_shares(model, training.field),
             solver=solver.run,
+            untested=_untested(model.explained, training.field.context),
         )
 
     def update(self, field: Field) -> Self:
@@ -171,3 +171,10 @@ class LagRegression(Correction):
         return field.context.once(
             ("autoregression", id(model)), lambda: Autoregression(model, field)
         )
+
+
+def _untested(explained: float, context: Context) -> float:
+    """Other series that explain much of a long history need not wait for the record."""
+    convincing = explained**2 / (explained**2 + hp.CONVINCING_SHARE**2)
+    convincing *= context.rows / (context.rows + hp.CONVINCING_HORIZONS * context.horizon)
+    return convincing + (1 - convincing) * hp.UNTESTED_OTHERS * (explained > 0)
