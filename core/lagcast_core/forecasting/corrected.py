@@ -13,7 +13,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.base import base_forecast
-from lagcast_core.forecasting.calibration.loss import Frame
+from lagcast_core.forecasting.calibration.loss import ReferenceFrame
 from lagcast_core.forecasting.calibration.record import Record
 from lagcast_core.forecasting.calibration.terms import BASELINE, Base, TermKind
 from lagcast_core.forecasting.calibration.weights import Proposals, Weights
@@ -201,7 +201,7 @@ class Corrected(Method):
 
         def ask(assumption: Assumption) -> Question:
             gain, offset, features = self.drivers.at(context, cells, assumption)
-            frame = Frame(offset, gain, rooted, base.median, base.deviation)
+            frame = ReferenceFrame(offset, gain, rooted, base.median, base.deviation)
             return Question(cells, base, frame, features, unadjusted)
 
         return ask

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.calibration.loss import Frame
+from lagcast_core.forecasting.calibration.loss import ReferenceFrame
 from lagcast_core.forecasting.calibration.record import Record
 from lagcast_core.forecasting.calibration.weights import Proposals
 from lagcast_core.forecasting.context import Cells, Context
@@ -22,7 +22,7 @@ class Recorded(NamedTuple):
     """With the marginals, what the record keeps in order to weigh the terms later."""
 
     marginals: Marginals
-    frame: Frame
+    frame: ReferenceFrame
     proposals: Proposals
 
 

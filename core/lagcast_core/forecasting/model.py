@@ -8,7 +8,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Ints
 from lagcast_core.forecasting import archive
 from lagcast_core.forecasting.base import base_forecast
-from lagcast_core.forecasting.calibration.loss import Frame
+from lagcast_core.forecasting.calibration.loss import ReferenceFrame
 from lagcast_core.forecasting.calibration.record import Record, cells_to_record
 from lagcast_core.forecasting.calibration.terms import BASELINE
 from lagcast_core.forecasting.context import LEAST_READINGS, Cells, Context
@@ -122,7 +122,7 @@ class PlacedModel:
             np.full(len(priority), source, np.int8),
             priority,
             np.vstack([served.mean.ravel(), served.quantiles([0.1, 0.9]).reshape(-1, 2).T]),
-            Frame._make(part.ravel() for part in frame),
+            ReferenceFrame._make(part.ravel() for part in frame),
             proposals,
         ).take(kept.ravel())
         return record.joined(newer, context) if record else newer

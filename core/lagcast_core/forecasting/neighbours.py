@@ -22,7 +22,7 @@ _COMPARISONS, _FEWEST_COMPARED = 25_000_000, 400  # a large stream has smaller b
 _COMPARED_ROWS, _MOST_CELLS = 1000, 16_000_000
 
 
-class Kind(NamedTuple):
+class NeighbourSet(NamedTuple):
     others: Ints  # S x k other series, or -1
     weights: Floats
 
@@ -68,7 +68,7 @@ def find_neighbours(context: Context) -> Neighbours:
     departures = departures[: -int(hp.LATER_SHARE * min(len(departures), _COMPARED_ROWS)) or None]
     kinds = dict(_alike(departures, ids.variable)) if count > len(ids.variables) else {}
     for name, (location, weights) in _among_locations(history):
-        kinds[name] = Kind(
+        kinds[name] = NeighbourSet(
             ids.find(location[ids.location], ids.variable[:, None]), weights[ids.location]
         )
     if count > len(ids.locations):
@@ -79,7 +79,7 @@ def find_neighbours(context: Context) -> Neighbours:
     return Neighbours(tuple(kinds), matrix.data, matrix.indices, matrix.indptr)
 
 
-def _among_locations(history: History) -> Iterator[tuple[str, Kind]]:
+def _among_locations(history: History) -> Iterator[tuple[str, NeighbourSet]]:
     if history.coordinates is not None:
         yield from nearby(history.coordinates).items()
     if history.edges is not None:
@@ -89,7 +89,7 @@ def _among_locations(history: History) -> Iterator[tuple[str, Kind]]:
         yield f"same {attribute}", _of_one_group(history.groups[attribute])
 
 
-def _alike(departures: Floats, variable: Ints) -> Iterator[tuple[str, Kind]]:
+def _alike(departures: Floats, variable: Ints) -> Iterator[tuple[str, NeighbourSet]]:
     """The series of the same variable whose changes go most with one's own."""
     index = np.full((len(variable), hp.ALIKE), -1)
     likeness = np.zeros(index.shape, np.float32)
@@ -111,10 +111,10 @@ def _alike(departures: Floats, variable: Ints) -> Iterator[tuple[str, Kind]]:
             likeness[batch, : within.shape[1]] = np.take_along_axis(correlations, within, 1).clip(0)
     likeness = ratio(likeness, likeness.max(1, keepdims=True))
     for name, weights in (("most alike", likeness**12), ("alike", likeness)):
-        yield name, Kind(index, ratio(weights, weights.sum(1, keepdims=True)))
+        yield name, NeighbourSet(index, ratio(weights, weights.sum(1, keepdims=True)))
 
 
-def _siblings(history: History, departures: Floats) -> dict[str, Kind]:
+def _siblings(history: History, departures: Floats) -> dict[str, NeighbourSet]:
     """The location's other variables, in the order of how closely they go with the series' own."""
     ids, count = history.ids, len(history.variables)
     if count > _COMPARED:
@@ -128,10 +128,13 @@ def _siblings(history: History, departures: Floats) -> dict[str, Kind]:
     order = np.argsort(np.eye(count) - np.abs(likeness), 1)[:, : min(hp.SIBLINGS, count - 1)]
     signs = np.where(np.take_along_axis(likeness, order, 1) < 0, -1.0, 1.0)[ids.variable]
     index = ids.find(ids.location[:, None], order[ids.variable])
-    return {f"variable {k + 1}": Kind(index[:, [k]], signs[:, [k]]) for k in range(order.shape[1])}
+    return {
+        f"variable {k + 1}": NeighbourSet(index[:, [k]], signs[:, [k]])
+        for k in range(order.shape[1])
+    }
 
 
-def nearby(coordinates: Floats) -> dict[str, Kind]:
+def nearby(coordinates: Floats) -> dict[str, NeighbourSet]:
     """Among locations: the field's mean, slope and curvature, very near and a little farther."""
     from scipy.spatial import KDTree  # slow to import
 
@@ -162,7 +165,7 @@ def nearby(coordinates: Floats) -> dict[str, Kind]:
         for name, values in {"": closeness, **directed}.items():
             weights = np.zeros(index.shape)
             weights[placed] = values
-            kinds[ring + name] = Kind(index, weights)
+            kinds[ring + name] = NeighbourSet(index, weights)
     return kinds
 
 
@@ -175,7 +178,7 @@ def directions(coordinates: Floats) -> tuple[Floats, Floats, Floats]:
     return up, east, np.cross(up, east)
 
 
-def _linked(edges: csr_array) -> Kind:
+def _linked(edges: csr_array) -> NeighbourSet:
     """Among locations: the mean over the heaviest edges."""
     links = edges.tocoo()
     order = np.lexsort((-np.abs(links.data), links.row))
@@ -184,10 +187,10 @@ def _linked(edges: csr_array) -> Kind:
     kept = rank < hp.LINKED
     index, weights = np.full((edges.shape[0], hp.LINKED), -1), np.zeros((edges.shape[0], hp.LINKED))
     index[source[kept], rank[kept]], weights[source[kept], rank[kept]] = target[kept], weight[kept]
-    return Kind(index, ratio(weights, np.abs(weights).sum(1, keepdims=True)))
+    return NeighbourSet(index, ratio(weights, np.abs(weights).sum(1, keepdims=True)))
 
 
-def _of_one_group(group: Ints) -> Kind:
+def _of_one_group(group: Ints) -> NeighbourSet:
     """Among locations: the mean over some of the others of its group."""
     order = np.argsort(group, kind="stable")
     start, stop = (
@@ -196,4 +199,4 @@ def _of_one_group(group: Ints) -> Kind:
     later = np.arange(1, hp.ALIKE + 1)
     others = order[start + (np.argsort(order)[:, None] - start + later) % (stop - start)]
     counted = (later < stop - start) & (group >= 0)[:, None]
-    return Kind(others, ratio(counted * 1.0, counted.sum(1, keepdims=True)))
+    return NeighbourSet(others, ratio(counted * 1.0, counted.sum(1, keepdims=True)))

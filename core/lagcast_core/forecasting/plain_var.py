@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, diags_array
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import LimitError
 from lagcast_core.forecasting import prior
-from lagcast_core.forecasting.calibration.loss import Frame
+from lagcast_core.forecasting.calibration.loss import ReferenceFrame
 from lagcast_core.forecasting.calibration.terms import BASELINE, Base
 from lagcast_core.forecasting.calibration.weights import Proposals
 from lagcast_core.forecasting.context import Cells, Context
@@ -147,7 +147,7 @@ class PlainVar(Method):
         mean, quantiles, _ = marginals = self.forecast(context, cells)
         base = Base(prior.BaseForecast(mean, quantiles, {}), quantiles, deviation(quantiles))
         zeros = np.zeros(mean.shape)
-        frame = Frame(zeros, zeros + 1, zeros > 0, base.median, base.deviation)
+        frame = ReferenceFrame(zeros, zeros + 1, zeros > 0, base.median, base.deviation)
         return Recorded(marginals, frame, Proposals.of(base, {}, ()))
 
     def lag_weights(self, context: Context, series: int, ahead: int) -> list[LagWeights]:

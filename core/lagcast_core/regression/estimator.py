@@ -18,7 +18,7 @@ from lagcast_core.regression.sketches import SketchKind, check_sketch
 from lagcast_core.regression.solution import Solution, Status, check_non_negative, converge
 from lagcast_core.regression.tucker import Rank, Tucker, feasible_rank, hosvd
 
-Method = Literal["preconditioned", "literal"]
+Variant = Literal["preconditioned", "literal"]
 
 
 class NotFittedError(InputError, AttributeError):
@@ -130,15 +130,15 @@ class ProjectedGradientEstimator(Estimator):
     step: the literal method's step; by default, the inverse of the largest curvature.
     """
 
-    method: Method = "preconditioned"
+    method: Variant = "preconditioned"
     sketch: SketchKind = "count"
     sketch_size: int | None = None
     step: float | None = None
     random_state: int | None = 0
 
     def _fit_problem(self, problem: Problem) -> Self:
-        if self.method not in get_args(Method):
-            raise InputError(f"method must be one of {get_args(Method)}, not {self.method!r}")
+        if self.method not in get_args(Variant):
+            raise InputError(f"method must be one of {get_args(Variant)}, not {self.method!r}")
         check_non_negative(ridge=self.ridge, step=self.step or 0)
         check_sketch(self.sketch, self.sketch_size)
         ranks, start = feasible_rank(self.rank, problem.shape), self._start(problem.shape)

@@ -22,7 +22,7 @@ from lagcast_core.regression.laplacian import Laplacian, Metric, output_metric
 from lagcast_core.regression.preconditioner import build_preconditioner
 from lagcast_core.regression.reduced import Point, Reduced
 from lagcast_core.regression.sketches import SketchKind, check_sketch
-from lagcast_core.regression.solution import Method, Solution, check_non_negative, converge
+from lagcast_core.regression.solution import Solution, SolverName, check_non_negative, converge
 from lagcast_core.regression.subspace import Data, Subspace
 from lagcast_core.regression.tucker import Rank, Tucker, feasible_rank, orthonormal, unfold
 
@@ -69,7 +69,7 @@ def solve_slicewise(
 
     few = max(_FEW_INPUTS, _FEW_INPUTS_PER_RANK * ranks[0])
     weights: Callable[[Point], Tucker]
-    method: Method
+    method: SolverName
     drawn = None
     if design.inputs <= few:
         points, method = _whole_iterates(data.whole(), ranks, start), "als"

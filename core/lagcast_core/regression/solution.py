@@ -13,7 +13,7 @@ from lagcast_core.regression.tucker import Tucker
 Status = Literal["converged", "max_iterations"]
 # Alternating least squares on the Gram matrix of a few inputs, or else projected gradient steps
 # that are preconditioned by a sketch, by the Gram matrix or by the leading components.
-Method = Literal["als", "tpg_sketched", "tpg_gram", "tpg_components"]
+SolverName = Literal["als", "tpg_sketched", "tpg_gram", "tpg_components"]
 Iterates = Iterator[tuple[Tucker, float]]
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class Solution:
     weights: Tucker
     status: Status
     losses: list[float]
-    method: Method | None = None  # of `solve_slicewise`
+    method: SolverName | None = None  # of `solve_slicewise`
     sketch_size: int | None = None  # the rows of the sketch, if one was drawn
 
     @property

@@ -11,7 +11,7 @@ from lagcast_core.forecasting.moments import ratio, root
 _MOST_IMPORTANCE = 20  # times the median
 
 
-class Frame(NamedTuple):
+class ReferenceFrame(NamedTuple):
     """How a reading is put on the scale of n forecasts, from their median and in their deviations.
 
     First the effects are taken out, as (reading - offset) / gain, and then perhaps the root taken.
@@ -42,7 +42,9 @@ class Outcomes(NamedTuple):
     importance: Floats  # makes an error count in the user's units, over the series' usual change
 
     @classmethod
-    def of(cls, context: Context, readings: Floats, series: Ints, frame: Frame) -> "Outcomes":
+    def of(
+        cls, context: Context, readings: Floats, series: Ints, frame: ReferenceFrame
+    ) -> "Outcomes":
         """`context` has the effects taken out."""
         profiles = context.profiles
         whole, signed = (np.bincount(series, x)[series] for x in (readings % 1, readings < 0))

@@ -11,7 +11,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
-from lagcast_core.forecasting.calibration.loss import Frame, Outcomes
+from lagcast_core.forecasting.calibration.loss import Outcomes, ReferenceFrame
 from lagcast_core.forecasting.calibration.terms import TermKind
 from lagcast_core.forecasting.calibration.weights import Clusters, Proposals, Weights, fit_weights
 from lagcast_core.forecasting.context import Cells, Context
@@ -35,7 +35,7 @@ class Record:
     source: Ints
     priority: Floats  # drawn once: a cell with a higher one is kept longer
     served: Floats  # 3 x n: the mean, and the 80% interval's ends
-    frame: Frame
+    frame: ReferenceFrame
     proposals: Proposals
 
     def take(self, cells: Ints | Bools) -> "Record":

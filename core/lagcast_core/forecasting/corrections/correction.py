@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lagcast_core.arrays import Floats, Ints
-from lagcast_core.forecasting.calibration.loss import Frame, Outcomes
+from lagcast_core.forecasting.calibration.loss import Outcomes, ReferenceFrame
 from lagcast_core.forecasting.calibration.terms import Base, Term, TermKind
 from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.linear import LagWeights
@@ -37,7 +37,7 @@ class Question(NamedTuple):
 
     cells: Cells
     base: Base
-    frame: Frame  # each array K x N
+    frame: ReferenceFrame  # each array K x N
     drivers: Mapping[str, Floats]  # each rows x K x N
     # The base's forecast of the readings as they are, if effects have been taken out of them.
     unadjusted: Callable[[], BaseForecast] | None
@@ -73,7 +73,7 @@ class Training(NamedTuple):
         if sum(len(part[-1]) for part in parts) < _LEAST_EXAMPLES:
             return None
         table, quantiles, readings, series, *frames = joined(parts)
-        return table, quantiles, Outcomes.of(context, readings, series, Frame(*frames))
+        return table, quantiles, Outcomes.of(context, readings, series, ReferenceFrame(*frames))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools
 from lagcast_core.forecasting import hyperparameters as hp
-from lagcast_core.forecasting.effects.signals import Condition, Window
+from lagcast_core.forecasting.effects.signals import Condition, Extent
 
 
 class Closure(NamedTuple):
@@ -16,17 +16,17 @@ class Closure(NamedTuple):
     closes: Bools  # for each series of the fit, and then for any other
 
 
-def closed(closures: Sequence[Closure], window: Window) -> Bools:
+def closed(closures: Sequence[Closure], extent: Extent) -> Bools:
     """Rows x series"""
-    found = np.zeros((len(window.rows), len(window.series)), bool)
+    found = np.zeros((len(extent.rows), len(extent.series)), bool)
     for signal, value, closes in closures:
-        found |= (signal.raw(window) == value) & closes[window.source[window.series]]
+        found |= (signal.raw(extent) == value) & closes[extent.source[extent.series]]
     return found
 
 
-def find_closures(signals: Sequence[Condition], window: Window) -> tuple[Closure, ...]:
-    """For the window's series. Zeros that one condition explains are no evidence for the next."""
-    values = window.values
+def find_closures(signals: Sequence[Condition], extent: Extent) -> tuple[Closure, ...]:
+    """For the extent's series. Zeros that one condition explains are no evidence for the next."""
+    values = extent.values
     zero, unexplained = values == 0, np.isfinite(values)
     if not zero.any():
         return ()
@@ -34,7 +34,7 @@ def find_closures(signals: Sequence[Condition], window: Window) -> tuple[Closure
         (signal, value, holds)
         for signal in signals
         for value in ((0.0, 1.0) if signal.is_flag else (0.0,))
-        if (holds := signal.raw(window) == value).any()
+        if (holds := signal.raw(extent) == value).any()
     ]
     closures = []
     for signal, value, holds in sorted(conditions, key=lambda one: -(one[2] & zero).sum()):
@@ -48,7 +48,7 @@ def find_closures(signals: Sequence[Condition], window: Window) -> tuple[Closure
         closes = always & (pooled | (surprise > hp.CLOSED_SURPRISE))
         if closes.any():
             unexplained &= ~(holds & closes)
-            for_all = np.zeros(len(window.source) + 1, bool)
-            for_all[window.series], for_all[-1] = closes, pooled
+            for_all = np.zeros(len(extent.source) + 1, bool)
+            for_all[extent.series], for_all[-1] = closes, pooled
             closures.append(Closure(signal, value, for_all))
     return tuple(closures)

@@ -9,7 +9,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.calendar import weekday
-from lagcast_core.forecasting.effects.signals import Signal, Window
+from lagcast_core.forecasting.effects.signals import Extent, Signal
 from lagcast_core.forecasting.moments import running_sums
 
 LINE, BENDS = "line", "bends"  # the groups of a signal's curve
@@ -28,20 +28,22 @@ class Feature(NamedTuple):
     times: str | None = None
 
 
-class Design(NamedTuple):
+class EffectDesign(NamedTuple):
     signals: tuple[Signal, ...] = ()
     features: tuple[Feature, ...] = ()
 
-    def adding(self, signal: Signal, features: Iterable[Feature] = (Feature(0, LINE),)) -> "Design":
+    def adding(
+        self, signal: Signal, features: Iterable[Feature] = (Feature(0, LINE),)
+    ) -> "EffectDesign":
         """These features of a signal, which may be one that it has already."""
         known = [number for number, one in enumerate(self.signals) if one is signal]
         signals = self.signals if known else (*self.signals, signal)
         numbered = (
             feature._replace(signal=(known or [len(self.signals)])[0]) for feature in features
         )
-        return Design(signals, (*self.features, *numbered))
+        return EffectDesign(signals, (*self.features, *numbered))
 
-    def keeping(self, kept: Bools) -> "Design":
+    def keeping(self, kept: Bools) -> "EffectDesign":
         return self._replace(
             features=tuple(f for f, k in zip(self.features, kept, strict=True) if k)
         )
@@ -52,11 +54,11 @@ class Design(NamedTuple):
         codes: dict[tuple[int, str], int] = {}
         return np.array([codes.setdefault(f[:2], len(codes)) for f in self.features], np.int64)
 
-    def columns(self, window: Window, shapes: Floats | None = None) -> Iterator[Floats]:
+    def columns(self, extent: Extent, shapes: Floats | None = None) -> Iterator[Floats]:
         """Each feature as rows x (series or 1). `shapes` are the series' usual ones, by phase."""
         before = max([0, *(feature.last for feature in self.features)])
         after = max([0, *(-feature.first for feature in self.features)])
-        wider = window._replace(rows=range(window.rows.start - before, window.rows.stop + after))
+        wider = extent._replace(rows=range(extent.rows.start - before, extent.rows.stop + after))
 
         @cache
         def values(signal: int) -> Floats:
@@ -68,12 +70,12 @@ class Design(NamedTuple):
 
         @cache
         def mean(signal: int, first: int, last: int) -> Floats:
-            start, stop, count = before - last, before - first + 1, len(window.rows)
+            start, stop, count = before - last, before - first + 1, len(extent.rows)
             if first == last:
                 return values(signal)[start:][:count]
             return (sums(signal)[stop:][:count] - sums(signal)[start:][:count]) / (stop - start)
 
-        factor = cache(lambda times: _factor(times, window, shapes))
+        factor = cache(lambda times: _factor(times, extent, shapes))
         for feature in self.features:
             column = mean(feature.signal, feature.first, feature.last)
             if feature.knot is not None:
@@ -81,9 +83,9 @@ class Design(NamedTuple):
             yield column if feature.times is None else column * factor(feature.times)
 
 
-def _factor(times: str, window: Window, shapes: Floats | None) -> Floats:
-    context, rows = window.context, np.array(window.rows).clip(0)
-    calendar = context.calendar(window.rows.stop)
+def _factor(times: str, extent: Extent, shapes: Floats | None) -> Floats:
+    context, rows = extent.context, np.array(extent.rows).clip(0)
+    calendar = context.calendar(extent.rows.stop)
     if times in _HARMONICS:
         harmonic, cosine = divmod(_HARMONICS.index(times), 2)
         return calendar.phases(context.periods[0] / (1 + harmonic))[cosine, rows, None]

@@ -7,7 +7,7 @@ from numpy.fft import irfft, rfft
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
-from lagcast_core.forecasting.effects.design import Design, by_season, delays
+from lagcast_core.forecasting.effects.design import EffectDesign, by_season, delays
 from lagcast_core.forecasting.effects.inputs import read_input
 from lagcast_core.forecasting.effects.least_squares import LeastSquares
 from lagcast_core.forecasting.effects.occasions import find_occasions
@@ -23,34 +23,34 @@ _LONGEST_STEP = 14  # days, in which an occasion can be found
 
 def with_discoveries(
     fit: LeastSquares, posted: Sequence[Posted], all_series: bool
-) -> tuple[Design, list[Occasions]]:
+) -> tuple[EffectDesign, list[Occasions]]:
     """The fit's design with more features, and the occasions among them.
 
     Partners are looked for only if the fit has `all_series` of its variable.
     """
-    design, panel, window = fit.design, fit.panel, fit.panel.window
-    context, root = window.context, np.sqrt(panel.weights)
+    design, panel, extent = fit.design, fit.panel, fit.panel.extent
+    context, root = extent.context, np.sqrt(panel.weights)
     residuals = ratio(fit.residuals, panel.spread(fit.residuals)).clip(
         -_LARGEST_RESIDUAL, _LARGEST_RESIDUAL
     )
     for signal in posted:
-        unusual = panel.unusual(signal.read(window)) * root
+        unusual = panel.unusual(signal.read(extent)) * root
         lags = _sharp_lags(
             unusual, residuals * root, max(_LONGEST_DELAY, 2 * season_length(context))
         )
         design = design.adding(signal, delays((lag, lag) for lag in lags))
         if all_series and read_input(context, signal.name).by_location:
-            found = _partners(unusual, residuals * root, window.locations)
+            found = _partners(unusual, residuals * root, extent.locations)
             if (found >= 0).any():
-                partner = np.full(len(window.source), -1)
-                partner[window.series] = np.where(found >= 0, window.series[found], -1)
+                partner = np.full(len(extent.source), -1)
+                partner[extent.series] = np.where(found >= 0, extent.series[found], -1)
                 design = design.adding(Partner(signal, partner))
 
     calendar, weight = context.calendar(), panel.weights.sum(1)
     if not calendar.dated or calendar.days[0] > _LONGEST_STEP:
         return design, []
     pooled = ratio((residuals * panel.weights).sum(1), weight)
-    sizes = find_occasions(calendar, window.rows, pooled, weight, len(window.series))
+    sizes = find_occasions(calendar, extent.rows, pooled, weight, len(extent.series))
     occasions = [Occasions((occasion,)) for occasion in sizes]
     for one in occasions:
         design = design.adding(one)

@@ -14,11 +14,11 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.effects.design import Design, Feature
+from lagcast_core.forecasting.effects.design import EffectDesign, Feature
 from lagcast_core.forecasting.effects.inputs import read_input
 from lagcast_core.forecasting.effects.regression import Regression, adjusted
 from lagcast_core.forecasting.effects.search import fit_regression
-from lagcast_core.forecasting.effects.signals import Posted, Window, posted_signals
+from lagcast_core.forecasting.effects.signals import Extent, Posted, posted_signals
 from lagcast_core.forecasting.moments import blocks, ratio, running_sums
 from lagcast_core.history import History
 
@@ -83,7 +83,7 @@ class Effects:
         values = context.history.values.copy()
         for regression, series in self._by_regression(context, np.arange(values.shape[1])):
             for block in blocks(len(series), max(_BLOCK_CELLS // context.rows, 8)):
-                effects = regression.effects(Window(context, range(context.rows), series[block]))
+                effects = regression.effects(Extent(context, range(context.rows), series[block]))
                 values[:, series[block]] = adjusted(values[:, series[block]], *effects)
         return replace(context.history, values=values)
 
@@ -93,20 +93,20 @@ class Effects:
         if not self.regressions:
             return Driven(gain, offset, {})
         told = tuple(self.inputs[: hp.RICH_SIGNALS])
-        design = Design(
+        design = EffectDesign(
             told, tuple(Feature(k, "", *lags) for k in range(len(told)) for lags in _TOLD_LAGS)
         )
         effects = np.zeros((4, *shape), np.float32)
         inputs = np.zeros((len(design.features), *shape), np.float32)
         at_origin = np.zeros((len(told), 1, shape[1]), np.float32)
-        for regression, window, these, column in self._windows(context, cells, assumption):
+        for regression, extent, these, column in self._extents(context, cells, assumption):
             origin, target = (
-                rows - window.rows.start for rows in (cells.origin[these], cells.target[:, these])
+                rows - extent.rows.start for rows in (cells.origin[these], cells.target[:, these])
             )
-            gains, offsets = regression.effects(window)
+            gains, offsets = regression.effects(extent)
             gain[:, these], offset[:, these] = gains[target, column], offsets[target, column]
             size = np.log(gains.clip(hp.LEAST_GAIN)) + ratio(
-                offsets, context.profiles.unit[window.series]
+                offsets, context.profiles.unit[extent.series]
             )
             sums, now = running_sums(size), size[target, column]
             recent = (sums[origin + 1, column] - sums[origin + 1 - _RECENT, column]) / _RECENT
@@ -116,7 +116,7 @@ class Effects:
                 now - recent,
                 now - size[target - 1, column],
             )
-            for number, values in enumerate(design.columns(window)):
+            for number, values in enumerate(design.columns(extent)):
                 inputs[number][:, these] = values[target, column % values.shape[1]]
                 if number % len(_TOLD_LAGS) == 0:
                     at_origin[number // len(_TOLD_LAGS), 0, these] = values[
@@ -129,7 +129,7 @@ class Effects:
     def references(self, context: Context, series: Ints) -> dict[str, Floats]:
         """By input, the value that each series' effect is measured from."""
         return {
-            signal.name: signal.reference(Window.ahead(context, series, 0))
+            signal.name: signal.reference(Extent.ahead(context, series, 0))
             for signal in self.posted
         }
 
@@ -143,19 +143,19 @@ class Effects:
         self, context: Context, series: Ints, steps: int
     ) -> dict[str, tuple[Floats, Floats]]:
         """By numeric input: steps ahead x series, a little under and over what was posted."""
-        window = Window.ahead(context, series, steps)
-        return {signal.name: ends for signal in self.posted if (ends := signal.nudged(window))}
+        extent = Extent.ahead(context, series, steps)
+        return {signal.name: ends for signal in self.posted if (ends := signal.nudged(extent))}
 
     def unseen(self, context: Context, series: Ints, steps: int) -> Bools:
         """Steps ahead x series: where an input lies well outside what was seen of it."""
-        window, unseen = Window.ahead(context, series, steps), np.zeros((steps, len(series)), bool)
+        extent, unseen = Extent.ahead(context, series, steps), np.zeros((steps, len(series)), bool)
         for signal in {signal.name: signal for signal in self.posted}.values():
-            unseen |= signal.unseen(window)
+            unseen |= signal.unseen(extent)
         return unseen
 
-    def _windows(
+    def _extents(
         self, context: Context, cells: Cells, assumption: Assumption
-    ) -> Iterator[tuple[Regression, Window, Ints, Ints]]:
+    ) -> Iterator[tuple[Regression, Extent, Ints, Ints]]:
         """A few series at a time, with their cells' positions and those cells' columns."""
         rows = range(int(cells.origin.min()) - _RECENT, int(cells.target.max()) + 1)
         distinct, first, owner = np.unique(cells.series, return_index=True, return_inverse=True)
@@ -164,11 +164,11 @@ class Effects:
                 assumed = {
                     name: x[:, first[chosen[block]]] for name, x in assumption.inputs.items()
                 }
-                window = Window(
+                extent = Extent(
                     context, rows, distinct[chosen[block]], assumed, assumption.silenced
                 )
                 these = np.flatnonzero(np.isin(owner, chosen[block]))
-                yield regression, window, these, np.searchsorted(chosen[block], owner[these])
+                yield regression, extent, these, np.searchsorted(chosen[block], owner[these])
 
     def _by_regression(self, context: Context, series: Ints) -> Iterator[tuple[Regression, Ints]]:
         """Each with the positions of its series among these."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats
 from lagcast_core.forecasting import hyperparameters as hp
-from lagcast_core.forecasting.effects.design import Design
+from lagcast_core.forecasting.effects.design import EffectDesign
 from lagcast_core.forecasting.effects.mixed_model import Moments, mixed_fit, own_weights, pooled_fit
 from lagcast_core.forecasting.effects.panel import Panel
 from lagcast_core.forecasting.moments import blocks, median_of, ratio
@@ -18,11 +18,11 @@ _NOISE_READINGS = 10  # for which the other series' noise counts in a series' ow
 class LeastSquares:
     """For a panel's B series and a design's F features. Fitting changes `weights` in place."""
 
-    def __init__(self, design: Design, panel: Panel) -> None:
+    def __init__(self, design: EffectDesign, panel: Panel) -> None:
         self.design, self.panel = design, panel
         rows, count = panel.weights.shape
         stack = np.empty((len(design.features), rows, count), np.float32)
-        for table, column in zip(stack, design.columns(panel.window, panel.shapes), strict=True):
+        for table, column in zip(stack, design.columns(panel.extent, panel.shapes), strict=True):
             table[:] = column
         self._features = np.ascontiguousarray(stack.transpose(1, 2, 0))
         self._stretches = list(blocks(rows, max(-(-rows // _STRETCHES), 4)))

@@ -54,7 +54,7 @@ class Occasion(NamedTuple):
         return np.column_stack(columns) & working[:, None]
 
 
-class _Candidates(NamedTuple):
+class _Occurrences(NamedTuple):
     """C occasions, and the E times that they came. A period is a day, or a longer step."""
 
     occasions: list[tuple[Anchor, range]]  # each anchor with its offsets, in the order of the C
@@ -117,7 +117,7 @@ def moving_feasts(calendar: Calendar) -> list[Occasion]:
 
 
 def _scored(
-    candidates: _Candidates, unusual: Floats, counted: Bools, length: int, series: int
+    candidates: _Occurrences, unusual: Floats, counted: Bools, length: int, series: int
 ) -> tuple[Floats, Floats]:
     """The squared error that each candidate explains, or 0 if that may be chance; and its size."""
     sums, days = (
@@ -158,7 +158,7 @@ def _running_median(values: Floats, known: Bools, step: int) -> Floats:
     return np.interp(np.arange(len(values)), np.flatnonzero(known), medians)
 
 
-def _candidates(calendar: Calendar, first_days: Ints, step: int) -> _Candidates:
+def _candidates(calendar: Calendar, first_days: Ints, step: int) -> _Occurrences:
     anchors = _all_anchors(calendar)
     occasions = [(anchor, _OFFSETS.get(anchor.kind, range(1))) for anchor in anchors]
     days = [(anchors[anchor] + np.array(offsets)[:, None]).ravel() for anchor, offsets in occasions]
@@ -177,10 +177,10 @@ def _candidates(calendar: Calendar, first_days: Ints, step: int) -> _Candidates:
     distances = sums_by(owner, np.abs(within - step // 2) / step, len(times))
     off_centre = ratio(distances, np.bincount(owner, minlength=len(times)))
     yearly = np.repeat([a.kind not in _MONTHLY for a in anchors], [len(o) for _, o in occasions])
-    return _Candidates(occasions, yearly, preference - 0.02 * off_centre, owner, start)
+    return _Occurrences(occasions, yearly, preference - 0.02 * off_centre, owner, start)
 
 
-def _named(candidates: _Candidates, number: int) -> tuple[Anchor, int]:
+def _named(candidates: _Occurrences, number: int) -> tuple[Anchor, int]:
     for anchor, offsets in candidates.occasions:
         if number < len(offsets):
             return anchor, offsets[number]

@@ -13,7 +13,7 @@ from lagcast_core.arrays import Floats
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.effects.closures import Closure, closed
-from lagcast_core.forecasting.effects.signals import Window
+from lagcast_core.forecasting.effects.signals import Extent
 from lagcast_core.forecasting.moments import mean_of, ratio, standardised, summing
 from lagcast_core.forecasting.outliers import Fences
 
@@ -33,15 +33,15 @@ def season_length(context: Context) -> int:
 
 
 class Panel:
-    """A window's B series. The steps at which they were closed do not count.
+    """An extent's B series. The steps at which they were closed do not count.
 
     A multiplicative effect e scales a series by exp(e). An additive one adds e of its `unit`s.
     """
 
-    def __init__(self, window: Window, closures: Sequence[Closure], multiplicative: bool) -> None:
-        self.window, self.multiplicative = window, multiplicative
-        context, count, season = window.context, len(window.rows), season_length(window.context)
-        positions = context.calendar().positions[window.rows.start : window.rows.stop]
+    def __init__(self, extent: Extent, closures: Sequence[Closure], multiplicative: bool) -> None:
+        self.extent, self.multiplicative = extent, multiplicative
+        context, count, season = extent.context, len(extent.rows), season_length(extent.context)
+        positions = context.calendar().positions[extent.rows.start : extent.rows.stop]
         self._phases = summing(np.floor(positions + 1e-4).astype(np.int64) % season, season)
         # Whole seasons lie between the level's knots, so that it holds nothing of the season.
         self._tents = _tents(
@@ -49,8 +49,8 @@ class Panel:
         )
 
         # A reading far outside its series' range may be a rare flag's doing, so it is only held.
-        fences = Fences(*(fence[window.series] for fence in context.profiles.fences))
-        self.values = np.where(closed(closures, window), np.nan, window.values.clip(*fences))
+        fences = Fences(*(fence[extent.series] for fence in context.profiles.fences))
+        self.values = np.where(closed(closures, extent), np.nan, extent.values.clip(*fences))
         standard, _, spread = standardised(self.values)
         self._seen = (np.isfinite(self.values) & (spread > 0)).astype(np.float32)
         age = np.arange(count, 0, -1, dtype=np.float32)[:, None]

@@ -8,8 +8,8 @@ import numpy as np
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.effects.closures import Closure, closed
-from lagcast_core.forecasting.effects.design import Design
-from lagcast_core.forecasting.effects.signals import Window
+from lagcast_core.forecasting.effects.design import EffectDesign
+from lagcast_core.forecasting.effects.signals import Extent
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Regression:
 
     variable: str
     series: Ints  # their rising numbers at the fit
-    design: Design
+    design: EffectDesign
     closures: tuple[Closure, ...]
     multiplicative: bool
     weights: Floats  # F x columns; an additive regression's are in the series' units
@@ -38,14 +38,14 @@ class Regression:
             "closed_by": sorted({one.signal.name for one in self.closures}),
         }
 
-    def effects(self, window: Window) -> tuple[Floats, Floats]:
+    def effects(self, extent: Extent) -> tuple[Floats, Floats]:
         """Rows x series gains and offsets."""
-        before = window.source[window.series]
+        before = extent.source[extent.series]
         column = np.where(before >= 0, np.searchsorted(self.series, before), -1)
-        total = np.zeros((len(window.rows), len(column)), self.weights.dtype)
+        total = np.zeros((len(extent.rows), len(column)), self.weights.dtype)
         shared = {}
         for number, values in enumerate(
-            self.design.columns(window, self.shapes[:, column].astype(np.float32))
+            self.design.columns(extent, self.shapes[:, column].astype(np.float32))
         ):
             if values.shape[1] < len(column):
                 shared[number] = values
@@ -53,7 +53,7 @@ class Regression:
                 total += values * self.weights[number, column]
         if shared:
             total += np.hstack(list(shared.values())) @ self.weights[list(shared)][:, column]
-        is_open = ~closed(self.closures, window)
+        is_open = ~closed(self.closures, extent)
         if not self.multiplicative:
             return is_open.astype(np.float32), total * is_open
         # Past the largest effect seen, the factor goes on in a straight line.

@@ -13,7 +13,7 @@ from lagcast_core.forecasting.effects.closures import Closure, find_closures
 from lagcast_core.forecasting.effects.design import (
     BENDS,
     LINE,
-    Design,
+    EffectDesign,
     by_season,
     curve,
     delays,
@@ -29,12 +29,12 @@ from lagcast_core.forecasting.effects.regression import Regression, adjusted
 from lagcast_core.forecasting.effects.signals import (
     CALENDAR,
     Condition,
+    Extent,
     GroupMean,
     Holidays,
     Occasions,
     Posted,
     Weekdays,
-    Window,
 )
 from lagcast_core.forecasting.moments import blocks, joined, ratio, spaced, standardised
 
@@ -49,7 +49,7 @@ def fit_regression(
 ) -> Regression | None:
     """For one variable's series, chosen on about so many cells. None if nothing drives them."""
     rows = min(context.rows, max(cells // min(len(series), _LEAST_SERIES), _LEAST_ROWS))
-    whole = Window(context, range(context.rows - rows, context.rows), series)
+    whole = Extent(context, range(context.rows - rows, context.rows), series)
     count = int(np.clip(cells // rows, _LEAST_SERIES, _MOST_SERIES))
     sample = whole._replace(series=series[spaced(len(series), count)])
     conditions: list[Condition] = [*posted, *_holidays(context)]
@@ -80,17 +80,17 @@ def _holidays(context: Context) -> list[Holidays]:
 
 
 def _first_fit(
-    window: Window, closures: Sequence[Closure], posted: Sequence[Posted]
+    extent: Extent, closures: Sequence[Closure], posted: Sequence[Posted]
 ) -> tuple[LeastSquares, Sequence[Posted]]:
     """Pooled, in the form that forecasts better; and the posted signals that it has tried."""
-    values = window.values
+    values = extent.values
     non_negative = (values < 0).sum() <= 0.01 * (values > 0).sum()
-    panel = Panel(window, closures, multiplicative=bool(non_negative))
+    panel = Panel(extent, closures, multiplicative=bool(non_negative))
     posted = _most_telling(panel, posted)
-    fit = LeastSquares(_first_design(window, posted), panel).fit_pooled()
+    fit = LeastSquares(_first_design(extent, posted), panel).fit_pooled()
     if non_negative and posted:
         additive = LeastSquares(
-            fit.design, Panel(window, closures, multiplicative=False)
+            fit.design, Panel(extent, closures, multiplicative=False)
         ).fit_pooled()
         if hp.ADDITIVE_HANDICAP * _forecast_loss(additive) < _forecast_loss(fit):
             fit = additive
@@ -104,19 +104,19 @@ def _most_telling(panel: Panel, posted: Sequence[Posted]) -> Sequence[Posted]:
     residuals = panel.residuals(None) * panel.weights
 
     def explained(signal: Posted) -> float:
-        unusual = panel.unusual(signal.read(panel.window))
+        unusual = panel.unusual(signal.read(panel.extent))
         squares = (unusual**2 * panel.weights).sum(0)
         return float(ratio((unusual * residuals).sum(0) ** 2, squares).sum())
 
     return sorted(posted, key=explained, reverse=True)[: hp.MOST_SIGNALS]
 
 
-def _first_design(window: Window, posted: Sequence[Posted]) -> Design:
-    context, design, rows = window.context, Design(), len(window.rows)
+def _first_design(extent: Extent, posted: Sequence[Posted]) -> EffectDesign:
+    context, design, rows = extent.context, EffectDesign(), len(extent.rows)
     season, seasonal = max(context.season, 4), season_length(context) > 1
     signals: list[Holidays | Posted] = [*_holidays(context), *posted]
     for rank, signal in enumerate(signals):
-        values = signal.read(window)
+        values = signal.read(extent)
         knots = knots_of(values[spaced(rows, 2000)][:, spaced(values.shape[1], 16)])
         features = curve(knots)
         if rank < hp.RICH_SIGNALS:
@@ -138,9 +138,9 @@ def _first_design(window: Window, posted: Sequence[Posted]) -> Design:
 
 def _forecast_loss(fit: LeastSquares) -> float:
     """Of the base at some past cells, with the fit's effects taken out and put back."""
-    values, window = fit.panel.values, fit.panel.window
+    values, extent = fit.panel.values, fit.panel.extent
     gain, offset = fit.panel.gains_and_offsets(fit.effects)
-    context = window.context.of_other(adjusted(values, gain, offset), window.rows)
+    context = extent.context.of_other(adjusted(values, gain, offset), extent.rows)
     random, (rows, count) = np.random.default_rng(0), values.shape
     origins = random.integers(rows // 3, rows - 1, _TRIED_ORIGINS)
     cells = context.sample(random, random.integers(count, size=_TRIED_ORIGINS), origins, 4)
@@ -171,8 +171,8 @@ def _is_material(fit: LeastSquares) -> bool:
 
 
 def _for_all(
-    whole: Window,
-    design: Design,
+    whole: Extent,
+    design: EffectDesign,
     closures: tuple[Closure, ...],
     multiplicative: bool,
     pooled: Floats,

@@ -23,7 +23,7 @@ CALENDAR = "calendar"  # the name of what the date tells without any setting
 _ABSURD = 1e3  # units from the reference, past which an input's value is taken for a fault
 
 
-class Window(NamedTuple):
+class Extent(NamedTuple):
     """The rows and series that signals are read for, and what is assumed after the origin."""
 
     context: Context
@@ -33,12 +33,12 @@ class Window(NamedTuple):
     silenced: str | None = None  # the name whose calendar and other locations count for nothing
 
     @classmethod
-    def ahead(cls, context: Context, series: Ints, steps: int) -> "Window":
+    def ahead(cls, context: Context, series: Ints, steps: int) -> "Extent":
         return cls(context, range(context.rows, context.rows + steps), series)
 
     @property
     def values(self) -> Floats:
-        """The readings, for a window that lies within the history."""
+        """The readings, for an extent that lies within the history."""
         return self.context.values[self.rows.start : self.rows.stop].take(self.series, 1)
 
     @property
@@ -47,7 +47,7 @@ class Window(NamedTuple):
 
     @property
     def future(self) -> slice:
-        """The rows after the origin, among the window's."""
+        """The rows after the origin, among the extent's."""
         return slice(max(self.context.rows - self.rows.start, 0), None)
 
     @property
@@ -104,7 +104,7 @@ class Scale(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Number:
+class Quantity:
     """An input as its distance from each series' reference, in units that compare across series.
 
     A price, for one, becomes the price over the usual price, less 1.
@@ -125,42 +125,42 @@ class Number:
         columns = posted.columns(context.ids.location)
         return cls(name, False, Scale(*(each[columns] for each in Scale.of(past))))
 
-    def raw(self, window: Window) -> Floats:
-        return window.input(self.name)
+    def raw(self, extent: Extent) -> Floats:
+        return extent.input(self.name)
 
-    def read(self, window: Window) -> Floats:
-        scale = self._scale(window)
-        standard = ratio(self.raw(window) - scale.reference, scale.unit)
+    def read(self, extent: Extent) -> Floats:
+        scale = self._scale(extent)
+        standard = ratio(self.raw(extent) - scale.reference, scale.unit)
         return np.where(np.abs(standard) < _ABSURD, standard, 0).astype(np.float32)
 
-    def reference(self, window: Window) -> Floats:
-        return self._scale(window).reference + np.zeros(len(window.series))
+    def reference(self, extent: Extent) -> Floats:
+        return self._scale(extent).reference + np.zeros(len(extent.series))
 
-    def nudged(self, window: Window) -> tuple[Floats, Floats] | None:
+    def nudged(self, extent: Extent) -> tuple[Floats, Floats] | None:
         """A flag goes from off to on, and a number by a tenth of its range each way."""
-        reference, _, lowest, highest = self._scale(window)
-        raw = self.raw(window) + np.zeros(len(window.series))
+        reference, _, lowest, highest = self._scale(extent)
+        raw = self.raw(extent) + np.zeros(len(extent.series))
         if self.is_flag:
             return np.zeros(raw.shape), np.ones(raw.shape)
         middle, step = np.where(np.isnan(raw), reference, raw), np.nan_to_num(highest - lowest) / 10
         return middle - step, middle + step
 
-    def unseen(self, window: Window) -> Bools:
+    def unseen(self, extent: Extent) -> Bools:
         """Where it lies well outside what the fit saw of it at that location."""
-        _, unit, lowest, highest = self._scale(window)
+        _, unit, lowest, highest = self._scale(extent)
         margin = np.maximum(hp.UNSEEN_MARGIN * (highest - lowest), 0.02 * unit)
-        unseen: Bools = (self.raw(window) < lowest - margin) | (self.raw(window) > highest + margin)
+        unseen: Bools = (self.raw(extent) < lowest - margin) | (self.raw(extent) > highest + margin)
         return unseen
 
-    def _scale(self, window: Window) -> Scale:
+    def _scale(self, extent: Extent) -> Scale:
         """A series that the fit did not have gets it from its past."""
         if len(self.scale.unit) == 1:
             return self.scale
-        before = window.source[window.series]
+        before = extent.source[extent.series]
         scale = Scale(*(each[before] for each in self.scale))
         if (new := before < 0).any():
-            past = range(window.context.rows)
-            values = read_input(window.context, self.name).read(past, window.locations[new])
+            past = range(extent.context.rows)
+            values = read_input(extent.context, self.name).read(past, extent.locations[new])
             for each, found in zip(scale, Scale.of(values), strict=True):
                 each[new] = found
         return scale
@@ -175,21 +175,21 @@ class Label:
     seen: tuple[int, ...]  # the codes of all its labels, the commonest first
     is_flag: bool = True
 
-    def raw(self, window: Window) -> Floats:
-        codes = window.input(self.name)
+    def raw(self, extent: Extent) -> Floats:
+        codes = extent.input(self.name)
         return np.where(np.isnan(codes), np.nan, codes == self.code)
 
-    def read(self, window: Window) -> Floats:
-        return np.nan_to_num(self.raw(window)).astype(np.float32)
+    def read(self, extent: Extent) -> Floats:
+        return np.nan_to_num(self.raw(extent)).astype(np.float32)
 
-    def reference(self, window: Window) -> Floats:
-        return np.full(len(window.series), float(self.seen[0]))
+    def reference(self, extent: Extent) -> Floats:
+        return np.full(len(extent.series), float(self.seen[0]))
 
-    def nudged(self, window: Window) -> tuple[Floats, Floats] | None:
+    def nudged(self, extent: Extent) -> tuple[Floats, Floats] | None:
         return None  # labels have no order
 
-    def unseen(self, window: Window) -> Bools:
-        codes = window.input(self.name)
+    def unseen(self, extent: Extent) -> Bools:
+        codes = extent.input(self.name)
         return ~np.isin(codes, self.seen) & ~np.isnan(codes)
 
 
@@ -200,11 +200,11 @@ class Holidays:
     name: str = HOLIDAYS
     is_flag: bool = True
 
-    def raw(self, window: Window) -> Floats:
-        return window.of_calendar(self.name, window.context.calendar(window.rows.stop).holidays)
+    def raw(self, extent: Extent) -> Floats:
+        return extent.of_calendar(self.name, extent.context.calendar(extent.rows.stop).holidays)
 
-    def read(self, window: Window) -> Floats:
-        return self.raw(window)
+    def read(self, extent: Extent) -> Floats:
+        return self.raw(extent)
 
 
 @dataclass(frozen=True)
@@ -214,11 +214,11 @@ class Weekdays:
     days: tuple[int, ...]
     name: str = CALENDAR
 
-    def read(self, window: Window) -> Floats:
-        calendar = window.context.calendar(window.rows.stop)
+    def read(self, extent: Extent) -> Floats:
+        calendar = extent.context.calendar(extent.rows.stop)
         dates = np.arange(calendar.first_day.min(), (calendar.first_day + calendar.days).max())
         count = calendar.count(dates[np.isin(weekday(dates), self.days)])
-        return window.of_calendar(self.name, count[:, None] - 365.25 / 12 / 7 * len(self.days))
+        return extent.of_calendar(self.name, count[:, None] - 365.25 / 12 / 7 * len(self.days))
 
 
 @dataclass(frozen=True)
@@ -233,48 +233,48 @@ class Occasions:
     def name(self) -> str:
         return HOLIDAYS if self.occasions[0].anchor.is_holiday else CALENDAR
 
-    def raw(self, window: Window) -> Floats:
-        context = window.context
-        calendar = context.calendar(window.rows.stop)
+    def raw(self, extent: Extent) -> Floats:
+        context = extent.context
+        calendar = context.calendar(extent.rows.stop)
         tables = [
             context.once((one, calendar), partial(one.rows, calendar)) for one in self.occasions
         ]
-        return window.of_calendar(self.name, np.tensordot(self.weights, tables, 1))
+        return extent.of_calendar(self.name, np.tensordot(self.weights, tables, 1))
 
-    def read(self, window: Window) -> Floats:
-        return self.raw(window)
+    def read(self, extent: Extent) -> Floats:
+        return self.raw(extent)
 
 
 @dataclass(frozen=True)
 class GroupMean:
     """An input's mean over the other locations that share an attribute, such as a shop."""
 
-    of: Number | Label
+    of: Quantity | Label
     attribute: str
 
     @property
     def name(self) -> str:
         return self.of.name
 
-    def read(self, window: Window) -> Floats:
-        context = window.context
+    def read(self, extent: Extent) -> Floats:
+        context = extent.context
         if self.attribute not in context.history.groups:
-            return np.zeros((len(window.rows), 1), np.float32)
+            return np.zeros((len(extent.rows), 1), np.float32)
         group = context.history.groups[self.attribute][context.ids.location]
         sums, sizes = context.once(
-            ("group sums", self.attribute, id(self.of), window.rows),
-            lambda: self._sums(window, group),
+            ("group sums", self.attribute, id(self.of), extent.rows),
+            lambda: self._sums(extent, group),
         )
-        own, group = self.of.read(window._replace(assumed={})), group[window.series]
-        return window.unless_silenced(
+        own, group = self.of.read(extent._replace(assumed={})), group[extent.series]
+        return extent.unless_silenced(
             self.name, ratio(sums[:, group] - own, sizes[group] - 1) * (group >= 0)
         )
 
-    def _sums(self, window: Window, group: Ints) -> tuple[Floats, Ints]:
+    def _sums(self, extent: Extent, group: Ints) -> tuple[Floats, Ints]:
         """Over the locations of each group, each of which is read at its first series."""
-        first = np.unique(window.context.ids.location, return_index=True)[1]
+        first = np.unique(extent.context.ids.location, return_index=True)[1]
         first = first[group[first] >= 0]
-        values = self.of.read(window._replace(series=first, assumed={}))
+        values = self.of.read(extent._replace(series=first, assumed={}))
         values = np.broadcast_to(values, (len(values), len(first)))
         sizes = np.bincount(group[first])
         return values @ summing(group[first], len(sizes)).T, sizes
@@ -284,23 +284,23 @@ class GroupMean:
 class Partner:
     """An input of the one other location that bears most on each series."""
 
-    of: Number | Label
+    of: Quantity | Label
     partner: Ints  # for each series, another one at that location, or -1
 
     @property
     def name(self) -> str:
         return self.of.name
 
-    def read(self, window: Window) -> Floats:
-        now = renumbering(window.source, len(self.partner))
-        partner = now[np.append(self.partner, -1)[window.source[window.series]]]
-        values = self.of.read(window._replace(series=partner, assumed={})) * (partner >= 0)
-        return window.unless_silenced(self.name, values)
+    def read(self, extent: Extent) -> Floats:
+        now = renumbering(extent.source, len(self.partner))
+        partner = now[np.append(self.partner, -1)[extent.source[extent.series]]]
+        values = self.of.read(extent._replace(series=partner, assumed={})) * (partner >= 0)
+        return extent.unless_silenced(self.name, values)
 
 
-Posted = Number | Label
-Condition = Number | Label | Holidays | Occasions  # those that may close a series
-Signal = Number | Label | Holidays | Weekdays | Occasions | GroupMean | Partner
+Posted = Quantity | Label
+Condition = Quantity | Label | Holidays | Occasions  # those that may close a series
+Signal = Quantity | Label | Holidays | Weekdays | Occasions | GroupMean | Partner
 
 
 def posted_signals(context: Context) -> Iterator[Posted]:
@@ -312,4 +312,4 @@ def posted_signals(context: Context) -> Iterator[Posted]:
             seen = tuple(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist())
             yield from (Label(name, code, seen) for code in seen[1 : hp.MOST_SIGNALS])
         elif not np.isnan(past).all():
-            yield Number.of(context, name)
+            yield Quantity.of(context, name)

@@ -11,16 +11,16 @@ from lagcast_core.forecasting import prior
 from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.distribution.quantiles import SCORES, even_scores
 from lagcast_core.forecasting.effects.inputs import read_input
-from lagcast_core.forecasting.effects.signals import Posted, Window
+from lagcast_core.forecasting.effects.signals import Extent, Posted
 from lagcast_core.forecasting.moments import interpolation
 
 
 def unposted(context: Context, signals: Sequence[Posted], series: Ints, steps: int) -> Bools:
     """Steps ahead x series: where any of these inputs is missing."""
-    window = Window.ahead(context, series, steps)
+    extent = Extent.ahead(context, series, steps)
     missing = np.zeros((steps, len(series)), bool)
     for name in {signal.name for signal in signals}:
-        missing |= np.isnan(window.input(name))
+        missing |= np.isnan(extent.input(name))
     return missing
 
 
@@ -31,11 +31,11 @@ def draw_inputs(
 
     At each step the draws are evenly spaced quantiles, in an order of their own for each input.
     """
-    window, draws = Window.ahead(context, series, steps), {}
+    extent, draws = Extent.ahead(context, series, steps), {}
     for name in dict.fromkeys(signal.name for signal in signals):
-        if (missing := np.isnan(window.input(name))).any():
+        if (missing := np.isnan(extent.input(name))).any():
             posted = read_input(context, name)
-            columns, column = np.unique(posted.columns(window.locations), return_inverse=True)
+            columns, column = np.unique(posted.columns(extent.locations), return_inverse=True)
             known = posted.posted[: context.rows + steps].take(columns, 1)
             drawn = _drawn(
                 context, [signal for signal in signals if signal.name == name], known, steps

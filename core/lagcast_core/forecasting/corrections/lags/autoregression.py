@@ -17,8 +17,8 @@ from lagcast_core.forecasting.corrections.lags.own import OwnLags
 from lagcast_core.forecasting.corrections.lags.past import (
     DEPARTURES,
     INNOVATIONS,
-    Part,
-    Past,
+    Lagged,
+    LagPart,
     lagged,
 )
 from lagcast_core.forecasting.departures import departures_since
@@ -74,7 +74,7 @@ class Autoregression:
         self._own, self._own_beside = (
             OwnLags(model.own_lags, w) for w in (model.own, model.own_beside)
         )
-        self.parts: dict[str, Part] = {}
+        self.parts: dict[str, LagPart] = {}
         if model.local:
             matrix = field.neighbours.matrix(np.arange(len(self._now)))
             self.parts["local"] = Local(model.local, matrix, model.variable)
@@ -88,14 +88,14 @@ class Autoregression:
         # The series of one origin are asked for a block at a time, so its answer is kept.
         self._latest: tuple[Paths, Floats] | None = None
 
-    def read(self, rows: range) -> tuple[Past, Floats, Bools]:
+    def read(self, rows: range) -> tuple[Lagged, Floats, Bools]:
         """The past of each of these rows, their departures, and which of those were observed."""
         known = self._since(rows.start - self._depth)
         read = slice(rows.start - self._depth - known.first, rows.stop - known.first)
-        past = Past.before(known.departures[read], known.innovations[read], self._depth)
+        past = Lagged.before(known.departures[read], known.innovations[read], self._depth)
         return past, known.departures[read][self._depth :], known.observed[read][self._depth :]
 
-    def predict(self, past: Past) -> Floats:
+    def predict(self, past: Lagged) -> Floats:
         """n x S, by all parts."""
         predicted = self._own_beside.predict(past.departures)
         for part in self.parts.values():
@@ -159,7 +159,7 @@ class Autoregression:
             departures[steps:] = known.departures[rows]
             innovations[steps:] = known.innovations[rows]
             for row in reversed(range(steps)):
-                past = Past(departures[row + 1 :], innovations[row + 1 :])
+                past = Lagged(departures[row + 1 :], innovations[row + 1 :])
                 departures[row] = self.predict(past).clip(-limit, limit)
                 innovations[row] = (
                     departures[row] - self._own.predict(past.departures)
@@ -185,7 +185,7 @@ class Autoregression:
         }
 
     def _weights(
-        self, series: int, ahead: int, last: str, parts: dict[str, Part], own: OwnLags
+        self, series: int, ahead: int, last: str, parts: dict[str, LagPart], own: OwnLags
     ) -> Floats:
         """The recursion in reverse. At the step that is forecast, only the part `last` counts."""
         depth = self._own_depth

@@ -23,7 +23,7 @@ from lagcast_core.forecasting.corrections.lags.fitting import (
     unexplained_shares,
     update_lag_model,
 )
-from lagcast_core.forecasting.corrections.lags.past import Past
+from lagcast_core.forecasting.corrections.lags.past import Lagged
 from lagcast_core.forecasting.linear import LagWeights, Solver, SolverRun, named_factors
 from lagcast_core.forecasting.moments import ratio
 
@@ -133,7 +133,7 @@ class LagRegression(Correction):
         if low_rank := self.model.low_rank:
             blocks, ridge, rows, _ = low_rank.choice
             lags = [
-                {"reads": Past._fields[reads], "lag": a, "last_lag": b} for reads, a, b in blocks
+                {"reads": Lagged._fields[reads], "lag": a, "last_lag": b} for reads, a, b in blocks
             ]
             parts["tensor"] = {
                 "explained": low_rank.explained,

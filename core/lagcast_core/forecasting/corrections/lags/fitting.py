@@ -13,7 +13,7 @@ from lagcast_core.forecasting.corrections.lags.links import fit_links
 from lagcast_core.forecasting.corrections.lags.local import Local, fit_local
 from lagcast_core.forecasting.corrections.lags.low_rank import fit_low_rank
 from lagcast_core.forecasting.corrections.lags.own import OwnLags, fit_own, own_lags
-from lagcast_core.forecasting.corrections.lags.past import Past, Sample, lagged
+from lagcast_core.forecasting.corrections.lags.past import FitRows, Lagged, lagged
 from lagcast_core.forecasting.departures import departures_since
 from lagcast_core.forecasting.linear import Solver
 from lagcast_core.forecasting.moments import ratio, spaced
@@ -76,7 +76,7 @@ def unexplained_shares(model: LagModel, field: Field) -> Floats:
     return shares
 
 
-def _sample(context: Context) -> tuple[Sample, Floats, Floats]:
+def _sample(context: Context) -> tuple[FitRows, Floats, Floats]:
     """With its n x S targets, and the weights of own lags alone that its innovations are from."""
     variable = context.ids.variable
     wanted = min(
@@ -97,14 +97,14 @@ def _sample(context: Context) -> tuple[Sample, Floats, Floats]:
     residuals = (values - OwnLags(means, own).predict(own_past)) * seen
     noise = np.sqrt(ratio((residuals[depth:] ** 2).sum(0), seen[depth:].sum(0))) + np.float32(0.01)
     residuals /= noise
-    past = Past.before(
+    past = Lagged.before(
         values, residuals.clip(-hp.LARGEST_INNOVATION, hp.LARGEST_INNOVATION, out=residuals), depth
     )
-    return Sample(past, seen[depth:], variable, means, noise, longest), values[depth:], own
+    return FitRows(past, seen[depth:], variable, means, noise, longest), values[depth:], own
 
 
 def _with_sparse_parts(
-    model: LagModel, field: Field, sample: Sample, targets: Floats, left: Floats
+    model: LagModel, field: Field, sample: FitRows, targets: Floats, left: Floats
 ) -> tuple[LagModel, Floats]:
     """With local terms and links for targets of which own lags leave `left`; and the rest."""
     past, means, neighbours = sample.past, sample.own_lags, field.neighbour_matrix

@@ -18,8 +18,8 @@ from lagcast_core.forecasting.corrections.lags.past import (
     DEPARTURES,
     INNOVATIONS,
     STRETCHES,
-    Past,
-    Sample,
+    FitRows,
+    Lagged,
     explained_share,
     relagged,
     unlagged,
@@ -50,7 +50,7 @@ class Links:
     def depth(self) -> int:
         return int(self.lag.max())
 
-    def predict(self, past: Past) -> Floats:
+    def predict(self, past: Lagged) -> Floats:
         _, steps, count = past.departures.shape
         values = np.empty((len(self.lag), steps), np.float32)
         for reads, lagged in enumerate(past):
@@ -64,14 +64,14 @@ class Links:
         np.add.at(weights, at, self.weight * targets[self.target])
 
 
-class _Candidates(NamedTuple):
+class _Sources(NamedTuple):
     series: Ints  # B: those that have any
     source: Ints  # B x candidates
     lag: Ints
     tried: int  # sources x lags, for each series
 
 
-def fit_links(sample: Sample, targets: Floats, innovations: Floats) -> Links | None:
+def fit_links(sample: FitRows, targets: Floats, innovations: Floats) -> Links | None:
     """For n x S targets, of which own lags leave those `innovations`. None if none wins later."""
     if sample.split < _LEAST_ROWS:
         return None
@@ -120,7 +120,7 @@ def fit_links(sample: Sample, targets: Floats, innovations: Floats) -> Links | N
     )
 
 
-def _candidates(sample: Sample, innovations: Floats) -> _Candidates:
+def _candidates(sample: FitRows, innovations: Floats) -> _Sources:
     """A wide stream is searched at fewer lags, on fewer rows, and then in batches of ids."""
     count, longest = innovations.shape[1], sample.longest_lag
     fewest, most = hp.LINK_SEARCH_ROWS
@@ -148,7 +148,7 @@ def _candidates(sample: Sample, innovations: Floats) -> _Candidates:
             lag_index, source = np.divmod(largest(flat[hopeful], hp.LINK_CANDIDATES), len(targets))
             found.append((batch.start + own[hopeful], batch.start + source, lag_index + 1))
     series, source, lag_of = map(np.concatenate, zip(*found, strict=True))
-    return _Candidates(series, source, lag_of, tried)
+    return _Sources(series, source, lag_of, tried)
 
 
 def _forward_selection(moments: Floats, readings: Ints, own: int, chance: float) -> Floats:

@@ -15,8 +15,8 @@ from lagcast_core.forecasting.corrections.lags.own import own_features
 from lagcast_core.forecasting.corrections.lags.past import (
     DEPARTURES,
     STRETCHES,
-    Past,
-    Sample,
+    FitRows,
+    Lagged,
     explained_share,
     relagged,
     unlagged,
@@ -51,7 +51,7 @@ class Local:
             self._matrices[lag] = matrix.toarray() if count <= _DENSE else matrix
         self.depth = max(self._matrices)
 
-    def predict(self, past: Past) -> Floats:
+    def predict(self, past: Lagged) -> Floats:
         first, *others = (w @ past.departures[lag - 1].T for lag, w in self._matrices.items())
         predicted: Floats = sum(others, first).T
         return predicted
@@ -62,7 +62,7 @@ class Local:
 
 
 def fit_local(
-    sample: Sample, neighbours: csr_array, targets: Floats, innovations: Floats
+    sample: FitRows, neighbours: csr_array, targets: Floats, innovations: Floats
 ) -> LocalWeights | None:
     """For n x S targets, of which own lags leave those `innovations`. None if they lose later."""
     count, kinds = targets.shape[1], neighbours.shape[0] // targets.shape[1]

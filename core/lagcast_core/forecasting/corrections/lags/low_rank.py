@@ -18,8 +18,8 @@ from lagcast_core.forecasting.corrections.lags.past import (
     DEPARTURES,
     INNOVATIONS,
     STRETCHES,
-    Past,
-    Sample,
+    FitRows,
+    Lagged,
     explained_share,
     with_handicap,
 )
@@ -40,7 +40,7 @@ class Block(NamedTuple):
     first: int
     last: int
 
-    def of(self, past: Past) -> Floats:
+    def of(self, past: Lagged) -> Floats:
         lags = past[self.reads][self.first - 1 : self.last]
         mean: Floats = lags[0] if len(lags) == 1 else np.add.reduce(lags) / np.float32(len(lags))
         return mean
@@ -73,7 +73,7 @@ class LowRank:
     def depth(self) -> int:
         return max(block.last for block in self.choice.blocks)
 
-    def predict(self, past: Past) -> Floats:
+    def predict(self, past: Lagged) -> Floats:
         mixtures = sum(block.of(past) @ inputs for block, inputs in self._inputs())
         predicted: Floats = (mixtures @ self._core) @ self.tucker.factors[1].T * self.scale
         return predicted
@@ -83,7 +83,7 @@ class LowRank:
         for (reads, first, last), inputs in self._inputs():
             weights[reads, first - 1 : last] += inputs @ mixtures / (last + 1 - first)
 
-    def refitted(self, past: Past, residuals: Floats, solver: Solver) -> "LowRank":
+    def refitted(self, past: Lagged, residuals: Floats, solver: Solver) -> "LowRank":
         """With the same choices, going on from these factors."""
         rows = slice(-self.choice.rows, None)
         inputs = _joined([block.of(past.rows(rows)) for block in self.choice.blocks])
@@ -102,7 +102,7 @@ class LowRank:
         )
 
 
-def fit_low_rank(sample: Sample, residuals: Floats, solver: Solver) -> LowRank:
+def fit_low_rank(sample: FitRows, residuals: Floats, solver: Solver) -> LowRank:
     """For the n x S residuals that the other parts leave."""
     scale = np.sqrt(ratio((residuals**2).sum(0), sample.observed.sum(0))) + 0.01 * sample.noise
     best = _Search(sample, _standard(residuals, scale), solver).best()
@@ -156,7 +156,7 @@ class _Trial(NamedTuple):
 class _Search:
     """Changes one choice at a time, and keeps a change if it lowers the loss on later rows."""
 
-    def __init__(self, sample: Sample, targets: Floats, solver: Solver) -> None:
+    def __init__(self, sample: FitRows, targets: Floats, solver: Solver) -> None:
         self._sample, self._targets, self._solver = sample, targets, solver
         self._total = float(np.square(targets[sample.split :]).sum())
         self._blocks: dict[Block, Floats] = {}

@@ -12,7 +12,7 @@ DEPARTURES, INNOVATIONS = range(2)
 STRETCHES = 6  # of the later rows, over which a gain must be steady
 
 
-class Past(NamedTuple):
+class Lagged(NamedTuple):
     """Lags x n x S, for n steps to be predicted. Index k is lag k + 1."""
 
     departures: Floats
@@ -20,12 +20,12 @@ class Past(NamedTuple):
     innovations: Floats
 
     @classmethod
-    def before(cls, departures: Floats, innovations: Floats, depth: int) -> "Past":
+    def before(cls, departures: Floats, innovations: Floats, depth: int) -> "Lagged":
         """As views, for each row of these arrays from the row `depth` on."""
         return cls(lagged(departures, depth), lagged(innovations, depth))
 
-    def rows(self, chosen: slice) -> "Past":
-        return Past(self.departures[:, chosen], self.innovations[:, chosen])
+    def rows(self, chosen: slice) -> "Lagged":
+        return Lagged(self.departures[:, chosen], self.innovations[:, chosen])
 
 
 def lagged(values: Floats, depth: int) -> Floats:
@@ -43,24 +43,24 @@ def relagged(by_series: Floats, steps: int) -> Floats:
     return sliding_window_view(by_series, steps, -1)[..., ::-1, :]
 
 
-class Part(Protocol):
+class LagPart(Protocol):
     """A linear map from other series' past to each series' next departure."""
 
     @property
     def depth(self) -> int:
         """The longest lag that it reads."""
 
-    def predict(self, past: Past) -> Floats:
+    def predict(self, past: Lagged) -> Floats:
         """n x S"""
 
     def add_weights(self, targets: Floats, weights: Floats) -> None:
         """Adds those of `predict(past) @ targets` to `weights`, which are shaped 2 x lags x S."""
 
 
-class Sample(NamedTuple):
+class FitRows(NamedTuple):
     """The n rows that the parts are fitted on, oldest first."""
 
-    past: Past
+    past: Lagged
     observed: Bools  # n x S
     variable: Ints  # S
     own_lags: Floats  # features x lags: the means over which a series' own past is read
@@ -84,7 +84,7 @@ class Sample(NamedTuple):
         later = np.linspace(self.split, len(self.observed), STRETCHES + 1)
         return [*self.memories, *later.astype(int).tolist()]
 
-    def last(self, count: int) -> "Sample":
+    def last(self, count: int) -> "FitRows":
         rows = slice(-count, None)
         return self._replace(past=self.past.rows(rows), observed=self.observed[rows])
 

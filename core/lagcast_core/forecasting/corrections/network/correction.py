@@ -12,7 +12,7 @@ from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.calibration.terms import Term, TermKind
 from lagcast_core.forecasting.corrections.correction import Correction, Field, Question, Training
 from lagcast_core.forecasting.corrections.network.features import features
-from lagcast_core.forecasting.corrections.network.network import TRAINED, Network, train
+from lagcast_core.forecasting.corrections.network.network import TRAINED, Perceptron, train
 
 _MOST_VARIABLES = 16  # that it tells apart
 _SHORTEST_HORIZON = 6  # that the length of a history is measured in
@@ -20,7 +20,7 @@ _SHORTEST_HORIZON = 6  # that the length of a history is measured in
 
 @dataclass(frozen=True)
 class ResidualNetwork(Correction):
-    network: Network | None = None
+    network: Perceptron | None = None
     variables: tuple[str, ...] = ()
 
     @property

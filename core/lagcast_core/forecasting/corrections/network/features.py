@@ -18,7 +18,7 @@ _READINGS, _CHANGES = (0, 1, 2, 3, 4, 6, 9, 13, 24, 48), (0, 3, 12, 47)
 _NEIGHBOURS = np.array([0, 1, 2, 6, 24])
 _LAGS = 48
 
-Named = Iterator[tuple[str, Floats]]
+NamedFeatures = Iterator[tuple[str, Floats]]
 
 
 def features(field: Field, question: Question, variables: tuple[str, ...]) -> dict[str, Floats]:
@@ -49,7 +49,7 @@ def _means(edges: tuple[int, ...], lagged: Floats) -> Floats:
     return np.array([lagged[start:stop].mean(0, keepdims=True) for start, stop in pairwise(edges)])
 
 
-def _of_series(field: Field, question: Question) -> Named:
+def _of_series(field: Field, question: Question) -> NamedFeatures:
     context, (series, origin, ahead), base = field.context, question.cells, question.base
     profiles, positions = context.profiles, context.calendar(int((origin + ahead).max())).positions
     spread, centre = profiles.spread[series], profiles.centre[series]
@@ -79,7 +79,7 @@ def _of_series(field: Field, question: Question) -> Named:
     yield "width", np.log(ratio(deviation, size) + 0.01)[None]
 
 
-def _of_time(field: Field, question: Question) -> Named:
+def _of_time(field: Field, question: Question) -> NamedFeatures:
     context, cells = field.context, question.cells
     calendar = context.calendar(int(cells.target.max()))
     ahead = cells.ahead.clip(max=context.horizon)
@@ -94,7 +94,7 @@ def _of_time(field: Field, question: Question) -> Named:
     )
 
 
-def _of_neighbours(field: Field, question: Question) -> Named:
+def _of_neighbours(field: Field, question: Question) -> NamedFeatures:
     """How each kind of neighbour, and the variable's mean, has moved and where it stands."""
     context, (series, origin, _), base = field.context, question.cells, question.base
     kinds, count = len(field.neighbours.kinds), len(context.source)

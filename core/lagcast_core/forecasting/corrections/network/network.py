@@ -20,7 +20,7 @@ _MOST_STRETCH = 4.0  # on a log scale
 
 
 @dataclass(frozen=True)
-class Network:
+class Perceptron:
     centre: Floats  # of each feature
     spread: Floats
     lowest: Floats  # of each standardised feature, in training
@@ -43,7 +43,7 @@ class Network:
 
 def train(
     features: Floats, quantiles: Floats, outcomes: Outcomes, steps: int, decay: float
-) -> Network:
+) -> Perceptron:
     """`quantiles` are the base's `TRAINED` ones, in the outcomes' frame."""
     random, count = np.random.default_rng(hp.SEED), len(features)
     weights = np.zeros(sum(rows * columns for rows, columns in _shapes(count)), np.float32)
@@ -53,7 +53,7 @@ def train(
         standard[:, :: max(1, standard.shape[1] // 4000)], [0.001, 0.999], 1, keepdims=True
     )
     lowest, highest = ends.astype(np.float32)
-    network = Network(centre, spread, lowest, highest, weights)
+    network = Perceptron(centre, spread, lowest, highest, weights)
     gradient = np.zeros_like(weights)
     layers, gradients = _layers(weights, count), _layers(gradient, count)
     for layer in layers[:2]:
