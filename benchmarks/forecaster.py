@@ -9,7 +9,7 @@ from time import perf_counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy.protocol import DECILES, SETS
+from benchmarks.accuracy.protocol import DECILES, SETS, SPATIAL
 from benchmarks.datasets import read_history
 from benchmarks.measure import folder_and_parts, table, timed
 from benchmarks.regression.data import simulated_field
@@ -37,8 +37,8 @@ def later_loss(model, history, horizon):
 def refits(folder):
     """Fit on 89% of the steps; then on 1% more, cold and warm; then score both on the rest."""
     rows = []
-    for name, steps in SETS.horizon[:7].items():
-        history, horizon = read_history(folder, name, horizon=steps)
+    for name in SPATIAL:
+        history, horizon = read_history(folder, name, horizon=SETS.horizon[name])
         last = int(0.9 * len(history.steps))
         before, now = fit(history.until(last - max(1, last // 100)), horizon), history.until(last)
         cold_seconds, cold = timed(partial(fit, now, horizon))

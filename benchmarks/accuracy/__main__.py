@@ -1,7 +1,7 @@
 """Score methods on the sets, add the scores to scores.csv, and print what that file then says.
 
 With no METHOD nothing is run. The methods are lagcast, prior_alone, no_effects,
-no_lag_regression, no_network, chronos2 and seasonal_naive.
+no_lag_regression, no_blend, no_network, chronos2 and seasonal_naive.
 """
 
 import argparse
@@ -12,10 +12,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy.peers import PEERS
-from benchmarks.accuracy.protocol import NAMES, SETS, YOUNG, Task
+from benchmarks.accuracy.protocol import NAMES, SETS, SPATIAL, YOUNG, Task
 from benchmarks.measure import timed
-
-SPATIAL = ["beijing_air", "us_weather", "la_traffic", "pacific_sst", "flu_counts", "italy_covid"]
 
 
 def measure(task, method):

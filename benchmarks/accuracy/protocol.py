@@ -12,6 +12,7 @@ SETS = pd.read_csv(
 )
 YOUNG = "@young"  # a short stretch from the middle of a set, as a new stream would have it
 NAMES = [*SETS.index, *(SETS.index[SETS.young == 1] + YOUNG)]
+SPATIAL = ["beijing_air", "us_weather", "la_traffic", "pacific_sst", "flu_counts", "italy_covid"]
 DECILES = np.arange(1, 10) / 10
 MOST_ORIGINS, MOST_FORECASTS = 20, 320
 _PANDAS_STEPS = {"1d": "D", "1w": "7D", "1mo": "MS", "3mo": "3MS", "1y": "12MS"}

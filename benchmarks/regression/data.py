@@ -39,6 +39,21 @@ def simulated_field(steps: int, locations: int, variables: int) -> Floats:
     return field
 
 
+def driven_field(steps: int, series: int) -> Floats:
+    """Steps x series from the paper's model: three mixtures of all series drive the next step.
+
+    Neighbouring series share most of their shocks, as the stations of a network do.
+    """
+    rng = np.random.default_rng(0)
+    field = np.float32(lfilter([0.31], [1, -0.95], rng.standard_normal((steps, series)), axis=1))
+    field += 0.1 * rng.standard_normal(field.shape, np.float32)
+    drives = rng.normal(0, 0.5, (3, series)).astype(np.float32)
+    reads = rng.standard_normal((series, 3), np.float32)
+    reads -= drives.T @ np.linalg.lstsq(drives.T, reads)[0]  # no feedback, so it is stable
+    field[1:] += field[:-1] @ (reads / (field @ reads).std(0)) @ drives
+    return field
+
+
 def planted(shape: tuple[int, ...], rank: int, rng: np.random.Generator) -> Floats:
     """A random tensor of that Tucker rank, with entries of mean square 1."""
     factors = [orthonormal(rng.standard_normal((size, rank))) for size in shape]

@@ -137,6 +137,11 @@ def _solve(
     )
 
 
+def _lowest_good_rank(gains: Floats) -> int:
+    """Of the ranks from 1, the first whose gain is as good as the best one's."""
+    return 1 + int(np.argmax(gains >= gains.max() - 0.005 * abs(gains.max())))
+
+
 class _Trial(NamedTuple):
     """A choice at its highest rank, and the lower rank that does best on the later rows."""
 
@@ -228,14 +233,12 @@ class _Search:
         predicted, actual = predicted @ axes, self._targets[split:] @ (outputs @ axes)
         stretches = np.array_split(predicted * (2 * actual - predicted), STRETCHES)
         gains = np.array([part.sum(0) for part in stretches]).cumsum(1)  # stretches x ranks
-        total = gains.sum(0)
-        last = int(np.argmax(total >= total.max() - 0.005 * abs(total.max())))
+        rank = _lowest_good_rank(gains.sum(0))
         full = Tucker(
             (core @ axes)[..., None], [to_mixtures, outputs @ axes, np.ones((1, 1), core.dtype)]
         )
-        return _Trial(
-            choice, full, last + 1, float(total[last]), explained_share(gains[:, last], self._total)
-        )
+        gains = gains[:, rank - 1]
+        return _Trial(choice, full, rank, float(gains.sum()), explained_share(gains, self._total))
 
     def _telling_lags(self) -> list[int]:
         """Lag 1, and those at which two halves of the rows agree on what foretells the targets."""
