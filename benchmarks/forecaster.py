@@ -4,14 +4,12 @@ import resource
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
-from time import perf_counter
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy.protocol import DECILES, SETS, SPATIAL
 from benchmarks.datasets import read_history
-from benchmarks.measure import folder_and_parts, table, timed
+from benchmarks.measure import folder_and_parts, hold_to_one_thread, table, timed
 from benchmarks.regression.data import simulated_field
 from lagcast_core.forecasting import fit, predict
 from lagcast_core.history import History
@@ -66,8 +64,8 @@ def fit_simulated(steps, locations):
             (steps, 500, 5)
         )
     values += np.sin(2 * np.pi * np.arange(steps) / 24)[:, None, None]
-    with threadpool_limits(1):
-        seconds, _ = timed(lambda: fit(History.from_array(values), 24), clock=perf_counter)
+    hold_to_one_thread()
+    seconds, _ = timed(lambda: fit(History.from_array(values), 24))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return {
         "steps": f"{steps:,}",
@@ -87,6 +85,6 @@ def sizes(_):
 if __name__ == "__main__":
     parts = {"refits": refits, "sizes": sizes}
     folder, chosen = folder_and_parts(__doc__, parts)
+    hold_to_one_thread()
     for part in chosen:
-        with threadpool_limits(1):
-            print(f"\n{part}\n\n{table(parts[part](folder))}", flush=True)
+        print(f"\n{part}\n\n{table(parts[part](folder))}", flush=True)

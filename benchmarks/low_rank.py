@@ -6,12 +6,11 @@ from unittest.mock import patch
 
 import numpy as np
 from scipy.linalg import solve
-from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy.protocol import SETS, SPATIAL
 from benchmarks.datasets import read_history
 from benchmarks.forecaster import later_loss
-from benchmarks.measure import folder_and_parts, table, timed
+from benchmarks.measure import folder_and_parts, hold_to_one_thread, table, timed
 from benchmarks.regression.data import driven_field
 from lagcast_core.forecasting import fit, linear
 from lagcast_core.forecasting import hyperparameters as hp
@@ -131,6 +130,6 @@ def solves(_):
 if __name__ == "__main__":
     parts = {"worth": worth, "solves": solves}
     folder, chosen = folder_and_parts(__doc__, parts)
+    hold_to_one_thread()
     for part in chosen:
-        with threadpool_limits(1):
-            print(f"\n{part}\n\n{table(parts[part](folder))}", flush=True)
+        print(f"\n{part}\n\n{table(parts[part](folder))}", flush=True)

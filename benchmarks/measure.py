@@ -1,11 +1,14 @@
 """What the benchmarks share: their command line, timing, peak memory and tables."""
 
 import argparse
+import os
 import tracemalloc
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from time import process_time
 from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 
@@ -18,6 +21,12 @@ def folder_and_parts(description: str, parts: Collection[str]) -> tuple[Path, li
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"unknown part: {min(unknown)}")
     return arguments.data, arguments.parts or list(parts)
+
+
+def hold_to_one_thread() -> None:
+    """For the rest of the process and its children. Call it before any work."""
+    os.environ["LAGCAST_THREADS"] = "1"
+    threadpool_limits(1)
 
 
 def timed(

@@ -9,11 +9,10 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy.peers import PEERS
 from benchmarks.accuracy.protocol import NAMES, SETS, SPATIAL, YOUNG, Task
-from benchmarks.measure import timed
+from benchmarks.measure import hold_to_one_thread, timed
 
 
 def measure(task, method):
@@ -72,8 +71,8 @@ def main():
     for name in (arguments.names or NAMES) if arguments.methods else ():
         task = Task.load(arguments.data, name)
         for method in arguments.methods:
-            with threadpool_limits(1):
-                row = {"name": name, "method": method} | measure(task, method)
+            hold_to_one_thread()  # also the libraries that a peer has loaded by now
+            row = {"name": name, "method": method} | measure(task, method)
             scores = pd.concat([scores, pd.DataFrame([row])], ignore_index=True)
             scores = scores.drop_duplicates(["name", "method"], keep="last")
             scores.sort_values(["method", "name"]).round(4).to_csv(arguments.scores, index=False)

@@ -44,7 +44,9 @@ def test_the_first_view_needs_only_the_modules_that_the_page_lists(visit, server
 
 def test_it_shows_which_series_lead_and_where_patterns_travel(visit, server, grid):
     page = visit(server, f"stream={grid.name}&location=bravo&variable=load")
-    expect(page.locator("#tool tbody tr").first).to_have_text("alpha · load1 hour")
+    expect(page.locator("#tool tbody tr").first).to_have_text(
+        re.compile(r"^alpha · load1 hour\+(0\.9|1\.0)\d*\s*$")
+    )
     expect(page.locator("#tool")).to_contain_text("Lag is how much earlier")
     open_tab(page, "Map")
     expect(page.locator("#field h2")).to_have_text("load · 4 locations")

@@ -203,11 +203,11 @@ def test_a_change_of_level_that_may_come_is_not_drawn_afresh_at_each_step():
     assert (np.hstack(list(firsts)) < 336).mean() < 0.5
 
 
-def test_terms_add_up_to_the_mean(linked):
+def test_terms_leave_little_of_the_mean_to_the_correction(linked):
     outlook, series = predict(linked[1], linked[0]), np.arange(3)
-    np.testing.assert_allclose(
-        sum(outlook.terms(6, series).values()), outlook.distribution(6, series).mean, atol=1e-12
-    )
+    found = outlook.distribution(6, series)
+    left = found.mean - sum(outlook.terms(6, series).values())
+    assert (np.abs(left) < 0.05 * np.ptp(found.quantiles([0.1, 0.9]), axis=-1)).all()
 
 
 def test_a_scenario_does_not_carry_over_in_pure_noise():

@@ -13,7 +13,7 @@ from lagcast.answers.reach import Reach
 from lagcast.answers.view import View
 from lagcast.limits import MAX_INFLUENCED
 from lagcast.tables import id_columns, number_column, spell_time, step_column
-from lagcast_core.arrays import Ints
+from lagcast_core.arrays import Floats, Ints
 from lagcast_core.errors import Conflict, InputError
 from lagcast_core.insights import coefficients as describing
 from lagcast_core.insights.anomalies import KINDS, ONGOING, Anomalies, find_anomalies, recent_rows
@@ -70,7 +70,8 @@ def influences(view: View, query: queries.InfluencesQuery) -> pa.Table:
 def explain(view: View, query: queries.HorizonQuery) -> pa.Table:
     series, horizon, outlook = view.select(query), view.horizon(query.horizon), view.outlook
     view.expect_table(len(series) * horizon, 10, view.ids.locations, view.ids.variables)
-    terms = {"mean": outlook.distribution(horizon, series).mean} | outlook.terms(horizon, series)
+    mean = outlook.distribution(horizon, series).mean
+    terms = {"mean": mean} | adding_up_to(mean, outlook.terms(horizon, series))
     terms |= {f"effect_{name}": part for name, part in outlook.effects(horizon, series).items()}
     return pa.table(
         {
@@ -82,6 +83,10 @@ def explain(view: View, query: queries.HorizonQuery) -> pa.Table:
             "basis": basis_column(view.basis(horizon, series).ravel("F")),
         }
     )
+
+
+def adding_up_to(mean: Floats, terms: dict[str, Floats]) -> dict[str, Floats]:
+    return terms | {"correction": mean - sum(terms.values())}
 
 
 def _references(view: View, series: Ints, horizon: int) -> dict[str, pa.Array]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from lagcast.answers.insights import adding_up_to
 from lagcast.answers.past import chosen_entries
 from lagcast.answers.queries import ExplainQuery
 from lagcast.answers.records import Records, with_outcomes, with_subtotals
@@ -95,9 +96,10 @@ class _Again:
         """They add up to the mean, as the correction takes what today's model does differently."""
         asked = self._horizon, self._series
         terms = {name: self._of_rows(term) for name, term in self._as_taken.terms(*asked).items()}
-        terms["correction"] += mean - sum(terms.values())
         effects = self._as_taken.effects(*asked)
-        return terms | {f"effect_{name}": self._of_rows(part) for name, part in effects.items()}
+        return adding_up_to(mean, terms) | {
+            f"effect_{name}": self._of_rows(part) for name, part in effects.items()
+        }
 
     def misses_by_input(self) -> dict[str, Floats]:
         """Where effects multiply, the order of the changes matters. This is the mean of two."""

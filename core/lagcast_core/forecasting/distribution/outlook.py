@@ -67,11 +67,9 @@ class Outlook:
         return get(horizon, series, self._forecast)
 
     def terms(self, horizon: int, series: Ints) -> dict[str, Floats]:
-        """The mean as a sum. The correction comes from calibration, limits and known values."""
-        marginals = self.model.forecast(self._cells(horizon, series))
-        mean = self._settled(marginals, series).mean
-        terms = {name: marginals.terms.get(name, np.zeros(mean.shape)) for name in _COLUMNS}
-        return terms | {"correction": mean - sum(terms.values())}
+        """The mean's parts, before calibration, limits and known values have moved it."""
+        mean, _, terms = self.model.forecast(self._cells(horizon, series))
+        return {name: np.zeros(mean.shape) + terms.get(name, 0) for name in _COLUMNS}
 
     def effects(self, horizon: int, series: Ints) -> dict[str, Floats]:
         """The part of the `baseline` term that is due to each input."""
