@@ -87,14 +87,14 @@ UNTESTED_BLEND = 0.1
 UNTESTED_NETWORK = 0.25
 UNTESTED_WITHOUT_EFFECTS = 0.25
 # Other series start at about a half if they explain this share of later errors, in a history that
-# is far longer than so many horizons.
-CONVINCING_SHARE, CONVINCING_HORIZONS = 0.25, 30
+# is far longer than so many times the steps ahead that they reach.
+CONVINCING_SHARE, CONVINCING_REACHES = 0.25, 30
 # How far they usually are from those: a shift's weight, a stretch's, the size, and the tails' size.
 WEIGHT_SPREADS = (0.2, 0.2, 0.1, 0.3)
 LEAST_WEIGHT = 0.03  # a smaller one is 0
 RECORD_MEMORY = 0.3  # of the history: a forecast so old is e times less likely to be kept
 RECORD_STRETCHES = 8  # of time, within each of which errors may go together in any way
-INDEPENDENT_ORIGINS = 2  # in each horizon of time, at most
+INDEPENDENT_ORIGINS = 2  # at most, in as many steps as a term reaches ahead
 SAME_TERM = 0.25  # of a relearnt term that the old one must have had, for its record to count
 PLAIN_EFFECT = 2.5  # deviations, past which an effect stands whatever the second opinion says
 

@@ -87,9 +87,8 @@ class Record:
             return rank * hp.RECORD_STRETCHES // len(distinct)
 
         ways = [stretches(self.origin_step), stretches(self.origin_step + self.ahead), self.series]
-        # A record of one season, in a field that moves as one, cannot show that its errors agree.
-        origins = 1 + hp.INDEPENDENT_ORIGINS * np.ptp(self.origin_step) / context.horizon
-        return Clusters(ways, origins * _independent_series(context))
+        span = int(np.ptp(self.origin_step))
+        return Clusters(ways, self.ahead, span, _independent_series(context))
 
 
 def cells_to_record(context: Context, first: int, last: int) -> tuple[Cells, Floats]:

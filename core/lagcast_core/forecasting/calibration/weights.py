@@ -136,7 +136,21 @@ class Clusters(NamedTuple):
     """Ways to group cells whose errors may go together, such as by stretch of time or by series."""
 
     ways: list[Ints]
-    independent: float  # as how many independent ones the cells count at most
+    ahead: Ints  # of each cell
+    span: int  # the steps from the first origin to the last
+    independent_series: float
+
+    def least_design_effect(self, squares: Floats) -> Floats:
+        """For parameters whose gradients have these squares at the cells.
+
+        Forecasts that overlap share their errors, and so do series that move as one, even where a
+        short record cannot show it. A term that acts only a few steps ahead overlaps little.
+        """
+        horizon = self.ahead.max()
+        reach = (2 * ratio(squares @ self.ahead, squares.sum(1)) - 1).clip(1, horizon)
+        origins = 1 + hp.INDEPENDENT_ORIGINS * self.span / reach
+        cells: Floats = len(self.ahead) * reach / horizon
+        return (cells / (origins * self.independent_series)).clip(1)
 
 
 def fit_weights(
@@ -191,13 +205,14 @@ def _gradients(weights: Weights, proposals: Proposals, outcomes: Outcomes) -> Fl
 
 def _design_effect(gradients: Floats, importance: Floats, clusters: Clusters) -> Floats:
     """For each parameter, how many cells are worth as much as one independent one."""
-    independent = (gradients**2 / importance.clip(1e-6)).sum(1)
+    squares = gradients**2 / importance.clip(1e-6)
+    independent = squares.sum(1)
     centred = gradients - gradients.mean(1, keepdims=True)
     variances = [independent, (centred**2).sum(1)]
     for way in clusters.ways:
         if (count := len(np.unique(way))) > 2:
             sums = np.array([np.bincount(way, row) for row in centred])
             variances.append((sums**2).sum(1) * count / (count - 2))
-    least = max(len(importance) / clusters.independent, 1)
+    least = clusters.least_design_effect(squares)
     effect: Floats = ratio(np.max(variances, 0), independent).clip(least)
     return effect

@@ -46,13 +46,9 @@ class LagRegression(Correction):
     def learn(self, training: Training) -> Self:
         solver = Solver()
         model = fit_lag_model(training.field, solver)
-        return replace(
-            self,
-            model=model,
-            unexplained=unexplained_shares(model, training.field),
-            solver=solver.run,
-            untested=_untested(model.explained, training.field.context),
-        )
+        unexplained = unexplained_shares(model, training.field)
+        untested = _untested(model.explained, unexplained, training.field.context)
+        return type(self)(model, unexplained, solver.run, untested)
 
     def update(self, field: Field) -> Self:
         solver = Solver()
@@ -173,8 +169,13 @@ class LagRegression(Correction):
         )
 
 
-def _untested(explained: float, context: Context) -> float:
-    """Other series that explain much of a long history need not wait for the record."""
+def _untested(explained: float, unexplained: Floats, context: Context) -> float:
+    """Other series that explain much of a long history need not wait for the record.
+
+    Long is beside the steps ahead that they reach: slow series that drift together prove little.
+    """
+    by_step = 1 - unexplained.mean(1, dtype=np.float32)
+    reach = context.horizon * float(ratio(by_step.mean(), by_step.max()))
     convincing = explained**2 / (explained**2 + hp.CONVINCING_SHARE**2)
-    convincing *= context.rows / (context.rows + hp.CONVINCING_HORIZONS * context.horizon)
+    convincing *= context.rows / (context.rows + hp.CONVINCING_REACHES * reach)
     return convincing + (1 - convincing) * hp.UNTESTED_OTHERS * (explained > 0)
