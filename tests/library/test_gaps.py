@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import lagcast
-from lagcast_core.filling.panel import Panel
+from lagcast_core.filling.panel import FilledPanel
 from tests.library.shops import readings
 
 OUTAGE = slice(400, 472)
@@ -143,13 +143,13 @@ def test_estimates_keep_to_what_a_series_can_be():
 
 
 def test_one_series_costs_one_panel_of_a_large_stream(monkeypatch):
-    sizes, fill = [], Panel.fill
+    sizes, fill = [], FilledPanel.fill
 
     def counted(values, *others):
         sizes.append(values.shape[1])
         return fill(values, *others)
 
-    monkeypatch.setattr(Panel, "fill", counted)
+    monkeypatch.setattr(FilledPanel, "fill", counted)
     model = observed(without(meters(2000, 48), slice(20, 24), slice(None, None, 2)))
     for _ in range(2):
         assert model.history("m1000", fill=True).filled.sum() == 4

@@ -81,7 +81,7 @@ def bridge(z: Floats, missing: Bools) -> None:
 
 
 @dataclass(frozen=True)
-class Field:
+class GaussianField:
     whitening: Floats  # W: series x frequencies
     bands: tuple[slice, ...]
     precisions: tuple[Floats, ...]  # P: series x series, for each band

@@ -12,7 +12,7 @@ from lagcast_core.cache import Section
 from lagcast_core.filling.closures import Closures
 from lagcast_core.filling.errors import Runs
 from lagcast_core.filling.estimates import Estimates
-from lagcast_core.filling.panel import Panel, Seasons
+from lagcast_core.filling.panel import FilledPanel, Seasons
 from lagcast_core.filling.panels import Panels
 from lagcast_core.forecasting.calendar import Calendar
 from lagcast_core.forecasting.context import Context
@@ -37,7 +37,7 @@ Began = Callable[[Ints], Bools]
 class _Found(NamedTuple):
     """A panel's estimates, and how its rows and columns stand to the history."""
 
-    panel: Panel
+    panel: FilledPanel
     steps: Ints
     limits: Limits
     by_column: Ints  # each member's column, or -1 if it has no reading in the span
@@ -173,7 +173,7 @@ class Gaps:
         missing = np.pad((missing & ~closed)[kept], ((0, 0), (0, inputs.shape[1])))
         variable = np.append(ids.variable, len(ids.variables) + np.arange(inputs.shape[1]))
         cycles = profile_cycles(own, context.periods)
-        panel = Panel.fill(
+        panel = FilledPanel.fill(
             table, missing, Seasons(history.timeline.position(steps), cycles, variable)
         )
         limits = find_limits(context, np.arange(len(series)))

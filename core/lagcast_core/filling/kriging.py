@@ -27,7 +27,7 @@ _FITTED_ROWS = 64
 _STEP_DOUBT = 6  # stations whose errors earn a step half of the trust in its own roughness
 
 
-class Weights(NamedTuple):
+class StationWeights(NamedTuple):
     """For some steps, given which stations have a value at each."""
 
     stations: Floats  # steps x stations, adding up to 1
@@ -66,7 +66,7 @@ class Kriging:
             lasting = np.nan_to_num(intraclass(errors, np.nonzero(counted)[1]), nan=1)
         return cls(power, variogram, size, quantiles, float(np.clip(lasting, 0, 1)))
 
-    def weights(self, roots: Floats) -> Weights:
+    def weights(self, roots: Floats) -> StationWeights:
         return _weights(self.variogram, roots)
 
     def estimate(self, values: Floats, doubts: Floats) -> Floats:
@@ -115,10 +115,12 @@ def _mean_errors(variograms: Floats, roots: Floats, known: Bools) -> Floats:
     return np.asarray((np.abs(errors) * np.isfinite(roots)).sum((1, 2)))
 
 
-def _weights(variogram: Floats, roots: Floats) -> Weights:
+def _weights(variogram: Floats, roots: Floats) -> StationWeights:
     """NaN at a step without any station."""
     present = np.isfinite(roots)
-    found = Weights(*(np.full(shape, np.nan) for shape in (roots.shape, len(roots), roots.shape)))
+    found = StationWeights(
+        *(np.full(shape, np.nan) for shape in (roots.shape, len(roots), roots.shape))
+    )
     packed = np.packbits(present, axis=1)
     keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
     order = np.argsort(keys, kind="stable")

@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.filling.errors import ErrorModel, Misses, Runs, hide_like
-from lagcast_core.filling.field import Field, bridge
+from lagcast_core.filling.field import GaussianField, bridge
 from lagcast_core.filling.power import Power
 from lagcast_core.forecasting.context import LEAST_READINGS
 from lagcast_core.forecasting.moments import latest_rows, ratio, sums_by
@@ -35,7 +35,7 @@ class Seasons:
 
 
 @dataclass(frozen=True)
-class Panel:
+class FilledPanel:
     power: Power
     cells: Ints  # rising: series * steps + step
     steps: int
@@ -104,7 +104,7 @@ class _Filled:
         cells = series * (len(guess) + extra) + extra + step
         for left in range(rounds, 0, -1):
             padded = np.pad(z, ((0, 0), (extra, 0)), "symmetric")
-            field = Field.fit(padded)
+            field = GaussianField.fit(padded)
             field.fill(padded, cells, _ITERATIONS if left > 1 else _LAST_ITERATIONS)
             z = padded[:, extra:]
         self.roots: Floats = usual + self.spread * z.T
