@@ -1,11 +1,13 @@
 """An outlook makes each block of forecasts once, and gives the same as the model does."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from lagcast_core.forecasting import Cells, predict
+from lagcast_core.forecasting import Cells, fit, predict
 from lagcast_core.forecasting.distribution.blocks import BLOCK_CELLS
 from tests.forecasting.fields import HORIZON, daily, hourly, total_of
 
@@ -49,3 +51,16 @@ def test_kept_forecasts_are_the_models_in_any_order_and_at_any_size(level, unit)
     direct = outlook.model.forecast(Cells.at_origin(59, series, 5))
     kept = outlook.distribution(5, series)
     np.testing.assert_allclose(kept.knots, direct.knots, rtol=0, atol=1e-3 * unit)
+
+
+def test_an_outlook_is_freed_without_a_garbage_collection():
+    history = hourly(daily(200, 4, 1))
+    outlook = predict(fit(history, 24), history)
+    outlook.distribution(24, np.arange(4))
+    context = weakref.ref(outlook.model.context)
+    gc.disable()
+    try:
+        del outlook
+        assert context() is None
+    finally:
+        gc.enable()

@@ -5,6 +5,7 @@ Each kind is a sparse S x S matrix of weights, as in spatial autoregression.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.departures import departures_since
 from lagcast_core.forecasting.moments import largest, ratio, renumbering, spaced
 from lagcast_core.history import History
+from lagcast_core.parallel import for_each
 
 _COMPARED = 2500  # series that are compared with each other at a time, so that cost stays linear
 _COMPARISONS, _FEWEST_COMPARED = 25_000_000, 400  # a large stream has smaller batches
@@ -95,20 +97,22 @@ def _alike(departures: Floats, variable: Ints) -> Iterator[tuple[str, NeighbourS
     likeness = np.zeros(index.shape, np.float32)
     rows = 1 + spaced(len(departures) - 1, _COMPARED_ROWS)
     size = min(max(_COMPARISONS // len(variable), _FEWEST_COMPARED), _COMPARED)
-    for members in np.split(
-        np.argsort(variable, kind="stable"), np.bincount(variable).cumsum()[:-1]
-    ):
-        for batch in np.array_split(members, 1 + len(members) // size) if len(members) > 1 else ():
-            changes = (departures[np.ix_(rows, batch)] - departures[np.ix_(rows - 1, batch)] / 2).T
-            changes -= changes.mean(1, keepdims=True)
-            limit = 3 * changes.std(1, keepdims=True)  # so that no one spike counts for much
-            changes = changes.clip(-limit, limit)
-            changes = ratio(changes, np.linalg.norm(changes, axis=1, keepdims=True))
-            correlations = changes @ changes.T
-            np.fill_diagonal(correlations, -1)
-            within = largest(correlations, min(hp.ALIKE, len(batch) - 1))
-            index[batch, : within.shape[1]] = batch[within]
-            likeness[batch, : within.shape[1]] = np.take_along_axis(correlations, within, 1).clip(0)
+
+    def compare(batch: Ints) -> None:
+        changes = (departures[np.ix_(rows, batch)] - departures[np.ix_(rows - 1, batch)] / 2).T
+        changes -= changes.mean(1, keepdims=True)
+        limit = 3 * changes.std(1, keepdims=True)  # so that no one spike counts for much
+        changes = changes.clip(-limit, limit)
+        changes = ratio(changes, np.linalg.norm(changes, axis=1, keepdims=True))
+        correlations = changes @ changes.T
+        np.fill_diagonal(correlations, -1)
+        within = largest(correlations, min(hp.ALIKE, len(batch) - 1))
+        index[batch, : within.shape[1]] = batch[within]
+        likeness[batch, : within.shape[1]] = np.take_along_axis(correlations, within, 1).clip(0)
+
+    groups = np.split(np.argsort(variable, kind="stable"), np.bincount(variable).cumsum()[:-1])
+    batches = (np.array_split(some, 1 + len(some) // size) for some in groups if len(some) > 1)
+    for_each(compare, chain(*batches))
     likeness = ratio(likeness, likeness.max(1, keepdims=True))
     for name, weights in (("most alike", likeness**12), ("alike", likeness)):
         yield name, NeighbourSet(index, ratio(weights, weights.sum(1, keepdims=True)))

@@ -1,7 +1,9 @@
 """The fitted lag regression on a history: its predictions, its recursion and its weights."""
 
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from lagcast_core.forecasting.corrections.lags.past import (
 )
 from lagcast_core.forecasting.departures import departures_since
 from lagcast_core.forecasting.moments import blocks, renumbering
+from lagcast_core.parallel import in_parallel
 
 _BLOCK_CELLS = 1 << 13  # origins x series that are rolled forward together
 
@@ -68,7 +71,8 @@ class Autoregression:
     """It works on the series of the fit. One that has gone since stays at its profile."""
 
     def __init__(self, model: LagModel, field: Field, depth: int = 1) -> None:
-        self._model, self._context = model, field.context
+        # The context keeps this. In a cycle, both would stay until a full garbage collection.
+        self._model, self._context = model, weakref.proxy(field.context)
         self._now = renumbering(field.context.source, len(model.noise))[:-1]
         self._unchanged = np.array_equal(field.context.source, np.arange(len(self._now)))
         self._own, self._own_beside = (
@@ -87,6 +91,7 @@ class Autoregression:
         self._rows: _Rows | None = None
         # The series of one origin are asked for a block at a time, so its answer is kept.
         self._latest: tuple[Paths, Floats] | None = None
+        self._rolling = Lock()
 
     def read(self, rows: range) -> tuple[Lagged, Floats, Bools]:
         """The past of each of these rows, their departures, and which of those were observed."""
@@ -151,7 +156,8 @@ class Autoregression:
         """A few of the rising origins at a time."""
         depth, limit = self._depth, hp.LARGEST_DEPARTURE
         known = self._since(int(origins[0]) + 1 - depth)
-        for block in blocks(len(origins), _BLOCK_CELLS // len(self._now)):
+
+        def roll(block: slice) -> Paths:
             rows = origins[block] - known.first - np.arange(depth)[:, None]
             # Time runs backwards along the first axis, so that the lags of a step are a slice.
             shape = steps + depth, rows.shape[1], len(self._now)
@@ -164,11 +170,13 @@ class Autoregression:
                 innovations[row] = (
                     departures[row] - self._own.predict(past.departures)
                 ) / self._model.noise
-            yield Paths(
+            return Paths(
                 origins[block],
                 self._own.roll(departures[steps:], steps),
                 departures[:steps][::-1].copy(),
             )
+
+        return in_parallel(roll, blocks(len(origins), _BLOCK_CELLS // len(self._now)))
 
     def own_weights(self, series: int, ahead: int) -> Floats:
         """Lags x series: the weights of a forecast by own lags alone."""
@@ -206,10 +214,17 @@ class Autoregression:
         return self.present(weights[DEPARTURES, ahead:])
 
     def _from_one(self, origin: Ints, steps: int) -> tuple[Paths, Floats]:
-        latest = self._latest
-        if not latest or latest[0].origins != origin or len(latest[0].by_all) < steps:
-            paths = next(self.paths(origin, max(steps, self._context.horizon)))
-            self._latest = latest = paths, self._recent_errors(origin)
+        def kept() -> tuple[Paths, Floats] | None:
+            latest = self._latest
+            fits = latest and latest[0].origins == origin and len(latest[0].by_all) >= steps
+            return latest if fits else None
+
+        if latest := kept():
+            return latest
+        with self._rolling:  # the other blocks of series wait for the first
+            if not (latest := kept()):
+                (paths,) = self.paths(origin, max(steps, self._context.horizon))
+                self._latest = latest = paths, self._recent_errors(origin)
         return latest
 
     def _recent_errors(self, origins: Ints) -> Floats:

@@ -6,7 +6,7 @@ would by chance. How high that bar is, and how much of the past counts, is chose
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from lagcast_core.forecasting.corrections.lags.past import (
     with_handicap,
 )
 from lagcast_core.forecasting.moments import blocks, largest, ratio, summing
+from lagcast_core.parallel import in_parallel
 
 _PRODUCTS = 4e9  # of series x series x lags x rows, that the search may take
 _FEWEST_COMPARED = 64
@@ -86,10 +87,11 @@ def fit_links(sample: FitRows, targets: Floats, innovations: Floats) -> Links | 
 
     # For each memory and bar: the later gains, the linked series' later loss, and the weights.
     choices = len(sample.memories), len(hp.LINK_BARS)
-    gains, totals = np.zeros((*choices, STRETCHES)), np.zeros(choices)
     weights = np.zeros((*choices, *lag.shape), np.float32)
-    for block in blocks(len(series), _BLOCK_VALUES // len(targets) // (own + len(reads))):
+
+    def select(block: slice) -> tuple[Floats, Floats]:
         these = series[block]
+        gains, totals = np.zeros((*choices, STRETCHES)), np.zeros(choices)
         features = own_features(sample.own_lags, sample.past.departures, these)
         table = np.hstack(
             [features, lagged[reads, source[block], lag[block] - 1], targets.T[these, None]]
@@ -104,11 +106,17 @@ def fit_links(sample: FitRows, targets: Floats, innovations: Floats) -> Links | 
             losses = np.vecdot(
                 fitted[:, None, :, None] @ moments[-STRETCHES:], fitted[:, None, :, None]
             )[..., 0]
-            gains[memory] += (losses[0] - losses[1:]).sum(2)
-            totals[memory] += fitted[1:, :, own:-1].any(2) @ losses[0].sum(0)
+            gains[memory] = (losses[0] - losses[1:]).sum(2)
+            totals[memory] = fitted[1:, :, own:-1].any(2) @ losses[0].sum(0)
             readings = sample.observed[first:, these].sum(0)
             fitted = _forward_selection(moments[memory:].sum(0), readings, own, chance)
             weights[memory, :, block] = fitted[1:, :, own:-1]
+        return gains, totals
+
+    size = _BLOCK_VALUES // len(targets) // (own + len(reads))
+    gains, totals = np.zeros((*choices, STRETCHES)), np.zeros(choices)
+    for gained, total in in_parallel(select, blocks(len(series), size)):
+        gains, totals = gains + gained, totals + total
     best = max(
         np.ndindex(choices), key=lambda choice: with_handicap(gains[choice].sum(), choice[0])
     )
@@ -130,8 +138,9 @@ def _candidates(sample: FitRows, innovations: Floats) -> _Sources:
     rows, tried = slice(sample.split - searched, sample.split), lags * min(size, count)
     # With rows left for the selection to tell by, a weaker sign of a link will do.
     bar = 2 * np.log(10 * tried) * min(1, 2 * searched / sample.split) ** 0.25
-    found = []
-    for batch in blocks(count, -(-count // -(-count // size))):
+
+    def search(batch: slice) -> list[tuple[Ints, Ints, Ints]]:
+        found = []
         # Clipping keeps two spikes that happen to follow each other from making a link.
         targets = innovations[rows, batch].clip(-3, 3)
         sources = unlagged(sample.past.innovations[:lags, rows], batch).clip(-3, 3)
@@ -147,7 +156,10 @@ def _candidates(sample: FitRows, innovations: Floats) -> _Sources:
             hopeful = flat.max(1) ** 2 > bar
             lag_index, source = np.divmod(largest(flat[hopeful], hp.LINK_CANDIDATES), len(targets))
             found.append((batch.start + own[hopeful], batch.start + source, lag_index + 1))
-    series, source, lag_of = map(np.concatenate, zip(*found, strict=True))
+        return found
+
+    batches = in_parallel(search, blocks(count, -(-count // -(-count // size))))
+    series, source, lag_of = map(np.concatenate, zip(*chain(*batches), strict=True))
     return _Sources(series, source, lag_of, tried)
 
 
