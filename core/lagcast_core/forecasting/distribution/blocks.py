@@ -17,7 +17,8 @@ from lagcast_core.forecasting.moments import blocks
 from lagcast_core.parallel import in_parallel
 
 BLOCK_CELLS = 8192
-_MOST_WASTE = 4  # times the cells asked for
+_MOST_WASTE = 2  # times the cells asked for
+_LEAST_SERIES = 32  # of an unkept block, since a recursion costs as much for one as for these
 
 Make = Callable[[int, Ints], Distribution]
 
@@ -87,5 +88,5 @@ class Blocks:
 
 def unkept(horizon: int, series: Ints, make: Make) -> Distribution:
     """Of just these series, and still a block at a time so that memory stays bounded."""
-    parts = blocks(len(series) or 1, BLOCK_CELLS // horizon)
+    parts = blocks(len(series) or 1, max(BLOCK_CELLS // horizon, _LEAST_SERIES))
     return Distribution.join([*in_parallel(lambda part: make(horizon, series[part]), parts)])
