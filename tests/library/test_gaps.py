@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import lagcast
 from lagcast_core.filling.panel import FilledPanel
@@ -163,3 +164,16 @@ def test_a_plans_month_includes_the_gaps_as_the_forecasts_does():
     same = ["observed", "estimated", "gaps", "mean"]
     assert plan[same].tolist() == pytest.approx(served[same].tolist())
     assert plan.gaps == 72
+
+
+def test_an_outage_in_a_smooth_field_is_filled_to_within_the_sensors_noise():
+    """The stations share their slow swings and not their noise, which is 1."""
+    random = np.random.default_rng(0)
+    field = gaussian_filter(random.normal(size=(504, 4, 5)), (3, 1.5, 1.5)).reshape(504, -1)
+    truth = 30 + 7 * field / field.std()
+    values = truth + random.normal(0, 1, truth.shape)
+    values[100:124, 6] = values[200:224, 7] = values[300:324, 12] = values[400:424, 13] = np.nan
+    rows = observed(values).history([f"m{at}" for at in (12, 13, 6, 7)], steps=504, fill=True)
+    actual = truth[:, [12, 13, 6, 7]].ravel("F")
+    assert np.abs(rows.value - actual)[rows.filled].mean() < 0.85
+    assert (rows.q90 - rows.q10)[rows.filled].mean() < 4.5

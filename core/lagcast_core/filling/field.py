@@ -27,8 +27,8 @@ from lagcast_core.forecasting.moments import interpolation
 
 _BAND_RATIO = 3  # of a band's highest frequency to its lowest
 _LEAST_BAND = 20  # frequencies
-_BORROWING = 0.25  # the weight in a band's correlations of each frequency of the next band
-_TAPERING = 6  # frequencies for each series, at which weak correlations are half suppressed
+_BORROWING = 0.5  # the most weight in a band's correlations of each frequency of the next band
+_TAPERING = 12  # frequencies for each series, at which weak correlations are half suppressed
 _RIDGE, _RIDGE_PER_SERIES = 0.005, 0.02  # the second is divided by the frequencies
 _OWN_SHAPE = 0.5  # of a series' log spectrum; the rest is the mean of all
 _LINE_SAMPLES = 30  # frequencies over which one series' spectrum is smoothed to find its seasons
@@ -101,13 +101,16 @@ class GaussianField:
         sizes = np.array([band.stop - band.start for band in bands])
         products = np.array([waves[:, band] @ waves[:, band].T for band in bands])
         likeness, precisions = _correlations(products.sum(0)) ** 2, []
-        for number, band in enumerate(bands):
-            weights = (_BORROWING ** np.abs(np.arange(len(bands)) - number)).astype(np.float32)
+        for number, (band, weights) in enumerate(
+            zip(bands, _borrowing(products, sizes), strict=True)
+        ):
             crowding = float(count * (weights**2 @ sizes) / (weights @ sizes) ** 2)
-            # Weak correlations are mostly chance. Such a product stays positive definite.
-            taper = _TAPERING * crowding / (1 + _TAPERING * crowding)
             matrix = _correlations(np.tensordot(weights, products, 1))
-            matrix *= 1 - taper + taper * likeness
+            np.fill_diagonal(squares := matrix * matrix, 0)
+            # Weak correlations are mostly chance, the more so the less a series' best match
+            # explains of it. Such a product stays positive definite.
+            doubt = _TAPERING * crowding * max(1 - float(np.median(squares.max(1))), 0)
+            matrix *= (1 + doubt * squares) / (1 + doubt)
             np.fill_diagonal(matrix, 1 + _RIDGE + _RIDGE_PER_SERIES * crowding)
             scale = (products[number].diagonal() / int(sizes[number]) + _QUIETEST) ** -0.5
             precision = _inverse(matrix) * scale * scale[:, None]
@@ -124,10 +127,11 @@ class GaussianField:
         """Qz"""
         waves = dct(z, norm="ortho")
         waves *= self.whitening
+        mixed = np.empty_like(waves)
         for band, precision in zip(self.bands, self.precisions, strict=True):
-            waves[:, band] = precision @ waves[:, band]
-        waves *= self.whitening
-        return np.asarray(idct(waves, norm="ortho", overwrite_x=True))
+            np.matmul(precision, waves[:, band], mixed[:, band])
+        mixed *= self.whitening
+        return np.asarray(idct(mixed, norm="ortho", overwrite_x=True))
 
     def surprises(self, z: Floats) -> Floats:
         """Each value less what all the others say of it."""
@@ -179,6 +183,21 @@ def _bands(steps: int) -> tuple[slice, ...]:
     while edges[-1] >= _BAND_RATIO * _LEAST_BAND:
         edges.append(edges[-1] // _BAND_RATIO)
     return tuple(slice(*ends) for ends in pairwise([0, *edges[::-1]]))
+
+
+def _borrowing(products: Floats, sizes: Ints) -> Floats:
+    """Bands x bands: the weight in one's correlations of each frequency of another.
+
+    It falls as their correlations differ by more than chance, so that the series' own noise does
+    not dilute the slow swings that they share.
+    """
+    count, order = products.shape[1], np.arange(len(sizes))
+    each = np.array([_correlations(one).ravel() for one in products])
+    apart = each[:, None] - each
+    differences = np.vecdot(apart, apart) / max(count * (count - 1), 1)
+    beyond_chance = (differences - 1 / sizes - 1 / sizes[:, None]).clip(0)
+    weights = _BORROWING ** np.abs(order - order[:, None]) / (1 + sizes * beyond_chance)
+    return np.asarray(weights, np.float32)
 
 
 def _correlations(products: Floats) -> Floats:
