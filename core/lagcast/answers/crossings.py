@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lagcast.answers.basis import Basis, basis_column
 from lagcast.answers.legs import Leg
 from lagcast.answers.places import labels
 from lagcast.answers.queries import CrossingQuery
 from lagcast.answers.reach import Reach
+from lagcast.answers.sites import with_sites
 from lagcast.answers.view import View
 from lagcast.tables import id_columns, number_column, quantile_name, step_column, time_column
 from lagcast_core.arrays import Floats, Ints
@@ -20,28 +22,32 @@ from lagcast_core.forecasting.distribution.spells import Spell
 from lagcast_core.window.stored import Statistic
 
 _OTHER_COLUMNS = 7
+_SOONEST = ("time_q50", "ascending"), ("time_q10", "ascending"), ("p_crossing", "descending")
 _LONGEST_GAP = 48  # steps, that the beginning of a spell under way may lie in
 
 
 def crossing(view: View, query: CrossingQuery) -> pa.Table:
     """Of the live series, soonest first."""
     query.check()
-    view = view.with_newcomers()
+    if not len(table := with_sites(view.with_newcomers(), query, _of_series)):
+        raise Conflict("none of these series is live and has a threshold")
+    return table.take(pc.sort_indices(table, _SOONEST)[: query.limit])
+
+
+def _of_series(view: View, query: CrossingQuery) -> pa.Table:
     series = view.select(query)
     low, high = (
         _thresholds(view, series, query.below, -np.inf, "below"),
         _thresholds(view, series, query.above, np.inf, "above"),
     )
-    if not (listed := view.live[series] & (np.isfinite(low) | np.isfinite(high))).any():
-        raise Conflict("none of these series is live and has a threshold")
+    listed = view.live[series] & (np.isfinite(low) | np.isfinite(high))
     series, levels, reach = series[listed], sorted(query.levels), Reach.of(view, query)
     view.expect_table(len(series), _OTHER_COLUMNS + len(levels), view.ids.locations)
     chance, rows = first_crossings(
         reach, series, low[listed], high[listed], levels, query.cumulative, query.lasting
     )
 
-    order = np.lexsort((-chance, rows[levels.index(0.1)], rows[levels.index(0.5)]))[: query.limit]
-    series, grid = series[order], view.grid
+    grid = view.grid
     labelled = time_column(reach.times, grid.clock, grid.timezone)
     times = pa.concat_arrays([labelled, pa.nulls(1, labelled.type)])
     simple, basis = view.outlook.simple[series], view.basis(min(reach.horizon, MAX_HORIZON), series)
@@ -49,12 +55,12 @@ def crossing(view: View, query: CrossingQuery) -> pa.Table:
         basis = basis.clip(Basis.COARSE)
     return pa.table(
         {
-            "origin": step_column(grid, np.full(len(order), view.origin)),
+            "origin": step_column(grid, np.full(len(series), view.origin)),
             **id_columns(view.ids, series),
             "last_value": number_column(view.last_seen[1][series]),
-            "p_crossing": chance[order],
+            "p_crossing": chance,
             **{
-                f"time_{quantile_name(level)}": times.take(row[order])
+                f"time_{quantile_name(level)}": times.take(row)
                 for level, row in zip(levels, rows, strict=True)
             },
             "simple": simple | reach.rolled,

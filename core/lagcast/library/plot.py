@@ -14,9 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lagcast.answers.forecasts import series_table
-from lagcast.answers.queries import ForecastQuery
+from lagcast.answers.history import history
+from lagcast.answers.queries import ForecastQuery, HistoryQuery
 from lagcast.answers.reach import Reach
-from lagcast.answers.sites import site_names
+from lagcast.answers.sites import SitesView, with_sites
 from lagcast.answers.view import View
 from lagcast.tables import history_table
 from lagcast_core.errors import InputError
@@ -67,26 +68,34 @@ def check_format(path: Path) -> None:
 
 def plot_forecasts(view: View, query: ForecastQuery, path: Path | None) -> Figure:
     """The first series that the query selects, step by step to the end of what it asks about."""
-    for name in site_names(view, query):
-        raise InputError(f"{name!r} has no readings to draw", field="location")
     asked = Reach.of(view, query)  # which has no newcomers, as they have no history to draw
     steps = ForecastQuery(horizon=str(asked.horizon or view.usual_horizon), quantile=list(LEVELS))
-    reach, series = Reach.of(view, steps), view.select(query)[:MAX_PANELS]
-    longest, _, horizon = reach.legs[-1].ahead(view)
-    past = history_table(longest.grid, longest.history, series, max(36, 3 * horizon))
-    return draw_fans(past, series_table(reach, series, steps), path)
+
+    def past(view: View, query: ForecastQuery) -> pa.Table:
+        reach = Reach.of(view, steps)
+        if isinstance(view, SitesView):
+            estimates = history(view, HistoryQuery(steps=max(36, 3 * reach.horizon), fill=True))
+            return estimates.select(["time", "location", "variable", "value"])
+        longest, _, horizon = reach.legs[-1].ahead(view)
+        series = view.select(query)[:MAX_PANELS]
+        return history_table(longest.grid, longest.history, series, max(36, 3 * horizon))
+
+    def future(view: View, query: ForecastQuery) -> pa.Table:
+        return series_table(Reach.of(view, steps), view.select(query)[:MAX_PANELS], steps)
+
+    return draw_fans(with_sites(view, query, past), with_sites(view, query, future), path)
 
 
-def draw_fans(history: pa.Table, forecast: pa.Table, path: Path | None) -> Figure:
-    """Draw a panel for each series in the forecast table; more than `MAX_PANELS` get cramped.
+def draw_fans(past: pa.Table, forecast: pa.Table, path: Path | None) -> Figure:
+    """Draw a panel for each of the first `MAX_PANELS` series in the forecast table.
 
-    `history` has the columns time, location, variable and value. The forecast table needs the
+    `past` has the columns time, location, variable and value. The forecast table needs the
     quantiles in `LEVELS`.
     """
     if path:
         check_format(path)
     ids = (forecast[column].to_pylist() for column in ("location", "variable"))
-    shown = list(dict.fromkeys(zip(*ids, strict=True)))
+    shown = list(dict.fromkeys(zip(*ids, strict=True)))[:MAX_PANELS]
     columns = 1 if len(shown) <= 3 else 2 if len(shown) <= 8 else 3
     rows = math.ceil(len(shown) / columns)
     with mpl.rc_context(_STYLE):
@@ -96,13 +105,19 @@ def draw_fans(history: pa.Table, forecast: pa.Table, path: Path | None) -> Figur
             axes = figure.add_subplot(rows, columns, panel)
             here = (pc.field("location") == location) & (pc.field("variable") == variable)
             future = forecast.filter(here).to_pydict()
-            _draw_fan(axes, history.filter(here).to_pydict(), future)
+            _draw_fan(axes, past.filter(here).to_pydict(), future)
             guesses = ", ".join(sorted(set(future["basis"]) - {"model"}))
             note = f" (basis: {guesses})" if guesses else ""
             axes.set_title(f"{location} · {variable}{note}")
-        handles, labels = figure.axes[0].get_legend_handles_labels()
+        keys = {
+            label: handle
+            for axes in figure.axes
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+        legend = figure.legend(
+            keys.values(), keys, loc="outside lower center", ncols=6, frameon=False
+        )
         # On the chart, each band lies over the wider ones.
-        legend = figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
         for depth, swatch in enumerate(legend.get_patches(), start=1):
             swatch.set_alpha(1 - (1 - _BAND_OPACITY) ** depth)
         if path:
@@ -119,8 +134,9 @@ def _draw_fan(axes: Axes, past: dict[str, list[Any]], future: dict[str, list[Any
     def opened(column: str) -> list[float]:
         return [*observed[-1:], *future[column]]
 
-    # Dots show the readings between two gaps, which a line cannot.
-    axes.plot(before, observed, ".-", color=_INK, linewidth=1.1, markersize=1.5, label="Observed")
+    # Dots show the readings between two gaps, which a line cannot. A site has no readings.
+    line, label = ("--", "Estimated") if "neighbours" in future["basis"] else (".-", "Observed")
+    axes.plot(before, observed, line, color=_INK, linewidth=1.1, markersize=1.5, label=label)
     axes.plot(ahead, opened("mean"), color=_ACCENT, linewidth=1.6, label="Forecast")
     style: Any = {"color": _ACCENT, "alpha": _BAND_OPACITY, "linewidth": 0}
     for label, (low, high) in _BANDS.items():

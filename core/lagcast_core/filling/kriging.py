@@ -1,8 +1,9 @@
 """One variable at a site without a sensor, as a weighted mean of the stations around it.
 
-This is ordinary kriging with the variogram `nugget + distance ** power`, which has no ceiling, so
-that the error grows with the distance however far that is. The variogram and the shape of the
-errors come from estimating each station from the others.
+This is ordinary kriging with the variogram `nugget + distance ** power`. The variogram and the
+shape of the errors come from estimating each station from the others. That says nothing of
+distances unlike those between the stations, so as its error nears the spread of the readings
+themselves, kriging gives way to the stations' plain mean.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 
 from lagcast_core.arrays import Bools, Floats
 from lagcast_core.filling.power import Power
-from lagcast_core.forecasting.distribution.quantiles import LEVELS, SCORES
+from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEAN_WEIGHTS, SCORES
 from lagcast_core.forecasting.moments import intraclass, mean_of, ratio, spaced
 from lagcast_core.forecasting.neighbours import directions
 
@@ -24,6 +25,7 @@ _STRETCHES = 0.5, 1.0, 2.0  # of north-south distances against east-west ones
 _PLAIN = _POWERS.index(1.0), _NUGGETS.index(0.1), _STRETCHES.index(1.0)
 _LEAST_FOR_A_CHOICE = 5  # stations; fewer get the plain one
 _FITTED_ROWS = 64
+_FAR_ERROR = 2  # in standard deviations of all the stations' readings
 _STEP_DOUBT = 6  # stations whose errors earn a step half of the trust in its own roughness
 
 
@@ -42,6 +44,7 @@ class Kriging:
     size: float  # the mean absolute miss
     quantiles: Floats  # at LEVELS, of an error over its deviation and its step's roughness
     lasting: float  # the share of an error's variance that is the same at all steps
+    nearness: float  # a variance of 1 in the variogram's units, over that of a far site
 
     @classmethod
     def fit(cls, site: Floats, stations: Floats, values: Floats) -> Self:
@@ -57,25 +60,30 @@ class Kriging:
             variogram = variograms[_mean_errors(variograms, roots, known).argmin()]
         misses = _weights(variogram, roots).misses
         if not (counted := np.isfinite(misses)).any():  # no two stations ever report together
-            return cls(power, variogram, float(np.nanstd(roots)), SCORES, 1.0)
+            return cls(power, variogram, float(np.nanstd(roots)), SCORES, 1.0, _FAR_ERROR**-2)
         size = float(np.abs(misses[counted]).mean())
         errors = ratio(misses, _roughness(misses, size)[:, None])[counted]
         # With only a handful of stations, the site may be unlike them all.
         quantiles = np.quantile(np.append(errors, -errors), LEVELS) * (1 + (2 / known.sum()) ** 2)
         with np.errstate(invalid="ignore"):
             lasting = np.nan_to_num(intraclass(errors, np.nonzero(counted)[1]), nan=1)
-        return cls(power, variogram, size, quantiles, float(np.clip(lasting, 0, 1)))
+        far = np.nanvar(power.apply(values)) * _FAR_ERROR**2
+        nearness = float(ratio(size**2 * MEAN_WEIGHTS @ quantiles**2, far))
+        return cls(power, variogram, size, quantiles, float(np.clip(lasting, 0, 1)), nearness)
 
     def weights(self, roots: Floats) -> StationWeights:
-        return _weights(self.variogram, roots)
+        kriged, variance, misses = _weights(self.variogram, roots)
+        trust, present = 1 / np.hypot(1, variance * self.nearness), np.isfinite(roots)
+        even = present / present.sum(1, keepdims=True).clip(1)
+        return StationWeights(even + trust[:, None] * (kriged - even), trust * variance, misses)
 
     def estimate(self, values: Floats, doubts: Floats) -> Floats:
         """LEVELS x steps, from steps x stations values and the deviations of their roots."""
         roots = self.power.apply(values)
         weights, variance, misses = self.weights(roots)
         # A value that is itself an estimate is smooth, and would make the field seem so.
-        own = variance * _roughness(np.where(doubts > 0, np.nan, misses), self.size) ** 2
-        spread = self.quantiles[:, None] ** 2 * own
+        own = np.sqrt(variance) * _roughness(np.where(doubts > 0, np.nan, misses), self.size)
+        spread = self.power.bounded(self.quantiles[:, None] * own) ** 2
         spread += SCORES[:, None] ** 2 * ((weights * doubts) ** 2).sum(1)
         centre = np.vecdot(weights, np.nan_to_num(roots))
         return self.power.undo(centre + np.sign(SCORES)[:, None] * np.sqrt(spread))

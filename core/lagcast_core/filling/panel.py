@@ -65,14 +65,16 @@ class FilledPanel:
         series, step = np.divmod(cells, len(values))
         size = errors.sizes(filled.features(series, step), series) * filled.spread[series]
         least = np.where(readings < LEAST_READINGS, _FEW_READINGS_ERROR / readings.clip(1) ** 2, 0)
-        size = np.maximum(size, (least * power.exponent)[series]).astype(np.float32)
+        least *= power.exponent
+        size = np.maximum(size, least[series]).astype(np.float32)
+        power = power._replace(widest=np.maximum(power.widest, least))
         return cls(power, cells, len(values), filled.roots[step, series], size, errors)
 
     def quantiles(self, series: Ints, step: Ints) -> Floats:
         """LEVELS x those of the gaps, in the user's units."""
         at = np.searchsorted(self.cells, series * self.steps + step)
-        roots = self.centre[at] + self.errors.quantiles[:, None] * self.size[at]
-        return self.power.take(series).undo(roots)
+        power, errors = self.power.take(series), self.errors.quantiles[:, None] * self.size[at]
+        return power.undo(self.centre[at] + power.bounded(errors))
 
 
 def _departures(roots: Floats, seasons: Seasons, cycles: tuple[float, ...]) -> tuple[Floats, ...]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.distribution.quantiles import SCORES
 from lagcast_core.forecasting.moments import mean_of, spaced, sums_by
 
 # No logarithm: undoing it turns a wide interval into an absurd mean.
@@ -19,13 +20,15 @@ class Power(NamedTuple):
 
     unit: Floats
     exponent: Floats
+    widest: Floats  # the largest deviation that an error of a root is given
 
     @classmethod
     def fit(cls, values: Floats, variable: Ints) -> "Power":
         """To steps x series. It is the one under which the changes are likeliest to be normal."""
         rows = 1 + spaced(len(values) - 1, _COMPARED_ROWS)
-        largest = np.fmax.reduce(np.abs(values), initial=1e-300)  # so that no sum overflows
-        positive = ~(np.fmin.reduce(values) < 0)
+        ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+        largest = np.fmax.reduce(np.abs(ends), initial=1e-300)  # so that no sum overflows
+        positive = ~(ends[0] < 0)
         unit = largest * mean_of(np.abs(values) / largest, empty=1).clip(1e-6)
         pairs = np.abs(values[[rows, rows - 1]]) / unit + _SHIFT
         slope = mean_of(np.log(pairs[0]))
@@ -37,7 +40,11 @@ class Power(NamedTuple):
         own = np.array(costs).T * positive[:, None]
         group = np.unique(variable, return_inverse=True)[1]
         pooled = (sums_by(group, own) / np.bincount(group)[:, None])[group]
-        return cls(unit, np.where(positive, _POWERS[(pooled + _OWN_SAY * own).argmin(1)], 1))
+        exponent = np.where(positive, _POWERS[(pooled + _OWN_SAY * own).argmin(1)], 1)
+        # Half the range of the roots, and more where few readings show it.
+        low, high = (np.nan_to_num(ends) / unit + _SHIFT) ** exponent
+        readings = np.count_nonzero(~np.isnan(values), 0).clip(1)
+        return cls(unit, exponent, (high - low) * (0.5 + 2 / readings))
 
     @classmethod
     def shared(cls, values: Floats) -> "Power":
@@ -45,13 +52,21 @@ class Power(NamedTuple):
         return cls.fit(values.reshape(-1, 1, order="F"), np.zeros(1, np.int64))
 
     def take(self, series: Ints) -> "Power":
-        return Power(self.unit[series], self.exponent[series])
+        return Power._make(part[series] for part in self)
 
     def apply(self, values: Floats) -> Floats:
         shifted = values / self.unit + _SHIFT
         for below in 1, 0.5:
             np.sqrt(np.abs(shifted), shifted, where=self.exponent < below)
         return shifted
+
+    def bounded(self, errors: Floats) -> Floats:
+        """LEVELS x series quantiles of the roots' errors, no wider than the readings justify.
+
+        Sizes of errors are extrapolated from few cases, and undoing a root magnifies any excess.
+        """
+        most = np.abs(SCORES)[:, None] * self.widest
+        return errors.clip(-most, most)
 
     def undo(self, roots: Floats) -> Floats:
         for below in 1, 0.5:

@@ -8,6 +8,7 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.filling.estimates import Estimates
 from lagcast_core.filling.kriging import Kriging
+from lagcast_core.forecasting.context import northerly, turned
 from lagcast_core.forecasting.distribution.dependence import ORIGINS, Errors, length
 from lagcast_core.forecasting.distribution.outlook import Outlook
 from lagcast_core.forecasting.distribution.quantiles import (
@@ -39,6 +40,11 @@ class Site(NamedTuple):
     kriging: Kriging
     lowest: float
     highest: float
+    angle: bool  # a compass bearing that is kriged from -180 to 180
+
+    def turn(self, median: Floats) -> Floats:
+        """What to add to kriged values, so that a bearing's median is not negative."""
+        return 360.0 * (self.angle & (median < 0))
 
 
 def stations_of(history: History, variable: int) -> Ints:
@@ -62,9 +68,11 @@ def find_sites(history: History, live: Bools, places: Floats, series: Ints) -> I
         values = history.values[:, series[near]]
         newest = np.flatnonzero(np.isfinite(values).any(1))[-1:].sum() + 1
         values = without_outliers(values[:newest][-_FITTED_ROWS:])
-        kriging = Kriging.fit(place, coordinates[near], values)
+        angle = bool(northerly(values).mean() > 0.5)
+        kriging = Kriging.fit(place, coordinates[near], turned(values, np.array(angle)))
         lowest = 0 if np.isinf(stated[0]) and not (values < 0).any() else stated[0]
-        yield Site(series[near], live[series[near]], kriging, lowest, stated[1])
+        limits = (-np.inf, np.inf) if angle else (lowest, stated[1])
+        yield Site(series[near], live[series[near]], kriging, *limits, angle)
 
 
 def site_estimates(
@@ -86,7 +94,9 @@ def site_estimates(
             site, at = sites[one], stations.searchsorted(sites[one].stations)
             power = site.kriging.power
             doubts = (power.apply(high[:, at]) - power.apply(low[:, at])) / _INTERVAL
-            knots = site.kriging.estimate(values[:, at], np.nan_to_num(doubts))
+            signed = turned(values[:, at], np.array(site.angle))
+            knots = site.kriging.estimate(signed, np.nan_to_num(doubts))
+            knots += site.turn(knots[MEDIAN])
             known = np.isfinite(knots[0])
             knots, step = knots[:, known].clip(site.lowest, site.highest), steps[known]
             whose, since = np.full(len(step), one), np.full(len(step), steps[0])
@@ -126,16 +136,18 @@ class SitesOutlook(Outlook):
         weights, variance, _ = kriging.weights(np.where(used, 0.0, np.nan)[None])
         weights, stations = weights[0, used], site.stations[used]
         each = self._stations.distribution(horizon, stations)
-        roots = kriging.power.apply(each.knots.clip(each.lowest, each.highest))
+        knots = each.knots.clip(each.lowest, each.highest)
+        roots = kriging.power.apply(knots - 360 * (site.angle & (knots[MEDIAN] > 180)))
         deviations, shares = deviation(roots), weights.clip(0) / weights.clip(0).sum()
         vectors = np.vecdot(self._stations.errors(horizon, stations).vectors, deviations * weights)
         forecast = (roots - roots[MEDIAN]) @ shares
         forecast *= np.where(
             deviations @ shares > 0, ratio(length(vectors), deviations @ shares), 1
         )
-        own = kriging.quantiles * np.sqrt(variance) * kriging.size
-        spread = np.sign(SCORES)[:, None] * np.hypot(forecast, own[:, None])
+        own = kriging.power.bounded(kriging.quantiles[:, None] * np.sqrt(variance) * kriging.size)
+        spread = np.sign(SCORES)[:, None] * np.hypot(forecast, own)
         knots = kriging.power.undo(roots[MEDIAN] @ weights + spread)[..., None]
+        knots += site.turn(knots[MEDIAN])
         lowest, highest = np.array([site.lowest]), np.array([site.highest])
         mean = np.tensordot(MEAN_WEIGHTS, knots.clip(lowest, highest), 1)
 

@@ -58,10 +58,10 @@ class Context:
         self.history, self.periods, self.horizon = history, periods, horizon
         self.rows, self.ids = len(history.steps), history.ids
         self.source = np.arange(len(self.ids.variable)) if source is None else source
-        self.angles = _northerly(history.values[-_ANGLE_ROWS:])
+        self.angles = northerly(history.values)
         self.values = history.values
         if self.angles.any():
-            self.values = _turned(self.values, self.angles)
+            self.values = turned(self.values, self.angles)
         self._fitted_profiles = profiles
         self._memos: dict[Hashable, Any] = {}
         self._making: dict[Hashable, Lock] = {}
@@ -117,7 +117,7 @@ class Context:
         return standard - profiles.usual(positions, series)
 
     def outcomes(self, steps: Ints, series: Ints) -> Floats:
-        return _turned(self.history.at(steps, series), self.angles[series])
+        return turned(self.history.at(steps, series), self.angles[series])
 
     def outcomes_of(self, cells: Cells) -> Floats:
         return self.outcomes(self.history.steps[cells.origin] + cells.ahead, cells.series)
@@ -151,16 +151,17 @@ class Context:
         return known.joined(added, np.where(new, len(known.centre) + new.cumsum() - 1, self.source))
 
 
-def _turned(values: Floats, angles: Bools) -> Floats:
+def turned(values: Floats, angles: Bools) -> Floats:
     return np.where(angles & (values > 180), values - 360, values)
 
 
-def _northerly(values: Floats) -> Bools:
+def northerly(values: Floats) -> Bools:
     """Compass bearings that pass north so often that they are smoother from -180 to 180."""
+    values = values[-_ANGLE_ROWS:]
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     angles: Bools = (low >= 0) & (low < 10) & (high > 350) & (high <= 360)
     values = values[:, angles]
-    turned = _turned(values, angles[angles])
-    plain, smooth = (np.nansum(np.abs(np.diff(x, axis=0)), 0) for x in (values, turned))
-    angles[angles] = (smooth < 0.6 * plain) & ((turned > 0) & (turned < 20)).any(0)
+    signed = turned(values, angles[angles])
+    plain, smooth = (np.nansum(np.abs(np.diff(x, axis=0)), 0) for x in (values, signed))
+    angles[angles] = (smooth < 0.6 * plain) & ((signed > 0) & (signed < 20)).any(0)
     return angles

@@ -41,6 +41,7 @@ def forecast(
 ) -> None:
     from lagcast.answers.forecasts import each_or_total
     from lagcast.answers.queries import TotalQuery, aggregate_of, query_of
+    from lagcast.answers.sites import with_sites
     from lagcast_service.cli import files
 
     format = files.check_output(output, inputs.file)
@@ -60,7 +61,7 @@ def forecast(
     files.write_answer(each_or_total(view, query), output, format)
     if plot:
         drawing.plot_forecasts(view, query, plot)
-        if (count := len(view.select(query))) > drawing.MAX_PANELS:
+        if (count := len(with_sites(view, query, _ids))) > drawing.MAX_PANELS:
             tell(f"{plot} shows the first {drawing.MAX_PANELS} of {count:,} series.")
 
 
