@@ -1,5 +1,6 @@
 """What the routes share: the running service's parts, and the parameters they have in common."""
 
+from asyncio import to_thread
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, cast
@@ -8,6 +9,7 @@ from cachetools import cached
 from fastapi import Path, Request
 from fastapi.routing import APIRoute
 
+from lagcast.limits import MIB
 from lagcast_core.errors import InputError
 from lagcast_service.api.examples import STREAM
 from lagcast_service.refits.worker import Refits
@@ -23,6 +25,13 @@ StreamName = Annotated[
         openapi_examples={STREAM: {"value": STREAM}},
     ),
 ]
+
+
+async def large_body(request: Request) -> bytes:
+    """As `request.body()`, which would hold up the event loop while it joins many chunks."""
+    chunks = [chunk async for chunk in request.stream()]
+    is_small = sum(map(len, chunks)) <= MIB
+    return b"".join(chunks) if is_small else await to_thread(b"".join, chunks)
 
 
 async def refuse_unknown_parameters(request: Request) -> None:

@@ -16,7 +16,7 @@ from lagcast_service.agents.line_protocol import Precision, read_lines
 from lagcast_service.agents.plain_lines import read_plain_lines
 from lagcast_service.agents.readings import Dropped
 from lagcast_service.api.agents.storing import SMALL_BYTES, PartlyStored, store_what_fits
-from lagcast_service.api.context import streams_of
+from lagcast_service.api.context import large_body, streams_of
 
 router = APIRouter(tags=["integrations"])
 
@@ -44,7 +44,7 @@ async def influx_write(
     precision: Precision = "ns",
 ) -> Response:
     """Store line protocol. Tags make the location, and `measurement.field` is the variable."""
-    streams, body, now = streams_of(request), await request.body(), time.time_ns()
+    streams, body, now = streams_of(request), await large_body(request), time.time_ns()
 
     def read() -> tuple[Batch, Dropped]:
         if batch := read_plain_lines(text := gunzip(body), precision):

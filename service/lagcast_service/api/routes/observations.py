@@ -19,7 +19,7 @@ from lagcast.stream.uploading import UploadOptions
 from lagcast_core.window.rules import Kind
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, streamed_response, table_response
-from lagcast_service.api.context import PREFIX, StreamName, streams_of
+from lagcast_service.api.context import PREFIX, StreamName, large_body, streams_of
 
 router = APIRouter(prefix=PREFIX, tags=["observations"])
 
@@ -96,7 +96,7 @@ async def observe(
     The layout is `time, location, variable, value`; or `time, location` and a column per
     variable; or `time` and a column per location. One bad row refuses the whole request.
     """
-    body, content_type = await request.body(), request.headers.get("content-type")
+    body, content_type = await large_body(request), request.headers.get("content-type")
     streams = streams_of(request)
     read = partial(read_whole, body, content_type, query.options())
     write = partial(streams[stream].write, read, query.stated(), idempotency_key, upload=query)
@@ -115,7 +115,7 @@ async def inspect(
 
     Nothing is stored.
     """
-    body, content_type = await request.body(), request.headers.get("content-type")
+    body, content_type = await large_body(request), request.headers.get("content-type")
     streams = streams_of(request)
     look = partial(streams[stream].preview, body, content_type, query.options(), query.stated())
     return await streams.change(stream, look)

@@ -16,7 +16,7 @@ from lagcast_core.window.places import Places
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, table_response
 from lagcast_service.api.caching import CachedRoute
-from lagcast_service.api.context import PREFIX, StreamName, streams_of
+from lagcast_service.api.context import PREFIX, StreamName, large_body, streams_of
 from lagcast_service.streams.view import check_answer_size
 
 router = APIRouter(prefix=PREFIX, tags=["places"], route_class=CachedRoute)
@@ -35,7 +35,7 @@ async def put_locations(
     A table of shops describes all of each shop's products. It replaces an earlier table with the
     same id columns, and an empty one removes them all.
     """
-    body, content_type = await request.body(), request.headers.get("content-type")
+    body, content_type = await large_body(request), request.headers.get("content-type")
     streams = streams_of(request)
     attach = partial(streams[stream].set_locations, body, content_type, options)
     return await streams.change(stream, attach)
@@ -46,7 +46,7 @@ async def inspect_locations(
     request: Request, stream: StreamName, options: Annotated[ReadOptions, Query()]
 ) -> DetailsPreview:
     """How a locations table would be read, and which locations it would reach. Stores nothing."""
-    body, content_type = await request.body(), request.headers.get("content-type")
+    body, content_type = await large_body(request), request.headers.get("content-type")
     streams = streams_of(request)
     look = partial(streams[stream].preview_locations, body, content_type, options)
     return await streams.change(stream, look)
@@ -57,7 +57,7 @@ async def put_edges(
     request: Request, stream: StreamName, options: Annotated[ReadOptions, Query()]
 ) -> Stored:
     """Replace the table of `source, target` and, optionally, `weight`."""
-    body, content_type = await request.body(), request.headers.get("content-type")
+    body, content_type = await large_body(request), request.headers.get("content-type")
     streams = streams_of(request)
     served = streams[stream]
 

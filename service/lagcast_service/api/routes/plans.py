@@ -14,7 +14,7 @@ from lagcast.reading import ReadOptions
 from lagcast.stream.planning import Planned, Planning
 from lagcast_service.api import examples
 from lagcast_service.api.answers import TABLE, recalled
-from lagcast_service.api.context import PREFIX, StreamName, streams_of
+from lagcast_service.api.context import PREFIX, StreamName, large_body, streams_of
 from lagcast_service.api.routes.models import wait_for_first_model
 
 router = APIRouter(prefix=PREFIX, tags=["plans"])
@@ -54,7 +54,7 @@ async def put_plan(
 
     It replaces what the plan has for the same origins and times.
     """
-    body, content_type = await request.body(), request.headers.get("content-type")
+    body, content_type = await large_body(request), request.headers.get("content-type")
     options = ReadOptions(**query.model_dump(exclude={"variable", "period"}))
     given = plan, body, content_type, options, query.variable, query.period
     return await _change(request, stream, lambda planning: planning.upload(*given))
