@@ -23,6 +23,7 @@ from lagcast_core.forecasting.outliers import without_outliers
 from lagcast_core.forecasting.periods import find_periods
 from lagcast_core.forecasting.profiles import profile_cycles
 from lagcast_core.history import History, Ids
+from lagcast_core.parallel import in_parallel
 
 # The newest so many steps, and the most series of a panel over them. A gap is estimated from the
 # shortest span in whose newest three quarters it begins, so that a recent one costs little.
@@ -32,6 +33,16 @@ _BLOCK_CELLS = 1 << 20
 _ESTIMATED_AT_ONCE = 1 << 16
 
 Began = Callable[[Ints], Bools]
+
+
+class _Asked(NamedTuple):
+    """A panel, and those of its gaps' cells that are wanted."""
+
+    members: Ints
+    span: int
+    series: Ints
+    step: Ints
+    since: Ints  # the step at which each one's gap began
 
 
 class _Found(NamedTuple):
@@ -53,7 +64,7 @@ class Gaps:
         self._history, self._live, self._ended = history, live, ended
         self._origin = int(history.steps[-1])
         self.first_step = max(int(history.steps[0]), self._origin + 1 - max(SPANS))
-        self._panels, self._filling = Panels(history), Lock()
+        self._panels, self._filling = Panels(history), dict[tuple[int, int], Lock]()
         self._kept: Section[_Found] = Section()
 
     def estimates(
@@ -75,8 +86,21 @@ class Gaps:
         long as its location has readings of other variables, unless it is known to have ended.
         """
         start, stop = max(start, self.first_step), min(stop, self._origin + 1)
-        series = self._incomplete(series, start, stop)
-        work = 0
+        asked = self._by_panel(self._incomplete(series, start, stop), start, stop, began, margins)
+
+        def announced() -> Iterator[_Asked]:
+            work = 0
+            for one in asked:
+                expect(work := work + len(one.members) * min(one.span, len(self._history.steps)))
+                yield one
+
+        for (members, _, *cells), found in in_parallel(self._filled, announced()):
+            for block in blocks(len(cells[0]), _ESTIMATED_AT_ONCE):
+                yield self._estimates(found, members, *(part[block] for part in cells))
+
+    def _by_panel(
+        self, series: Ints, start: int, stop: int, began: Began, margins: bool
+    ) -> Iterator[_Asked]:
         for pool in self._panels.around(series, max(SPANS.values())) if len(series) else ():
             own = np.intersect1d(pool, series, assume_unique=True)
             runs, closures = self._runs(own, began, margins)
@@ -87,12 +111,8 @@ class Gaps:
             of, spans = own[runs.series[run[is_open]]], self._span_of(since)
             for span in np.unique(spans).tolist():
                 for members in self._panels.around(np.unique(of[spans == span]), SPANS[span]):
-                    expect(work := work + len(members) * min(span, len(self._history.steps)))
-                    found = self._filled(members, span)
-                    cells = np.flatnonzero((spans == span) & np.isin(of, members))
-                    for block in blocks(len(cells), _ESTIMATED_AT_ONCE):
-                        some = cells[block]
-                        yield self._estimates(found, members, of[some], step[some], since[some])
+                    cells = (spans == span) & np.isin(of, members)
+                    yield _Asked(members, span, of[cells], step[cells], since[cells])
 
     def closures(self, series: Ints) -> Closures:
         seen = ~np.isnan(self._history.readings.values[:, series])
@@ -142,13 +162,13 @@ class Gaps:
         shortest = np.searchsorted(spans * 3 // 4, self._origin + 1 - since)
         return np.asarray(spans[shortest.clip(max=whole)])
 
-    def _filled(self, members: Ints, span: int) -> _Found:
-        if (found := self._kept.get(key := (span, int(members[0])))) is None:
-            with self._filling:  # a second asker waits for the first
-                if (found := self._kept.get(key)) is None:
-                    found = self._fill(members, span)
-                    self._kept.put(key, found, 20 * len(found.panel.cells) + found.steps.nbytes)
-        return found
+    def _filled(self, asked: _Asked) -> tuple[_Asked, _Found]:
+        key = asked.span, int(asked.members[0])
+        with self._filling.setdefault(key, Lock()):  # a second asker waits for the first
+            if (found := self._kept.get(key)) is None:
+                found = self._fill(asked.members, asked.span)
+                self._kept.put(key, found, 20 * len(found.panel.cells) + found.steps.nbytes)
+        return asked, found
 
     def _fill(self, members: Ints, span: int) -> _Found:
         history = self._history

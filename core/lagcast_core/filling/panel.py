@@ -22,7 +22,8 @@ _ROUNDS = 3  # of EM while readings are hidden; one more follows
 _ITERATIONS, _LAST_ITERATIONS = 8, 16  # of conjugate gradients, at most
 # A profile of fewer cycles is noisy. It is a first guess, and the field's spectrum has the season.
 _CYCLES_TO_SUBTRACT = 8
-_MOST_TRIALS, _TRIAL_CELLS = 8, 40_000  # a small panel hides readings several times over
+# A small panel hides readings several times over, until it has missed so many stretches of them.
+_MOST_TRIALS, _TRIAL_CELLS, _ENOUGH_MISSES = 8, 40_000, 400
 _NEARBY_STEPS = 15  # whose surprises tell how rough a series is around a gap
 _FEW_READINGS_ERROR = 0.3  # of a series' level, that one reading leaves open
 
@@ -51,13 +52,15 @@ class FilledPanel:
         seen, like = np.ascontiguousarray(~np.isnan(roots.T)), Runs.of(gaps.T)
         inner = (like.start > 0) & (like.stop < len(gaps))  # the others are mostly not asked for
         like = like.take(inner) if inner.any() else like
-        trials = []
+        trials, missed = [], 0
         for trial in range(int(np.clip(_TRIAL_CELLS // seen.size, 1, _MOST_TRIALS))):
             hidden = hide_like(like, seen, random)
             known = seen & ~hidden
             guess = _first_guess(np.where(known.T, roots, np.nan), seasons)
             filled = _Filled(guess, known, seasons, _ROUNDS)
             trials.append(filled.misses(hidden, roots, trial))
+            if (missed := missed + len(Runs.of(hidden).start)) >= _ENOUGH_MISSES:
+                break
         errors = ErrorModel.fit(Misses(*map(np.concatenate, zip(*trials, strict=True))), len(seen))
 
         filled = _Filled(np.where(seen.T, roots, filled.roots), seen, seasons, 1)

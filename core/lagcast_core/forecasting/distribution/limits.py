@@ -87,7 +87,7 @@ def _habits(values: Floats) -> tuple[Floats, Floats, Floats, Bools, Bools]:
     count, least = (~np.isnan(values)).sum(0), np.fmin.reduce(values)
     held = carried_forward(values)
     last, change = held[-1], np.diff(held, axis=0)
-    whole = ~(values % 1 > 0).any(0) & (count >= LEAST_READINGS)
+    whole = ~(values > np.floor(values)).any(0) & (count >= LEAST_READINGS)
 
     # What falls in a straight line to a new low, as a temperature may, need not stop at zero.
     mean, newest = mean_of(values), mean_of(held[-1 - len(held) // 10 :])
