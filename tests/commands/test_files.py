@@ -126,6 +126,7 @@ def test_a_command_loads_only_what_it_needs(tmp_path, arguments, more):
     loaded = set(printed.decode().splitlines()[-1].split())
     assert "typer" in loaded
     assert not loaded & {"pandas", "sklearn", "httpx", "fastapi", "chardet", *more}
+    assert not loaded & {"scipy.special", "scipy.linalg", "scipy.fft", "scipy.ndimage"}
 
 
 def test_inspect_shows_any_name_in_an_ascii_locale(tmp_path):

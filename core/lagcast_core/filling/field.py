@@ -17,9 +17,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.fft import dct, idct
-from scipy.linalg import lapack
-from scipy.ndimage import uniform_filter1d
+import scipy  # whose parts are slow to import, and come when first used
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.cancellation import checkpoint
@@ -53,7 +51,7 @@ class Chain(NamedTuple):
         return cls(np.append(level[series] + change[series] * sides, 1), np.append(beside, 0))
 
     def factors(self) -> tuple[Floats, Floats]:
-        pivots, below, _ = lapack.dpttrf(self.diagonal, self.beside)
+        pivots, below, _ = scipy.linalg.lapack.dpttrf(self.diagonal, self.beside)
         return pivots, below
 
     def variances(self) -> Floats:
@@ -63,7 +61,9 @@ class Chain(NamedTuple):
 
 
 def _solved(factors: tuple[Floats, Floats], right: Floats) -> Floats:
-    return np.asarray(lapack.dpttrs(*factors, np.append(right, 0.0))[0][:-1], np.float32)
+    return np.asarray(
+        scipy.linalg.lapack.dpttrs(*factors, np.append(right, 0.0))[0][:-1], np.float32
+    )
 
 
 def bridge(z: Floats, missing: Bools) -> None:
@@ -94,7 +94,7 @@ class GaussianField:
     def fit(cls, z: Floats) -> Self:
         """To series without gaps."""
         count, steps = z.shape
-        waves = dct(z, norm="ortho")
+        waves = scipy.fft.dct(z, norm="ortho")
         whitening = _spectra(waves * waves) ** -0.5
         waves *= whitening
         bands = _bands(steps)
@@ -125,13 +125,13 @@ class GaussianField:
 
     def gradient(self, z: Floats) -> Floats:
         """Qz"""
-        waves = dct(z, norm="ortho")
+        waves = scipy.fft.dct(z, norm="ortho")
         waves *= self.whitening
         mixed = np.empty_like(waves)
         for band, precision in zip(self.bands, self.precisions, strict=True):
             np.matmul(precision, waves[:, band], mixed[:, band])
         mixed *= self.whitening
-        return np.asarray(idct(mixed, norm="ortho", overwrite_x=True))
+        return np.asarray(scipy.fft.idct(mixed, norm="ortho", overwrite_x=True))
 
     def surprises(self, z: Floats) -> Floats:
         """Each value less what all the others say of it."""
@@ -174,7 +174,9 @@ def _spectra(power: Floats) -> Floats:
     spectra = np.exp(
         logs.astype(np.float32) @ interpolation(middles, np.log(np.arange(steps) + 1.5)).T
     )
-    peaks = uniform_filter1d((power / spectra).mean(0), int(_LINE_SAMPLES / count**0.5) | 1)
+    peaks = scipy.ndimage.uniform_filter1d(
+        (power / spectra).mean(0), int(_LINE_SAMPLES / count**0.5) | 1
+    )
     return np.asarray(spectra * (peaks / (np.median(peaks) + _QUIETEST)).clip(1))
 
 
@@ -206,5 +208,7 @@ def _correlations(products: Floats) -> Floats:
 
 
 def _inverse(matrix: Floats) -> Floats:
-    lower = lapack.spotri(lapack.spotrf(matrix.T, lower=True)[0], lower=True)[0]
+    lower = scipy.linalg.lapack.spotri(
+        scipy.linalg.lapack.spotrf(matrix.T, lower=True)[0], lower=True
+    )[0]
     return np.asarray(lower + np.tril(lower, -1).T)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.fft import next_fast_len
-from scipy.ndimage import uniform_filter1d
+import scipy  # whose parts are slow to import, and come when first used
 
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.filling.errors import ErrorModel, Misses, Runs, hide_like
@@ -104,7 +103,7 @@ class _Filled:
         cycles = tuple(one for one in seasons.cycles if _CYCLES_TO_SUBTRACT * one < span)
         z, usual, self.spread = _departures(guess, seasons, cycles)
         # The transform is quick at some lengths only, so the oldest steps are mirrored.
-        extra = next_fast_len(len(guess), real=True) - len(guess)
+        extra = scipy.fft.next_fast_len(len(guess), real=True) - len(guess)
         series, step = np.nonzero(~known)
         cells = series * (len(guess) + extra) + extra + step
         for left in range(rounds, 0, -1):
@@ -136,7 +135,10 @@ class _Filled:
             """The log of a mean of relative surprises, drawn towards 1."""
             return np.asarray(np.log((total.clip(0) + 1) / (count + 1)))
 
-        around = (uniform_filter1d(x, _NEARBY_STEPS)[series, step] for x in (relative, counted))
+        around = (
+            scipy.ndimage.uniform_filter1d(x, _NEARBY_STEPS)[series, step]
+            for x in (relative, counted)
+        )
         others = self._likeness - np.diag(self._likeness.diagonal())
         alike, reporting = ((others @ x)[series, step] for x in (relative, counted))
         before = step - latest_rows(~known.T)[step, series]
