@@ -3,140 +3,131 @@
 import argparse
 import itertools
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from lagcast_core.forecasting.distribution.quantiles import LEVELS
 from lagcast_core.forecasting.prior import network
 from lagcast_core.forecasting.prior.predict import WEIGHTS
-from training.examples import GENERAL, HORIZONS, OBVIOUS, examples
+from training.examples import HORIZONS, Examples, draw_examples
+from training.generator import Plain
+from training.loss import loss_of
 
+
+class Run(NamedTuple):
+    steps: int
+    learning_rate: float
+    plain: Plain
+
+
+MAIN_RUN = Run(45_000, 2e-3, Plain())
+# Each of these goes on from the main run's weights. They sharpen the forecasts of plain series,
+# whose small errors hardly show in the loss and are plain to anyone who looks. The mean of their
+# weights ships, as it errs less than either.
+FINISHING_RUNS = Run(8000, 6e-4, Plain(0.35, calm=1)), Run(10_000, 7e-4, Plain(0.4, calm=3))
 BATCH = 1024  # origins
-FRESH, KEPT, USES = 65_536, 12, 4  # origins drawn at a time; draws in the pool; uses of an origin
-RATE, WARM_UP = 2.5e-3, 200
-MOST_PULL = 20.0
-POLISH_STEPS, POLISH_RATE = 0.2, 0.25  # of the first stage's
-QUANTILES = torch.tensor(LEVELS, dtype=torch.float32)[:, None, None]
+# Examples cost more to make than to learn from, so each is used a few times. They wait in a pool,
+# where each new round of them replaces the oldest.
+ROUND, ROUNDS_KEPT, USES = 32_768, 16, 3
+WEIGHT_DECAY = 0.03
+WARM_UP_STEPS = 200
+REPORT_STEPS = 1000
+HEADS = ("rough", "final", "trends", "biases")  # they start small
+
+Weights = dict[str, torch.Tensor]
+Saved = dict[str, np.ndarray]  # in half precision
 
 
-class Bounded(torch.autograd.Function):
-    """Limits each example's gradient, so that one wild outcome does not take over a batch."""
-
-    @staticmethod
-    def forward(_, values):
-        return values.float()
-
-    @staticmethod
-    def backward(_, gradient):
-        return gradient / (gradient.norm(dim=0) / MOST_PULL).clamp(min=1)
-
-
-@torch.compile(dynamic=False)
-def loss_of(weights, of_origin, of_target, candidates, outcome):
-    """Each error counts in units of its expected size, so calm series matter as wild ones do."""
-    with torch.autocast("cpu", torch.bfloat16):
-        out = network.forward(
-            weights, of_origin, of_target, candidates, torch, torch.detach, Bounded.apply
-        )
-    known, outcome = outcome.isfinite(), outcome.nan_to_num()
-    # Rare events are large beside the usual error, and must not seem wild.
-    unit = (out.error + 0.08 * (1 + out.knots[-1] - out.knots[0])).detach()
-    miss = (outcome - out.knots) / unit
-    pinball = torch.maximum(QUANTILES * miss, (QUANTILES - 1) * miss)
-    quantiles = (pinball * (QUANTILES * (1 - QUANTILES)) ** -0.3).mean(0)
-    rough = (outcome - out.rough).abs()
-    size = 300 * torch.log1p(rough.detach() / out.error / 300) + out.error.log()
-    mean = torch.nn.functional.huber_loss(
-        out.mean / unit, outcome / unit, reduction="none", delta=15.0
-    )
-    total = 3 * quantiles + 0.3 * rough / unit + 0.1 * size + 0.5 * mean
-    crps = 2 * pinball[3:-3].mean(0).detach() * unit
-    return (total * known).sum(), ((crps + 0.01).log() * known).mean()
-
-
-def initial_weights(sample, width):
+def initial_weights(sample: Examples) -> Weights:
     weights = {}
-    for name, (outputs, inputs) in network.shapes(*map(len, sample[:3]), width).items():
-        gain = 0.05 if name in network.HEADS else 0.3 if name.endswith(".out") else 1
+    for name, (outputs, inputs) in network.shapes(sample.origin, sample.cell).items():
+        gain = 0.1 if name in HEADS else 0.3 if name.endswith(".out") else 1
         weights[name] = gain * torch.randn(outputs, inputs) / inputs**0.5
-        weights[f"{name}.bias"] = torch.zeros(outputs, 1)
+        if network.has_own_bias(name):
+            weights[f"{name}.bias"] = torch.zeros(outputs, 1)
     return {name: weight.requires_grad_() for name, weight in weights.items()}
 
 
-def batches(random, courses):
-    """For ever, from a pool in which fresh examples replace the oldest."""
-    drawn = (examples(random, course) for course in itertools.cycle(courses))
-    pool = [torch.empty(KEPT * FRESH, *part.shape[:-1]) for part in next(drawn)]
-    for draw in itertools.count():
-        at, end = draw % KEPT * FRESH, (draw % KEPT + 1) * FRESH
-        while at < end:
-            parts = [torch.from_numpy(part[..., : end - at]).movedim(-1, 0) for part in next(drawn)]
-            for whole, part in zip(pool, parts, strict=True):
-                whole[at : at + len(part)] = part
-            at += len(parts[0])
-        for rows in torch.randint(min(draw + 1, KEPT) * FRESH, (USES * FRESH // BATCH, BATCH)):
-            yield [part.index_select(0, rows).movedim(0, -1).contiguous() for part in pool]
+def batches(random: np.random.Generator, plain: Plain) -> Iterator[Examples]:
+    """For ever."""
+    pool = [torch.empty(ROUNDS_KEPT * ROUND, *x.shape[:-1]) for x in draw_examples(random).arrays()]
+    for number in itertools.count():
+        row = number % ROUNDS_KEPT * ROUND
+        end = row + ROUND
+        while row < end:
+            drawn = draw_examples(random, plain).arrays()
+            fresh = [torch.from_numpy(x[..., : end - row]) for x in drawn]
+            for kept, part in zip(pool, fresh, strict=True):
+                kept[row : row + part.shape[-1]] = part.movedim(-1, 0)
+            row += fresh[0].shape[-1]
+        filled = min(number + 1, ROUNDS_KEPT) * ROUND
+        for rows in torch.randint(filled, (USES * ROUND // BATCH, BATCH)):
+            yield Examples.of([x.index_select(0, rows).movedim(0, -1).contiguous() for x in pool])
 
 
-def train(steps, width, seed, output):
+def train(run: Run, seed: int, start: Saved | None = None) -> Saved:
+    steps, learning_rate, plain = run
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
-    weights = initial_weights(examples(random, GENERAL), width)
-    descend(weights, batches(random, 4 * [GENERAL] + [OBVIOUS]), steps, RATE, output)
-    polish(round(POLISH_STEPS * steps), seed + 1, output)
-
-
-def polish(steps, seed, output):
-    """A second, gentler stage. Halfway between its start and its end is better than either."""
-    torch.manual_seed(seed)
-    with np.load(output) as saved:
-        start = {name: torch.tensor(saved[name]).float() for name in saved}
-    weights = {name: weight.clone().requires_grad_() for name, weight in start.items()}
-    lessons = batches(np.random.default_rng(seed), [GENERAL, OBVIOUS])
-    descend(weights, lessons, steps, POLISH_RATE * RATE, output)
-    save({name: (start[name] + weights[name].half()) / 2 for name in start}, output)
-
-
-def save(weights, output):
-    np.savez(output, **{name: w.detach().half().numpy() for name, w in weights.items()})
-
-
-def descend(weights, lessons, steps, rate, output):
-    inner = {name for name in weights if not name.endswith(".bias") and name not in network.HEADS}
-    groups = [
-        [w for name, w in weights.items() if (name in inner) == wanted] for wanted in (True, False)
-    ]
+    if start is None:
+        weights = initial_weights(draw_examples(random))
+    else:
+        weights = {name: torch.from_numpy(w).float().requires_grad_() for name, w in start.items()}
+    inner = {name for name in weights if not name.endswith(".bias") and name not in HEADS}
     optimisers = [
-        torch.optim.Muon(groups[0], rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(groups[1], rate, betas=(0.9, 0.98), weight_decay=0.03, fused=True),
+        torch.optim.Muon(
+            [weights[name] for name in weights if name in inner],
+            learning_rate,
+            weight_decay=WEIGHT_DECAY,
+            adjust_lr_fn="match_rms_adamw",
+        ),
+        torch.optim.AdamW(
+            [weights[name] for name in weights if name not in inner],
+            learning_rate,
+            betas=(0.9, 0.98),
+            weight_decay=WEIGHT_DECAY,
+            fused=True,
+        ),
     ]
-    scores = []
-    for step, batch in zip(range(1, steps + 1), lessons, strict=False):
-        loss, score = loss_of(weights, *batch)
+    compiled, scores, skipped = torch.compile(loss_of, dynamic=False), [], 0
+    for step, batch in zip(range(1, steps + 1), batches(random, plain), strict=False):
+        loss, score = compiled(weights, batch)
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(weights.values(), BATCH * HORIZONS)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min(step / WARM_UP, 1.001 - step / steps)
+            rate = learning_rate * min(step / WARM_UP_STEPS, 1.001 - step / steps)
+            optimiser.param_groups[0]["lr"] = rate
             if norm.isfinite():
                 optimiser.step()
             optimiser.zero_grad()
         scores.append(score.item())
-        if step % 500 == 0 or step == steps:
+        skipped += not norm.isfinite()
+        if step % REPORT_STEPS == 0 or step == steps:
+            crps, seconds = np.mean(scores[-REPORT_STEPS:]), time.process_time()
             print(
-                f"step {step}: log CRPS {np.mean(scores[-500:]):.4f}, {time.process_time():.0f} s",
+                f"step {step}: log CRPS {crps:.4f}, {skipped} steps skipped, {seconds:.0f} s",
                 flush=True,
             )
-            save(weights, output)
+    return {name: w.detach().half().numpy() for name, w in weights.items()}
+
+
+def mean_of_runs(runs: list[Saved]) -> Saved:
+    return {
+        name: np.mean([run[name].astype(np.float32) for run in runs], 0).astype(np.float16)
+        for name in runs[0]
+    }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=21_000)
-    parser.add_argument("--width", type=int, default=128)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=Path(str(WEIGHTS)))
+    given = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    train(**vars(parser.parse_args()))
+    main = train(MAIN_RUN, given.seed)
+    finished = [train(run, given.seed + 1, main) for run in FINISHING_RUNS]
+    np.savez(given.output, **mean_of_runs(finished))

@@ -1,220 +1,190 @@
-"""What the prior is shown of one series: simple forecasts, and statistics that tell which to trust.
+"""What the network is shown: simple forecasts, and statistics that tell which of them to trust.
 
-Arrays have the N origins on their last axis, and K horizons before that where they depend on one.
+Some belong to an origin, and are worked out once for all its horizons. The others belong to a cell.
+All are standard values, as `past` defines them. The shipped weights depend on their order.
 """
 
-from collections.abc import Callable
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagcast_core.arrays import Bools, Floats, Ints
-from lagcast_core.forecasting.prior.past import (
-    FAR_STEPS,
-    FEW,
-    LARGEST,
-    RECENT,
-    Past,
-    Seen,
-    Table,
-    count,
-    first_rows,
-    log_size,
-    mean,
-    means,
-    ordered,
-    quantiles,
-    zeroed,
+from lagcast_core.arrays import Floats, Ints
+from lagcast_core.forecasting.prior import recent
+from lagcast_core.forecasting.prior.autoregression import Path, ShortAutoregression
+from lagcast_core.forecasting.prior.cycles import Cycle, FixedCycle
+from lagcast_core.forecasting.prior.network import CellInputs, OriginInputs
+from lagcast_core.forecasting.prior.own_period import own_period
+from lagcast_core.forecasting.prior.past import FEW_READINGS, LARGEST, Past, Reader
+from lagcast_core.forecasting.prior.seasonal_forecasts import (
+    MainSeasonAtTargets,
+    SeasonAtTargets,
+    Shown,
+    Targets,
+    phase_spacing,
 )
-from lagcast_core.forecasting.prior.turns import (
+from lagcast_core.forecasting.prior.seasons import (
     LONG,
-    NEVER,
+    MONTH,
     OWN,
     SHORT,
-    read_season,
-    two_seasons,
+    Season,
+    SeasonAtOrigins,
+    SeasonState,
+    seasonal_differences,
 )
+from lagcast_core.forecasting.prior.statistics import Named, log_size, quotient
+
+# Puts an array of one entry an origin beside the cells, which are K x N or N x K.
+Beside = Callable[[Any], Any]
+
+_LARGEST_FEATURE = 10
+_LEAST_HEIGHT = 0.5  # above the floor, that a slope is divided by to give a rate of growth
+_MOVES = 4  # past changes over as many steps as the horizon
+_SPARSE_HORIZON = 24  # a handful of readings says no more of the far future than of this step
+# The horizon is shown as ramps in its logarithm, which start at these.
+_HORIZON_KNOTS = np.log(np.array([1, 2, 4, 12, 40, 160], np.float32))[:, None, None]
+_FLAT = ("last value", "mean of 256", "minimum of 256", "maximum of 256")  # levels, as forecasts
+_CARRYING_A_TREND = ("short season, from the last value", "short season, scaled to the last steps")
+# The forecasts that show how low, and how high, a series has gone in like circumstances.
+_LAST_CYCLES = ("long season, last cycle", "month, last cycle")
+_LOWS = ("minimum of 256", "short season, lower quantile", *_LAST_CYCLES)
+_HIGHS = ("maximum of 256", "short season, largest nearby", *_LAST_CYCLES)
 
 
 class Description(NamedTuple):
-    of_origin: Floats  # features x N
-    of_target: Floats  # features x K x N
-    candidates: Floats  # simple forecasts x K x N
-    centre: Floats  # N, in the series' own units
-    scale: Floats  # the same; zero for a constant
-    still: Bools  # N: too few readings to be sure of it, but all equal
-    sparse: Bools  # N: too few recent readings to learn anything from
-    leaps: Floats  # 3 x N: the sizes of the largest recent changes, rising
-    reach: Floats  # K x N: the recent range, and more as the horizon outgrows it
-    zeros: Floats  # 2 x N: their share of the newest, and of all recent readings
+    """Of some cells."""
+
+    inputs: CellInputs
+    forecasts: Named  # the rows of `inputs.forecasts`
 
 
-def describe(
-    table: Table, series: Ints, origins: Ints, ahead: Ints, shared: Callable[[Ints], Bools]
-) -> Description:
-    """From N origins that each have a reading, `ahead` (K x N) steps on."""
-    with np.errstate(all="ignore"):
-        past, seen = Past(table, series, origins, shared), Seen([], [], [])
-        # A handful of readings says no more of the far future than of the near.
-        ahead = np.where(past.sparse, np.minimum(ahead, 2 * FEW), ahead) + past.skipped
-        recent = _Recent(past)
-        _levels_and_trends(seen, past, recent, ahead)
-        _movement(seen, past, recent)
-        own, strength = _own_period(past, recent)
-        seen.of_origin.append(strength[None])
-        short, long = (np.array([period or NEVER]) for period in table.periods)
-        for season, period in ((OWN, own), (SHORT, short), (LONG, long)):
-            read_season(seen, past, season, period, ahead)
-        seen.candidates += [
-            two_seasons(past, own, short, ahead),
-            two_seasons(past, short, long, ahead),
-        ]
-        candidates = _stacked(seen.candidates, ahead.shape)
-        return Description(
-            zeroed(_stacked(seen.of_origin, ahead.shape[1:])).clip(-10, 10),
-            zeroed(_stacked(seen.of_target, ahead.shape)).clip(-10, 10),
-            candidates.clip(-LARGEST, LARGEST, out=candidates),
-            past.centre,
-            past.scale,
-            past.still,
-            past.sparse,
-            ordered(np.abs(recent.change))(len(recent.change) - np.array([[3], [2], [1]])),
-            np.fmax(recent.values.max(0) - recent.values.min(0), 4)
-            * (1 + ahead / past.age.clip(1, RECENT)),
-            zeroed(recent.means((16, RECENT), past.is_zero)),
-        )
-
-
-class _Recent:
-    """The newest steps with zeros for the missing, which makes means over them quick."""
+class Origins:
+    """N origins, each of one series, as the network sees them."""
 
     def __init__(self, past: Past) -> None:
-        there = past.recent == past.recent
-        self.there, self.count = there.astype(np.float32), count(there).astype(np.float32)
-        self.values = np.where(there, past.recent, 0)
-        self.change = self.difference(self.values, 1)
+        self._past, window = past, recent.Recent(past)
+        levels, slopes = recent.levels(past, window), recent.slopes(past, window)
+        period, repetition = own_period(past)
+        self._levels, self._cycles = levels, _cycles(past, period)
+        self._autoregression = ShortAutoregression(past, levels["mean of 256"])
+        features = recent.movement(past, window) | repetition | recent.kind(past, window)
+        features |= self._autoregression.features | seasonal_differences(past)
+        self._states: dict[Season, SeasonState] = {}
+        for season, cycle in self._cycles.items():
+            seen = SeasonAtOrigins(past, season, cycle)
+            self._states[season] = seen.state
+            features |= _prefixed(season, seen.features())
+            if season in (SHORT, LONG):
+                slopes |= _prefixed(season, seen.slopes())
+                levels |= _prefixed(season, {"last cycle": seen.state.level[0]})
 
-    def difference(self, values: Floats, lag: int) -> Floats:
-        change: Floats = values[:-lag] - values[lag:]
-        change *= self.there[len(self.there) - len(change) :]
-        return change
+        shape = past.age.shape
+        all_levels, all_slopes = _stacked(levels.values(), shape), _stacked(slopes.values(), shape)
+        shown = _bounded(
+            [*features.values(), np.arcsinh(all_levels), np.arcsinh(4 * all_slopes)], shape
+        )
+        height = np.maximum(levels["mean of 4"] - past.floor, _LEAST_HEIGHT)
+        self.inputs = OriginInputs(shown, all_levels, all_slopes, past.floor, height)
 
-    def means(self, spans: tuple[int, ...], values: Floats) -> Floats:
-        """Of the newest so many. Differences have fewer rows, and so many fewer readings."""
-        lengths = np.array(spans, np.float32)[:, None]
-        weights = (np.arange(len(values), dtype=np.float32) < lengths).astype(np.float32)
-        result: Floats = weights @ values
-        result /= np.minimum(lengths, np.maximum(self.count - len(self.there) + len(values), 0))
-        return result
+    def cells(self, ahead: Ints, beside: Beside) -> Description:
+        """So many steps after each origin. `beside` says how the cells are laid out."""
+        past = self._past
+        if (sparse := past.readings < FEW_READINGS).any():
+            ahead = np.where(beside(sparse), np.minimum(ahead, _SPARSE_HORIZON), ahead)
+        reader, ahead = Reader._make(map(beside, past.reader)), ahead + beside(past.skipped)
+        targets = Targets(past.table, reader, beside(past.floor), beside(past.zero), ahead)
+        plain, seasonal = self._without_a_season(targets, beside), self._seasonal(targets, beside)
 
+        shape = np.broadcast_shapes(ahead.shape, targets.floor.shape)
+        named = plain.forecasts | seasonal.forecasts
+        forecasts = _stacked(named.values(), shape)
+        named = dict(zip(named, forecasts.clip(-LARGEST, LARGEST, out=forecasts), strict=True))
+        carriers, lows, highs = (
+            np.array([named[x] for x in names]) for names in (_CARRYING_A_TREND, _LOWS, _HIGHS)
+        )
+        features = _bounded((plain.features | seasonal.features).values(), shape)
+        extremes = np.array([lows.min(0), highs.max(0)])
+        return Description(
+            CellInputs(features, forecasts, carriers, extremes, ahead.astype(np.float32)), named
+        )
 
-_EDGES = (*range(24), 24, 32, 40, 48, 64, 80, 96, 128, 192, 256)
-_SHAPE = np.array(
-    [(np.arange(RECENT) >= a) & (np.arange(RECENT) < b) for a, b in pairwise(_EDGES)], np.float32
-)
-_WINDOWS = (8, 32, RECENT)
-_MOVES = np.array([np.arange(8) < span for span in (1, 3, 8)], np.float32)
+    def _without_a_season(self, targets: Targets, beside: Beside) -> Shown:
+        ahead, steps = targets.ahead, targets.ahead.astype(np.float32)
+        values, seen = targets.reader.read(
+            targets.table, np.arange(_MOVES + 1)[:, None, None] * ahead
+        )
+        both = seen[:-1] * seen[1:]
+        moves, count = (values[:-1] - values[1:]) * both, both.sum(0)
+        path = Path._make(map(beside, self._autoregression.path))
+        regressed, error = self._autoregression.at(path, ahead)
+        forecasts = {name: beside(self._levels[name]) for name in _FLAT} | {
+            "the last move again": values[0] + moves[0],
+            "autoregression": regressed,
+            "zero, or far below": targets.floor.clip(-recent.FARTHEST_ZERO),
+        }
+        features = {
+            "size of past moves": log_size(quotient(np.abs(moves).sum(0), count)) * np.sign(count),
+            "error of the autoregression": error,
+            "horizon": (np.log(steps) - _HORIZON_KNOTS).clip(0, 2),
+            "horizon over age": np.log(steps / beside(self._past.age.astype(np.float32))) / 2,
+        }
+        return Shown(forecasts, features)
 
+    def _seasonal(self, targets: Targets, beside: Beside) -> Shown:
+        def laid_out(season: Season) -> tuple[Targets, Cycle, SeasonState]:
+            cycle = self._cycles[season]
+            if isinstance(cycle, FixedCycle):
+                cycle = FixedCycle(beside(cycle.period))
+            return targets, cycle, SeasonState._make(map(beside, self._states[season]))
 
-def _levels_and_trends(seen: Seen, past: Past, recent: _Recent, ahead: Ints) -> None:
-    values, last, steps = recent.values, past.recent[0], ahead.astype(np.float32)
-    spans = (8, 24, 128)
-    length = np.minimum(np.array(spans, np.float32)[:, None], recent.count)
-    lag, when = np.arange(len(values), dtype=np.float32)[:, None], (length - 1) / 2
-    level = recent.means(spans, values)
-    slope = (when * level - recent.means(spans, lag * values)) / ((length**2 - 1) / 12)
-    change = past.recent[:-1] - past.recent[1:]
-    low, high = quantiles(change, [0.1, 0.9])
-    tame = np.fmin(np.fmax(change, low), high) * recent.there[1:]
-    drift = np.concatenate([recent.means((1, 3, 16), recent.change), recent.means((24, 256), tame)])
-    height = np.where(past.non_negative, last - past.zero, np.nan)
-    growth = np.log(height / (past.back(np.array([[4], [16]])) - past.zero)) / [[4], [16]]
-    growth = np.where(np.isfinite(growth), growth, np.nan).astype(np.float32)
-    chosen = [
-        quantiles(past.recent[:24], [0.1, 0.5, 0.9, 0, 1]),
-        quantiles(past.recent, [0, 0.2, 0.5, 0.8, 1, 0.05, 0.95]),
-        quantiles(past.far, [0.5, 0.02, 0.2, 0.8, 0.98]),
-    ]
-    flat = [recent.means((1, 2, 4, 8, 16, 64, 256), values), mean(past.far)[None]]
-    flat += [0 * last[None], chosen[0][:3], chosen[1][:5], chosen[2][:1], past.near_zero[None]]
-    # A trend goes on for as long as the series has been seen.
-    run = np.minimum(steps, np.maximum(past.age, 2 * FEW), dtype=np.float32)
-    seen.candidates += [
-        np.concatenate(flat)[:, None],
-        (level + slope * when)[:, None] + slope[:, None] * run,
-        last + drift[:, None] * run,
-        past.zero + height * np.exp((growth[:, None] * run).clip(-5, 2)),
-    ]
-
-    # How far the series has lately moved in as many steps.
-    starts = np.arange(_MOVES.shape[1])[:, None, None] * np.maximum(ahead // 2, 1)
-    moves = past.back(starts) - past.back(starts + ahead)
-    sizes = np.abs(moves)
-    seen.of_target += [
-        log_size(means(_MOVES[1:], sizes)),
-        log_size(np.fmax.reduce(sizes))[None],
-        np.arcsinh(means(_MOVES[::2], moves)),
-        np.array([np.log(steps) / 2, 1 / steps, np.log(steps / past.age) / 2]),
-    ]
-    shape = _SHAPE[:, : len(values)]
-    shape = shape @ values / (shape @ recent.there)
-    seen.of_origin.append(np.arcsinh(np.concatenate([shape, drift, slope, *chosen])))
-
-
-def _movement(seen: Seen, past: Past, recent: _Recent) -> None:
-    """Variograms tell noise from wandering from trend; the rest tell spikes, jumps and rests."""
-    sizes = []
-    for lag in (1, 2, 3, 4, 8, 16, 32, 64):
-        change = recent.difference(recent.values, lag)
-        sizes.append(recent.means(_WINDOWS, np.abs(change)))
-        if lag in (1, 2, 4, 16):
-            sizes.append(recent.means(_WINDOWS[1:], np.abs(recent.difference(change, lag))))
-    change, size = recent.change, np.abs(recent.change)
-    sign, squashed, bend = np.sign(change), np.arcsinh(change), recent.difference(change, 1)[:32]
-    largest = size.argmax(0)
-    sizes.append(quantiles(np.abs(past.recent[:-1][:64] - past.recent[1:65]), [0.2, 0.5, 0.8]))
-    seen.of_origin += [
-        log_size(np.concatenate(sizes)),
-        first_rows(squashed, 12),
-        np.arcsinh(first_rows(bend, 8) / (sizes[1][0] + 1e-3)),
-        *(recent.means(_WINDOWS, x) for x in (sign, sign**2, squashed, np.abs(squashed))),
-        recent.means((1, 4, 16, 64, 256), past.is_zero),
-        recent.means((2, 8, 32), past.gaps * recent.there),
-        np.array(
-            [
-                squashed[largest, np.arange(len(largest))],
-                np.log1p(largest) / 2,
-                np.log1p(np.where(size.any(0), (size > 0).argmax(0), recent.count - 1)) / 2,
-                np.log(np.minimum(past.age, FAR_STEPS)) / 2 - 2,
-                past.non_negative,
-                past.whole * np.log1p(4 / np.maximum(past.scale, 0.01)),
-                np.arcsinh(past.near_zero) / 2,
-            ]
-        ),
-    ]
+        shorter, longer = targets.table.clock.periods[:2]
+        short = MainSeasonAtTargets(*laid_out(SHORT), phase_spacing(shorter))
+        long = MainSeasonAtTargets(*laid_out(LONG), phase_spacing(longer, shorter))
+        own, month = (SeasonAtTargets(*laid_out(season)) for season in (OWN, MONTH))
+        forecasts: Named = {}
+        features: Named = {}
+        for season, shown in [
+            (SHORT, short.repeats()),
+            (LONG, long.repeats()),
+            (OWN, own.repeats()),
+            (MONTH, month.repeats()),
+            (SHORT, short.robust_and_smooth()),
+            (SHORT, short.in_detail()),
+            (LONG, long.robust_and_smooth()),
+            (LONG, long.moved_by(short)),
+        ]:
+            forecasts |= _prefixed(season, shown.forecasts)
+            features |= _prefixed(season, shown.features)
+        forecasts["short and own season"] = forecasts["short season, mean"] + own.offset
+        forecasts["short and long season"] = forecasts["short season, mean"] + long.offset
+        return Shown(forecasts, features)
 
 
-def _own_period(past: Past, recent: _Recent) -> tuple[Floats, Floats]:
-    """The lag at which the recent steps repeat best, and how well."""
-    squashed = np.arcsinh(recent.values - recent.means((RECENT,), recent.values)) * recent.there
-    centred = (squashed - recent.means((RECENT,), squashed))[:-1] * recent.there[1:]
-    signals = np.zeros((2, len(past.age), 3 * RECENT // 2), np.float32)
-    fading = np.exp(-np.arange(len(centred), dtype=np.float32) / 128)[:, None]
-    for signal, values in zip(signals, (centred, recent.difference(squashed, 1)), strict=True):
-        signal[:, : len(values)] = (values * fading).T
-    spectrum = np.fft.rfft(signals)
-    covariance = np.fft.irfft(spectrum * spectrum.conj())[..., : RECENT // 2]
-    of_values, of_steps = covariance / (covariance[..., :1] + 1e-30)
-    lags = np.arange(2, RECENT // 2)
-    score = of_steps[:, 2:] + (of_values[:, 2:] - of_values[:, lags // 2]) / 2
-    if (known := past.table.periods[0]) >= 2:
-        score[:, np.abs(lags - np.round(lags / known) * known) < 0.6 + (known > 20)] = -1
-    return 2.0 + score.argmax(1), 2 * score.max(1)
+def _cycles(past: Past, period: Floats) -> dict[Season, Cycle]:
+    clock = past.table.clock
+    short, long, *unnamed = clock.periods
+    return {
+        SHORT: FixedCycle.of(short),
+        LONG: FixedCycle.of(long),
+        OWN: FixedCycle.of(unnamed[0]) if unnamed else FixedCycle(period),
+        MONTH: clock.month,
+    }
 
 
-def _stacked(parts: list[Floats], shape: tuple[int, ...]) -> Floats:
-    stack, row = np.empty((sum(map(len, parts)), *shape), np.float32), 0
-    for part in parts:
-        stack[row : (row := row + len(part))] = part
+def _prefixed(season: Season, named: Named) -> Named:
+    return {f"{season.name}, {name}": values for name, values in named.items()}
+
+
+def _stacked(parts: Iterable[Floats], shape: tuple[int, ...]) -> Floats:
+    """Each part is one row or several, and broadcasts to that shape."""
+    rows = [part if part.ndim > len(shape) else part[None] for part in parts]
+    stack, start = np.empty((sum(map(len, rows)), *shape), np.float32), 0
+    for part in rows:
+        stack[start : (start := start + len(part))] = part
     return stack
+
+
+def _bounded(features: Iterable[Floats], shape: tuple[int, ...]) -> Floats:
+    stack = _stacked(features, shape)
+    return stack.clip(-_LARGEST_FEATURE, _LARGEST_FEATURE, out=stack)

@@ -1,227 +1,197 @@
-"""A series' past as the prior reads it: at fixed offsets from an origin, without wild readings.
+"""Each series' past as seen from an origin: standardised, and without outliers.
 
-Arrays have the N origins on their last axis. NaN means "not available".
+Standard values are in units of the series' mean step, measured from its present level, so nothing
+after this depends on the user's units. Arrays have the N origins on their last axis.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.forecasting.moments import latest_rows
+from lagcast_core.forecasting.outliers import RECENT_STEPS, Fences, find_fences, older_extremes
+from lagcast_core.forecasting.prior.statistics import quantiles
+from lagcast_core.forecasting.prior.table import ValueTable
 
-RECENT = 256  # steps that are all read
-FAR_STEPS = 4096  # that the longer past is sampled from
-FEW = 12  # equal readings that do not yet show a constant
-LARGEST = 1e4
-_FARTHEST_ZERO = 50
-# The golden ratio's multiples fall evenly on the phases of any season.
-_FAR = np.arange(1, 97)[:, None] * 0.6180339887 % 1
+FEW_READINGS = 12  # fewer equal readings do not prove a constant
+LARGEST = 1e5  # a standard value further away is out of sight
+SAMPLED_STEPS = 4096  # how far back the sample of the longer past reaches
+# Multiples of the golden ratio fall evenly on the phases of any season.
+_SAMPLE = np.sort(np.arange(1, 65) * 0.6180339887 % 1)[:, None]
+_SHORTEST_WINDOW = 24
+_LEVEL_STEPS = 5  # the present level is the median of these
+_TRIMMED = 0.02  # the share of steps on each side that the scale does not take in full
+_UNPROVEN = 0.1  # the scale of a few equal readings, as a share of their value
+_FARTHEST_ZERO = 1e3
 
-
-@dataclass(frozen=True)
-class Table:
-    """Series on one regular grid."""
-
-    cells: Floats  # a NaN, then one series after another
-    rows: int
-    first: Ints  # each series' first row with a reading
-    periods: tuple[float, float]  # the shorter and the longer season in steps, or 0
-    day_off: Bools  # rows, the future's included, x series
-
-    @classmethod
-    def of(cls, values: Floats, periods: tuple[float, float], day_off: Bools) -> "Table":
-        cells = np.full(1 + values.size, np.nan)
-        by_series = cells[1:].reshape(values.shape[::-1])
-        by_series[:] = values.T
-        return cls(cells, len(values), np.isnan(by_series).argmin(1), periods, day_off)
+# Given some of the N origins, says which of them saw other series jump at the same step.
+JumpIsShared = Callable[[Ints], Bools]
 
 
-@dataclass
-class Seen:
-    """Stacks of rows that the network will be shown: see `Description`."""
+class Reader(NamedTuple):
+    """Reads standard values. Each array has one entry an origin, or one for all."""
 
-    of_origin: list[Floats]
-    of_target: list[Floats]
-    candidates: list[Floats]
+    origin: Ints  # the row
+    region: Ints
+    cell: Ints  # the origin's index in the table's cells
+    centre: Floats
+    gain: Floats
+    low: Floats  # the outlier fences, as standard values
+    high: Floats
+
+    def read(self, table: ValueTable, lags: Ints) -> tuple[Floats, Floats]:
+        """The values so many steps before the origin, with 0 for gaps, and 1 for each reading."""
+        raw = table.cells.take(self.cell - lags * table.values.shape[1], mode="clip")
+        raw -= self.centre
+        raw *= self.gain
+        values = raw.astype(np.float32)
+        held = np.fmax(values, self.low)
+        np.fmin(held, self.high, out=held)
+        seen = (held == values).astype(np.float32)
+        held *= seen
+        return held, seen
+
+    def day_off(self, table: ValueTable, lags: Ints) -> Bools:
+        days_off = table.clock.day_off
+        cell: Ints = (self.origin - lags) * days_off.shape[1] + self.region
+        return days_off.take(cell, mode="clip")
 
 
 class Past:
-    """Values are in units of the series' usual step, from its latest level.
-
-    `shared` tells, for some of the N, whether other series jumped at that origin too.
-    """
+    """An origin without a usable reading moves back by `skipped` steps, to one that has."""
 
     def __init__(
-        self, table: Table, series: Ints, origins: Ints, shared: Callable[[Ints], Bools]
+        self, table: ValueTable, series: Ints, origins: Ints, jump_is_shared: JumpIsShared
     ) -> None:
-        self.table, self.series, self.origins = table, series, origins
-        self.age = origins - table.first[series] + 1
-        lags = np.arange(min(RECENT, max(int(self.age.max()) + 1, 5)))[:, None]
-        recent = self._read(lags)
-        self.whole = np.asarray(~(recent[:32] > np.floor(recent[:32])).any(0))
-        if (regime := _present_regime(recent, table.periods[1])) is not None:
-            self.age = np.minimum(self.age, regime)
-            recent[lags >= self.age] = np.nan
-        self._bounds = low, high = _tame_range(recent, self.whole, shared)
-        wild = (recent < low) | (recent > high)
-        self.gaps, self.skipped = np.isnan(recent), wild[0].astype(np.int64)
-        recent[wild] = np.nan
-        if wild[0].any():  # as if that reading had not come yet
-            recent[:-1, wild[0]] = recent[1:, wild[0]]
-            self.origins, self.age = origins - self.skipped, self.age - self.skipped
-        absent = np.isnan(recent)
-        if len(holed := np.flatnonzero((absent[:-1] > absent[1:]).any(0))):
-            earlier = np.where(absent[:, holed], len(lags) - 1, lags)
-            recent[:, holed] = recent[np.minimum.accumulate(earlier[::-1])[::-1], holed]
-        far = self._read((_FAR * np.minimum(self.age, FAR_STEPS)).astype(np.int64))
-        wild = (far < low) | (far > high)
-        far[wild & (count(wild) <= len(far) // FEW)] = np.nan
+        self.table, self._series = table, series
+        self._origins, first = _reading_rows(table.values, series, origins)
+        steps = np.clip((self._origins - first).max() + 1, _SHORTEST_WINDOW, RECENT_STEPS)
+        self.lags = np.arange(steps)[:, None]
+        older = older_extremes(table.values, series, self._origins)
+        recent, fences = self._without_outliers(older, jump_is_shared)
+        self.skipped = shared_if_equal(origins - self._origins)
+        self.age = (self._origins - first + 1).clip(1)
 
-        self.centre = zeroed(quantiles(recent[:5], [0.5])[0])
-        steps = np.abs(recent[1:] - recent[:-1])
-        scale = mean(np.minimum(steps, quantiles(steps, [0.98])))
-        if not (scale > 0).all():
-            for fallback in (mean(steps), 0.1 * mean(np.abs(far - self.centre))):
-                scale = np.where(scale > 0, scale, fallback)
-        self.sparse = count(~self.gaps) < FEW
-        unsure = 0.1 * np.abs(self.centre) * self.sparse
-        self.scale, self.still = np.where(scale > 0, scale, unsure), ~(scale > 0)
-        self._gain = 1 / np.where(self.scale > 0, self.scale, 1)
+        missing = np.isnan(recent)
+        self.readings = len(recent) - _count(missing)
+        self.was_read = (~missing).astype(np.float32)
+        _fill_gaps(recent, missing)
+        # Now only steps before the first reading are missing.
+        self.length = (len(recent) - _count(np.isnan(recent))).clip(1)
+        self.seen = (self.lags < self.length).astype(np.float32)
+        self.sample_lags = (_SAMPLE * shared_if_equal(self.age.clip(max=SAMPLED_STEPS))).astype(int)
+        sample = self._raw(self.sample_lags)
+        sample[fences.exclude(sample)] = np.nan
 
-        self.non_negative = ~((recent < 0).any(0) | (far < 0).any(0))
+        self.whole = ~(recent[:_SHORTEST_WINDOW] > np.floor(recent[:_SHORTEST_WINDOW])).any(0)
+        lowest = np.fmin(np.fmin.reduce(recent), np.fmin.reduce(sample))
+        self.non_negative, self.stops_at_zero = lowest >= 0, lowest == 0
         self.is_zero = (recent == 0).astype(np.float32)
-        # Gaps are filled, so only the oldest steps can be missing.
-        self.recent, self.far = self._standard(recent), self._standard(far)
-        self.zero = self._standard(np.zeros(len(series)))
-        # Or a steady series far from zero, such as air pressure, would get absurdly long tails.
-        self.near_zero = np.clip(self.zero, -_FARTHEST_ZERO, _FARTHEST_ZERO)
+        newest = np.nan_to_num(recent[:_LEVEL_STEPS])
+        self.centre = quantiles(newest, self.seen[:_LEVEL_STEPS], [0.5])[0]
+        recent -= self.centre
+        older[fences.exclude(older)] = np.nan
+        self._standardise(recent, sample - self.centre, older - self.centre)
 
-    def day_off(self, rows: Ints) -> Bools:
-        return self.table.day_off.take(rows * len(self.table.first) + self.series, mode="clip")
+        low, high = (self._standard(bound).clip(-LARGEST, LARGEST) for bound in fences)
+        self.zero = self._standard(np.zeros(1)).clip(-LARGEST, LARGEST)
+        # What growth is a multiple of. Far from it, or with no such floor, growth is linear.
+        self.floor = np.where(self.non_negative, self.zero.clip(-_FARTHEST_ZERO), -_FARTHEST_ZERO)
+        self.reader = Reader(
+            shared_if_equal(self._origins),
+            shared_if_equal(table.region[series]),
+            self._cells(),
+            self.centre,
+            self._gain,
+            low,
+            high,
+        )
 
-    def back(self, lags: Ints) -> Floats:
-        """So many steps before the origin; NaN after it, and if wild."""
-        values = self._read(lags)
-        values[(values < self._bounds[0]) | (values > self._bounds[1])] = np.nan
-        return self._standard(values)
+    def _without_outliers(
+        self, older: Floats, jump_is_shared: JumpIsShared
+    ) -> tuple[Floats, Fences]:
+        """One far reading at the origin is skipped, unless other series jumped too."""
+        recent = self._raw(self.lags)
+        fences = find_fences(recent, older)
+        self.shared_jump = np.zeros(len(self._series), bool)
+        if len(jumped := np.flatnonzero(fences.exclude(recent[0]))):
+            self.shared_jump[jumped] = trusted = jump_is_shared(jumped)
+            again = find_fences(recent[:, jumped], older[..., jumped], trusted)
+            fences.low[jumped], fences.high[jumped] = again
+            usable = ~(again.exclude(recent[:, jumped]) | np.isnan(recent[:, jumped]))
+            self._origins[jumped] -= usable.argmax(0)
+            recent = self._raw(self.lags)
+        recent[fences.exclude(recent)] = np.nan
+        return recent, fences
 
-    def turns(self, lags: Ints) -> Floats:
-        """The same for turns of a season, the first axis. What most of them have is not wild."""
-        values = self._read(lags)
-        low, high = self._bounds
-        if len(wild := np.flatnonzero((values < low) | (values > high))):
-            flat = values.reshape(len(values), -1)
-            turn, column = np.divmod(wild, flat.shape[1])
-            low, high = (bound[column % len(bound)] for bound in self._bounds)
-            others = flat[:, column]
-            seen = count(others == others)
-            few = count((others < low) | (others > high)) <= np.maximum(seen // 5, 1)
-            # Two turns cannot tell a wild reading from a season's peak, unless it is absurd.
-            absurd = np.abs(2 * flat[turn, column] - low - high) > 4 * (high - low)
-            values.put(wild[few & ((seen > 2) | absurd)], np.nan)
-        return self._standard(values)
+    def _standardise(self, recent: Floats, sample: Floats, older: Floats) -> None:
+        """From centred values. Sets the scale, and the recent values and steps in units of it."""
+        size = np.nan_to_num(np.fmax(np.fmax.reduce(recent), -np.fmin.reduce(recent)))
+        values = (recent * _inverse(size)).astype(np.float32)  # within 1, so it cannot overflow
+        np.fmax(values, -1, out=values)
+        values *= self.seen
+        steps, stepped = values[:-1] - values[1:], self.seen[1:]
+        steps *= stepped
+        levels = [_TRIMMED, 0.1, 0.25, 0.5, 0.75, 0.9, 1 - _TRIMMED]
+        step_quantiles = quantiles(steps, stepped, levels)
+        limit = np.maximum(-step_quantiles[0], step_quantiles[-1])
+        sizes = np.minimum(np.abs(steps), np.where(limit > 0, limit, 1))
+        scale = size * sizes.sum(0) / (self.length - 1).clip(1)
+        if not (scale > 0).all():  # at rest of late, so how it moved before will have to do
+            before = np.abs(np.vstack([sample, *older]))
+            scale = np.where(scale > 0, scale, np.nan_to_num(np.fmax.reduce(before)) / 100)
+        self.constant = ~(scale > 0)
+        unproven = _UNPROVEN * np.abs(self.centre) * (self.readings < FEW_READINGS)
+        self.scale = np.where(self.constant, unproven, scale)
+        self._gain = _inverse(self.scale)
 
-    def _read(self, lags: Ints) -> Floats:
-        index = (1 + self.series * self.table.rows + self.origins) - lags
-        if lags.min() < 0 or lags.max() >= self.age.min():
-            index *= lags.view(np.uint64) < self.age.view(np.uint64)  # negative ones wrap round
-        return self.table.cells.take(index, mode="clip")
+        factor = (size * self._gain).clip(max=1e30).astype(np.float32)
+        self.values, self.steps, self.step_quantiles = (
+            (part * factor).clip(-LARGEST, LARGEST) for part in (values, steps, step_quantiles)
+        )
 
     def _standard(self, values: Floats) -> Floats:
-        """Overwrites them."""
-        values -= self.centre
-        values *= self._gain
-        standard: Floats = values.astype(np.float32)
-        return standard.clip(-LARGEST, LARGEST, out=standard)
+        standard: Floats = (values - self.centre) * self._gain
+        return standard.astype(np.float32)
+
+    def _cells(self) -> Ints:
+        cells: Ints = 1 + self._origins * self.table.values.shape[1] + self._series
+        return cells
+
+    def _raw(self, lags: Ints) -> Floats:
+        cells: Ints = self._cells() - lags * self.table.values.shape[1]
+        return self.table.cells.take(cells, mode="clip")
 
 
-def _present_regime(recent: Floats, season: float) -> Ints | None:
-    """The steps since one huge jump, if that was too long ago to be a habit or to be undone."""
-    if (least := max(RECENT // 2, season)) >= len(recent) - 1:
-        return None
-    steps = np.fmax(np.abs(recent[1:] - recent[:-1]), 0)
-    since, largest = steps.argmax(0) + 1, steps.max(0)
-    lone = count(steps > largest / 30) == 1
-    return np.where(lone & (since > least), since, np.iinfo(np.int64).max)
+def _reading_rows(values: Floats, series: Ints, origins: Ints) -> tuple[Ints, Ints]:
+    """For each origin, its series' newest row with a reading, and its first."""
+    newest, first = origins.copy(), np.zeros(values.shape[1], np.int64)
+    late = np.flatnonzero(np.isnan(values[0]))
+    first[late] = np.isnan(values[:, late]).argmin(0)
+    if len(silent := np.flatnonzero(np.isnan(values[origins, series]))):
+        distinct, column = np.unique(series[silent], return_inverse=True)
+        newest[silent] = latest_rows(np.isnan(values[:, distinct]))[origins[silent], column]
+    return newest, first[series]
 
 
-def _tame_range(
-    recent: Floats, whole: Bools, shared: Callable[[Ints], Bools]
-) -> tuple[Floats, Floats]:
-    """Readings outside it are wild: a few, in a run or two, apart from the rest by its whole range.
-
-    A run that has not ended may be a new level, unless it is one reading of one series.
-    """
-    ranked, read = ordered(recent), count(recent == recent)
-    few = read // FEW
-    depth = np.minimum(np.arange(few.max() + 1)[:, None], few)
-    sides = ranked(np.maximum(read - 1 - depth, 0)), -ranked(depth)
-    bounds = []
-    for sign, side, other in ((1, *sides), (-1, *sides[::-1])):
-        span = side + other[-1]
-        reach = np.where((span > 0) & (few > 0), side + span + 3 * whole, np.inf)
-        bound = np.where(side[:-1] > reach[1:], reach[1:], reach[0]).min(0, initial=np.inf)
-        bound = np.minimum(bound, reach[0])
-        if len(some := np.flatnonzero(bound < side[0])):
-            wild = sign * recent[:, some] > bound[some]
-            lasting = wild[0] & wild[1]
-            if len(sudden := np.flatnonzero(wild[0] & ~lasting)):
-                lasting[sudden] = shared(some[sudden])
-            ordinary = some[lasting | (count(wild[:-1] > wild[1:]) > 2)]
-            bound[ordinary] = reach[0, ordinary]
-        bounds.append(sign * bound)
-    return bounds[1], bounds[0]
+def _fill_gaps(recent: Floats, missing: Bools) -> None:
+    """Each gap takes the reading before it, in place."""
+    if len(holed := np.flatnonzero((missing[:-1] > missing[1:]).any(0))):
+        source = len(recent) - 1 - latest_rows(missing[::-1, holed])[::-1]
+        recent[:, holed] = recent[source, holed]
 
 
-# Statistics over the first axis, of what is available
+def _inverse(values: Floats) -> Floats:
+    return 1 / np.where(values > np.finfo(np.float64).tiny, values, 1)
 
 
-def count(flags: Bools) -> Ints:
+def shared_if_equal(values: Any) -> Any:
+    """One column for all if they are equal, so that what is computed from it is computed once."""
+    return values[..., :1] if (values == values[..., :1]).all() else values
+
+
+def _count(flags: Bools) -> Ints:
     counts: Ints = np.add.reduce(flags.view(np.uint8), 0, np.int16)
     return counts
-
-
-def means(weights: Floats, values: Floats) -> Floats:
-    """One for each row of `weights`."""
-    weights, flat = weights[:, : len(values)], values.reshape(len(values), -1)
-    seen = flat == flat
-    sums = weights @ (flat.view(f"i{flat.itemsize}") * seen).view(flat.dtype)  # beats `where`
-    sums /= weights @ seen.astype(np.float32)
-    shaped: Floats = sums.reshape(len(weights), *values.shape[1:])
-    return shaped
-
-
-def mean(values: Floats) -> Floats:
-    plain: Floats = means(np.ones((1, len(values)), np.float32), values)[0]
-    return plain
-
-
-def ordered(values: Floats) -> Callable[[Ints], Floats]:
-    """Gives the values of any ranks. Gaps rank last."""
-    rows = values.reshape(len(values), -1).T.copy()  # sorting is far quicker along a row
-    rows.sort()
-    starts = np.arange(0, rows.size, len(values)).reshape(values.shape[1:])
-    return lambda ranks: rows.take(starts + ranks)
-
-
-def quantiles(values: Floats, levels: list[float]) -> Floats:
-    """The nearest values."""
-    last = np.maximum(count(values == values) - 1, 0)
-    return ordered(values)((np.multiply.outer(levels, last) + 0.5).astype(np.int64))
-
-
-def first_rows(values: Floats, rows: int, missing: float = 0.0) -> Floats:
-    """So many, however many there are."""
-    first = np.full((rows, values.shape[1]), missing, np.float32)
-    first[: len(values)] = values[:rows]
-    return first
-
-
-def log_size(size: Floats) -> Floats:
-    log: Floats = np.log(size + np.float32(0.01)) / 2
-    return log
-
-
-def zeroed(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, 0)
