@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagcast_core.arrays import Bools
+from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
-from lagcast_core.forecasting.effects.signals import Condition, Extent
+from lagcast_core.forecasting.effects.signals import Condition, Extent, Occasions
 
 
 class Closure(NamedTuple):
@@ -39,12 +39,15 @@ def find_closures(signals: Sequence[Condition], extent: Extent) -> tuple[Closure
     closures = []
     for signal, value, holds in sorted(conditions, key=lambda one: -(one[2] & zero).sum()):
         times, zeros = ((cells & holds & unexplained).sum(0) for cells in (True, zero))
-        otherwise = ((zero & unexplained).sum(0) - zeros + 1) / (unexplained.sum(0) - times + 2)
-        always, surprise = zeros >= hp.CLOSED_SHARE * times, zeros * -np.log(otherwise)
+        others = (unexplained & ~holds).sum(0)
+        sales = (unexplained & ~holds & ~zero).sum(0)
+        # A series that is mostly zero anyway must be so far more often than that.
+        spare = (1 - hp.CLOSED_SHARE) * times * sales / others.clip(1) - (times - zeros)
+        always, surprise = spare >= 0, _surprise(zeros, others, sales)
         # Where it closes nearly all series, one that has seldom met it is taken to be like them.
-        pooled = (
-            zeros.sum() >= hp.CLOSED_SHARE * times.sum() and surprise.sum() > hp.CLOSED_SURPRISE
-        )
+        # An occasion was picked from thousands, so many series' coincidences add up to more.
+        bar = hp.CLOSED_SURPRISE * (3 if isinstance(signal, Occasions) else 1)
+        pooled = spare.sum() >= 0 and surprise.sum() > bar
         closes = always & (pooled | (surprise > hp.CLOSED_SURPRISE))
         if closes.any():
             unexplained &= ~(holds & closes)
@@ -52,3 +55,12 @@ def find_closures(signals: Sequence[Condition], extent: Extent) -> tuple[Closure
             for_all[extent.series], for_all[-1] = closes, pooled
             closures.append(Closure(signal, value, for_all))
     return tuple(closures)
+
+
+def _surprise(zeros: Ints, others: Ints, sales: Ints) -> Floats:
+    """Minus the log of the chance that so many sales, shuffled, all fall on the other steps."""
+    steps = zeros + others
+    log_factorial = np.log(np.arange(steps.max() + 1).clip(1)).cumsum()
+    surprise: Floats = log_factorial[steps] - log_factorial[steps - sales]
+    surprise -= log_factorial[others] - log_factorial[others - sales]
+    return surprise

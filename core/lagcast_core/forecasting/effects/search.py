@@ -88,7 +88,8 @@ def _first_fit(
     panel = Panel(extent, closures, multiplicative=bool(non_negative))
     posted = _most_telling(panel, posted)
     fit = LeastSquares(_first_design(extent, posted), panel).fit_pooled()
-    if non_negative and posted:
+    # An offset would turn a sparse series' zeros into noise, beside which its sales are outliers.
+    if non_negative and posted and (panel.values == 0).sum() < (panel.values > 0).sum():
         additive = LeastSquares(
             fit.design, Panel(extent, closures, multiplicative=False)
         ).fit_pooled()

@@ -12,7 +12,10 @@ from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.distribution.quantiles import SCORES, even_scores
 from lagcast_core.forecasting.effects.inputs import read_input
 from lagcast_core.forecasting.effects.signals import Extent, Posted
-from lagcast_core.forecasting.moments import interpolation
+from lagcast_core.forecasting.moments import interpolation, mean_of
+
+_TIMETABLE_CYCLES = 26
+_AGREEING = 0.25  # the most by which two chances differ
 
 
 def unposted(context: Context, signals: Sequence[Posted], series: Ints, steps: int) -> Bools:
@@ -62,10 +65,29 @@ def _drawn(context: Context, signals: Sequence[Posted], known: Floats, steps: in
         return drawn
     forecast = _forecast(context, known, steps)
     if signals[0].is_flag:
-        return 1.0 * (chance < forecast.mean)
+        return 1.0 * (chance < _steadied(context, known, forecast.mean))
     levels = interpolation(SCORES, even_scores(hp.INPUT_DRAWS))[order]
     values = np.einsum("dhl,lhc->dhc", levels, forecast.quantiles)
     return np.where((values < 0) & ~(known < 0).any(0), 0, values)
+
+
+def _steadied(context: Context, flags: Floats, chances: Floats) -> Floats:
+    """A flag that keeps to a timetable, as `open` does, departs from it at a steady rate.
+
+    The prior reads that rate from a few cycles of one phase. Where it roughly agrees, the rate
+    over all phases with the same usual value is the better one.
+    """
+    season, (steps, count) = context.season, chances.shape
+    cycles = min(context.rows // max(season, 1), _TIMETABLE_CYCLES)
+    if not season or cycles < hp.SEASONS_FOR_SHAPES:
+        return chances
+    past = flags[context.rows - cycles * season : context.rows].reshape(cycles, season, count)
+    by_phase = mean_of(past)
+    on = by_phase > 0.5
+    rates = np.where(on, *(mean_of(np.where(each, by_phase, np.nan)) for each in (on, ~on)))
+    rates = rates[np.arange(steps) % season]
+    surer = np.abs(rates - 0.5) > np.abs(chances - 0.5)
+    return np.where(surer & (np.abs(rates - chances) < _AGREEING), rates, chances)
 
 
 def _wandering_order(random: np.random.Generator, steps: int, memory: int) -> Ints:
