@@ -7,12 +7,13 @@ import pytest
 
 from lagcast_core.forecasting import Cells, Model, PlacedModel, corrected, fit
 from lagcast_core.forecasting.corrected import CORRECTIONS
-from tests.forecasting.fields import daily, hourly, noise, persistent
+from tests.forecasting.fields import cycle, hourly, noise, persistent
 
 FITTED, HORIZON, SERIES = 399, 6, np.arange(8)
 PRICE = np.random.default_rng(1).uniform(1, 3, (460, 1, 1))
-# A price, a slow wave that all share, and a series that repeats another.
-VALUES = daily(450) + persistent(noise(450, 1, 1, seed=2), 0.9) - 2 * PRICE[:450]
+# A swing that grows, a price, a slow wave that all share, and a series that repeats another.
+VALUES = cycle(450) * np.linspace(1, 3, 450)[:, None, None] + noise(450)
+VALUES += persistent(noise(450, 1, 1, seed=2), 0.9) - 2 * PRICE[:450]
 VALUES[2:, 0, 0] += 2 * noise(450)[:-2, 1, 1]
 CELLS = Cells(np.tile(SERIES, 8), np.arange(400, 440, 5).repeat(8), np.tile([[1], [2], [6]], 64))
 

@@ -219,3 +219,16 @@ def test_a_handful_of_readings_follows_no_other_series(random):
         for given in (history, replace(history, early=early))
     )
     np.testing.assert_allclose(after, before, atol=1)
+
+
+def test_a_weekday_that_has_long_been_closed_is_exactly_zero(random):
+    day = np.arange(700)
+    sales = random.normal(4500 + 500 * np.sin(day / 40), 450) * ((day % 7 != 0) | (day < 200))
+    mean, _, median, _ = forecast(dated(sales.round(), "1d"), 14)
+    assert not median[::7].any() and (mean[::7] < 45).all() and (median[1:7] > 3000).all()
+
+
+def test_very_rare_sales_are_not_taken_for_closures(random):
+    history = dated(random.poisson(0.005, (400, 200)), "1d")
+    mean, *_ = forecast(with_input(history, random.random(414) < 0.2), 14)
+    assert 0.002 < mean.mean(1).min() and mean.mean(1).max() < 0.01

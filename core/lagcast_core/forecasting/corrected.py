@@ -14,6 +14,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.base import base_forecast
 from lagcast_core.forecasting.calibration.loss import ReferenceFrame
+from lagcast_core.forecasting.calibration.rare_events import mostly_zero, rate_factor
 from lagcast_core.forecasting.calibration.record import Record
 from lagcast_core.forecasting.calibration.terms import BASELINE, Base, TermKind
 from lagcast_core.forecasting.calibration.weights import Proposals, Weights
@@ -46,6 +47,7 @@ class Corrected(Method):
     profiles: Profiles | None = None  # of the adjusted series, if there are effects
     neighbours: Neighbours = field(default_factory=Neighbours.none)
     weights: Weights = field(default_factory=lambda: Weights.untested({}))
+    rate_factor: float = 1.0  # for the mean of what is mostly zero
 
     @property
     def options(self) -> Hashable:
@@ -68,7 +70,8 @@ class Corrected(Method):
 
         training = Training(learnt._field(context), questions, context.outcomes_of)
         learnt = replace(learnt, corrections=tuple(one.learn(training) for one in self.corrections))
-        return replace(learnt, weights=Weights.untested(learnt.kinds))
+        weights = Weights.untested(learnt.kinds)
+        return replace(learnt, weights=weights, rate_factor=rate_factor(training))
 
     def update(self, context: Context) -> Self:
         corrections = tuple(one.update(self._field(context)) for one in self.corrections)
@@ -214,6 +217,7 @@ class Corrected(Method):
         terms = {name: x for one in corrections for name, x in one.terms(field, question).items()}
         proposals = Proposals.of(base, terms, self.weights.names)
         mean, quantiles, shifts = self.weights.combine(base, proposals, rooted[0])
+        mean = np.where(mostly_zero(base.forecast), self.rate_factor * mean, mean)
         columns = {BASELINE: base.forecast.mean * gain + offset}
         for name, kind in self.kinds.items():
             columns[kind.column] = columns.get(kind.column, 0) + shifts[name] * gain

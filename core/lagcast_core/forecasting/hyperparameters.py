@@ -94,7 +94,10 @@ WEIGHT_SPREADS = (0.2, 0.2, 0.1, 0.3)
 LEAST_WEIGHT = 0.03  # a smaller one is 0
 RECORD_MEMORY = 0.3  # of the history: a forecast so old is e times less likely to be kept
 RECORD_STRETCHES = 8  # of time, within each of which errors may go together in any way
-INDEPENDENT_ORIGINS = 2  # at most, in as many steps as a term reaches ahead
+LASTING_ERRORS = (
+    0.05,
+    0.5,
+)  # bounds on how far errors along a forecast are taken to agree
 SAME_TERM = 0.25  # of a relearnt term that the old one must have had, for its record to count
 PLAIN_EFFECT = 2.5  # deviations, past which an effect stands whatever the second opinion says
 
@@ -118,7 +121,7 @@ REFERENCE_STEPS = 365  # over which an input's usual value is its median
 UNSEEN_MARGIN = 0.25  # of an input's range, outside which a value is said to be unseen
 INPUT_DRAWS = 16  # from the forecast of an input that was not posted
 
-CLOSED_SHARE = 0.97  # of the readings under a condition that must be zero for it to close a series
+CLOSED_SHARE = 0.97  # of the usual readings other than zero, that a closure must take away
 CLOSED_SURPRISE = 7  # minus the log of the chance that so many zeros were a coincidence
 
 OCCASION_SCORE = 4.5  # standard errors that an occasion must stand out by

@@ -20,7 +20,7 @@ from lagcast_core.forecasting.profiles import Profiles
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import positions
 
-FORMAT = 4
+FORMAT = 5
 
 
 class Learnt(NamedTuple):

@@ -145,8 +145,8 @@ class PlainVar(Method):
     def recorded(self, context: Context, cells: Cells) -> Recorded:
         """It has no terms to weigh, and is its own base."""
         mean, quantiles, _ = marginals = self.forecast(context, cells)
-        base = Base(prior.BaseForecast(mean, quantiles, {}), quantiles, deviation(quantiles))
-        zeros = np.zeros(mean.shape)
+        own, zeros = prior.BaseForecast(mean, quantiles, {}), np.zeros(mean.shape)
+        base = Base(own, quantiles, deviation(quantiles), zeros > 0)
         frame = ReferenceFrame(zeros, zeros + 1, zeros > 0, base.median, base.deviation)
         return Recorded(marginals, frame, Proposals.of(base, {}, ()))
 

@@ -15,7 +15,7 @@ from lagcast_core.forecasting.calibration.loss import Outcomes, ReferenceFrame
 from lagcast_core.forecasting.calibration.terms import TermKind
 from lagcast_core.forecasting.calibration.weights import Clusters, Proposals, Weights, fit_weights
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.moments import ratio, renumbering, spaced
+from lagcast_core.forecasting.moments import intraclass, ratio, renumbering, spaced
 
 WARM_UP, HELD_OUT, LIVE = range(3)  # before there were weights; replayed by a cold fit; served
 CAPACITY = 16_000  # cells
@@ -79,16 +79,19 @@ class Record:
             return Weights.untested(kinds)
         record = self.take(known)
         outcomes = Outcomes.of(context, readings[known], record.series, record.frame)
-        return fit_weights(kinds, record.proposals, outcomes, record._clusters(context))
+        return fit_weights(kinds, record.proposals, outcomes, record._clusters(context, outcomes))
 
-    def _clusters(self, context: Context) -> Clusters:
+    def _clusters(self, context: Context, outcomes: Outcomes) -> Clusters:
         def stretches(steps: Ints) -> Ints:
             distinct, rank = np.unique(steps, return_inverse=True)
             return rank * hp.RECORD_STRETCHES // len(distinct)
 
         ways = [stretches(self.origin_step), stretches(self.origin_step + self.ahead), self.series]
+        forecasts = self.origin_step.astype(np.int64) * len(context.source) + self.series
+        lasting = np.nan_to_num(intraclass(outcomes.value.clip(-3, 3), forecasts))
+        lasting = float(np.clip(lasting, *hp.LASTING_ERRORS))
         span = int(np.ptp(self.origin_step))
-        return Clusters(ways, self.ahead, span, _independent_series(context))
+        return Clusters(ways, self.ahead, span, lasting, _independent_series(context))
 
 
 def cells_to_record(context: Context, first: int, last: int) -> tuple[Cells, Floats]:

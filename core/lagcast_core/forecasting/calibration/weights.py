@@ -60,6 +60,7 @@ class Proposals(NamedTuple):
         for number, name in enumerate(names):
             if name in terms:
                 shifts[number], stretches[number] = terms[name]
+        shifts *= ~base.at_zero  # a closed day is not a little open
 
         def standard(values: Floats) -> Floats:
             return ratio(values, base.deviation).clip(-1e6, 1e6).astype(np.float32)
@@ -138,6 +139,7 @@ class Clusters(NamedTuple):
     ways: list[Ints]
     ahead: Ints  # of each cell
     span: int  # the steps from the first origin to the last
+    lasting: float  # the correlation between one forecast's errors at different steps
     independent_series: float
 
     def least_design_effect(self, squares: Floats) -> Floats:
@@ -148,9 +150,10 @@ class Clusters(NamedTuple):
         """
         horizon = self.ahead.max()
         reach = (2 * ratio(squares @ self.ahead, squares.sum(1)) - 1).clip(1, horizon)
-        origins = 1 + hp.INDEPENDENT_ORIGINS * self.span / reach
-        cells: Floats = len(self.ahead) * reach / horizon
-        return (cells / (origins * self.independent_series)).clip(1)
+        origins = 1 + self.span / (1 + (reach - 1) * self.lasting)
+        cells = len(self.ahead) * reach / horizon
+        effect: Floats = (cells / (origins * self.independent_series)).clip(1)
+        return effect
 
 
 def fit_weights(

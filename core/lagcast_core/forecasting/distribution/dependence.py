@@ -68,9 +68,13 @@ def past_errors(context: Context, horizon: int, series: Ints) -> Errors:
         largest = np.abs(past).max(0)
         errors = _misses(ratio(past, largest).T.astype(np.float32, "C"), origins, reach, horizon)
         size = length(errors.T).T / np.sqrt(len(origins))
-        limit = 3 * size[..., None].astype(np.float32)  # one shared spike is not a habit
-        np.maximum(np.minimum(errors, limit, out=errors), -limit, out=errors)
-        scale = ratio(np.ones(size.shape, np.float32), length(errors.T).T)
+        # One shared spike is not a habit. The first limit is still swollen by it.
+        left = size * np.sqrt(len(origins))
+        for _ in range(2):
+            limit = (3 / np.sqrt(len(origins)) * left[..., None]).astype(np.float32)
+            np.maximum(np.minimum(errors, limit, out=errors), -limit, out=errors)
+            left = length(errors.T).T
+        scale = ratio(np.ones(size.shape, np.float32), left)
         np.multiply(errors, scale[..., None], out=vectors[..., : len(origins)])
         size *= (largest * context.profiles.unit_of(series))[:, None]
         spike = largest * context.profiles.unit_of(series, largest)

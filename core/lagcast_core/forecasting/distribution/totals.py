@@ -14,14 +14,17 @@ from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.distribution.dependence import Errors, Shares, draw_scores, length
 from lagcast_core.forecasting.distribution.quantiles import (
     MEAN_WEIGHTS,
+    MEDIAN,
     SCORES,
     Distribution,
+    deviation,
     knots_of,
 )
 from lagcast_core.forecasting.moments import ratio
 
 _BIAS = 0.005  # the share of variance that all series have in common, if only as the model errs
 _WEIGHTS = MEAN_WEIGHTS / (MEAN_WEIGHTS @ SCORES**2)  # by which a standard normal's variance is 1
+_TAIL_REACH = 4  # standard deviations
 _SCORES = SCORES[:, None, None]
 # The power of the group's unit that each sum is counted in. The others are in the user's units.
 _POWERS = dict.fromkeys(("centre", "slope", "sized_slope", "bend", "vectors"), 1)
@@ -59,7 +62,7 @@ class Sums(NamedTuple):
         group = np.searchsorted(starts, np.arange(count), "right") - 1
         extreme = np.maximum.reduceat(np.abs(each.knots[[0, -1]]).max((0, 1)), starts)
         unit = np.ldexp(0.5, np.frexp(extreme)[1])
-        bend = each.limited(each.knots) / unit[group]
+        bend = _with_seen_tails(each.limited(each.knots) / unit[group], errors.size / unit[group])
         centre = np.tensordot(MEAN_WEIGHTS, bend, 1)
         bend -= centre
         slope = np.tensordot(_WEIGHTS * SCORES, bend, 1)
@@ -144,6 +147,20 @@ def add_steps(sums: Sums, shares: Shares, adding: Floats, draws: int) -> Distrib
     return Distribution(
         (adding @ each.mean).clip(lowest, highest), knots, lowest, highest, each.whole
     )
+
+
+def _with_seen_tails(knots: Floats, size: Floats) -> Floats:
+    """In place. A series' outermost quantiles allow for accidents that it has never had.
+
+    Counted as variance, those would widen the middle of a sum, in which they are as rare. They
+    count as far as past errors, of this `size`, outweigh the 80% interval, as a rare sale's do.
+    """
+    middle = deviation(knots)
+    reach = _TAIL_REACH * np.maximum(middle, ratio(size**2, middle))
+    reach = np.where((middle > 0) & (size > 0), reach, np.inf)
+    knots[0] = knots[0].clip(knots[MEDIAN] - reach).clip(max=knots[1])
+    knots[-1] = knots[-1].clip(max=knots[MEDIAN] + reach).clip(knots[-2])
+    return knots
 
 
 def _variance(values: Floats) -> Floats:
