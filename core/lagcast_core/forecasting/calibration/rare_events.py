@@ -6,7 +6,7 @@ One series has too few events to tell either, but a stream of them has enough.
 
 import numpy as np
 
-from lagcast_core.arrays import Bools
+from lagcast_core.arrays import Bools, Floats
 from lagcast_core.forecasting.corrections.correction import Training
 from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Q10
 from lagcast_core.forecasting.moments import ratio
@@ -24,7 +24,8 @@ def mostly_zero(forecast: BaseForecast) -> Bools:
 
 def rate_factor(training: Training) -> float:
     """What has come in such cells, over what the base expected of them."""
-    came, expected = [np.zeros(0)], [np.zeros(0)]
+    came: list[Floats] = [np.zeros(0)]
+    expected: list[Floats] = [np.zeros(0)]
     for cells, base, frame, *_ in training.examples():
         outcomes = ratio(training.outcomes(cells) - frame.offset, frame.gain)
         counted = mostly_zero(base.forecast) & (outcomes >= 0) & (frame.gain > 0)
