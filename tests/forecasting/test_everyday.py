@@ -232,3 +232,9 @@ def test_very_rare_sales_are_not_taken_for_closures(random):
     history = dated(random.poisson(0.005, (400, 200)), "1d")
     mean, *_ = forecast(with_input(history, random.random(414) < 0.2), 14)
     assert 0.002 < mean.mean(1).min() and mean.mean(1).max() < 0.01
+
+
+def test_a_dry_day_lies_within_the_interval(random):
+    rain = random.gamma(1, 5, (42, 50)).round(1) * (random.random((42, 50)) < 0.4)
+    _, low, *_ = forecast(dated(rain, "1d"), 7)
+    assert (low == 0).mean() > 0.97

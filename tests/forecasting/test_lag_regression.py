@@ -137,3 +137,11 @@ def test_a_wild_reading_of_a_source_is_not_passed_on():
     assert (
         np.abs(read(predict(model, replace(history, values=values)), history, 2)[0] - 50).max() < 10
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_link_in_one_series_of_three_is_followed_in_full(seed):
+    values = np.random.default_rng(seed).normal([100, 0, 900], [20, 15, 30], (730, 3))
+    values[:, 1] += 3 * np.roll(values[:, 0], 5)
+    model = fit(History.from_array(values[:, None]), 5)
+    assert model.method.weights.by_name["others"] == pytest.approx(1, abs=0.15)

@@ -210,7 +210,10 @@ def _design_effect(gradients: Floats, importance: Floats, clusters: Clusters) ->
     """For each parameter, how many cells are worth as much as one independent one."""
     squares = gradients**2 / importance.clip(1e-6)
     independent = squares.sum(1)
-    centred = gradients - gradients.mean(1, keepdims=True)
+    # A cell has its share of the total as far as the parameter acts on it. Otherwise a link that
+    # is plain in one series of three would look like a disagreement between series.
+    sizes = np.abs(gradients)
+    centred = gradients - sizes * ratio(gradients.sum(1), sizes.sum(1))[:, None]
     variances = [independent, (centred**2).sum(1)]
     for way in clusters.ways:
         if (count := len(np.unique(way))) > 2:

@@ -21,6 +21,7 @@ class Limits(NamedTuple):
     lowest: Floats
     highest: Floats
     natural: Floats  # the floor that the mean already allows for
+    negligible: Floats  # a quantile between zero and this is zero, as a dry day's rain is
     whole: Bools
     rising: Bools
     angle: Bools
@@ -42,15 +43,13 @@ class Limits(NamedTuple):
 
     def lasting(self, series: Ints) -> "Limits":
         """Of some of the series, without what holds only from the newest origin."""
-        lowest, highest, natural, whole, rising, _ = Limits._make(each[series] for each in self)
-        passing, never = rising | (lowest == highest), np.zeros(len(series), bool)
-        return Limits(
-            np.where(passing, natural, lowest),
-            np.where(passing, np.inf, highest),
-            natural,
-            whole,
-            never,
-            never,
+        some = Limits._make(each[series] for each in self)
+        passing, never = some.rising | (some.lowest == some.highest), np.zeros(len(series), bool)
+        return some._replace(
+            lowest=np.where(passing, some.natural, some.lowest),
+            highest=np.where(passing, np.inf, some.highest),
+            rising=never,
+            angle=never,
         )
 
     def apply(self, marginals: Marginals) -> Distribution:
@@ -59,6 +58,8 @@ class Limits(NamedTuple):
             np.minimum(self.natural, self.lowest)
         )
         mean = (mean + np.tensordot(MEAN_WEIGHTS, cut, 1)).clip(self.lowest, self.highest) + 0.0
+        if self.negligible.any():
+            knots = np.where((knots > 0) & (knots < self.negligible), 0, knots)
         if self.rising.any():
             mean, knots = (
                 np.where(self.rising, np.maximum.accumulate(x, -2), x) for x in (mean, knots)
@@ -74,16 +75,16 @@ def find_limits(context: Context, series: Ints, rows: int | None = None) -> Limi
         _habits(recent.take(series[block], 1))
         for block in blocks(len(series) or 1, 1 + 2**20 // len(recent))
     ]
-    lowest, highest, natural, whole, rising = map(np.concatenate, zip(*parts, strict=True))
+    lowest, highest, natural, *habits = map(np.concatenate, zip(*parts, strict=True))
     angle = context.angles[series]
     if (bounds := context.history.bounds) is not None:
         low, high = np.where(angle, [[-np.inf], [np.inf]], bounds[context.ids.variable[series]].T)
         lowest = np.where(np.isfinite(low) & (lowest == natural), low, lowest).clip(low, high)
         highest = highest.clip(low, high)
-    return Limits(lowest, highest, natural, whole, rising, angle)
+    return Limits._make([lowest, highest, natural, *habits, angle])
 
 
-def _habits(values: Floats) -> tuple[Floats, Floats, Floats, Bools, Bools]:
+def _habits(values: Floats) -> tuple[Floats, Floats, Floats, Floats, Bools, Bools]:
     count, least = (~np.isnan(values)).sum(0), np.fmin.reduce(values)
     held = carried_forward(values)
     last, change = held[-1], np.diff(held, axis=0)
@@ -116,10 +117,12 @@ def _habits(values: Floats) -> tuple[Floats, Floats, Floats, Bools, Bools]:
         & ~(whole & (most - least < 20))
     )
     ceiling = np.where(capped & (count >= _RUNNING_TOTAL) & (most > least), most, np.inf)
+    smallest = np.min(values, 0, initial=np.inf, where=values > 0)
     return (
         np.where(rising | stuck, last, natural),
         np.where(stuck, last, ceiling),
         natural,
+        np.where((least == 0) & (most > 0), smallest / 10, 0),
         whole,
         rising,
     )
