@@ -1,7 +1,7 @@
 """Score methods on the sets, add the scores to scores.csv, and print what that file then says.
 
 With no METHOD nothing is run. The methods are lagcast, prior_alone, no_effects,
-no_lag_regression, no_blend, no_network, chronos2 and seasonal_naive.
+no_lag_regression, no_blend, no_network, inputs_withheld, chronos2 and seasonal_naive.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """lagcast under the protocol, whole or with a part taken out. It is never told the season."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from time import process_time
 from unittest.mock import patch
 
@@ -33,6 +34,7 @@ VARIANTS = {
     "no_lag_regression": _without(LagRegression),
     "no_blend": _without(SimpleBlend),
     "no_network": _without(ResidualNetwork),
+    "inputs_withheld": nullcontext(),
 }
 
 
@@ -47,7 +49,8 @@ def backtest(task, variant):
             series = _numbers(task, at.history.ids)
             chosen = pd.Index(series).get_indexer(scored)
             asked = process_time()
-            found = at.outlook.distribution(task.horizon, np.arange(len(series)))
+            outlook = _without_future_inputs(at) if variant == "inputs_withheld" else at.outlook
+            found = outlook.distribution(task.horizon, np.arange(len(series)))
             table = np.dstack([found.mean, found.quantiles([*DECILES, 0.01, 0.99])])[:, chosen]
             count, predicting = count + len(series), predicting + process_time() - asked
             forecasts.append(table[..., :-2])
@@ -64,6 +67,12 @@ def backtest(task, variant):
         "forecasts": count,
         "predict_s": predicting,
     }
+
+
+def _without_future_inputs(at):
+    history = at.history
+    past = None if history.inputs is None else history.inputs[: len(history.steps)]
+    return forecaster.predict(at.outlook.model.model, replace(history, inputs=past))
 
 
 def _replayed(task):
