@@ -11,6 +11,7 @@ from lagcast_core.forecasting import prior
 from lagcast_core.forecasting.context import Cells, Context
 from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEDIAN, Q10, Q90, SCORES
 from lagcast_core.forecasting.periods import find_periods
+from lagcast_core.forecasting.prior.table import LocalGrid
 from lagcast_core.history import History
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.steps import Step
@@ -106,6 +107,15 @@ def test_any_history_gets_finite_and_ordered_quantiles(random, steps, step):
     found = forecast(np.hstack(kinds), step, 50)
     assert np.isfinite([found.mean, *found.quantiles, *found.simple_forecasts.values()]).all()
     assert (np.diff(found.quantiles, axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("step", ["1ms", "1s"])
+def test_years_of_silence_between_short_steps_take_no_room(step):
+    history = context_of(np.arange(6), step).history
+    history = replace(history, steps=history.steps - (np.arange(6) == 0) * 10**8)
+    context = Context(history, find_periods(history), 24)
+    assert LocalGrid(context, 6).row[-1] < 100
+    assert np.isfinite(prior.forecast(context, Cells.at_origin(5, np.arange(1), 1)).mean).all()
 
 
 def test_no_cells_give_an_empty_forecast(random):

@@ -12,6 +12,7 @@ from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.periods import Periods
 from lagcast_core.forecasting.prior.cycles import CalendarMonth, Cycle, FixedCycle
 
+_MOST_EMPTY_ROWS = 50_000  # a week of 15 s steps fits
 _LEAST_STEPS_A_WEEK = 5  # for the day of the month to mean anything
 
 
@@ -88,7 +89,8 @@ def _local_rows(positions: Floats, period: float) -> Ints:
     cycle = max(round(period), 1)
     gaps = np.where(gaps > cycle, (gaps - 1) % cycle + 1, gaps)
     rows: Ints = np.cumulative_sum(gaps, include_initial=True)
-    if rows[-1] > 2 * len(rows) + cycle:  # so many outages that their phases are not worth the room
+    # So many outages, or steps so short, that the phases are not worth the room.
+    if rows[-1] > 2 * len(rows) + min(cycle, _MOST_EMPTY_ROWS):
         return np.arange(len(rows))
     return np.maximum.accumulate(rows)
 
