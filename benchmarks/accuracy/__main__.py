@@ -27,13 +27,9 @@ def measure(task, method):
 
 def report(scores):
     young = scores.name.str.endswith(YOUNG)
-    aside = SETS.held_aside[scores.name.str.removesuffix(YOUNG)].to_numpy(bool)
     parts = {
         "all": ~young,
-        "developed on": ~young & ~aside,
-        "held aside": ~young & aside,
         "young": young,
-        "young, held aside": young & aside,
         "with inputs": scores.name.isin(SETS.index[SETS.known_ahead != ""]),
         "spatial": scores.name.isin(SPATIAL),
     }
