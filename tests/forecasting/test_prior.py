@@ -204,6 +204,13 @@ def test_a_cycle_need_not_be_a_whole_number_of_steps(random, step, period):
     assert rms(forecast(random.normal(wave[:600], 1, (600, 4)), step, 24).mean - wave[600:]) < 1
 
 
+def test_a_few_scattered_sales_make_no_trend(random):
+    sales = np.full((200, 100), np.nan)
+    for column in sales.T:
+        column[random.choice(150, 5, replace=False)] = random.integers(1, 6, 5)
+    assert forecast(sales, "1d", 14).mean.max() < 8
+
+
 @pytest.mark.parametrize("readings", [5, 10, 30])
 def test_a_constant_seen_briefly_stays_near(readings):
     assert chance_above(forecast(np.full(readings, 71), "15s", 960).quantiles, 90).max() < 0.02

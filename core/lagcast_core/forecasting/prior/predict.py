@@ -13,7 +13,7 @@ from lagcast_core.forecasting.distribution.quantiles import LEVELS, MEDIAN, SCOR
 from lagcast_core.forecasting.moments import blocks, mean_of, spaced
 from lagcast_core.forecasting.prior.features import Beside, Description, Origins
 from lagcast_core.forecasting.prior.network import CellInputs, Encoding, Network, Output
-from lagcast_core.forecasting.prior.past import Past, shared_if_equal
+from lagcast_core.forecasting.prior.past import FEW_READINGS, Past, shared_if_equal
 from lagcast_core.forecasting.prior.table import LocalGrid
 from lagcast_core.parallel import for_each
 
@@ -44,6 +44,7 @@ _BLOCK_ORIGINS, _BLOCK_CELLS = 384, 8192  # large enough to repay a call, and st
 # a quantile within as many more for each standard deviation that it lies further out.
 _REACH, _REACH_A_DEVIATION = 3.0, 3.5
 _LEAST_RANGE = 4.0  # mean steps
+_SCATTERED_STEPS, _SCATTERED_REACH = 4, 1 / 6  # for each reading; of the usual reach
 _REACH_ABOVE = (_REACH + _REACH_A_DEVIATION * SCORES.clip(0)).astype(np.float32)[:, None, None]
 _REACH_BELOW = _REACH_ABOVE[::-1]
 # A jump is shared if so many of the variable's series, and at least two, moved by so many of
@@ -101,7 +102,7 @@ def _forecast_block(
 
 def _in_own_units(answer: Output, seen: Description, past: Past, beside: Beside) -> Floats:
     """The mean, the quantiles and the simple forecasts."""
-    mean, quantiles = _within_reach(answer, seen.inputs)
+    mean, quantiles = _within_reach(answer, seen.inputs, beside(_is_scattered(past)))
     if past.constant.any():  # only how far it may move is in doubt
         constant = beside(past.constant)
         mean, quantiles = mean * ~constant, quantiles - quantiles[MEDIAN] * constant
@@ -113,10 +114,16 @@ def _in_own_units(answer: Output, seen: Description, past: Past, beside: Beside)
     return values
 
 
-def _within_reach(answer: Output, cell: CellInputs) -> tuple[Floats, Floats]:
+def _is_scattered(past: Past) -> Bools:
+    """A few readings far apart. Carried over their gaps, they look like a long and steady trend."""
+    return (past.readings < FEW_READINGS) & (past.length > _SCATTERED_STEPS * past.readings)
+
+
+def _within_reach(answer: Output, cell: CellInputs, scattered: Bools) -> tuple[Floats, Floats]:
     """A burst of growth is not carried on for ever, however steep it is."""
     low, high = cell.extremes
     reach = np.maximum(high - low, _LEAST_RANGE)
+    reach = np.where(scattered, _SCATTERED_REACH * reach, reach)
     quantiles = np.minimum(
         np.maximum(answer.quantiles, low - _REACH_BELOW * reach), high + _REACH_ABOVE * reach
     )
