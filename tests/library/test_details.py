@@ -80,6 +80,26 @@ def test_every_row_that_matches_nothing_is_named_and_can_be_mapped(model):
     assert attribute(model, "Region") == EAST_AND_WEST
 
 
+@pytest.mark.parametrize("named", [["north", "south", "school"], ["school"]])
+def test_a_row_with_coordinates_and_no_readings_is_called_a_site(model, named):
+    places = {"north": (53, 13), "south": (52, 13), "school": (52.5, 13)}
+    model.observe(
+        pd.DataFrame(
+            {"time": time, "station": name, "latitude": y, "longitude": x, "no2": y + time % 2}
+            for name, (y, x) in [*places.items()][:2]
+            for time in range(10)
+        )
+    )
+    answer = model.set_locations(
+        [{"station": name, "latitude": places[name][0], "longitude": 13} for name in named]
+    )
+    (note,) = answer["notes"]
+    assert answer["sites"] == 1 and "'school'. Each is a site without a sensor" in note
+    assert model.history("school", fill=True).value[0] == pytest.approx(52.5, abs=0.01)
+    slip = model.set_locations([{"station": "North", "latitude": 53, "longitude": 13}])
+    assert (slip["unmatched"], slip["sites"]) == (1, 0) and "North=north" in slip["notes"][1]
+
+
 def test_a_table_that_came_before_the_rows_is_replaced_by_a_later_one(model):
     model.set_locations([{"station": "a", "height": 1, "old": "yes"}])
     model.observe(pd.DataFrame([{"time": 1, "station": "a", "v": 1}]))

@@ -118,6 +118,19 @@ def test_the_time_before_a_series_began_or_after_it_ended_is_no_gap():
     assert model.total(period="1mo").gaps[0] == 144
 
 
+@pytest.mark.parametrize(
+    ("lost", "before", "after"), [([OUTAGE], 0, 0), ([350, slice(400, 404)], 15, 15)]
+)
+def test_a_variable_that_came_and_went_is_filled_little_beyond_its_readings(lost, before, after):
+    no2, ozone = meters(2).T
+    for steps in slice(300), slice(600, None), *lost:
+        ozone[steps] = np.nan
+    model = lagcast.Forecaster()
+    model.observe(pd.DataFrame({"time": range(720), "site": "park", "no2": no2, "ozone": ozone}))
+    rows = model.history(variable="ozone", steps=720, fill=True)
+    assert rows.time[rows.value.notna()].tolist() == [*range(300 - before, 600 + after)]
+
+
 def test_an_outage_is_not_taken_for_a_closure_whose_steps_are_zeros():
     values = meters(2)
     values[[50, 130, 600], 0] = values[200:400, 0] = np.nan

@@ -27,7 +27,8 @@ class Attached(BaseModel, defer_build=True):
     by: list[str] = Field(description="The columns that name the locations.")
     locations: int = Field(description="The stream's locations that get attributes from it.")
     unmatched: int = Field(description="Rows that match none. They are kept, for later ones.")
-    new_names: list[NewName] = Field(description="Of the first of those rows.")
+    sites: int = Field(description="Those of them that are sites without a sensor.")
+    new_names: list[NewName] = Field(description="Of the first of the unmatched rows.")
     notes: tuple[str, ...]
 
 
@@ -76,17 +77,26 @@ def attach(table: Details, locations: AttributeRows) -> Attachment:
     # Until a stream has locations, nothing is amiss with a row that matches none.
     unmatched = [key for key in table.rows if key not in present] if locations else []
     names = _new_names(table, by or table.by, present) if unmatched else []
-    notes = table.notes
-    if unmatched:
-        idle = f"Rows that match no location of the stream: {listed(unmatched)}."
-        notes = (*notes, idle, *near_matches(names))
+    # A row whose name looks like a slip is more likely meant for a location that has readings.
+    slips = {new.name for new in names if new.similar}
+    placed = (key for key in unmatched if table.rows[key].get("latitude") is not None)
+    sites = {key for key in placed if by is None and slips.isdisjoint([key, *split_id(key)])}
+    notes = [*table.notes]
+    if idle := [key for key in unmatched if key not in sites]:
+        notes += f"Rows that match no location of the stream: {listed(idle)}.", *near_matches(names)
+    if sites:
+        notes.append(
+            f"Rows with coordinates and no readings: {listed(sorted(sites))}. Each is a site "
+            "without a sensor, which is estimated when you name it as the location."
+        )
     report = Attached(
         rows=len(table.rows),
         by=by or table.by,
         locations=sum(key in table.rows for key in keys),
         unmatched=len(unmatched),
+        sites=len(sites),
         new_names=names,
-        notes=notes,
+        notes=tuple(notes),
     )
     return Attachment(table, by, report)
 

@@ -214,7 +214,7 @@ def inspect_details(
 ) -> DetailsPreview:
     """As `inspect`, for a locations table."""
     refusal, roles = None, {}
-    report = Attached(rows=0, by=[], locations=0, unmatched=0, new_names=[], notes=())
+    report = Attached(rows=0, by=[], locations=0, unmatched=0, sites=0, new_names=[], notes=())
     try:
         table, _, report = attach()
         roles = table.roles

@@ -31,6 +31,8 @@ SPANS = {2048: 256, 8192: 128, 32_768: 32, 262_144: 8}
 _MOST_INPUTS = 128  # columns, beside a panel's series
 _BLOCK_CELLS = 1 << 20
 _ESTIMATED_AT_ONCE = 1 << 16
+_LEAST_DROPOUTS = 2  # gaps, after which a series' first or last reading may lie beside another
+_MARGIN_RATIO = 3  # the longest such gap, over the steps of all those between its readings
 
 Began = Callable[[Ints], Bools]
 
@@ -82,8 +84,9 @@ class Gaps:
         `began` tells which series have a reading before the history. `expect` is told how many
         cells are about to be filled.
 
-        A series that has gaps may also begin or end in one. With `margins` it is estimated for as
-        long as its location has readings of other variables, unless it is known to have ended.
+        A series that keeps dropping out may also begin or end in a gap. With `margins` it is
+        estimated a little beyond its readings, while its location reports other variables and
+        unless it is known to have ended.
         """
         start, stop = max(start, self.first_step), min(stop, self._origin + 1)
         asked = self._by_panel(self._incomplete(series, start, stop), start, stop, began, margins)
@@ -137,12 +140,17 @@ class Gaps:
         if (late := np.flatnonzero(first > history.steps[0])).size:
             start[late[began(series[late])]] = history.steps[0]
         if margins:
-            unsure = np.unique(runs.series[~closures.at(runs.start, runs.series)])
-            unsure = unsure[((start > history.steps[0]) | (stop <= self._origin))[unsure]]
+            gaps = runs.take(~closures.at(runs.start, runs.series))
+            dropouts = np.bincount(gaps.series, minlength=len(series))
+            reach = np.zeros(len(series), np.int64)
+            np.add.at(reach, gaps.series, _MARGIN_RATIO * (gaps.stop - gaps.start))
+            is_short = (start > history.steps[0]) | (stop <= self._origin)
+            unsure = np.flatnonzero(is_short & (dropouts >= _LEAST_DROPOUTS))
             owner, earliest, latest = self._of_their_locations(series[unsure])
-            np.minimum.at(start, unsure[owner], earliest)
-            going = ~self._ended[series[unsure[owner]]]
-            np.maximum.at(stop, unsure[owner[going]], latest[going] + 1)
+            own = unsure[owner]
+            np.minimum.at(start, own, np.maximum(earliest, (first - reach)[own]))
+            reach[self._ended[series]] = 0
+            np.maximum.at(stop, own, np.minimum(latest, (last + reach)[own]) + 1)
         each = np.flatnonzero(seen.any(0))
         ends = (each, start[each], first[each]), (each, last[each] + 1, stop[each])
         return Runs(*map(np.concatenate, zip(runs, *ends, strict=True))), closures

@@ -21,21 +21,23 @@ export function placesQueryOf(said) {
 }
 
 function Outcome({ preview, stream, said, onSay }) {
-  const { rows, locations, unmatched, new_names, by, columns, notes } = preview;
+  const { rows, locations, unmatched, sites, new_names, by, columns, notes } = preview;
   const onMap = columns.some(({ role }) => role === "coordinate")
     ? "Its coordinates put them on the map."
     : "For a map, it needs columns named latitude and longitude.";
   if (!stream) return html`<p>It has ${plural(rows, "row")}. Choose the stream that they describe.</p>`;
-  const idle = `${count(unmatched)} of its rows ${unmatched > 1 ? "match" : "matches"} no location.`;
+  const strays = unmatched - sites;
+  const idle = `${count(strays)} of its rows ${strays > 1 ? "match" : "matches"} no location.`;
+  const unmeasured = `It has ${plural(sites, "site")} without a sensor, to estimate from the others.`;
   // The list of names says these in its own way.
-  const others = notes.filter((note) => !new_names.length || !/^Rows that match|--rename/.test(note));
+  const others = notes.filter((note) => !new_names.length || !/^Rows (that|with)|--rename/.test(note));
   return html`
     <p class="summary">
       <strong>${plural(rows, "row")} for ${plural(locations, "location")}</strong>
       <span class="soft">by ${by.join(" and ")}</span>
     </p>
-    <p>${onMap} It replaces an earlier table by ${by.join(" and ")}.</p>
-    <${Warnings} notes=${[unmatched > 0 && idle, ...others]} />
+    <p>${onMap} ${sites > 0 && unmeasured} It replaces an earlier table by ${by.join(" and ")}.</p>
+    <${Warnings} notes=${[strays > 0 && idle, ...others]} />
     <${NewNames} names=${new_names} words=${UNMATCHED} ...${{ said, onSay }} />
   `;
 }

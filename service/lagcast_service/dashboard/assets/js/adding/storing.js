@@ -98,9 +98,13 @@ export async function storeValues(file, { name, isNew }, query, attempt) {
 
 export async function storePlaces(file, { name }, query) {
   await checkTarget({ name });
-  const { locations, unmatched } = await sendFile(file, "PUT", (options) =>
+  const { locations, unmatched, sites } = await sendFile(file, "PUT", (options) =>
     getJson(streamPath(name, "/locations"), query, options),
   );
-  const idle = unmatched ? ` ${plural(unmatched, "row")} matched no location.` : "";
-  return { text: `Gave ${plural(locations, "location")} the details in ${file.name}.${idle}` };
+  const sentences = [
+    `Gave ${plural(locations, "location")} the details in ${file.name}.`,
+    sites && `It has ${plural(sites, "site")} without a sensor.`,
+    unmatched > sites && `${plural(unmatched - sites, "row")} matched no location.`,
+  ];
+  return { text: sentences.filter(Boolean).join(" ") };
 }
