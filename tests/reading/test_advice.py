@@ -93,6 +93,14 @@ CASES = {
     "letters for gaps": Case(
         "time,v\n1,2\n2,M\n3,4\n4,T\n5,6", "to 'M', 'T'", [({"missing": ["M", "T"]}, of(v=12))]
     ),
+    "letters for categories": Case(
+        "time,v,holiday\n1,20,0\n2,30,a\n3,40,0",
+        "if these are categories",
+        [
+            ({"known_ahead": "holiday"}, of(v=90) | {("*", "holiday"): 1}),
+            ({"missing": "a"}, {("all", "v"): 90, ("all", "holiday"): 0}),
+        ],
+    ),
     "a guessed decimal mark": Case(
         "time;v\n1;1.234\n2;2.345", "was read as", [({"decimal": ","}, of(v=3579))]
     ),

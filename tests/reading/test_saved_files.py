@@ -9,7 +9,7 @@ import pytest
 
 from lagcast_core.window.collisions import ProbablyEvents
 from tests.support.published import DAYS, MONTHS, N, lines, log
-from tests.support.reading import read, refusal, rows, workbook
+from tests.support.reading import read, refusal, rows, rows_of, workbook
 
 
 def totals(table, **options):
@@ -25,6 +25,12 @@ def totals(table, **options):
         ("quality", "good", "error"),
         ("is_valid", "true", "false"),
         ("valid", "1", "0"),
+        ("Validity", "V", "I"),
+        ("Validity", "2", "-1"),
+        ("is_invalid", "false", "true"),
+        ("QC Name", "Valid", "Invalid"),
+        ("check", "valid", "invalid"),
+        ("Quality", "Good", "Bad_CommFailure"),
     ],
 )
 def test_readings_that_are_marked_invalid_are_gaps(name, good, bad):
@@ -37,6 +43,11 @@ def test_a_mark_that_first_comes_in_a_later_table_or_names_one_column():
     schemas = [read("time,site,temp,wind,temp_status\n1,a,5,2,valid").schema]
     later = [{"time": 2, "site": "a", "temp": "err", "wind": 3, "temp_status": "invalid"}]
     assert rows(later, schemas=schemas) == [(2, "a", "wind", 3)]
+
+
+def test_valid_and_invalid_at_the_same_times_are_two_series():
+    table = ["date,result,logins", *lines("{0:%F},valid,9\n{0:%F},invalid,1", DAYS[:10])]
+    assert totals("\n".join(table)) == {("valid", "logins"): 90, ("invalid", "logins"): 10}
 
 
 def test_each_meter_has_its_own_status():
@@ -58,6 +69,12 @@ BODY = "2024-01-01,1,2\n2024-02-01,3,4\n2024-03-01,5,6\n"
         f"Service,a,b\nService Total,9,12\n{BODY}",
         f"date,a,b\n{BODY}Grand Total,9,12\nAverage,3,4",
         f"Datum,a,b\nGesamt:,9,12\n{BODY}",
+        f"Datum,a,b\nGesamtergebnis,9,12\n{BODY}",
+        f"date,a,b\n{BODY}Min,1,2\nMax,5,6\nStd Dev,2,2",
+        f"date,a,b\n,9,12\n{BODY}",
+        f"date,a,b\n{BODY},9,12",
+        f"date,a,b\n{BODY}(3 rows)",
+        f"date,a,b\n{BODY}\n3 rows selected\nGenerated on,2024-05-01",
         "date,a,b\n" + BODY.replace("4\n", "4\nQ1 Total,4,6\n") + "Total,9,12",
         f"date,a,b\n{BODY}\nSource: the office\nCopyright of the office, 2001-2021\n",
     ],
@@ -65,6 +82,28 @@ BODY = "2024-01-01,1,2\n2024-02-01,3,4\n2024-03-01,5,6\n"
 def test_totals_and_footers_are_left_out_with_a_note(table):
     assert rows(table) == rows(f"date,a,b\n{BODY}")
     assert "left out" in read(table).notes[0]
+
+
+def test_a_last_row_without_a_time_that_is_no_sum_is_refused():
+    assert refusal(f"date,a,b\n{BODY},7,8").cause == "the time is missing"
+
+
+def test_a_merged_heading_names_each_column_below_it():
+    table = "date,North,,South,\n,tea,rice,tea,rice\n2024-01-01,1,2,3,4"
+    names = "North tea", "North rice", "South tea", "South rice"
+    assert totals(table) == {(name, "value"): at for at, name in enumerate(names, 1)}
+
+
+@pytest.mark.parametrize("header", ["week", "YearWeek", "KW"])
+def test_a_year_and_its_week_in_one_number(header):
+    first = read(f"{header},v\n202452,1\n202501,2")
+    assert [row[0][:10] for row in rows_of(first)] == ["2024-12-23", "2024-12-30"]
+    assert rows(f"{header},v\n202502,1", schemas=[first.schema])[0][0][:10] == "2025-01-06"
+
+
+def test_nested_json_is_refused_for_being_nested():
+    error = refusal([{"station": name, "readings": [{"time": 1, "v": 2}]} for name in "ab"])
+    assert error.field == "readings" and "send flat rows" in error.cause
 
 
 def test_a_total_without_a_time_in_other_layouts():
@@ -103,6 +142,11 @@ def test_a_spreadsheets_days_under_any_header(header):
     assert "to excel or steps" in refusal(table(DAYS)).cause
 
 
+def test_a_spreadsheets_days_after_an_id():
+    table = [["store", "ending", "sales"], *((7, day, 1) for day in serials(MONTHS))]
+    assert rows(workbook(Sheet1=table))[1] == ("2022-02-01T00:00:00", "7", "sales", 1)
+
+
 def test_step_numbers_that_only_look_like_a_spreadsheets_days():
     assert rows([{"time": 45000, "v": 1}])[0][0] == rows("step,v\n45000,1")[0][0] == 45000
     assert rows("day,v\n45000,1", schemas=[read("day,v\n1,1").schema])[0][0] == 45000
@@ -114,6 +158,7 @@ def test_step_numbers_that_only_look_like_a_spreadsheets_days():
         [["Exported from a shop"], ["Exported on 2015-02-21"]],
         [["Source", "A shop"], ["Exported", date(2015, 2, 21)], ["Unit", "euros"]],
         [["Column", "Meaning"], ["date", "The first of the month"], ["sales", "In euros"]],
+        [["Date", "Version"], [date(2015, 2, 21), 1], [date(2015, 3, 2), 2]],
     ],
 )
 def test_a_sheet_of_notes_is_passed_over(notes):
@@ -130,6 +175,19 @@ def test_order_lines_are_counted_by_item():
         ("Cap", "Lineitem quantity"): 30,
         ("Mug", "Lineitem quantity"): 60,
     }
+
+
+def test_order_lines_with_plain_dates_are_a_log_and_their_quantity_is_no_id():
+    table = ["Order ID,Date,SKU,Qty,Line total"] + [
+        f"{2 * at + line // 3},{day:%F},S{(at + line) % 4},{1 + line % 3},9.5"
+        for at, day in enumerate(DAYS[:20])
+        for line in range(6)
+    ]
+    assert "to events" in refusal("\n".join(table), ProbablyEvents, events=None).cause
+    found = totals("\n".join(table), events=True)
+    assert [found[f"S{at}", "Qty"] for at in range(4)] == [60] * 4
+    one_a_day = [table[0], *table[1::6]]
+    assert "'Order ID' numbers" in refusal("\n".join(one_a_day), ProbablyEvents, events=None).cause
 
 
 def test_a_logs_zones_are_its_locations_and_its_amounts_are_variables():

@@ -42,6 +42,7 @@ DATE_PARTS = (
     *("day|dy|dd|tag|día|dia|jour|giorno", "hour|hr|hh|stunde|hora|heure", "minute|min|mi|mm|mn"),
 )
 PARTS_OF_A_YEAR = {"quarter": "q", "qtr": "q", "week": "w", "doy": "d", "day_of_year": "d"}
+WEEK_WORDS = {"week", "wk", "yearweek", "kw", "woche", "semaine", "semana"}
 TIME_WORDS = {
     *"time timestamp date datum zeit epoch unix period".split(),
     *DATE_PARTS[0].split("|"),
@@ -69,8 +70,9 @@ CALENDAR_NUMBERS = {
     *"weekday dayofweek dow dayofmonth dayofyear doy".split(),
     *"week weeknumber weeknum weekno weekofyear calendarweek quarter".split(),
 }
-VALIDITY_WORDS = {"valid", "validity"}
+VALIDITY_WORDS = {"valid", "validity", "invalid"}
 FLAG_WORDS = VALIDITY_WORDS | {*"flag flags quality qc qa qf qn status attributes".split()}
+FLAG_FILLERS = {*"data row obs code level is reading name".split()}  # as in `is_valid`, `QC name`
 
 # Stand-in names of columns with no header, and what programs call a row counter. NO is a gas.
 ROW_COUNTER = re.compile(r"(?i:unnamed(:| column) \d+|index|__index_level_\d+__|row|id|#)|No\.?")

@@ -182,6 +182,10 @@ class NumberReader:
             if len(words) < 6 and matches(words, r"[^\pN{}]+").all():
                 fix = option("missing", listed(words.to_pylist()))
                 cause += f". If that means no value, set {fix}"
+                if matches(spelling.texts, "[01]")[spelling.numeric].all():
+                    cause += (
+                        f"; if these are categories, set {option('known_ahead', 'this column')}"
+                    )
             column.refuse((strange & ~spelling.infinite)[spelling.codes], cause)
             return np.where(spelling.infinite[spelling.codes], np.inf, np.nan)
         mark = mark or spelling.mark() or self._settle(column, spelling, piece)

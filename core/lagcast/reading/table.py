@@ -16,6 +16,7 @@ from lagcast_core.arrays import Bools, Ints
 from lagcast_core.errors import InputError, LimitError
 
 PIECE_CELLS = 1_000_000
+FLAT = 'send flat rows as the outermost array: [{"time": ..., "value": ...}, ...]'
 TEXT_TYPES = {pa.string().id, pa.large_string().id}
 
 

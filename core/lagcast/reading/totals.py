@@ -7,12 +7,19 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lagcast.reading import names
-from lagcast.reading.table import Column, Piece, matches, shown
+from lagcast.reading.numbers import Spelling
+from lagcast.reading.table import Column, Piece, flags, matches, shown
 from lagcast.reading.times.dates import looks_like_date
 from lagcast.reading.times.numeric import YEAR
 from lagcast_core.arrays import Bools
 
-TOTAL = r"(.* )?(sub-?)?(totals?|sum|summe|gesamt|insgesamt|ergebnis|average|mean)([ :].*)?"
+SUMS = (
+    r"(sub-?)?total[es]?|totaal|sum|suma|somme|(gesamt)?(summe|ergebnis)|(ins)?gesamt|overall"
+    r"|итого|всего|合計|合计|总计"
+)
+STATISTICS = r"average|avg|mean|median|min(imum)?|max(imum)?|count|std\.?( ?dev)?|stdev"
+TOTAL = rf"(.* )?({SUMS}|{STATISTICS})([ :].*)?"
+ROUNDING = 1e-3  # by which a total may differ from the sum of the rows
 LABEL_COLUMNS = 3  # where the word may stand
 
 
@@ -29,6 +36,23 @@ def without_totals(piece: Piece) -> Piece:
             note = f"The row {shown(column.cells[int(totals.argmax())].as_py())} has no time, "
             note += "so it was left out as a total."
             return replace(piece.take(np.flatnonzero(~totals)), notes=(*piece.notes, note))
+    return _without_bare_total(piece)
+
+
+def _without_bare_total(piece: Piece) -> Piece:
+    """A first or last row may have no word at all, and be known by being the sum of the others."""
+    first, *others = piece.columns.values()
+    if not (piece.saved_by_hand and first.cells.null_count == 1 and first.holds_dates):
+        return piece
+    timed = flags(first.cells.is_valid())
+    if timed[0] and timed[-1]:
+        return piece
+    for spelling in (Spelling(column) for column in others if column.is_label):
+        values = spelling.values(spelling.mark() or ".")
+        total, parts = values[~timed][0], values[timed]
+        if np.count_nonzero(parts > 0) > 2 and abs(np.nansum(parts) - total) <= ROUNDING * total:
+            note = "A row without a time is the sum of the others, so it was left out as a total."
+            return replace(piece.take(np.flatnonzero(timed)), notes=(*piece.notes, note))
     return piece
 
 

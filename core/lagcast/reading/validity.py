@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagcast.reading.names import FLAG_WORDS, VALIDITY_WORDS, words
+from lagcast.reading.names import FLAG_FILLERS, FLAG_WORDS, VALIDITY_WORDS, words
 from lagcast.reading.options import option
 from lagcast.reading.parser import Parser
 from lagcast.reading.schema import Schema
@@ -20,28 +20,41 @@ INVALID = {
 }
 # Under `status` these may be the state of a machine or an order, whose reading is true.
 INVALID_IF_OF_QUALITY = {"error", "err", "fail", "failed", "fault", "rejected", "suspect"}
-FALSE = {"false", "no", "n", "0"}
+FALSE, TRUE = {"false", "no", "n", "0"}, {"true", "yes", "y", "1"}
+WITH_A_CAUSE = r"(invalid|bad)[\W_].*"  # as `Bad_CommFailure`
+# Under `validity`, networks of stations also write letters, or codes whose sign tells.
+VALID_CODE, INVALID_CODE = r"v|[1-9]", r"i|-\d+"
 
 
 def invalid_cells(column: Column) -> Bools:
     name, wanted = set(words(column.name)), set(INVALID)
     if name & FLAG_WORDS - {"status"}:
         wanted |= INVALID_IF_OF_QUALITY
-    if name & VALIDITY_WORDS or not name & FLAG_WORDS:
-        wanted |= FALSE
+    pattern = WITH_A_CAUSE
+    if "invalid" in name:
+        wanted |= TRUE
+    elif name & VALIDITY_WORDS or not name & FLAG_WORDS:
+        wanted, pattern = wanted | FALSE, f"{pattern}|{INVALID_CODE}"
     if not column.is_label:
         return np.zeros(len(column.cells), bool)
-    return np.array([text in wanted for text in _texts(column)])[column.distinct()[1]]
+    marks = [text in wanted or bool(re.fullmatch(pattern, text)) for text in _texts(column)]
+    return np.array(marks)[column.distinct()[1]]
 
 
 def tells_validity(column: Column) -> bool:
     """Of a column that is named like a flag."""
-    named = not VALIDITY_WORDS.isdisjoint(words(column.name))
-    if named and column.is_label and {*_texts(column)} <= FALSE | {"", "true", "yes", "y", "1"}:
-        return True
+    if column.is_label and not VALIDITY_WORDS.isdisjoint(name := words(column.name)):
+        coded = "validity" in name and column.all_match(f"{VALID_CODE}|{INVALID_CODE}")
+        if coded or {*_texts(column)} <= {"", *FALSE, *TRUE}:
+            return True
     return column.is_text and bool(
         VALID.intersection(_texts(column)) or invalid_cells(column).any()
     )
+
+
+def says_only_validity(column: Column) -> bool:
+    """Whether its cells leave no doubt, whatever its name."""
+    return column.is_text and column.all_match("(in)?valid|(un)?gültig")
 
 
 def without_invalid(schema: Schema, piece: Piece, parser: Parser) -> Piece:
@@ -73,7 +86,7 @@ def without_invalid(schema: Schema, piece: Piece, parser: Parser) -> Piece:
 
 def _subject(name: str) -> frozenset[str]:
     """The words and numbers in a name, which tell `meter 1 status` from `meter 2 status`."""
-    return frozenset([*words(name), *re.findall(r"\d+", name)]) - FLAG_WORDS
+    return frozenset([*words(name), *re.findall(r"\d+", name)]) - FLAG_WORDS - FLAG_FILLERS
 
 
 def _texts(column: Column) -> list[str]:

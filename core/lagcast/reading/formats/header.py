@@ -21,7 +21,11 @@ from lagcast_core.errors import InputError
 SEARCHED_ROWS = 200
 HEADER_ROWS = 4
 NUMERAL = re.compile(r"\W*\d[\W\d]*")
-REMARK = re.compile(r"(?s)[#*_©].*|.*[^\W\d]:.*|\D+ \D+ .*")
+REMARK = re.compile(
+    r"(?si)[#*_©].*|.*[^\W\d]:.*|\D+ \D+ .*"
+    r"|\(?\d[\d,]* (row|record|line)s?\b.*"  # as a database's shell counts them
+    r"|(generated|exported|printed|downloaded|copyright|page|end of)\b.*"
+)
 
 TextRow = Sequence[str]
 
@@ -63,6 +67,9 @@ def read_header(rows: Sequence[TextRow], index: int) -> Header:
     extra = [row for row in below[:first] if any(row)]
     if extra[1:] and not any(extra[-1][1:]):  # where pandas puts the name of the index
         names[0] = extra.pop()[0]
+    for at, cell in enumerate(extra[0][: len(names)] if extra else ()):
+        if at and cell.strip() and not names[at] and extra[0][at - 1].strip():
+            names[at] = names[at - 1]  # a merged cell, over several columns
     for row in *extra, *rows[max(index - 1, 0) : index]:
         names = _told_apart(names, row)
     notes = (f"The row {shown(', '.join(row))} was read as part of the header." for row in extra)

@@ -20,7 +20,7 @@ from pydantic_core import from_json
 from lagcast.limits import MIB
 from lagcast.reading.formats.cells import column_of, too_deep
 from lagcast.reading.formats.source import ByteSource
-from lagcast.reading.table import Piece, check_shape, row_numbers, shown
+from lagcast.reading.table import FLAT, Piece, check_shape, row_numbers, shown
 from lagcast_core.errors import InputError, LimitError
 
 # Parsed JSON takes ten times its size and more, so larger input is cut between rows first.
@@ -133,8 +133,7 @@ def _piece(rows: Any, before: int) -> Piece:
         cause = f"a row is an object with named fields, not {shown(rows[index])}"
         raise InputError(cause, row=before + index + 1)
     if len(rows) == 1 and all(isinstance(cell, list | dict) for cell in rows[0].values()):
-        cause = 'send flat rows as the outermost array: [{"time": ..., "value": ...}, ...]'
-        raise InputError(cause, row=before + 1, field=next(iter(rows[0]), None))
+        raise InputError(FLAT, row=before + 1, field=next(iter(rows[0]), None))
     names = dict.fromkeys(chain.from_iterable(rows))
     check_shape(len(rows), len(names))
     columns: dict[str, list[Any]] = {name: [None] * len(rows) for name in names}

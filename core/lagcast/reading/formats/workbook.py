@@ -31,6 +31,8 @@ from lagcast.reading.times.dates import looks_like_date
 from lagcast.zips import damage_as_bad_zip
 from lagcast_core.errors import InputError
 
+NOTES = re.compile(r"(?i)\W*(read\W?me|notes?|about|info|cover|contents|metadata|change\W?log)\W*")
+
 
 class SeveralSheets(InputError):
     def __init__(self, sheets: list[str]) -> None:
@@ -95,6 +97,7 @@ def _find_table(
     if not headers:
         raise InputError("the workbook is empty")
     tables = headers[max(headers)]
+    tables = {name: at for name, at in tables.items() if not NOTES.fullmatch(name)} or tables
     if len(tables) > 1:
         raise SeveralSheets([*tables])
     name, position = tables.popitem()

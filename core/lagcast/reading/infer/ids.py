@@ -41,7 +41,8 @@ def find_by_cells(draft: SchemaDraft) -> None:
     ]
     numbered: list[str] = []
     if len(measured) > 1 and (draft.is_first or not draft.ids) and draft.collides(draft.instants):
-        numbered = [name for name in measured[:MOST_NUMBERED] if draft.columns[name].is_label]
+        tried = (name for name in measured[:MOST_NUMBERED] if not names.is_quantity(name))
+        numbered = [name for name in tried if draft.columns[name].is_label]
     if labels or numbered or grid:
         found = _separating(draft, [column.name for column in labels], numbered, grid)
         draft.location = draft.location + (found or _named(draft, labels))

@@ -21,12 +21,16 @@ def if_events(draft: SchemaDraft) -> str:
 
 def ask_about_events(draft: SchemaDraft) -> None:
     """Refuse what looks like a log, unless the stream's kind is known."""
-    if draft.parser.target.events is None and not draft.stated.count_rows and _is_log(draft):
-        raise ProbablyEvents(
-            f"the rows come at irregular times, as in a log. {if_events(draft)}; if each is a "
-            "measurement, set it to readings",
-            field="kind",
-        )
+    if draft.parser.target.events is not None or draft.stated.count_rows:
+        return
+    if _is_log(draft):
+        sign = "the rows come at irregular times"
+    elif numbered := next(filter(_numbers_events, draft.columns.values()), None):
+        sign = f"{numbered.name!r} numbers the rows"
+    else:
+        return
+    cause = f"{sign}, as in a log. {if_events(draft)}; if each is a measurement, set it to readings"
+    raise ProbablyEvents(cause, field="kind")
 
 
 def find_location(draft: SchemaDraft) -> None:
@@ -77,6 +81,15 @@ def _is_log(draft: SchemaDraft) -> bool:
     telling = [v for v in columns if len(np.unique(v[~np.isnan(v)])) > 1 and not counts_rows(v)]
     smooth = sum(panel.is_smooth(ids, values) for values in telling)
     return numbered or 2 * smooth < max(len(telling), 1)
+
+
+def _numbers_events(column: Column) -> bool:
+    """As `Order ID` does, of which each has a few rows. Their times may be plain dates."""
+    *stem, last = words(column.name)
+    if not (stem and stem[-1] in names.EVENT_WORDS and last in ("id", "no", "nr", "number")):
+        return False
+    count = len(column.distinct()[0]) if column.is_label else 0
+    return count >= ENOUGH and ENOUGH * count >= len(column.cells)
 
 
 def _names_place_or_item(column: Column) -> bool:

@@ -4,14 +4,15 @@ import re
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from lagcast.reading import names
 from lagcast.reading.infer.draft import SchemaDraft
 from lagcast.reading.names import Names, plain, words
 from lagcast.reading.options import ReadOptions, TimeOfDay, option
-from lagcast.reading.table import Column, Piece, listed
+from lagcast.reading.table import FLAT, Column, Piece, listed
 from lagcast.reading.times.dates import MONTH_NUMBERS
-from lagcast.reading.times.numeric import COMPACT, SERIAL_1970, YEAR
+from lagcast.reading.times.numeric import COMPACT, SERIAL_1970, YEAR, holds_compact_weeks
 from lagcast.reading.times.reader import TimeReader
 from lagcast_core.arrays import Floats
 from lagcast_core.errors import InputError
@@ -24,6 +25,7 @@ CLOCK_NUMBERS: dict[TimeOfDay, str] = {
 }
 PERIODS_A_DAY: dict[TimeOfDay, int] = {"hour": 24, "half_hour": 48, "quarter_hour": 96}
 SERIAL = r"[2-6]\d{4}(\.\d+)?"  # a spreadsheet's days, from 1954 to 2091
+SERIAL_COLUMNS = 3  # the first, in which those are looked for
 
 
 def find_by_name(draft: SchemaDraft) -> None:
@@ -34,10 +36,13 @@ def find_by_name(draft: SchemaDraft) -> None:
     before = free.present(draft.known.time_column)
     found = time_columns(draft.sample, free, draft.stated)
     draft.time = found if set(found) > set(before) else before
-    if not draft.time and free.all and _holds_serials(draft, first := next(iter(free.all))):
-        draft.time = [first]
+    if not draft.time:
+        draft.time = [name for name in [*free.all][:SERIAL_COLUMNS] if _holds_serials(draft, name)]
+        del draft.time[1:]
     if draft.time:
         return
+    for name in (name for name in free.all if pa.types.is_nested(draft.columns[name].value_type)):
+        raise InputError(f"no time column was found, and this one is nested; {FLAT}", field=name)
     fix = f"Name one `time`, or set {option('time_column')}"
     if dated := [name for name in free.all if draft.columns[name].holds_dates]:
         raise InputError(f"several columns hold times: {listed(dated)}. {fix}", field="time")
@@ -83,9 +88,11 @@ def find_format(draft: SchemaDraft) -> None:
         return
     column = draft.columns[draft.time[0]]
     name = plain(column.name)
-    if draft.is_first and column.all_match(COMPACT):
+    if draft.is_first and holds_compact_weeks(column):
+        draft.time_format = "compact"
+    elif draft.is_first and column.all_match(COMPACT):
         # Unix time has looked like the 1800s since 2027, and steps may look like one year.
-        steps = name in ("time", "step", "t", "week") and np.ptp(draft.numbers_of(column.name)) < 12
+        steps = name in ("time", "step", "t") and np.ptp(draft.numbers_of(column.name)) < 12
         if column.all_match(r"(19|20)\d{8}") or (column.all_match(r"\d{6}") and not steps):
             draft.time_format = "compact"
     # A program may count its steps from anywhere, but not under a name such as `month`.
@@ -133,6 +140,8 @@ def _go_together(columns: list[Column], options: ReadOptions) -> bool:
 
 def _numbers_time(column: Column) -> bool:
     """Whether it holds 20240131 or, under a name that speaks of time, 2024 or Unix time."""
+    if holds_compact_weeks(column):
+        return True
     if names.TIME_WORDS.isdisjoint(words(column.name)):
         return column.all_match(r"\d{8,}") and column.all_match(COMPACT)
     return column.all_match(rf"({YEAR}|{COMPACT}|\d{{10,}})(\.\d+)?|{SERIAL}|[a-z]{{3}}-\d\d")

@@ -11,7 +11,7 @@ from lagcast.reading.parser import Parser
 from lagcast.reading.schema import Schema
 from lagcast.reading.table import Column, Piece
 from lagcast.reading.times.numeric import YEAR
-from lagcast.reading.validity import tells_validity
+from lagcast.reading.validity import says_only_validity, tells_validity
 from lagcast_core.arrays import Floats
 
 MOST_SUSPECTS = 100
@@ -44,8 +44,7 @@ def find_by_name(draft: SchemaDraft) -> None:
 def find_codes(draft: SchemaDraft) -> None:
     """Set aside the ids, coordinates, parts of the time and flags that are numbers."""
     if not draft.events:
-        flags = (column for column in draft.free() if is_flag(draft, column.name))
-        draft.validity += [column.name for column in flags if tells_validity(column)]
+        draft.validity += [column.name for column in draft.free() if _marks_rows(draft, column)]
     if draft.only_values or draft.names_countries:
         return
     settled = {*draft.known.values, *draft.stored_series}
@@ -119,8 +118,16 @@ def is_flag(draft: SchemaDraft, name: str) -> bool:
     """`quality`, `QN_9`, or `temp_flag` beside `temp`; but not `holiday_flag`."""
     if names.FLAG_WORDS.isdisjoint(own := words(name)):
         return False
-    rest = {*own} - names.FLAG_WORDS - {"data", "row", "obs", "code", "level", "is", "reading"}
+    rest = {*own} - names.FLAG_WORDS - names.FLAG_FILLERS
     return rest <= draft.words
+
+
+def _marks_rows(draft: SchemaDraft, column: Column) -> bool:
+    """Under another name than a flag's, `valid` and `invalid` may be two series instead."""
+    if is_flag(draft, column.name):
+        return tells_validity(column)
+    is_new = column.name not in draft.known.values
+    return is_new and says_only_validity(column) and not draft.collides(draft.instants)
 
 
 def counts_rows(values: Floats) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lagcast.reading.names import WEEK_WORDS, words
 from lagcast.reading.options import TimeFormat, option
 from lagcast.reading.table import Column, matches
 from lagcast.reading.times.span import EARLIEST, LATEST, NANOSECONDS, OUT_OF_RANGE
@@ -20,6 +21,12 @@ SERIAL_1970 = 25_569
 YEAR = r"1[7-9]\d\d|2[01]\d\d"
 # A month, and as much as is given of day, hour, minute and second.
 COMPACT = r"(1[89]|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?)?"
+COMPACT_WEEK = r"(19|20)\d\d(0[1-9]|[1-4]\d|5[0-3])"
+
+
+def holds_compact_weeks(column: Column) -> bool:
+    """Whether it has the likes of 202431, under a name that says that they are weeks."""
+    return not WEEK_WORDS.isdisjoint(words(column.name)) and column.all_match(COMPACT_WEEK)
 
 
 class Numbers:
@@ -49,6 +56,9 @@ class Numbers:
         if not (stated or re.fullmatch(COMPACT, first)):
             return None
         texts = pa.array(self.whole).cast(pa.string())
+        if stated and holds_compact_weeks(self.column):
+            weeks = pc.replace_substring_regex(texts, r"^(\d{4})", r"\1-W")
+            return replace(self.column, cells=weeks)
         wrong = ~matches(texts, COMPACT) | (self.fraction != 0)
         if stated:
             self.column.refuse(wrong, "{} is not a date like 20240131 or 2024013114")
@@ -74,7 +84,9 @@ class Numbers:
             )
         if spelling == "steps" or (spelling is None and whole[0] < UNIX_FROM):
             fix = option("time_format", "excel")
-            cause = f"{{}} is not a whole step number. If it is a spreadsheet's date, set {fix}"
+            cause = "{} is not a whole step number"
+            if not re.fullmatch(YEAR, str(whole[0])):
+                cause += f". If it is a spreadsheet's date, set {fix}"
             column.refuse(self.fraction != 0, cause)
             column.refuse(np.abs(whole) >= UNIX_FROM, "{} is too large for a step number")
             return "steps", whole

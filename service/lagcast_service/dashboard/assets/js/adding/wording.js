@@ -93,7 +93,7 @@ export function inPageWords(text, roles = ROLES) {
     .replace(/ and kind \(--kind\) to readings/, "")
     .replace(/; if each is a measurement, set it to readings/, "")
     .replace(
-      /([Ss]et) (\w+)_column \(--[\w-]+\)(?: to ([^;]+?)(?=;|\.?$))?/g,
+      /([Ss]et) (\w+(?=_column)|known_ahead)\w* \(--[\w-]+\)(?: to ([^;]+?)(?=;|\.?$))?/g,
       (_, set, role, names) =>
         `${set === "Set" ? "Mark" : "mark"} ${names ?? "a column"} as ${roleOf(role)}`,
     )
