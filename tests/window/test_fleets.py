@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from lagcast_core.observations import Observations
+from lagcast_core.window.selection import select_series
 from lagcast_core.window.steps import DAY, HOUR, MINUTE, SECOND
-from lagcast_core.window.window import select_series
 from tests.support.windows import START, Feed, hours, panel, series
 
 

@@ -10,9 +10,10 @@ from lagcast_core.errors import InputError, LimitError
 from lagcast_core.observations import Observations
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
+from lagcast_core.window.selection import select_series
 from lagcast_core.window.source import MemorySource
 from lagcast_core.window.steps import DAY, HOUR, MINUTE, Step
-from lagcast_core.window.window import Window, select_series
+from lagcast_core.window.window import Window
 from tests.support.windows import START, Feed, assert_same_window, hours, panel, series
 
 

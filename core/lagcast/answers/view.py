@@ -24,9 +24,10 @@ from lagcast_core.window.exclusions import excluded_series, with_exclusions
 from lagcast_core.window.grid import Grid
 from lagcast_core.window.places import Places
 from lagcast_core.window.rules import Rules
+from lagcast_core.window.selection import select_series
 from lagcast_core.window.steps import Step
 from lagcast_core.window.stored import Statistic
-from lagcast_core.window.window import Window, select_series
+from lagcast_core.window.window import Window
 
 _LEAST_COARSE_STEPS = 2  # of history
 _LOOKED_BACK_CELLS = 2_000_000  # in the store, for whether a series had begun

@@ -16,30 +16,37 @@ _MAX_FLOAT = np.finfo(np.float64).max
 
 
 def split_inputs(rows: Observations, rules: Rules) -> tuple[Observations, Observations]:
-    """The rows to forecast and the rows known ahead, each ordered. Only the first are events."""
-    return in_order(readings_of(rows, rules), rules.events), inputs_of(rows, rules).ordered()
+    """The rows to forecast and the rows known ahead, each ordered."""
+    return ordered_readings(rows, rules), ordered_inputs(rows, rules)
 
 
 def readings_of(rows: Observations, rules: Rules) -> Observations:
+    """The rows to forecast: all but those of the variables known ahead."""
     if set(rows.variables).isdisjoint(rules.known_ahead):
         return rows
     return rows.take(~rows.matches(variables=rules.known_ahead))
 
 
-def inputs_of(rows: Observations, rules: Rules) -> Observations:
+def ordered_readings(rows: Observations, rules: Rules) -> Observations:
+    """The rows to forecast, in one order however they arrived, so that their sums round alike."""
+    return readings_of(rows, rules).ordered(keep_repeats=rules.events, by_value=True)
+
+
+def ordered_inputs(rows: Observations, rules: Rules) -> Observations:
+    """The rows known ahead. They are never events, so the last one sent wins."""
     if set(rows.variables).isdisjoint(rules.known_ahead):
         return Observations.empty(rows.clock)
-    return rows.take(rows.matches(variables=rules.known_ahead))
+    return rows.take(rows.matches(variables=rules.known_ahead)).ordered()
 
 
-def in_order(rows: Observations, events: bool) -> Observations:
-    """One form whatever the arrival order, so that sums round alike."""
-    return rows.ordered(keep_repeats=events, by_value=True)
+def run_starts(values: Ints) -> Ints:
+    """The index at which each run of equal values begins."""
+    return np.flatnonzero(np.append(True, values[1:] != values[:-1])[: len(values)])
 
 
 @dataclass(frozen=True)
 class SparseCells:
-    """In order of step. Step `steps[i]` has the next `sizes[i]` entries of the other arrays."""
+    """Cells in order of step: `steps[i]` has the next `sizes[i]` entries of the other arrays."""
 
     steps: Ints
     sizes: Ints
@@ -52,8 +59,8 @@ class SparseCells:
 
     @classmethod
     def of(cls, step: Ints, series: Ints, values: Floats, counts: Counts) -> "SparseCells":
-        """From each cell's step, which must rise."""
-        starts = np.flatnonzero(np.append(True, step[1:] != step[:-1])[: len(step)])
+        """Build them from the step of each cell. The steps must rise."""
+        starts = run_starts(step)
         sizes = np.diff(starts, append=len(step))
         return cls(step[starts], sizes, series.astype(np.int32, copy=False), values, counts)
 
@@ -66,12 +73,12 @@ class SparseCells:
 
     @property
     def step(self) -> Ints:
-        """Each cell's."""
+        """The step of each cell."""
         return self.steps.repeat(self.sizes)
 
     @property
     def readings(self) -> Ints:
-        """In each step."""
+        """The number of readings in each of `steps`."""
         return np.add.reduceat(self.counts, self.sizes.cumsum() - self.sizes, dtype=np.int64)
 
     def within(self, chosen: Bools) -> "SparseCells":
@@ -84,21 +91,21 @@ class SparseCells:
 
 
 class BinnedRows(NamedTuple):
-    """Rows with their step and series, in time order; or entries that each combine several."""
+    """Entries in time order. Each is one row, or the aggregate of a series' rows in a step."""
 
     step: Ints
     series: Ints
-    total: Floats
-    readings: Ints
+    total: Floats  # the value, or the aggregate of the values
+    readings: Ints  # how many the entry stands for
 
     @classmethod
-    def none(cls) -> "BinnedRows":
-        whole = np.zeros(0, np.int64)
-        return cls(whole, whole, np.zeros(0), whole)
+    def empty(cls) -> "BinnedRows":
+        no_ints = np.zeros(0, np.int64)
+        return cls(no_ints, no_ints, np.zeros(0), no_ints)
 
     @classmethod
     def join(cls, parts: list["BinnedRows"]) -> "BinnedRows":
-        return cls._make(map(np.concatenate, zip(*parts or [cls.none()], strict=True)))
+        return cls._make(map(np.concatenate, zip(*parts or [cls.empty()], strict=True)))
 
     def take(self, keep: Bools) -> "BinnedRows":
         return BinnedRows(self.step[keep], self.series[keep], self.total[keep], self.readings[keep])
@@ -110,10 +117,11 @@ def aggregate_by_step(
     overlap: int,
     only_last: Callable[[Ints], Bools] | None = None,
 ) -> Iterator[BinnedRows]:
-    """One entry for each step and series, of chunks in time order that overlap by so many steps.
+    """Reduce chunks in time order to one entry for each step and series.
 
-    For a mean an entry holds the sum. One that spans chunks is added up row by row, so its digits
-    do not depend on the cuts. `only_last` tells the series whose last row alone counts.
+    A chunk may reach back `overlap` steps into the one before. For a mean an entry holds the sum.
+    One that spans chunks is added up row by row, so its digits do not depend on the cuts.
+    `only_last` masks the series whose last row alone counts.
     """
     held: BinnedRows | None = None
     for chunk in chunks:
@@ -133,8 +141,8 @@ def _aggregated(
     rows: BinnedRows, aggregate: Aggregate, only_last: Callable[[Ints], Bools] | None
 ) -> BinnedRows:
     step, series = rows.step, rows.series
-    if ((step[1:] > step[:-1]) | (step[1:] == step[:-1]) & (series[1:] > series[:-1])).all():
-        return rows
+    if ((step[1:] > step[:-1]) | ((step[1:] == step[:-1]) & (series[1:] > series[:-1]))).all():
+        return rows  # they are in order, and each cell has one
     order = rising_order(step, series)
     if only_last:
         followed = np.append((np.diff(step[order]) == 0) & (np.diff(series[order]) == 0), False)
@@ -146,15 +154,17 @@ def _aggregated(
         totals = values[np.append(starts[1:], len(values)) - 1]
     elif aggregate in ("min", "max"):
         totals = (np.minimum if aggregate == "min" else np.maximum).reduceat(values, starts)
-    else:  # `reduceat` would add in pairs
+    else:  # `reduceat` would add in pairs, so the digits would depend on the cuts
         totals = np.bincount(new.cumsum() - 1, values)
     return BinnedRows(step[new], series[new], totals, np.add.reduceat(rows.readings[order], starts))
 
 
-def to_cells(cells: BinnedRows, aggregate: Aggregate) -> SparseCells:
+def to_cells(entries: BinnedRows, aggregate: Aggregate) -> SparseCells:
+    """Finish aggregated entries: for a mean, the sum is divided here."""
     # All cells of a new window are held at once, so counts of 1 are a view that takes no memory.
-    values, counts = cells.total, np.broadcast_to(np.uint16(1), len(cells.step))
-    if (cells.readings > 1).any():
-        values = values / cells.readings if aggregate == "mean" else values
-        counts = np.minimum(cells.readings, _MAX_COUNT).astype(np.uint16)
-    return SparseCells.of(cells.step, cells.series, values.clip(-_MAX_FLOAT, _MAX_FLOAT), counts)
+    values, counts = entries.total, np.broadcast_to(np.uint16(1), len(entries.step))
+    if (entries.readings > 1).any():
+        values = values / entries.readings if aggregate == "mean" else values
+        counts = np.minimum(entries.readings, _MAX_COUNT).astype(np.uint16)
+    values = values.clip(-_MAX_FLOAT, _MAX_FLOAT)  # a sum may have overflowed
+    return SparseCells.of(entries.step, entries.series, values, counts)

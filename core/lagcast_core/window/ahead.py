@@ -22,23 +22,26 @@ class NewcomerInputs(NamedTuple):
     values: Floats  # the same, with what a scenario assumes
 
 
-def arrange_inputs(
-    inputs: Buffer, first: int, top: int, locations: tuple[str, ...], origin: int, horizon: int
-) -> None:
-    """Hold inputs from the step `first` to well after `top`.
+def arrange_inputs(inputs: Buffer, readings: Buffer, first: int, origin: int, horizon: int) -> None:
+    """Fill the array of inputs, from the step `first` to well after the newest readings.
 
-    They are those of these locations, and of any whose inputs began lately and reach past `origin`.
+    It has the inputs of the locations with readings, and those of newcomers: locations whose
+    inputs began lately and reach past the origin.
     """
-    if top + MAX_AHEAD < inputs.top:
+    last = readings.last_admitted + MAX_AHEAD
+    if last < inputs.last_admitted:
         inputs.clear()
-    inputs.cover(lambda _: inputs.since <= first)
-    inputs.admit(top + MAX_AHEAD)
+    inputs.read_back(until=lambda _: inputs.since <= first)
+    inputs.admit(last)
     series, filled = inputs.series, inputs.per_step.steps
-    wanted = np.isin(series.location, series.locations.find((*locations, EVERY)))
+
+    def at_locations_of(some: Bools) -> Bools:
+        return np.isin(series.location, series.location[some])
+
+    wanted = np.isin(series.location, series.locations.find((*readings.ids.locations, EVERY)))
     lately = max(origin - horizon, first + 1)
-    established = np.isin(series.location, series.location[series.first < lately])
-    wanted |= ~established & np.isin(series.location, series.location[series.last > origin])
-    steps = np.union1d(first, filled[(filled >= first) & (filled <= inputs.top)])
+    wanted |= ~at_locations_of(series.first < lately) & at_locations_of(series.last > origin)
+    steps = np.union1d(first, filled[(filled >= first) & (filled <= last)])
     inputs.arrange(steps, wanted & (series.last >= first), len(steps))
     inputs.release(first)
 
@@ -46,7 +49,10 @@ def arrange_inputs(
 def gather_inputs(
     inputs: Buffer, steps: Ints, locations: tuple[str, ...], horizon: int
 ) -> Floats | None:
-    """(T + at least `horizon`) x (P or 1) x A. A location's own value overrides that of `*`."""
+    """The inputs in these steps and at least `horizon` more, as steps x locations x inputs.
+
+    A location's own value overrides that of `*`. If none has its own, that axis has length 1.
+    """
     ids, array = inputs.ids, inputs.array
     if not ids.variables:
         return None
@@ -70,10 +76,11 @@ def gather_inputs(
 def gather_newcomer_inputs(
     inputs: Buffer, origin: int, locations: tuple[str, ...]
 ) -> NewcomerInputs | None:
-    """Of the locations other than these."""
+    """The inputs of the locations other than these, or None if there are none."""
     ids, array = inputs.ids, inputs.array
     own = set(ids.locations) - {EVERY}
-    if not (new := own and tuple(sorted(own.difference(locations)))):
+    new = tuple(sorted(own.difference(locations))) if own else ()
+    if not new:
         return None
     location = positions(ids.locations, new)[ids.location]
     columns = np.flatnonzero(location >= 0)
@@ -86,7 +93,7 @@ def gather_newcomer_inputs(
 
 
 def early_values(array: RollingArray, row: int, zero: Bools) -> Floats | None:
-    """F x S complete values in the steps that follow `row`, or None if there are none."""
+    """Steps x series: the complete cells in the steps right after `row`; None if there are none."""
     steps = array.steps[row + 1 : row + 1 + SILENCE]
     ahead = np.count_nonzero(steps - array.steps[row] == np.arange(1, len(steps) + 1))
     if not ahead:
@@ -102,5 +109,6 @@ def _usual_readings(array: RollingArray, row: int) -> Ints:
     if counts.max(initial=0) <= 1:
         return np.ones(counts.shape[1], np.int64)
     ranked, silent = np.sort(counts, axis=0), (counts == 0).sum(axis=0)
+    # The lower median of the counts that are not zero. The zeros sort first.
     middle_row = np.minimum((len(counts) + silent - 1) // 2, len(counts) - 1)
     return np.asarray(ranked[middle_row, np.arange(counts.shape[1])], np.int64)

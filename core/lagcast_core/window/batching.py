@@ -1,73 +1,122 @@
 """Series that send their readings in batches, as a meter that uploads once an hour does.
 
 Between uploads such a series looks like one that has stopped. The order in which the rows were
-stored tells them apart: its last upload held many steps, which other series had reported before.
+stored tells them apart: its last upload was *late*, that is, it held many steps which other series
+had reported before. Uploads are numbered in the order they came.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from lagcast_core.arrays import Ints
+from lagcast_core.arrays import Bools, Ints
+from lagcast_core.window.aggregation import run_starts
 from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.series import UNKNOWN
 from lagcast_core.window.steps import DAY
 
-_LONGEST = 8 * DAY  # between uploads; a longer one is more likely a file of old data
-_LONGEST_STEPS = 1000  # the same for step numbers
+_LONGEST_UPLOAD = 8 * DAY  # a longer one is more likely a file of old data
+_LONGEST_UPLOAD_STEPS = 1000  # the same for step numbers
 _LONGEST_GAP = 8  # steps within an upload; a series that seldom reports is not followed further
+_MIN_SILENCE = 3  # steps, from which it matters whether a series uploads in batches
+_LEEWAY = 1.5  # a series is expected for this many times the span of its last upload
 
 
-def longest_upload(buffer: Buffer) -> int:
-    """In steps."""
+def between_uploads(buffer: Buffer, among: Bools, oldest: int, now: int) -> Bools:
+    """Mask of the series that are silent at the step `now` only because they upload in batches.
+
+    Only the series in `among` are looked at, and only their steps from `oldest` on.
+    """
+    index = buffer.series
+    silent = now - index.last.clip(oldest)
+    longest = np.minimum(_longest_upload(buffer), index.last - index.first.clip(oldest))
+    series = np.flatnonzero(among & (silent >= _MIN_SILENCE) & (silent <= _LEEWAY * longest))
+    found = np.zeros(len(index), bool)
+    found[series] = silent[series] <= _LEEWAY * _late_upload_spans(buffer, series, oldest)
+    return found
+
+
+def _longest_upload(buffer: Buffer) -> int:
+    """The most steps that an upload may span."""
     step = buffer.grid.step
-    return _LONGEST_STEPS if step.unit == "step" else _LONGEST // step.length
+    return _LONGEST_UPLOAD_STEPS if step.unit == "step" else _LONGEST_UPLOAD // step.length
 
 
-def upload_lengths(buffer: Buffer, series: Ints, oldest: int) -> Ints:
-    """How many steps each one's last upload spanned, if it came late; otherwise 0.
+def _late_upload_spans(buffer: Buffer, series: Ints, oldest: int) -> Ints:
+    """How many steps each series' last upload spanned, if it was late; otherwise 0.
 
     A first upload shows no habit, so an earlier one must lie at or after the step `oldest`.
     """
     index = buffer.series
     if len(unknown := series[index.before_upload[series] == UNKNOWN]):
-        floor = np.maximum(index.first[unknown], index.last[unknown] - longest_upload(buffer))
-        index.before_upload[unknown] = _before_late_upload(buffer, unknown, floor.clip(oldest))
+        floor = np.maximum(index.first[unknown], index.last[unknown] - _longest_upload(buffer))
+        uploads, first_uploads = _read_last_uploads(buffer, unknown, floor.clip(oldest))
+        late = first_uploads.earliest(uploads.first_step, index.last[unknown]) < uploads.number
+        index.before_upload[unknown] = np.where(late, uploads.step_before, -NEVER)
     before, last = index.before_upload[series], index.last[series]
     return np.where(before >= oldest, last - before.clip(oldest), 0)
 
 
-def _before_late_upload(buffer: Buffer, series: Ints, floor: Ints) -> Ints:
-    """Each one's newest step from before its last upload, if that was late; otherwise -NEVER.
+class _LastUploads(NamedTuple):
+    """For each of some series, the upload that brought its last step."""
 
-    It reads back from their last steps in ever longer spans, so a punctual series costs two steps.
+    number: Ints
+    first_step: Ints  # of the series in that upload
+    step_before: Ints  # its newest step that another upload brought, or -NEVER
+
+
+class _FirstUploads(NamedTuple):
+    """For each of some steps, in any order, the first upload that reached it with any series."""
+
+    steps: Ints
+    number: Ints
+
+    def earliest(self, after: Ints, until: Ints) -> Ints:
+        """For each range, the first upload that reached a step in it; NEVER if none did."""
+        order = np.argsort(self.steps)
+        number, bounds = self.number[order], self.steps[order].searchsorted([after, until], "right")
+        ranges, which = np.unique(bounds, axis=1, return_inverse=True)
+        found = np.array([number[start:stop].min(initial=NEVER) for start, stop in ranges.T])
+        return found[which.ravel()]
+
+
+def _read_last_uploads(
+    buffer: Buffer, series: Ints, floor: Ints
+) -> tuple[_LastUploads, _FirstUploads]:
+    """Read back from each series' last step until another upload shows, or down to its `floor`.
+
+    The spans that are read grow ever longer, so a punctual series costs two steps.
     """
-    last, position = buffer.series.last[series], np.full(len(buffer.series) + 1, -1)
-    position[series] = np.arange(len(series))
+    last, position = buffer.series.last[series], buffer.series.positions_in(series)
     upload, before = np.full((2, len(series)), -NEVER)
-    oldest_in_upload, unread = last.copy(), last + 1
-    steps, earliest = [], []  # the first upload that reached each step
+    first_step, read_from = last.copy(), last + 1
+    steps, first_uploads = [last[:0]], [last[:0]]
     span = 2
-    while len(open_ := np.flatnonzero((before == -NEVER) & (unread > floor))):
-        stop = int(unread[open_].max())
-        chunks = []
-        for step, own, number in buffer.read_uploads(stop - span, stop):
-            starts = np.flatnonzero(np.diff(step, prepend=step[0] - 1))
+    while len(unsettled := np.flatnonzero((before == -NEVER) & (read_from > floor))):
+        stop = int(read_from[unsettled].max())
+        chunks = [np.zeros((3, 0), np.int64)]
+        for step, row_series, number in buffer.read_uploads(stop - span, stop):
+            starts = run_starts(step)
             steps.append(step[starts])
-            earliest.append(np.minimum.reduceat(number, starts))
-            at = position[own]
-            wanted = (at >= 0) & (floor[at] <= step) & (step < unread[at]) & (before[at] == -NEVER)
+            first_uploads.append(np.minimum.reduceat(number, starts))
+            at = position[row_series]
+            is_new = (floor[at] <= step) & (step < read_from[at])
+            wanted = (at >= 0) & is_new & (before[at] == -NEVER)
             chunks.append(np.stack([step[wanted], at[wanted], number[wanted]]))
-        step, at, number = np.hstack([np.zeros((3, 0), np.int64), *chunks])
-        np.maximum.at(upload, at[step == last[at]], number[step == last[at]])
-        np.maximum.at(before, at[number != upload[at]], step[number != upload[at]])
-        np.minimum.at(oldest_in_upload, at[step > before[at]], step[step > before[at]])
-        unread = np.minimum(unread, stop - span)
-        floor = np.maximum(floor, np.where(oldest_in_upload - unread > _LONGEST_GAP, unread, floor))
-        span = 2 * span if (before[open_] == -NEVER).any() and len(at) else 2
+        step, at, number = np.hstack(chunks)
+        in_last_step = step == last[at]
+        np.maximum.at(upload, at[in_last_step], number[in_last_step])
+        from_another = number != upload[at]
+        np.maximum.at(before, at[from_another], step[from_another])
+        in_upload = step > before[at]
+        np.minimum.at(first_step, at[in_upload], step[in_upload])
 
-    order = np.argsort(all_steps := np.concatenate([last[:0], *steps]))
-    firsts = np.concatenate([last[:0], *earliest])[order]
-    low, high = np.searchsorted(all_steps[order], [oldest_in_upload, last], "right")
-    spans, which = np.unique([low, high], axis=1, return_inverse=True)
-    first = np.array([firsts[start:stop].min(initial=NEVER) for start, stop in spans.T])
-    return np.where(first[which.ravel()] < upload, before, -NEVER)
+        read_from = np.minimum(read_from, stop - span)
+        given_up = first_step - read_from > _LONGEST_GAP
+        floor = np.where(given_up, np.maximum(floor, read_from), floor)
+        span = 2 * span if (before[unsettled] == -NEVER).any() and len(at) else 2
+    return (
+        _LastUploads(upload, first_step, before),
+        _FirstUploads(np.concatenate(steps), np.concatenate(first_uploads)),
+    )

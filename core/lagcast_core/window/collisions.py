@@ -5,8 +5,8 @@ import numpy as np
 from lagcast_core.errors import InputError
 from lagcast_core.observations import Observations, rising_order
 
-MANY = 0.1
-AT_LEAST = 5
+# A table is suspect if this share of its rows collide, and at least this many.
+_MIN_SHARE, _MIN_COUNT = 0.1, 5
 
 
 class ProbablyEvents(InputError):
@@ -22,7 +22,7 @@ def check_not_events(rows: Observations) -> None:
     # A measurement written twice says the same thing twice, while a count may be a second sale.
     if (value != np.floor(value)).any():
         collides &= value[1:] != value[:-1]
-    if (count := int(collides.sum())) >= max(AT_LEAST, MANY * len(rows)):
+    if (count := int(collides.sum())) >= max(_MIN_COUNT, _MIN_SHARE * len(rows)):
         raise ProbablyEvents(
             f"{count:,} of {len(rows):,} values have the time, location and variable of an earlier "
             "one. If each row is an event, such as a trip or a sale, set kind (--kind) to events; "

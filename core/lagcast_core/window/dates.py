@@ -10,7 +10,7 @@ from lagcast_core.window.zones import from_wall, to_wall
 
 
 def are_dates(times: Ints, zone: str) -> Bools:
-    """Which of them begin a day in this zone."""
+    """Mask of the times that begin a day in this zone."""
     return np.asarray(from_wall(zone, to_wall(zone, times) // DAY * DAY) == times)
 
 

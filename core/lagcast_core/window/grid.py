@@ -10,8 +10,8 @@ from lagcast_core.observations import Clock
 from lagcast_core.window.steps import DAY, MONTH, Step
 from lagcast_core.window.zones import from_wall, to_wall
 
-MONTH_END = 31
-MONDAY = 4  # days since 1970-01-01
+MONTH_END = 31  # as a day of the month, it stands for the last one
+MONDAY = 4  # the first one, in days since 1970-01-01
 _LAST_TIME = np.iinfo(np.int64).max - 100 * DAY  # early in 2262
 
 
@@ -57,7 +57,7 @@ class Grid:
         return from_wall(self.frame, wall)
 
     def starts(self, steps: Ints) -> Ints:
-        """Beyond the calendar's ends, the lowest or highest time there is."""
+        """When each step begins. Beyond the calendar's ends, the lowest or highest time."""
         reach = _LAST_TIME // self.step.length - 1
         starts = from_wall(self.frame, self._wall(steps.clip(-reach, reach)) - self.slack)
         return np.where(np.abs(steps) > reach, np.sign(steps) * np.iinfo(np.int64).max, starts)
@@ -76,6 +76,8 @@ class Grid:
     def start_of(self, step: int) -> int:
         return int(self.starts(np.array([step]))[0])
 
+    # What follows makes a grid the `Timeline` of a history, and is described there.
+
     def cycles(self) -> dict[str, float]:
         lengths = {"day": DAY, "week": 7 * DAY, "year": 12 * MONTH}
         cycles = {name: length / self.step.length for name, length in lengths.items()}
@@ -92,7 +94,7 @@ class Grid:
     def days(self, steps: Ints) -> Floats | None:
         if self.clock == "steps":
             return None
-        # A far horizon may be asked of a model that nobody can label: its dates stand still.
+        # A model may look further ahead than the calendar goes. There its dates stand still.
         last = (_LAST_TIME - self.anchor) // self.step.length
         return to_wall(self.timezone, self.times(steps.clip(max=last))) / DAY
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats, Ints
+from lagcast_core.history import Ids
 from lagcast_core.observations import Observations
 from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.rolling import RollingArray
@@ -28,19 +29,20 @@ _AMBIGUOUS = [
     *(32767, 65535, 2**31 - 1, 2**32 - 1),
     *(-9, -9.9, -9.99, -127, -888, -7777, -8888, -1000, *range(-900, 0, 100)),
 ]
-_MIN_RUNS = 3  # of an ambiguous code, that the series has come back from
-_MIN_VALUES = 5  # other ones; a series with fewer may be a switch between a few states
+_MIN_RUNS = 3  # how often a series must have come back from an ambiguous code
+_MIN_VALUES = 5  # distinct other ones; a series with fewer may be a switch between a few states
 _FAR_ABOVE = 5  # times the series' largest reading
-_SCREENING_STEPS = 32  # steps, which clear nearly all candidates at little cost
+_SCREENING_STEPS = 32  # a first look at so few clears nearly all candidates
 
 
 def _bits(values: Floats | list[float]) -> Ints:
-    """In single precision, as many files hold them."""
+    """The values' bits in single precision, which is how many files hold them."""
     with np.errstate(over="ignore"):
         return np.asarray(values, np.float32).view(np.uint32)
 
 
 _UNMISTAKABLE_BITS, _CODE_BITS = _bits(_UNMISTAKABLE), _bits([*_UNMISTAKABLE, *_AMBIGUOUS])
+# A table by the upper 16 bits, which rules out nearly every value without a search.
 _MAY_BEGIN_A_CODE = np.isin(np.arange(1 << 16), _CODE_BITS >> 16)
 
 
@@ -52,7 +54,7 @@ def _look_like_codes(values: Floats) -> Bools:
 
 
 class MissingCodes(NamedTuple):
-    """Single readings, by their cell in an array."""
+    """Single readings that are or may be codes, each with its cell in an array."""
 
     row: Ints
     column: Ints
@@ -68,31 +70,25 @@ class CodeCandidates:
     def __init__(self) -> None:
         self._rows = Observations.empty()
 
-    def see(self, rows: Observations) -> Observations:
-        """Take note of ordered readings, which replace any seen before, and pass them on."""
+    def note(self, rows: Observations) -> None:
+        """Take note of ordered readings, which replace any that were noted before."""
         held, alike = self._rows, _look_like_codes(rows.value)
-        met = np.searchsorted(rows.time, held.time) < np.searchsorted(rows.time, held.time, "right")
-        if met.any() or alike.any():
-            newer = rows.take(alike | np.isin(rows.time, held.time[met]))
-            newest = Observations.concat([held.take(met), newer]).ordered()
-            kept = held.take(~met), newest.take(_look_like_codes(newest.value))
+        # Mask of the held rows that share a time with a new one, and so may be replaced.
+        same_time = rows.time.searchsorted(held.time) < rows.time.searchsorted(held.time, "right")
+        if same_time.any() or alike.any():
+            newer = rows.take(alike | np.isin(rows.time, held.time[same_time]))
+            newest = Observations.concat([held.take(same_time), newer]).ordered()
+            kept = held.take(~same_time), newest.take(_look_like_codes(newest.value))
             self._rows = Observations.concat(kept)
-        return rows
 
-    def forget(self, before: int) -> None:
+    def expire(self, before: int) -> None:
         self._rows = self._rows.take(self._rows.time >= before)
 
-    def codes(self, buffer: Buffer, rules: Rules) -> MissingCodes:
+    def confirmed(self, buffer: Buffer, rules: Rules) -> MissingCodes:
         """Those of the candidates in the buffer's array that are codes."""
-        steps = buffer.grid.index(self._rows.time)
-        self._rows, steps = self._rows.take(steps >= buffer.since), steps[steps >= buffer.since]
-        rows, array = self._rows, buffer.array
-        candidates = MissingCodes(array.rows_of(steps), buffer.columns_of(rows), rows.value)
-        found = candidates = candidates.take((candidates.row >= 0) & (candidates.column >= 0))
-        if (bounds := rules.bounds_of(buffer.ids.variables)) is not None:
-            low, high = bounds[buffer.ids.variable[found.column]].T
-            inside = (low <= found.value) & (found.value <= high)
-            found = found.take(~(inside & np.isfinite(np.where(found.value < 0, low, high))))
+        array, candidates = buffer.array, self._in_array(buffer)
+        found = _outside_bounds(candidates, buffer.ids, rules)
+        # First against the newest steps alone, and then against all.
         for first in max(len(array.steps) - _SCREENING_STEPS, 0), 0:
             if not len(found.row):
                 return found
@@ -100,13 +96,35 @@ class CodeCandidates:
             others = _other_readings(array, candidates, first, columns, rules.combine)
             far = ~_is_near(found.value, others, position)
             found, position = found.take(far), position[far]
-        distinct = (np.diff(np.sort(others, axis=0), axis=0) > 0).sum(axis=0) + 1
-        usual = (distinct >= _MIN_VALUES)[position]
-        usual &= _runs(found, position, others) >= _MIN_RUNS
-        unmistakable = np.isin(_bits(found.value), _UNMISTAKABLE_BITS)
-        found = found.take(usual | unmistakable & np.isfinite(np.fmax.reduce(others))[position])
-        _, code, counts = np.unique(found.value, return_inverse=True, return_counts=True)
-        return found.take(counts[code] > 1)
+        found = found.take(_is_convincing(found, position, others))
+        _, which, repeats = np.unique(found.value, return_inverse=True, return_counts=True)
+        return found.take(repeats[which] > 1)
+
+    def _in_array(self, buffer: Buffer) -> MissingCodes:
+        """The candidates that are in the array. Those that the buffer has let go are dropped."""
+        steps = buffer.grid.index(self._rows.time)
+        followed = steps >= buffer.since
+        self._rows = rows = self._rows.take(followed)
+        row, column = buffer.array.rows_of(steps[followed]), buffer.columns_of(rows)
+        return MissingCodes(row, column, rows.value).take((row >= 0) & (column >= 0))
+
+
+def _outside_bounds(found: MissingCodes, ids: Ids, rules: Rules) -> MissingCodes:
+    """Without the values that a stated bound on their own side of zero takes in."""
+    if (bounds := rules.bounds_of(ids.variables)) is None:
+        return found
+    low, high = bounds[ids.variable[found.column]].T
+    inside = (low <= found.value) & (found.value <= high)
+    return found.take(~(inside & np.isfinite(np.where(found.value < 0, low, high))))
+
+
+def _is_convincing(found: MissingCodes, column: Ints, others: Floats) -> Bools:
+    """Whether each one is unmistakable, or its series has come back from it often enough."""
+    has_others = np.isfinite(np.fmax.reduce(others))[column]
+    unmistakable = np.isin(_bits(found.value), _UNMISTAKABLE_BITS) & has_others
+    distinct = (np.diff(np.sort(others, axis=0), axis=0) > 0).sum(axis=0) + 1
+    habitual = (distinct >= _MIN_VALUES)[column] & (_runs(found, column, others) >= _MIN_RUNS)
+    return np.asarray(unmistakable | habitual)
 
 
 def _other_readings(
@@ -147,6 +165,7 @@ def without_codes(array: RollingArray, codes: MissingCodes, aggregate: Aggregate
 
 
 def _take_out(array: RollingArray, codes: MissingCodes, aggregate: Aggregate) -> None:
+    """Undo these readings' part in their cells. A cell where that cannot be done becomes a gap."""
     width = array.values.shape[1]
     order = np.argsort(codes.value)  # so that sums round alike
     cells, cell = np.unique((codes.row * width + codes.column)[order], return_inverse=True)
@@ -157,7 +176,7 @@ def _take_out(array: RollingArray, codes: MissingCodes, aggregate: Aggregate) ->
         lost = np.abs(total) > 1e12  # the other readings were rounded away
         with np.errstate(all="ignore"):
             values = values - total if aggregate == "sum" else (values * counts - total) / left
-    else:
+    else:  # the cell holds one of its readings, which may be the code
         lost = np.bincount(cell, values[cell] == codes.value[order]) > 0
     gaps = lost | (left <= 0)
     array.write(row, column, np.where(gaps, np.nan, values), np.where(gaps, 0, left))

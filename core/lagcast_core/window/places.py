@@ -74,7 +74,7 @@ class Places:
         return groups
 
     def holidays(self, ids: Sequence[str], default: str | None) -> tuple[str | None, ...]:
-        """Each location's holiday region, or one for all. An attribute that is none is ignored."""
+        """Each location's holiday region, or one for all. An unknown region is ignored."""
         if not self.locations:
             return (default,)
         own = [row.get("holidays") if (row := self.locations.get(name)) else None for name in ids]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lagcast_core.arrays import Floats, Ints
 
-NEVER = np.iinfo(np.int64).max
+NEVER = np.iinfo(np.int64).max  # later than any step or time; -NEVER is earlier than any
 _BLOCK_CELLS = 1 << 21  # scratch arrays stay this small
 
 Counts = NDArray[np.uint16]
@@ -17,7 +17,7 @@ class RollingArray:
     """Row r of `values` and `counts` is grid step `steps[r]`, and each column is a series.
 
     A cell without readings has count 0 and is NaN, or zero once `fill_zeros` says so. Rows never
-    move within a buffer, so views that were handed out keep their meaning.
+    move within the storage, so views that were handed out keep their meaning.
     """
 
     def __init__(self, width: int = 0, capacity: int = 0) -> None:
@@ -26,15 +26,15 @@ class RollingArray:
         # Spare rows are not touched, so they take no memory until they are used.
         self._values: Floats = np.empty((capacity, width))
         self._counts: Counts = np.empty((capacity, width), np.uint16)
-        self._top = 0
+        self._offset = 0  # of row 0 in the storage
 
     @property
     def values(self) -> Floats:
-        return self._values[self._top : self._top + len(self.steps)]
+        return self._values[self._offset : self._offset + len(self.steps)]
 
     @property
     def counts(self) -> Counts:
-        return self._counts[self._top : self._top + len(self.steps)]
+        return self._counts[self._offset : self._offset + len(self.steps)]
 
     def rows_of(self, steps: Ints) -> Ints:
         """The row of each step, or -1."""
@@ -44,18 +44,18 @@ class RollingArray:
         return np.where(self.steps[rows] == steps, rows, -1)
 
     def slide(self, steps: Ints) -> bool:
-        """Take on these steps without copying, if they only drop old ones and add new ones."""
+        """Take on these steps in place, if they only drop old ones and add new ones; else False."""
         dropped = int(np.searchsorted(self.steps, steps[0]))
         kept = len(self.steps) - dropped
-        fits = self._top + dropped + len(steps) <= len(self._values)
+        fits = self._offset + dropped + len(steps) <= len(self._values)
         if not fits or not np.array_equal(self.steps[dropped:], steps[:kept]):
             return False
-        self._top, self.steps = self._top + dropped, steps
+        self._offset, self.steps = self._offset + dropped, steps
         self._clear(np.arange(kept, len(steps)))
         return True
 
     def copy(self, steps: Ints, columns: Ints, capacity: int) -> "RollingArray":
-        """These steps of these columns. A column of -1, like an unknown step, is empty."""
+        """A new array of these steps and columns. A column of -1, or an unknown step, is empty."""
         new = columns < 0
 
         def chosen(array: NDArray[Any], fill: float) -> NDArray[Any]:
@@ -82,9 +82,9 @@ class RollingArray:
         self.counts.reshape(-1)[cells] = counts[keep]
 
     def first_rows(self, earliest: Ints) -> Ints:
-        """Each column's first row with a reading. None has one before its step in `earliest`."""
+        """Each column's first row with a reading, searched for from its step in `earliest` on."""
         rows = np.searchsorted(self.steps, earliest)
-        columns, stride = np.arange(len(rows)), 1
+        columns, stride = np.arange(len(rows)), 1  # most are found at once, so start small
         while len(columns := columns[rows[columns] < len(self.steps)]):
             ahead = np.minimum(rows[columns] + np.arange(stride)[:, None], len(self.steps) - 1)
             seen = self.counts[ahead, columns] > 0
@@ -114,5 +114,6 @@ class RollingArray:
 
 
 def blocks_of(items: Ints, cells_each: int) -> list[Ints]:
+    """Split `items` so that a scratch array with `cells_each` for each item stays small."""
     size = max(1, _BLOCK_CELLS // max(1, cells_each))
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -38,7 +38,7 @@ class Rules:
     holidays: str | None = None
     max_cells: int = WINDOW_CELLS  # steps x series that the window may hold
     max_series: int = WINDOW_SERIES  # past this, series that have stopped leave the window
-    max_horizon: int | None = None  # a duration's length in steps is not known before the step
+    max_horizon: int | None = None  # in steps; a `horizon` that is a duration is cut to it
 
     @property
     def events(self) -> bool:
@@ -52,6 +52,7 @@ class Rules:
 
     @property
     def stated_absent(self) -> Absent | None:
+        """What a step without a row means, or None if that has to be inferred."""
         return self.absent or ("zero" if self.events else None)
 
     def check_clock(self, clock: Clock) -> None:
@@ -77,7 +78,7 @@ class Rules:
         return default_horizon(step)
 
     def bounds_of(self, variables: Sequence[str]) -> Floats | None:
-        """M x 2, infinite where none is stated."""
+        """Variables x (lowest, highest), infinite where none is stated; None without any."""
         if not self.bounds:
             return None
         default = self.bounds.get(EVERY, (-np.inf, np.inf))

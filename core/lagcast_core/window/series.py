@@ -12,7 +12,7 @@ from lagcast_core.observations import Observations, trim_codes
 from lagcast_core.sorted_ids import SortedIds, once_for_ids
 from lagcast_core.window.rolling import NEVER
 
-UNKNOWN = NEVER
+UNKNOWN = NEVER  # in `before_upload`: not worked out since the series' last row came
 
 
 class IdEncoder:
@@ -31,6 +31,7 @@ class IdEncoder:
         return np.fromiter(map(self._codes.get, ids, repeat(-1)), np.int64, len(ids))
 
     def encode(self, ids: Sequence[str]) -> Ints:
+        """Each id's code, after adding the new ones."""
         codes = self.find(ids)
         if (unknown := codes < 0).any():
             new = list(compress(ids, unknown.tolist()))
@@ -48,85 +49,94 @@ class IdEncoder:
 
 
 class SeriesIndex:
-    """Arrays by series number. Steps after the newest one `admit`ted count only for `newest`."""
+    """Gives each series a number, and holds arrays by that number."""
 
     def __init__(self) -> None:
         self.locations, self.variables = IdEncoder(), IdEncoder()
         nothing: Ints = np.empty(0, np.int64)
-        self.location = self.variable = nothing
-        self.first = self.last = nothing  # steps; there may be older rows that are not held
-        self.newest = nothing  # the time of the newest row
-        self.dropped = nothing  # the newest step of a cell that is not held
-        self.before_upload = nothing  # a step that `batching.py` has found, or UNKNOWN
-        self._keys = self._numbers = nothing  # sorted by key
-        self._last: tuple[Observations, Ints] | None = None
+        self.location = self.variable = nothing  # codes of the two encoders
+        self.first = self.last = nothing  # among the admitted steps; older rows may be stored
+        self.newest_time = nothing  # of its newest row, admitted or not
+        self.last_dropped = nothing  # the newest step of a cell that the buffer no longer holds
+        self.before_upload = nothing  # the step before a late upload; `batching.py` works it out
+        self._sorted_keys = self._numbers_by_key = nothing
+        self._last_numbered: tuple[Observations, Ints] | None = None
 
     def __len__(self) -> int:
         return len(self.location)
 
     def find(self, rows: Observations) -> Ints:
         """Each row's series, or -1."""
-        location, variable = (
-            self.locations.find(rows.locations),
-            self.variables.find(rows.variables),
-        )
-        return self._look_up(_keys(location[rows.location], variable[rows.variable]))
+        location = self.locations.find(rows.locations)[rows.location]
+        return self._look_up(_keys(location, self.variables.find(rows.variables)[rows.variable]))
 
     def number(self, rows: Observations) -> Ints:
-        """Each row's series, not to be changed. New ones are added."""
-        if self._last and _same_series(rows, self._last[0]):  # as a fleet's at every step
-            return self._last[1]
+        """Each row's series, after adding the new ones. The caller must not change the result."""
+        # A fleet sends the same series at every step.
+        if self._last_numbered and _same_series(rows, self._last_numbered[0]):
+            return self._last_numbered[1]
         location = self.locations.encode(rows.locations)[rows.location]
         keys = _keys(location, self.variables.encode(rows.variables)[rows.variable])
         numbers = self._look_up(keys)
         if (unknown := numbers < 0).any():
             new, position = np.unique(keys[unknown], return_inverse=True)
             numbers[unknown] = len(self) + position
-            never = np.full(len(new), NEVER)
-            self.first, self.last = np.append(self.first, never), np.append(self.last, -never)
-            self.newest = np.append(self.newest, -never)
-            self.dropped = np.append(self.dropped, -never)
-            self.before_upload = np.append(self.before_upload, np.full(len(new), UNKNOWN))
-            location, variable = np.divmod(new, 1 << 32)
-            self._index(np.append(self.location, location), np.append(self.variable, variable))
+            self._add(new)
         numbers = numbers.astype(np.int32)
-        self._last = (rows, numbers) if len(rows) <= len(self) else None
+        self._last_numbered = (rows, numbers) if len(rows) <= len(self) else None
         return numbers
 
+    def positions_in(self, numbers: Ints) -> Ints:
+        """By series: its position in `numbers`, or -1. Indexed by -1, it gives -1 too."""
+        positions = np.full(len(self) + 1, -1)
+        positions[numbers] = np.arange(len(numbers))
+        return positions
+
     def admit(self, steps: Ints, series: Ints) -> None:
+        """Let these cells count in their series' `first` and `last`."""
         np.minimum.at(self.first, series, steps)
         np.maximum.at(self.last, series, steps)
 
     def keep(self, kept: Bools) -> Ints:
-        """Forget the others, and their ids. Gives each old number's new one."""
+        """Forget the other series and their ids. Returns each old number's new one, or -1."""
         self.first, self.last = self.first[kept], self.last[kept]
-        self.newest, self.dropped = self.newest[kept], self.dropped[kept]
+        self.newest_time, self.last_dropped = self.newest_time[kept], self.last_dropped[kept]
         self.before_upload = self.before_upload[kept]
         locations, location = self.locations.sort(self.location[kept])
         variables, variable = self.variables.sort(self.variable[kept])
-        self.locations, self.variables, self._last = IdEncoder(), IdEncoder(), None
+        self.locations, self.variables, self._last_numbered = IdEncoder(), IdEncoder(), None
         self.locations.encode(locations)
         self.variables.encode(variables)
         self._index(location, variable)
         return np.where(kept, kept.cumsum() - 1, -1)
 
     def sort(self, numbers: Ints) -> tuple[Ints, Ids]:
+        """These series in order of location and variable, and their ids."""
         locations, location = self.locations.sort(self.location[numbers])
         variables, variable = self.variables.sort(self.variable[numbers])
         order = np.argsort(_keys(location, variable), kind="stable")
         return numbers[order], Ids(locations, variables, location[order], variable[order])
 
+    def _add(self, keys: Ints) -> None:
+        never = np.full(len(keys), NEVER)
+        self.first, self.last = np.append(self.first, never), np.append(self.last, -never)
+        self.newest_time = np.append(self.newest_time, -never)
+        self.last_dropped = np.append(self.last_dropped, -never)
+        self.before_upload = np.append(self.before_upload, np.full(len(keys), UNKNOWN))
+        location, variable = np.divmod(keys, 1 << 32)
+        self._index(np.append(self.location, location), np.append(self.variable, variable))
+
     def _index(self, location: Ints, variable: Ints) -> None:
         self.location, self.variable = location, variable
         keys = _keys(location, variable)
-        self._numbers = np.argsort(keys, kind="stable")
-        self._keys = keys[self._numbers]
+        self._numbers_by_key = np.argsort(keys, kind="stable")
+        self._sorted_keys = keys[self._numbers_by_key]
 
     def _look_up(self, keys: Ints) -> Ints:
         if not len(self):
             return np.full(len(keys), -1)
-        at = np.minimum(np.searchsorted(self._keys, keys), len(self) - 1)
-        return np.where(self._keys[at] == keys, self._numbers[at], -1)
+        at = np.minimum(np.searchsorted(self._sorted_keys, keys), len(self) - 1)
+        return np.where(self._sorted_keys[at] == keys, self._numbers_by_key[at], -1)
 
 
 @once_for_ids
@@ -144,5 +154,5 @@ def _same_series(rows: Observations, others: Observations) -> bool:
 
 
 def _keys(location: Ints, variable: Ints) -> Ints:
-    """Negative if either code is."""
+    """One integer for each pair of codes, which is negative if either code is."""
     return location << 32 | variable

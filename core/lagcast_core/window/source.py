@@ -31,7 +31,7 @@ class RowSource(Protocol):
         ...
 
     def read_uploads(self, start: int, stop: int) -> Iterable[tuple[Observations, Ints]]:
-        """The same in time order, with the number of the upload that brought each row.
+        """The rows of `read` in time order, with the number of the upload that brought each row.
 
         Later uploads have higher numbers. A source that does not know them gives nothing.
         """
@@ -71,7 +71,7 @@ def newest_first(
         start = end - span if end - span > first else -NEVER
         chunks, rows = [], 0
         for chunk in read(start, stop):
-            if rows > 4 * CHUNK_ROWS and span > 1:
+            if rows > 4 * CHUNK_ROWS and span > 1:  # too many to hold: try a shorter span
                 span = max(1, min(span, end - first) // 8)
                 break
             chunks.append(chunk)

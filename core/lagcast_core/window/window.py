@@ -1,8 +1,8 @@
 """The rolling window: what the model sees of a stream, and from where it forecasts."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Collection
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.errors import InputError
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import Observations
-from lagcast_core.window.aggregation import in_order, inputs_of, readings_of, split_inputs
+from lagcast_core.window.aggregation import ordered_inputs, ordered_readings, split_inputs
 from lagcast_core.window.ahead import (
     NewcomerInputs,
     arrange_inputs,
@@ -29,10 +29,16 @@ from lagcast_core.window.places import Places
 from lagcast_core.window.rolling import NEVER
 from lagcast_core.window.rules import Rules
 from lagcast_core.window.sample import Sampler
+from lagcast_core.window.selection import select_series
 from lagcast_core.window.source import MemorySource, RowSource
 from lagcast_core.window.stored import StoredSteps
 
 _NO_PLACES = Places()
+
+
+class _Buffers(NamedTuple):
+    readings: Buffer
+    inputs: Buffer  # the variables known ahead
 
 
 class Window:
@@ -43,67 +49,71 @@ class Window:
     new one. Not thread-safe. `now` gives the real time in nanoseconds, at or after the last write.
     """
 
-    stored: StoredSteps  # once it is ready
+    stored: StoredSteps  # the steps beyond the window; set once it is `ready`
 
     def __init__(
         self, rules: Rules, source: RowSource, now: Callable[[], int] | None = None
     ) -> None:
         self.rules, self._source, self._now = rules, source, now
         self._sampler = Sampler(source, rules)
-        self._buffers: tuple[Buffer, Buffer] | None = None  # of readings, and of inputs
+        self._buffers: _Buffers | None = None  # None while there are no readings
         self._ends: tuple[Observations, ...] = ()
         self._code_candidates = CodeCandidates()
-        self._found_codes: MissingCodes | None = None
         self._pinned: int | None = None
-        self._arranged: Arrangement | None = None
-        self._history: tuple[Places, History] | None = None
-        self._graph: tuple[Places, tuple[str, ...], dict[str, Any]] | None = None
-        self._excluded: tuple[Places, Ids, list[Ints]] | None = None
-        self._infer_grid()
+        # These are worked out when first needed, and dropped by `_invalidate`.
+        self._cached_arrangement: Arrangement | None = None
+        self._cached_codes: MissingCodes | None = None
+        self._cached_history: tuple[Places, History] | None = None
+        # These last for as long as the places and the ids are the same objects.
+        self._cached_neighbours: tuple[Places, tuple[str, ...], dict[str, Any]] | None = None
+        self._cached_excluded: tuple[Places, Ids, list[Ints]] | None = None
+        self._renew_grid()
 
     def update(self, batch: Observations) -> None:
         """Take in rows that the source already holds. Seeing a batch twice does no harm."""
-        rows, inputs = split_inputs(batch, self.rules)
-        self._changed()
-        if len(rows):
-            self._sampler.add(self._noting_codes(rows))
-            self._infer_grid()
-        if len(rows) and self._buffers:
-            self.stored.changed(int(rows.time[0]))
-        for buffer, picked in zip(self._buffers or (), (rows, inputs), strict=False):
-            buffer.add(picked)
+        readings, inputs = split_inputs(batch, self.rules)
+        self._invalidate()
+        if len(readings):
+            self._note_codes(readings)
+            self._sampler.add(readings)
+            self._renew_grid()
+        if self._buffers:
+            if len(readings):
+                self.stored.changed(int(readings.time[0]))
+            self._buffers.readings.add(readings)
+            self._buffers.inputs.add(inputs)
 
     def expire(self, before: int) -> None:
         """Take note that the source's rows before this time have been deleted."""
         if any(map(len, self._source.read(-NEVER, before))):  # late ones have come since
             self._sampler, self._buffers = Sampler(self._source, self.rules), None
-        self._sampler.forget(before)
-        self._code_candidates.forget(before)
+        self._sampler.expire(before)
+        self._code_candidates.expire(before)
         for buffer in self._buffers or ():
-            buffer.forget(before)
-        self._infer_grid()
+            buffer.expire(before)
+        self._renew_grid()
 
     def mark_ends(self, *ends: Observations) -> None:
         """Replace the end markers. A series with no row from its marker's time on has ended."""
         self._ends = ends
-        self._changed()
+        self._invalidate()
 
     def pin(self, time: int) -> None:
         """Until the next update, forecast from the step of `time`, complete or not."""
-        self._changed(pinned=self.grid.index_of(time))
+        self._invalidate(pinned=self.grid.index_of(time))
 
     @property
     def ready(self) -> bool:
-        """Whether there is anything to forecast. All that follows needs it, but for `status`."""
+        """Whether there is anything to forecast. If not, asking for a grid or a series raises."""
         return self._buffers is not None
 
     @property
     def grid(self) -> Grid:
-        return self._both[0].grid
+        return self._ready_buffers.readings.grid
 
     @property
     def signature(self) -> str:
-        """A model fitted under another signature does not fit this window."""
+        """Names the grid's step. A model that was fitted under another does not fit this window."""
         return str(self.grid.step)
 
     @property
@@ -139,7 +149,7 @@ class Window:
     @property
     def full(self) -> bool:
         """Whether the source may hold earlier steps than there is room for."""
-        return len(self._readings.array.steps) >= self._arrangement.limit
+        return len(self._readings.array.steps) >= self._arrangement.max_steps
 
     @property
     def zero(self) -> Bools:
@@ -151,7 +161,7 @@ class Window:
         """The step from which no series that has left the window has a reading."""
         buffer = self._readings
         departed = np.delete(buffer.series.last, buffer.columns)
-        return max(int(departed.max(initial=-NEVER)) + 1, int(self._array_steps[0]))
+        return max(int(departed.max(initial=-NEVER)) + 1, int(self._history_steps[0]))
 
     @property
     def codes(self) -> tuple[float, ...]:
@@ -160,13 +170,13 @@ class Window:
 
     @property
     def ends_in_code(self) -> Bools:
-        """Per series: whether its newest reading is one of those."""
+        """Per series: whether its newest reading is a code for a missing one."""
         buffer, codes = self._readings, self._codes
         newest = buffer.array.steps[codes.row] == buffer.series.last[buffer.columns[codes.column]]
         return np.bincount(codes.column[newest], minlength=len(buffer.columns)) > 0
 
     def with_codes(self) -> Floats:
-        """The history's values as they were sent."""
+        """The history's values as they were sent, codes for missing readings included."""
         return self._readings.array.values[self._arrangement.rows]
 
     def last_seen(self) -> tuple[Ints, Floats]:
@@ -183,31 +193,20 @@ class Window:
         buffer, ids = self._readings, self.ids
         chosen = select_series(ids, locations, variables)
         series, numbers = buffer.series, buffer.columns[chosen]
-        time = np.maximum(self.grid.starts(series.last[numbers] + 1), series.newest[numbers] + 1)
+        next_step = self.grid.starts(series.last[numbers] + 1)
+        time = np.maximum(next_step, series.newest_time[numbers] + 1)
         location, variable = np.array([ids.location[chosen], ids.variable[chosen]], np.int32)
         names = ids.locations, ids.variables
         return Observations(self.grid.clock, time, location, variable, np.zeros(len(time)), *names)
 
     def has_room_for(self, rows: Observations) -> Bools:
-        """Which rows are of series that fit `max_series`. Those that have stopped take no room."""
-        room, series, new = self.rules.max_series, rows.series, ~self._takes_room(rows)
-        if self.ready:
-            arrangement, (buffer, inputs) = self._arrangement, self._both
-            room -= int(arrangement.liveness.expected.sum()) + len(inputs.columns)
-            # A series is known to be replaced only once its successor is in, so lend it the room.
-            step = self.grid.index_of(int(rows.time.max())) - (room < 0) * silence_limit(
-                self.grid.step
-            )
-            behind = (
-                arrangement.liveness.expected
-                & ~arrangement.zero
-                & (buffer.series.last[buffer.columns] < step)
-            )
-            sent = buffer.columns_of(rows)
-            room += int(np.delete(behind, sent[sent >= 0]).sum())
+        """Mask of the rows whose series fit `max_series`. Those that have stopped take no room."""
+        series, new, room = rows.series, ~self._takes_room(rows), self._room_beside(rows)
         if len(np.unique(series[new])) > room:
+            # In a file of history, many of the new series may have stopped already.
             alone = Window(self.rules, MemorySource(rows, events=self.rules.events))
-            new &= alone._takes_room(rows) | (not alone.ready)
+            if alone.ready:
+                new &= alone._takes_room(rows)
         return ~new | np.isin(series, np.unique(series[new])[: max(room, 0)])
 
     def retention_floor(self) -> int | None:
@@ -216,53 +215,28 @@ class Window:
         return None if oldest is None else self.grid.start_of(oldest)
 
     def history(self, places: Places | None = None) -> History:
-        """Views of the array up to the origin. A later update may correct cells in place."""
+        """What a model may see. It is a view, so a later update may correct cells in place."""
         places = places or _NO_PLACES
-        if not self._history or self._history[0] is not places:
-            arrangement, known = self._arrangement, self._both[1]
-            array = without_codes(self._readings.array, self._codes, self.rules.combine)
-            rows = arrangement.rows
-            values, early = array.values[rows], early_values(array, rows.stop - 1, arrangement.zero)
-            values.flags.writeable = False
-            history = History(
-                values=values,
-                steps=array.steps[rows],
-                ids=self.ids,
-                timeline=self.grid,
-                early=early,
-                ended=arrangement.liveness.excused,
-                inputs=gather_inputs(known, array.steps[rows], self.locations, self.horizon),
-                input_names=known.ids.variables,
-                input_labels={
-                    name: places.input_labels[name]
-                    for name in known.ids.variables
-                    if name in places.input_labels
-                },
-                bounds=self.rules.bounds_of(self.variables),
-                **self._neighbours(places),
-            )
-            if places.exclusions:
-                excluded = self._excluded_series(places)
-                history = with_exclusions(history, self.grid, places.exclusions, excluded)
-            self._history = places, history
-        return self._history[1]
+        if not self._cached_history or self._cached_history[0] is not places:
+            self._cached_history = places, self._make_history(places)
+        return self._cached_history[1]
 
     def newcomer_inputs(self) -> NewcomerInputs | None:
-        return gather_newcomer_inputs(self._both[1], self.origin, self.locations)
+        return gather_newcomer_inputs(self._inputs, self.origin, self.locations)
 
     def status(self) -> dict[str, Any]:
         """The settings in force, which of them were inferred, and the window's size."""
         rules, ready = self.rules, self.ready
-        codes = np.unique(self.ids.variable[self._arrangement.zero]).tolist() if ready else []
-        zero = [self.variables[code] for code in codes]
+        zero = self._zero_variables() if ready else []
         inferable: dict[str, object] = {"step": rules.step, "horizon": rules.horizon}
-        inferable |= {} if rules.events else {"absent": rules.absent}
+        if not rules.events:
+            inferable["absent"] = rules.absent
         return {
             "settings": {
                 "step": str(self.grid.step) if ready else rules.step and str(rules.step),
                 "timezone": rules.timezone,
                 "horizon": self.horizon if ready else None,
-                "window": self._arrangement.limit if ready else None,
+                "window": self._arrangement.max_steps if ready else None,
                 "kind": rules.kind,
                 "absent": rules.stated_absent or ("zero" if zero else "missing"),
                 "aggregate": rules.combine,
@@ -270,76 +244,53 @@ class Window:
             "inferred": [name for name, stated in inferable.items() if stated is None],
             "zero_variables": zero,
             "missing_codes": list(self.codes) if ready else [],
-            "steps": len(self._array_steps) if ready else 0,
+            "steps": len(self._history_steps) if ready else 0,
             "locations": len(self.locations) if ready else 0,
             "variables": len(self.variables) if ready else 0,
             "series": len(self.ids.location) if ready else 0,
-            "live_series": int(self._arrangement.liveness.live.sum()) if ready else 0,
+            "live_series": int(self.live.sum()) if ready else 0,
             "rows_far_ahead": self._arrangement.rows_far_ahead if ready else 0,
         }
 
     @property
     def cells(self) -> int:
-        """How many are held."""
+        """The number of cells in memory, by which a cache can weigh the window."""
         if not self.ready:
             return 0
-        return (
-            self._readings.array.values.size + self._both[1].array.values.size + self.stored.cells
-        )
+        return self._readings.array.values.size + self._inputs.array.values.size + self.stored.cells
 
-    @property
-    def _array_steps(self) -> Ints:
-        return self._readings.array.steps[self._arrangement.rows]
+    def _invalidate(self, pinned: int | None = None) -> None:
+        self._pinned = pinned
+        self._cached_arrangement = self._cached_codes = self._cached_history = None
 
-    def _takes_room(self, rows: Observations) -> Bools:
-        """Which rows are of series that take up room."""
-        if not self.ready:
-            return np.zeros(len(rows), bool)
-        expected, (buffer, inputs) = (
-            np.append(self._arrangement.liveness.expected, False),
-            self._both,
-        )
-        return np.asarray(expected[buffer.columns_of(rows)] | (inputs.columns_of(rows) >= 0))
-
-    def _changed(self, pinned: int | None = None) -> None:
-        self._pinned, self._arranged, self._history = pinned, None, None
-        self._found_codes = None
-
-    def _noting_codes(self, rows: Observations) -> Observations:
-        return rows if self.rules.events else self._code_candidates.see(rows)
-
-    @property
-    def _codes(self) -> MissingCodes:
-        if self._found_codes is None:
-            self._found_codes = self._code_candidates.codes(self._readings, self.rules)
-        return self._found_codes
-
-    def _infer_grid(self) -> None:
-        self._changed()
+    def _renew_grid(self) -> None:
+        """Infer the grid again. If it has changed, start with empty buffers on the new one."""
+        self._invalidate()
         self._sample, rules, source = self._sampler.sample(), self.rules, self._source
         if not len(self._sample.times):
             self._buffers = None
             return
         grid = infer_grid(self._sample, self._sampler.clock, rules)
-        if not self._buffers or self.grid != grid:
-            self.stored = StoredSteps(source, rules, grid)
+        if self._buffers and self.grid == grid:
+            return
+        self.stored = StoredSteps(source, rules, grid)
+        pick_inputs = partial(ordered_inputs, rules=rules)
+        self._buffers = _Buffers(
+            Buffer(source, self._pick_readings, grid, rules.combine),
+            Buffer(source, pick_inputs, grid, "mean", rules.categories),
+        )
 
-            def readings(rows: Observations) -> Observations:
-                return self._noting_codes(in_order(readings_of(rows, rules), rules.events))
+    def _pick_readings(self, rows: Observations) -> Observations:
+        readings = ordered_readings(rows, self.rules)
+        self._note_codes(readings)
+        return readings
 
-            self._buffers = (
-                Buffer(source, readings, grid, rules.combine),
-                Buffer(
-                    source,
-                    lambda rows: inputs_of(rows, rules).ordered(),
-                    grid,
-                    "mean",
-                    rules.categories,
-                ),
-            )
+    def _note_codes(self, readings: Observations) -> None:
+        if not self.rules.events:
+            self._code_candidates.note(readings)
 
     @property
-    def _both(self) -> tuple[Buffer, Buffer]:
+    def _ready_buffers(self) -> _Buffers:
         if not self._buffers:
             raise InputError("there are no observations to forecast yet")
         return self._buffers
@@ -348,69 +299,109 @@ class Window:
     def _readings(self) -> Buffer:
         """The buffer of readings, once arranged."""
         _ = self._arrangement
-        return self._both[0]
+        return self._ready_buffers.readings
+
+    @property
+    def _inputs(self) -> Buffer:
+        """The buffer of inputs, once arranged."""
+        _ = self._arrangement
+        return self._ready_buffers.inputs
 
     @property
     def _arrangement(self) -> Arrangement:
-        if self._arranged:
-            return self._arranged
-        (buffer, inputs), grid = self._both, self.grid
+        if self._cached_arrangement is None:
+            self._cached_arrangement = self._arrange()
+        return self._cached_arrangement
+
+    def _arrange(self) -> Arrangement:
+        (readings, inputs), grid = self._ready_buffers, self.grid
         today = grid.index_of(self._now()) if self._now and grid.clock == "utc" else None
         try:
-            arrangement = Arranger(buffer, self.rules, self._ends, today, self._pinned).arrange(
-                self._sample
-            )
+            arranger = Arranger(readings, self.rules, self._ends, today, self._pinned)
+            arrangement = arranger.arrange(self._sample)
             if self.rules.known_ahead:
-                first = int(buffer.array.steps[arrangement.rows.start])
-                known = buffer.ids.locations
-                arrange_inputs(inputs, first, buffer.top, known, arrangement.origin, self.horizon)
+                first = int(readings.array.steps[arrangement.rows.start])
+                arrange_inputs(inputs, readings, first, arrangement.origin, self.horizon)
         except BaseException:  # a read that broke off leaves the buffers half filled
-            buffer.clear()
+            readings.clear()
             inputs.clear()
             raise
-        self._arranged = arrangement
         return arrangement
 
+    @property
+    def _history_steps(self) -> Ints:
+        return self._readings.array.steps[self._arrangement.rows]
+
+    @property
+    def _codes(self) -> MissingCodes:
+        if self._cached_codes is None:
+            self._cached_codes = self._code_candidates.confirmed(self._readings, self.rules)
+        return self._cached_codes
+
+    def _zero_variables(self) -> list[str]:
+        return [self.variables[at] for at in np.unique(self.ids.variable[self.zero]).tolist()]
+
+    def _takes_room(self, rows: Observations) -> Bools:
+        """Mask of the rows whose series already count towards `max_series`."""
+        if not self.ready:
+            return np.zeros(len(rows), bool)
+        expected = np.append(self._arrangement.liveness.expected, False)  # for the column -1
+        is_input = self._inputs.columns_of(rows) >= 0
+        return np.asarray(expected[self._readings.columns_of(rows)] | is_input)
+
+    def _room_beside(self, rows: Observations) -> int:
+        """How many new series may come with these rows."""
+        if not self.ready:
+            return self.rules.max_series
+        readings, expected = self._readings, self._arrangement.liveness.expected
+        room = self.rules.max_series - int(expected.sum()) - len(self._inputs.columns)
+        # A series is known to be replaced only once its successor is in. So those that are behind
+        # these rows lend their room: at once, or past the silence limit if the stream is overfull.
+        step = self.grid.index_of(int(rows.time.max()))
+        if room < 0:
+            step -= silence_limit(self.grid.step)
+        behind = expected & ~self.zero & (readings.series.last[readings.columns] < step)
+        sent = readings.columns_of(rows)
+        return room + int(np.delete(behind, sent[sent >= 0]).sum())
+
+    def _make_history(self, places: Places) -> History:
+        rows, inputs, labels = self._arrangement.rows, self._inputs, places.input_labels
+        array = without_codes(self._readings.array, self._codes, self.rules.combine)
+        values = array.values[rows]
+        values.flags.writeable = False
+        history = History(
+            values=values,
+            steps=array.steps[rows],
+            ids=self.ids,
+            timeline=self.grid,
+            early=early_values(array, rows.stop - 1, self.zero),
+            ended=self._arrangement.liveness.excused,
+            inputs=gather_inputs(inputs, array.steps[rows], self.locations, self.horizon),
+            input_names=inputs.ids.variables,
+            input_labels={name: labels[name] for name in inputs.ids.variables if name in labels},
+            bounds=self.rules.bounds_of(self.variables),
+            **self._neighbours(places),
+        )
+        if not places.exclusions:
+            return history
+        return with_exclusions(history, self.grid, places.exclusions, self._excluded_series(places))
+
     def _excluded_series(self, places: Places) -> list[Ints]:
-        ids = self.ids
-        if not self._excluded or self._excluded[0] is not places or self._excluded[1] is not ids:
-            self._excluded = places, ids, excluded_series(places.exclusions, places, ids)
-        return self._excluded[2]
+        ids, cached = self.ids, self._cached_excluded
+        if not cached or cached[0] is not places or cached[1] is not ids:
+            series = excluded_series(places.exclusions, places, ids)
+            cached = self._cached_excluded = places, ids, series
+        return cached[2]
 
     def _neighbours(self, places: Places) -> dict[str, Any]:
-        ids = self.locations
-        if not self._graph or self._graph[0] is not places or self._graph[1] is not ids:
+        """The fields of a history that relate its locations to each other and to holidays."""
+        locations, cached = self.locations, self._cached_neighbours
+        if not cached or cached[0] is not places or cached[1] is not locations:
             fields = {
-                "coordinates": places.coordinates(ids),
-                "edges": places.adjacency(ids),
-                "groups": places.groups(ids),
-                "holidays": places.holidays(ids, self.rules.holidays),
+                "coordinates": places.coordinates(locations),
+                "edges": places.adjacency(locations),
+                "groups": places.groups(locations),
+                "holidays": places.holidays(locations, self.rules.holidays),
             }
-            self._graph = places, ids, fields
-        return self._graph[2]
-
-
-def select_series(
-    ids: Ids, locations: Collection[str] | None, variables: Collection[str] | None
-) -> Ints:
-    """The series of these ids, rising. No ids means all."""
-    if locations:
-        codes = _find(locations, ids.locations, "location")
-        edges = ids.location.searchsorted([edge for at in codes for edge in (at, at + 1)]).tolist()
-        chosen = np.concatenate(list(map(np.arange, edges[::2], edges[1::2])))
-    else:
-        chosen = np.arange(len(ids.location))
-    if variables and len(codes := _find(variables, ids.variables, "variable")) < len(ids.variables):
-        wanted = np.zeros(len(ids.variables), bool)
-        wanted[codes] = True
-        chosen = chosen[wanted[ids.variable[chosen]]]
-    return chosen
-
-
-def _find(wanted: Collection[str], ids: tuple[str, ...], field: str) -> list[int]:
-    found = {name: bisect_left(ids, name) for name in wanted}
-    for name, at in found.items():
-        if at == len(ids) or ids[at] != name:
-            some = ", ".join(map(repr, ids[:5])) + (", ..." if len(ids) > 5 else "")
-            raise InputError(f"no {field} {name!r} is forecast; there are {some}", field=field)
-    return sorted(found.values())
+            cached = self._cached_neighbours = places, locations, fields
+        return cached[2]
