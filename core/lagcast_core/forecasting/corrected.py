@@ -70,16 +70,17 @@ class Corrected(Method):
 
         training = Training(learnt._field(context), questions, context.outcomes_of)
         learnt = replace(learnt, corrections=tuple(one.learn(training) for one in self.corrections))
-        weights = Weights.untested(learnt.kinds)
-        return replace(learnt, weights=weights, rate_factor=rate_factor(training))
+        return replace(learnt, weights=Weights.untested(learnt.kinds), rate_factor=1.0)
 
     def update(self, context: Context) -> Self:
         corrections = tuple(one.update(self._field(context)) for one in self.corrections)
         return replace(self, corrections=corrections)
 
     def calibrated(self, record: Record, context: Context) -> Self:
-        weights = record.weights(record.outcomes(context), self.adjusted(context), self.kinds)
-        return replace(self, weights=weights)
+        readings, adjusted = record.outcomes(context), self.adjusted(context)
+        weights = record.weights(readings, adjusted, self.kinds)
+        factor = rate_factor(record, readings, adjusted, weights)
+        return replace(self, weights=weights, rate_factor=factor)
 
     def still_telling(self, record: Record, context: Context) -> Record:
         """A term is another if little of what it now proposes was in what it proposed then."""
@@ -222,4 +223,4 @@ class Corrected(Method):
         for name, kind in self.kinds.items():
             columns[kind.column] = columns.get(kind.column, 0) + shifts[name] * gain
         marginals = Marginals(mean * gain + offset, quantiles * gain + offset, columns)
-        return Recorded(marginals, question.frame, proposals)
+        return Recorded(marginals, base.forecast.mean, question.frame, proposals)

@@ -22,6 +22,7 @@ class Recorded(NamedTuple):
     """With the marginals, what the record keeps in order to weigh the terms later."""
 
     marginals: Marginals
+    base_mean: Floats
     frame: ReferenceFrame
     proposals: Proposals
 

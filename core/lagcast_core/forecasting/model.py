@@ -20,7 +20,7 @@ from lagcast_core.forecasting.profiles import Profiles
 from lagcast_core.history import History, Ids
 from lagcast_core.observations import positions
 
-FORMAT = 5
+FORMAT = 6
 
 
 class Learnt(NamedTuple):
@@ -106,7 +106,7 @@ class PlacedModel:
         kept = np.broadcast_to(~self.simple[cells.series], cells.ahead.shape).copy()
         if not kept.any():
             return record
-        marginals, frame, proposals = model.method.recorded(context, cells)
+        marginals, base_mean, frame, proposals = model.method.recorded(context, cells)
         distinct, column = np.unique(cells.series, return_inverse=True)
         served = find_limits(context, distinct, first + 1).lasting(column).apply(marginals)
         # A step for which an input has not been posted yet was not really forecast.
@@ -122,6 +122,7 @@ class PlacedModel:
             np.full(len(priority), source, np.int8),
             priority,
             np.vstack([served.mean.ravel(), served.quantiles([0.1, 0.9]).reshape(-1, 2).T]),
+            base_mean.ravel(),
             ReferenceFrame._make(part.ravel() for part in frame),
             proposals,
         ).take(kept.ravel())

@@ -148,7 +148,7 @@ class PlainVar(Method):
         own, zeros = prior.BaseForecast(mean, quantiles, {}), np.zeros(mean.shape)
         base = Base(own, quantiles, deviation(quantiles), zeros > 0)
         frame = ReferenceFrame(zeros, zeros + 1, zeros > 0, base.median, base.deviation)
-        return Recorded(marginals, frame, Proposals.of(base, {}, ()))
+        return Recorded(marginals, mean, frame, Proposals.of(base, {}, ()))
 
     def lag_weights(self, context: Context, series: int, ahead: int) -> list[LagWeights]:
         """Those of one step, whatever the horizon."""

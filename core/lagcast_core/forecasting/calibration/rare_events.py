@@ -7,7 +7,9 @@ One series has too few events to tell either, but a stream of them has enough.
 import numpy as np
 
 from lagcast_core.arrays import Bools, Floats
-from lagcast_core.forecasting.corrections.correction import Training
+from lagcast_core.forecasting.calibration.record import Record
+from lagcast_core.forecasting.calibration.weights import Weights
+from lagcast_core.forecasting.context import Context
 from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Q10
 from lagcast_core.forecasting.moments import ratio
 from lagcast_core.forecasting.prior import BaseForecast
@@ -22,20 +24,19 @@ def mostly_zero(forecast: BaseForecast) -> Bools:
     return mostly
 
 
-def rate_factor(training: Training) -> float:
-    """What has come in such cells, over what the base expected of them."""
-    came: list[Floats] = [np.zeros(0)]
-    expected: list[Floats] = [np.zeros(0)]
-    for cells, base, frame, *_ in training.examples():
-        outcomes = ratio(training.outcomes(cells) - frame.offset, frame.gain)
-        counted = mostly_zero(base.forecast) & (outcomes >= 0) & (frame.gain > 0)
-        counted &= cells.origin >= training.field.context.rows // 3  # young series err otherwise
-        unit = training.field.context.profiles.unit_of(cells.series)
-        came.append(ratio(outcomes, unit)[counted])
-        expected.append(ratio(base.forecast.mean, unit)[counted])
-    events = np.concatenate(came)
-    if not events.any():
+def rate_factor(record: Record, readings: Floats, context: Context, weights: Weights) -> float:
+    """What has come in such cells of the record, over what these weights would have expected.
+
+    The weights have taken away some of the base's bias, and that must not be done twice.
+    """
+    frame, base = record.frame, record.base()
+    outcomes = ratio(readings - frame.offset, frame.gain)
+    counted = mostly_zero(base.forecast) & (outcomes >= 0) & (frame.gain > 0)
+    unit = context.profiles.unit_of(record.series[counted])
+    if not (events := ratio(outcomes[counted], unit)).any():
         return 1.0
+    rare = record.take(counted)
+    means = weights.combine(rare.base(), rare.proposals, rare.frame.rooted).mean
     doubt = _DOUBT * (events @ events) / events.sum()
-    factor = (events.sum() + doubt) / (np.concatenate(expected).clip(0).sum() + doubt)
+    factor = (events.sum() + doubt) / (ratio(means, unit).clip(0).sum() + doubt)
     return float(np.clip(factor, 1 / _LARGEST_FACTOR, _LARGEST_FACTOR))

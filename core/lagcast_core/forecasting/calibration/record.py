@@ -12,10 +12,17 @@ import numpy as np
 from lagcast_core.arrays import Bools, Floats, Ints
 from lagcast_core.forecasting import hyperparameters as hp
 from lagcast_core.forecasting.calibration.loss import Outcomes, ReferenceFrame
-from lagcast_core.forecasting.calibration.terms import TermKind
-from lagcast_core.forecasting.calibration.weights import Clusters, Proposals, Weights, fit_weights
+from lagcast_core.forecasting.calibration.terms import Base, TermKind
+from lagcast_core.forecasting.calibration.weights import (
+    Clusters,
+    Proposals,
+    Weights,
+    distances_from_median,
+    fit_weights,
+)
 from lagcast_core.forecasting.context import Cells, Context
-from lagcast_core.forecasting.moments import intraclass, ratio, renumbering, spaced
+from lagcast_core.forecasting.moments import intraclass, ratio, renumbering, spaced, square
+from lagcast_core.forecasting.prior import BaseForecast
 
 WARM_UP, HELD_OUT, LIVE = range(3)  # before there were weights; replayed by a cold fit; served
 CAPACITY = 16_000  # cells
@@ -35,6 +42,7 @@ class Record:
     source: Ints
     priority: Floats  # drawn once: a cell with a higher one is kept longer
     served: Floats  # 3 x n: the mean, and the 80% interval's ends
+    base_mean: Floats  # with the effects taken out
     frame: ReferenceFrame
     proposals: Proposals
 
@@ -68,6 +76,13 @@ class Record:
             self,
             proposals=Proposals(gaps, shifts * ~terms[:, None], stretches * ~terms[:, None, None]),
         )
+
+    def base(self) -> Base:
+        """The base's forecasts as they were, but for its simple forecasts."""
+        _, _, rooted, median, deviation = self.frame
+        quantiles = median + distances_from_median(self.proposals.gaps) * deviation
+        forecast = BaseForecast(self.base_mean, square(quantiles, rooted), {})
+        return Base(forecast, quantiles, deviation, np.zeros(len(median), bool))
 
     def outcomes(self, context: Context) -> Floats:
         return context.outcomes(self.origin_step + self.ahead, self.series)

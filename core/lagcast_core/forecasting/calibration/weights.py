@@ -45,6 +45,12 @@ _CENTRAL = slice(Q10, Q90 + 1)
 _TRIMMED = np.bincount(np.arange(len(LEVELS)).clip(Q10, Q90), MEAN_WEIGHTS)[_CENTRAL]
 
 
+def distances_from_median(gaps: Floats) -> Floats:
+    """Of LEVELS x n quantiles, from the gaps between them."""
+    distances: Floats = _FROM_GAPS @ gaps
+    return distances
+
+
 class Proposals(NamedTuple):
     """For n cells, in units of the base's deviation."""
 
@@ -117,7 +123,8 @@ class Weights:
         shifts, gaps = self.moves(proposals)
         shifts = shifts.reshape(len(shifts), *shape) * base.deviation
         median = base.median + shifts.sum(0)
-        after = square(median + (_FROM_GAPS @ gaps).reshape(-1, *shape) * base.deviation, rooted)
+        distances = distances_from_median(gaps).reshape(-1, *shape) * base.deviation
+        after = square(median + distances, rooted)
 
         # The base's mean knows rare events better than its quantiles do, so it keeps its distance
         # from theirs, as far as the interval keeps its width.
@@ -198,7 +205,8 @@ def fit_weights(
 def _gradients(weights: Weights, proposals: Proposals, outcomes: Outcomes) -> Floats:
     """Parameters x cells, of each cell's loss."""
     shifts, gaps = weights.moves(proposals)
-    by_quantile = outcomes.gradient(_FROM_GAPS @ gaps + shifts.sum(0), _LEVELS, _SCORED)
+    quantiles = distances_from_median(gaps) + shifts.sum(0)
+    by_quantile = outcomes.gradient(quantiles, _LEVELS, _SCORED)
     by_gap = _FROM_GAPS.T @ by_quantile * gaps
     by_side = _SIDES.T @ by_gap
     by_shift = proposals.shifts * by_quantile.sum(0)
