@@ -8,6 +8,7 @@ import pytest
 from lagcast_core.forecasting import MAX_HORIZON, fit, predict
 from lagcast_core.forecasting.distribution.dependence import draw_scores
 from lagcast_core.forecasting.distribution.quantiles import SCORES
+from lagcast_core.forecasting.distribution.replays import replay_spikes
 from lagcast_core.history import History
 from tests.forecasting.fields import (
     cycle,
@@ -241,6 +242,37 @@ def test_a_far_tail_that_the_past_never_showed_is_one_lasting_event():
         ((_, scores),) = draw_scores(knots, errors._replace(spike=spike), 0, 512)
         assert least <= (scores > SCORES[-1]).any(1).mean() < most
         assert scores.std() == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("group", [1, 3])
+def test_a_job_whose_start_wanders_is_likely_in_each_night_of_a_path(seed, group):
+    """It has run each night at one of five steps, on the first of the series that are summed."""
+    random, nights = np.random.default_rng(seed), np.arange(14)
+    values = random.normal(200, 0.5, (96 * 14, 3, 1))
+    values[96 * nights + 12 + random.integers(-2, 3, 14), 0] += 85
+    outlook = predict(None, History.from_array(values))
+    (paths,) = outlook.paths(np.arange(group), np.array([group]), 2 * 96)
+    running = (paths[..., 0] - 200 * group > 85 / 2).reshape(-1, 2, 96)
+    assert (running.any(2).mean(0) > 0.7).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_spike_that_each_cycle_had_once_is_in_each_path_once(sign):
+    """Each of four cycles had it at a step of its own, so it is a quarter of each step's draws."""
+    scores = np.random.default_rng(0).standard_normal((1, 4, 512))
+    replay_spikes(scores, sign * 85.0 * np.eye(4)[..., None], *np.full((2, 4, 1), 40.0))
+    far = sign * scores[0] > np.quantile(sign * scores[0], 0.75, axis=1, keepdims=True)
+    assert (far.sum(0) == 1).all()
+
+
+def test_replaying_spikes_changes_no_steps_distribution():
+    random = np.random.default_rng(0)
+    scores, cycles = random.standard_normal((2, 30, 512)), random.standard_t(1, (8, 30, 2))
+    replayed = scores.copy()
+    replay_spikes(replayed, cycles, *np.full((2, 30, 2), 5.0))
+    assert (replayed != scores).any()
+    np.testing.assert_array_equal(np.sort(replayed), np.sort(scores))
 
 
 def test_screening_keeps_every_series_that_can_cross():

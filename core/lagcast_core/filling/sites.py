@@ -124,7 +124,8 @@ class SitesOutlook(Outlook):
     def errors(self, horizon: int, series: Ints) -> Errors:
         vectors = np.stack([self._kriged(horizon, one)[1] for one in series.tolist()], -1)
         unknown = np.zeros(vectors.shape[1:])
-        return Errors(vectors, unknown, unknown, np.full(len(series), np.inf))
+        no_cycles = np.zeros((0, *unknown.shape))
+        return Errors(vectors, unknown, unknown, np.full(len(series), np.inf), no_cycles)
 
     def _kriged(self, horizon: int, number: int) -> tuple[Distribution, Floats]:
         """A site's forecast, and the vectors of its errors.

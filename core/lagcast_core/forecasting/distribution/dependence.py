@@ -12,7 +12,8 @@ import numpy as np
 
 from lagcast_core.arrays import Floats, Ints
 from lagcast_core.forecasting.context import LEAST_READINGS, Context
-from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Q10, Q90, SCORES
+from lagcast_core.forecasting.distribution.quantiles import MEDIAN, Q01, Q10, Q90, Q99, SCORES
+from lagcast_core.forecasting.distribution.replays import past_cycles, replay_spikes
 from lagcast_core.forecasting.moments import blocks, intraclass, ratio, spaced
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _MOST_SHARE = 0.8
 _ROUNDING = 1e-5  # a regressor with no more than this share of its own adds nothing
 _TOLERANCE = 1.25  # by which a forecast may be wider than past errors, and mean nothing by it
 _EXCESS = 2  # times wider still, from where a tail is taken to be one lasting event
+_SPIKE = 8  # times the shorter side of the 80% interval
 _TAIL = Q10 + 1  # levels on each side that may be
 _TAIL_STARTS = np.r_[np.inf, -SCORES[1 : _TAIL + 1]]  # by how many of them are
 _RUN = 32  # steps
@@ -48,6 +50,7 @@ class Errors(NamedTuple):
     size: Floats  # H x S: their root mean square in the user's units, or zero if unknown
     bias: Floats  # H x S: the share of a forecast's variance that is the same at all steps
     spike: Floats  # S: the largest passing error that the past makes plausible, or infinity
+    cycles: Floats  # cycles x H x S, for paths to replay
 
 
 def past_errors(context: Context, horizon: int, series: Ints) -> Errors:
@@ -85,7 +88,8 @@ def past_errors(context: Context, horizon: int, series: Ints) -> Errors:
             (horizon, ORIGINS), np.float32
         )
         vectors[at], size[at], spike[at] = _unit(steps.cumsum(0).T).T, 0, np.inf
-    return Errors(vectors.T, size.T, np.zeros(size.T.shape), spike)
+    cycles = past_cycles(context, horizon, series)
+    return Errors(vectors.T, size.T, np.zeros(size.T.shape), spike, cycles)
 
 
 def shares_of(model: "PlacedModel") -> Shares:
@@ -123,6 +127,7 @@ def draw_scores(
             event = np.concatenate([walk, -walk], -1)
             in_tail = (np.minimum(scores, event) < low) | (np.maximum(scores, event) > high)
             np.copyto(scores, event, where=in_tail)
+        replay_spikes(scores, errors.cycles[..., block], *change.spikes[..., block])
         yield block, scores.T
 
 
@@ -130,12 +135,13 @@ class _Change(NamedTuple):
     """H x S: where a forecast allows far more than any past error, as for a new level or trend.
 
     That doubt is about one lasting event. Were it drawn afresh at each step, some step would have
-    the event for sure.
+    the event for sure. But where past cycles had a spike at that phase, paths replay those.
     """
 
     share: Floats  # of the variance in the middle of the distribution
     low: Floats  # the scores beyond which a tail is all such doubt, or infinity
     high: Floats
+    spikes: Floats  # 2 x H x S: the least past dip and peak that would explain a tail, or infinity
 
     @classmethod
     def of(cls, knots: Floats, errors: Errors) -> "_Change":
@@ -149,7 +155,9 @@ class _Change(NamedTuple):
         wide = gaps > _EXCESS * usual
         sides = np.stack([wide[:_TAIL], wide[::-1][:_TAIL]], 1)  # from the outside in
         low, high = _TAIL_STARTS[np.logical_and.accumulate(sides).sum(0)]
-        return cls(share, -low, high)
+        # A spike reaches half way into such a tail, and is far beyond the noise on the calm side.
+        spikes = np.maximum(gaps[[Q01, Q99]] / 2, _SPIKE * np.minimum(gaps[Q10], gaps[Q90]))
+        return cls(share, -low, high, np.where(sides[Q01:].any(0), spikes, np.inf))
 
 
 def block_size(horizon: int) -> int:

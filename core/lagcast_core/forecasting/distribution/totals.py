@@ -52,6 +52,7 @@ class Sums(NamedTuple):
     knots: Floats  # LEVELS x H x G, as are the next two
     bend: Floats
     weighted_bend: Floats  # by variance
+    cycles: Floats  # cycles x H x G
     vectors: Floats  # ORIGINS x H x G, each times its slope
     unit: Floats  # G: a power of two, by which dividing loses no digit
 
@@ -72,7 +73,7 @@ class Sums(NamedTuple):
             *(np.ones(count), each.lowest, each.highest, ~each.whole, errors.spike),
             *(each.mean, centre, slope, slope**2, bend_variance),
             *(errors.size, slope * (errors.size > 0)),
-            *(each.knots, bend, bend * (slope**2 + bend_variance)),
+            *(each.knots, bend, bend * (slope**2 + bend_variance), errors.cycles),
         )
         largest = np.maximum.reduceat(slope, starts, -1)  # a unit in which single precision will do
         weights = np.zeros((*slope.shape, len(starts)), np.float32)
@@ -106,6 +107,7 @@ class Sums(NamedTuple):
         knots = np.maximum.accumulate(self.centre + slope * _SCORES + bend) * self.unit
         size = np.where(self.sized_slope > 0, self.size * ratio(slope, self.sized_slope), self.size)
         bias = ratio(_BIAS * pairs, own + shared).clip(0, 1)
+        vectors = ratio(self.vectors, along).astype(np.float32)
         return (
             Distribution(
                 self.mean,
@@ -114,7 +116,7 @@ class Sums(NamedTuple):
                 self.highest,
                 self.broken == 0,
             ),
-            Errors(ratio(self.vectors, along).astype(np.float32), size, bias, self.spike),
+            Errors(vectors, size, bias, self.spike, self.cycles),
         )
 
 
