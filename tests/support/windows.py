@@ -42,6 +42,7 @@ class Feed:
     def __init__(self, *batches, now=None, max_cells=10**7, max_series=10**5, **settings):
         self.rules = replace(Settings.checked(settings).rules(max_cells), max_series=max_series)
         self.stored, self.ends = MemorySource(Observations.empty()), Observations.empty()
+        self.uploads, self.sent = self.stored, 0  # the same rows, with their upload as the value
         self.now = now
         self.rows_read = 0
         self.window = Window(self.rules, self, now)
@@ -49,8 +50,10 @@ class Feed:
 
     def send(self, *batches):
         for batch in batches:
-            rows = Observations.concat([self.stored.rows, batch])
-            self.stored = MemorySource(rows, events=self.rules.events)
+            self.sent += 1
+            numbered = replace(batch, value=np.full(len(batch), float(self.sent)))
+            self.stored = self._source(Observations.concat([self.stored.rows, batch]))
+            self.uploads = self._source(Observations.concat([self.uploads.rows, numbered]))
             self.window.update(batch)
             self.window.status()  # as after a read
         return self
@@ -61,9 +64,14 @@ class Feed:
         return self
 
     def expire(self, before):
-        rows = self.stored.rows
-        self.stored = MemorySource(rows.take(rows.time >= before), events=self.rules.events)
+        self.stored, self.uploads = (
+            self._source(rows.take(rows.time >= before))
+            for rows in (self.stored.rows, self.uploads.rows)
+        )
         self.window.expire(before)
+
+    def _source(self, rows):
+        return MemorySource(rows, events=self.rules.events)
 
     def extent(self):
         return self.stored.extent()
@@ -74,7 +82,7 @@ class Feed:
             yield from chunk.chunks(997)  # which splits steps, as a store's segments do
 
     def read_uploads(self, start, stop):
-        return ()
+        return ((rows, rows.value.astype(np.int64)) for rows in self.uploads.read(start, stop))
 
     def rebuilt(self):
         window = Window(self.rules, self, self.now)
@@ -110,8 +118,9 @@ def assert_same_window(one, other):
     assert (one.grid, one.retention_floor()) == (other.grid, other.retention_floor())
     first, second = one.history(), other.history()
     assert (first.locations, first.variables) == (second.locations, second.variables)
-    for name in ("steps", "values", "early", "inputs", "input_names"):
+    for name in ("steps", "values", "early", "ended", "inputs", "input_names"):
         np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
     for name in ("live", "ended"):
         np.testing.assert_array_equal(getattr(one, name), getattr(other, name), err_msg=name)
     np.testing.assert_equal(one.last_seen(), other.last_seen())
+    np.testing.assert_equal(one.newcomer_inputs(), other.newcomer_inputs())

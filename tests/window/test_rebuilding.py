@@ -6,7 +6,7 @@ import pytest
 from lagcast_core.observations import Observations
 from lagcast_core.window import arrangement, origin, sample
 from lagcast_core.window.steps import HOUR, MINUTE
-from tests.support.windows import Feed, assert_same_window, ns
+from tests.support.windows import Feed, assert_same_window, ns, series
 
 
 @pytest.fixture(autouse=True)
@@ -114,7 +114,8 @@ class Fleet:
             feed.window.update(rows)  # as when a reader has already seen it in the store
 
 
-@pytest.mark.parametrize("seed", range(60))
+# In the last five, a location's inputs come back after a gap that is longer than the window.
+@pytest.mark.parametrize("seed", [*range(60), 113, 147, 222, 236, 313])
 def test_a_live_window_equals_a_rebuilt_one(seed):
     fleet = Fleet(np.random.default_rng(seed))
     lead = fleet.unit * fleet.pick(0, 0, -50, 10**5, random=fleet.random)
@@ -122,4 +123,19 @@ def test_a_live_window_equals_a_rebuilt_one(seed):
     for _ in range(30):
         fleet.act(feed)
         feed.window.mark_ends(feed.ends)  # the clock may have moved with no rows
+        assert_same_window(feed.window, feed.rebuilt())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_so_does_one_whose_senders_lag_each_other_and_correct_their_rows(seed):
+    """Whether a silent series is between uploads rests on the order in which all rows came."""
+    random = np.random.default_rng(seed)
+    feed, clocks = Feed(step="1", window=60), np.zeros(4, int)
+    for _ in range(120):
+        sender = random.choice(4, p=[0.3, 0.3, 0.2, 0.2])
+        clocks[sender] += 10
+        reach = random.choice([10, 10, 10, clocks[sender]])
+        times = clocks[sender] - random.integers(reach, size=(3, random.choice([1, 3, 30])))
+        rows = [series(at, location=f"{sender}-{n}", clock="steps") for n, at in enumerate(times)]
+        feed.send(Observations.concat(rows[: random.integers(1, 4)]))
         assert_same_window(feed.window, feed.rebuilt())

@@ -10,6 +10,7 @@ from lagcast_core.window.buffer import Buffer
 from lagcast_core.window.origin import SILENCE
 from lagcast_core.window.rolling import RollingArray
 from lagcast_core.window.rules import EVERY
+from lagcast_core.window.source import newest_first
 
 MAX_AHEAD = 1250  # steps; a forecast at the stream's own step reaches no further
 
@@ -26,7 +27,7 @@ def arrange_inputs(inputs: Buffer, readings: Buffer, first: int, origin: int, ho
     """Fill the array of inputs, from the step `first` to well after the newest readings.
 
     It has the inputs of the locations with readings, and those of newcomers: locations whose
-    inputs began lately and reach past the origin.
+    inputs in the window began lately and reach past the origin.
     """
     last = readings.last_admitted + MAX_AHEAD
     if last < inputs.last_admitted:
@@ -34,16 +35,29 @@ def arrange_inputs(inputs: Buffer, readings: Buffer, first: int, origin: int, ho
     inputs.read_back(until=lambda _: inputs.since <= first)
     inputs.admit(last)
     series, filled = inputs.series, inputs.per_step.steps
-
-    def at_locations_of(some: Bools) -> Bools:
-        return np.isin(series.location, series.location[some])
-
     wanted = np.isin(series.location, series.locations.find((*readings.ids.locations, EVERY)))
-    lately = max(origin - horizon, first + 1)
-    wanted |= ~at_locations_of(series.first < lately) & at_locations_of(series.last > origin)
+    planned = _at_locations_of(inputs, series.last > origin) & ~wanted
+    wanted |= _without_inputs(inputs, planned, first, max(origin - horizon, first + 1))
     steps = np.union1d(first, filled[(filled >= first) & (filled <= last)])
     inputs.arrange(steps, wanted & (series.last >= first), len(steps))
     inputs.release(first)
+
+
+def _without_inputs(inputs: Buffer, among: Bools, start: int, stop: int) -> Bools:
+    """Mask of those series whose location has no input from the step `start` up to `stop`."""
+    began = inputs.series.first
+    without = among & ~_at_locations_of(inputs, (began >= start) & (began < stop))
+    # Processes remember earlier rows to different depths, so those may only prompt a look.
+    unsure = _at_locations_of(inputs, began < start)
+    spans = newest_first(lambda a, b: inputs.read(max(a, start), b), (start, stop - 1), stop)
+    while (without & unsure).any() and (span := next(spans, None)):
+        for cells in span[1]:
+            without &= ~_at_locations_of(inputs, cells.series)
+    return without
+
+
+def _at_locations_of(inputs: Buffer, some: Bools | Ints) -> Bools:
+    return np.isin(inputs.series.location, inputs.series.location[some])
 
 
 def gather_inputs(

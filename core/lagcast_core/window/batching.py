@@ -18,7 +18,7 @@ from lagcast_core.window.steps import DAY
 
 _LONGEST_UPLOAD = 8 * DAY  # a longer one is more likely a file of old data
 _LONGEST_UPLOAD_STEPS = 1000  # the same for step numbers
-_LONGEST_GAP = 8  # steps within an upload; a series that seldom reports is not followed further
+_LONGEST_GAP = 8  # steps before an upload's last; a series that seldom reports is not followed
 _MIN_SILENCE = 3  # steps, from which it matters whether a series uploads in batches
 _LEEWAY = 1.5  # a series is expected for this many times the span of its last upload
 
@@ -49,6 +49,9 @@ def _late_upload_spans(buffer: Buffer, series: Ints, oldest: int) -> Ints:
     A first upload shows no habit, so an earlier one must lie at or after the step `oldest`.
     """
     index = buffer.series
+    if oldest < index.uploads_read_from:
+        index.before_upload[:] = UNKNOWN
+    index.uploads_read_from = oldest
     if len(unknown := series[index.before_upload[series] == UNKNOWN]):
         floor = np.maximum(index.first[unknown], index.last[unknown] - _longest_upload(buffer))
         uploads, first_uploads = _read_last_uploads(buffer, unknown, floor.clip(oldest))
@@ -86,7 +89,8 @@ def _read_last_uploads(
 ) -> tuple[_LastUploads, _FirstUploads]:
     """Read back from each series' last step until another upload shows, or down to its `floor`.
 
-    The spans that are read grow ever longer, so a punctual series costs two steps.
+    The spans that are read grow ever longer, so a punctual series costs two steps. They depend on
+    which series are asked for together, so no result may depend on where a span ends.
     """
     last, position = buffer.series.last[series], buffer.series.positions_in(series)
     upload, before = np.full((2, len(series)), -NEVER)
@@ -109,14 +113,30 @@ def _read_last_uploads(
         np.maximum.at(upload, at[in_last_step], number[in_last_step])
         from_another = number != upload[at]
         np.maximum.at(before, at[from_another], step[from_another])
+        broken = _broken_by_a_gap(step, at, step >= before[at], first_step, last)
         in_upload = step > before[at]
         np.minimum.at(first_step, at[in_upload], step[in_upload])
+        before[broken] = -NEVER
 
         read_from = np.minimum(read_from, stop - span)
-        given_up = first_step - read_from > _LONGEST_GAP
+        given_up = broken | (read_from <= _reach(first_step, last))
         floor = np.where(given_up, np.maximum(floor, read_from), floor)
         span = 2 * span if (before[unsettled] == -NEVER).any() and len(at) else 2
     return (
         _LastUploads(upload, first_step, before),
         _FirstUploads(np.concatenate(steps), np.concatenate(first_uploads)),
     )
+
+
+def _reach(step: Ints, last: Ints) -> Ints:
+    """The oldest step that may come just before this one. A longer upload may have longer gaps."""
+    return step - _LONGEST_GAP - 2 * (last - step)
+
+
+def _broken_by_a_gap(step: Ints, at: Ints, followed: Bools, first_step: Ints, last: Ints) -> Bools:
+    """Mask of the series with too long a gap in their `followed` rows, from `first_step` back."""
+    step, at = step[followed], at[followed]
+    order = np.lexsort((-step, at))
+    step, at = step[order], at[order]
+    after = np.where(np.diff(at, prepend=-1), first_step[at], np.roll(step, 1))
+    return np.bincount(at[step < _reach(after, last[at])], minlength=len(last)) > 0

@@ -95,11 +95,12 @@ class Buffer:
         if not len(rows):
             return
         series = self.series.number(rows)
-        self.series.before_upload[series] = UNKNOWN
         # A cell that may already have had readings is read again, as these may replace them.
         may_replace = self.series.newest_time[series] >= self._earliest_times(steps)
         if may_replace.any():
-            self._stale.append(np.unique(steps[may_replace]))
+            self._stale.append(stale := np.unique(steps[may_replace]))
+            # A replaced row may be the one that showed another series' upload to be late.
+            self.series.before_upload[self.series.last >= stale[0]] = UNKNOWN
         self._hold(list(self._aggregated([self._binned(rows, steps, series)])))
 
     def read_back(self, until: Callable[[StepCounts], bool]) -> None:

@@ -12,7 +12,7 @@ from lagcast_core.observations import Observations, trim_codes
 from lagcast_core.sorted_ids import SortedIds, once_for_ids
 from lagcast_core.window.rolling import NEVER
 
-UNKNOWN = NEVER  # in `before_upload`: not worked out since the series' last row came
+UNKNOWN = NEVER  # in `before_upload`: not worked out since the rows that it rests on changed
 
 
 class IdEncoder:
@@ -59,6 +59,7 @@ class SeriesIndex:
         self.newest_time = nothing  # of its newest row, admitted or not
         self.last_dropped = nothing  # the newest step of a cell that the buffer no longer holds
         self.before_upload = nothing  # the step before a late upload; `batching.py` works it out
+        self.uploads_read_from = NEVER  # the oldest step that it was free to look at for that
         self._sorted_keys = self._numbers_by_key = nothing
         self._last_numbered: tuple[Observations, Ints] | None = None
 
@@ -96,6 +97,7 @@ class SeriesIndex:
         """Let these cells count in their series' `first` and `last`."""
         np.minimum.at(self.first, series, steps)
         np.maximum.at(self.last, series, steps)
+        self.before_upload[series] = UNKNOWN
 
     def keep(self, kept: Bools) -> Ints:
         """Forget the other series and their ids. Returns each old number's new one, or -1."""
