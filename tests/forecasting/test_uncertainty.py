@@ -7,6 +7,7 @@ import pytest
 
 from lagcast_core.forecasting import MAX_HORIZON, fit, predict
 from lagcast_core.forecasting.distribution.dependence import draw_scores
+from lagcast_core.forecasting.distribution.newcomers import Newcomer, WithNewcomers
 from lagcast_core.forecasting.distribution.quantiles import SCORES
 from lagcast_core.forecasting.distribution.replays import replay_spikes
 from lagcast_core.history import History
@@ -264,6 +265,16 @@ def test_a_spike_that_each_cycle_had_once_is_in_each_path_once(sign):
     replay_spikes(scores, sign * 85.0 * np.eye(4)[..., None], *np.full((2, 4, 1), 40.0))
     far = sign * scores[0] > np.quantile(sign * scores[0], 0.75, axis=1, keepdims=True)
     assert (far.sum(0) == 1).all()
+
+
+def test_a_newcomer_replays_no_spike_of_a_series_that_is_not_its_peer():
+    values = np.random.default_rng(0).normal(200, 0.5, (96 * 14, 3, 1))
+    values[12::96, 0] += 85
+    new = Newcomer(np.array([1, 2]), 1, np.zeros((0, 2, 0)), np.zeros(0, bool))
+    established = predict(None, History.from_array(values))
+    outlook = WithNewcomers(established, np.array([0, 1, 2, -1]), {3: new})
+    spiky, newcomer = outlook.errors(96, np.array([0, 3])).cycles.max((0, 1))
+    assert spiky > 80 and newcomer < 5
 
 
 def test_replaying_spikes_changes_no_steps_distribution():

@@ -73,7 +73,7 @@ class WithNewcomers(Outlook):
             own = outlook.errors(horizon, every[:1]).vectors[..., 0]
             vectors = np.sqrt(1 - lasting) * own + np.sqrt(lasting / ORIGINS)
             errors.vectors[..., column] = ratio(vectors, length(vectors))
-            errors.size[:, column] = 0
+            errors.size[:, column] = errors.cycles[..., column] = 0
         return errors
 
     def _peers(self, series: int) -> Outlook:
